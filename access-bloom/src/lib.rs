@@ -1,0 +1,1 @@
+//! Bloom indexes in PostgreSQL's format.

@@ -1,0 +1,1 @@
+//! What Millrace's access methods share.

@@ -1,0 +1,1 @@
+//! GIN indexes in PostgreSQL's format.

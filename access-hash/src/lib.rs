@@ -1,0 +1,1 @@
+//! Hash indexes in PostgreSQL's format.

@@ -1,0 +1,1 @@
+//! Millrace's entry point: opens a database and hands out its relations.

@@ -1,0 +1,1 @@
+//! Asynchronous reads over sync, worker and io_uring back ends.

@@ -1,0 +1,1 @@
+//! A thread-safe buffer pool with multi-block asynchronous reads.

@@ -1,0 +1,1 @@
+//! PostgreSQL's 8 KiB page: header, line pointers and checksum.

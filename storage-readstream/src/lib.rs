@@ -1,0 +1,1 @@
+//! Read streams: look ahead, combine reads and keep them in flight.

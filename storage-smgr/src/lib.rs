@@ -1,0 +1,1 @@
+//! Relation files: forks, segments and a bounded descriptor cache.

@@ -1,0 +1,1 @@
+//! Workspace-wide tests and benchmarks against real PostgreSQL servers.

@@ -1,0 +1,1 @@
+//! Exact reports from a PostgreSQL data directory, with no server.
