@@ -1,0 +1,79 @@
+//! The order of each type's default B-tree operator class.
+//!
+//! Filters and index descents call this for every tuple, so it works on datums directly, and the
+//! types that are plain numbers are split off into a part small enough to inline.
+
+use std::cmp::Ordering;
+
+use super::bytes::{fixed, until_nul, without_padding};
+use super::{Array, Inet, Interval, MalformedValue, Numeric, Type, float};
+
+impl Type {
+    /// Compares two datums as the server does, with text in bytewise order.
+    ///
+    /// Without [`Type::has_order`], only whether the result is `Equal` means anything. Without
+    /// [`Type::has_equality`], which the caller should check first, there is no result.
+    #[inline]
+    pub fn compare(&self, left: &[u8], right: &[u8]) -> Result<Ordering, MalformedValue> {
+        match self {
+            Type::Int2 => compare_by(left, right, i16::from_le_bytes),
+            Type::Int4 | Type::Date => compare_by(left, right, i32::from_le_bytes),
+            Type::Int8 | Type::Time | Type::Timestamp | Type::TimestampTz => {
+                compare_by(left, right, i64::from_le_bytes)
+            }
+            _ => self.compare_other(left, right),
+        }
+    }
+
+    fn compare_other(&self, left: &[u8], right: &[u8]) -> Result<Ordering, MalformedValue> {
+        Ok(match self {
+            Type::Bool => compare_by(left, right, |[byte]| byte != 0)?,
+            Type::Char | Type::RawChar => compare_by(left, right, u8::from_le_bytes)?,
+            Type::Oid | Type::Xid => compare_by(left, right, u32::from_le_bytes)?,
+            Type::Uuid => compare_by(left, right, u128::from_be_bytes)?,
+            Type::Float4 => float::compare(
+                f32::from_le_bytes(fixed(left)?).into(),
+                f32::from_le_bytes(fixed(right)?).into(),
+            ),
+            Type::Float8 => float::compare(
+                f64::from_le_bytes(fixed(left)?),
+                f64::from_le_bytes(fixed(right)?),
+            ),
+            Type::Numeric => Numeric::decode(left)?.compare(&Numeric::decode(right)?),
+            Type::Text | Type::Varchar | Type::Bytea => left.cmp(right),
+            Type::Bpchar => without_padding(left).cmp(without_padding(right)),
+            Type::Name => until_nul(left).cmp(until_nul(right)),
+            Type::Interval | Type::FiniteInterval => {
+                let span = |datum| Interval::decode(datum).map(Interval::span);
+                span(left)?.cmp(&span(right)?)
+            }
+            Type::Inet | Type::Cidr => Inet::decode(left)?.compare(&Inet::decode(right)?),
+            Type::Enum(definition) => {
+                let rank = |datum| definition.member(datum).map(|member| member.rank);
+                rank(left)?.cmp(&rank(right)?)
+            }
+            Type::Array(element) => {
+                Array::decode(element, left)?.compare(&Array::decode(element, right)?)?
+            }
+            Type::Json | Type::Jsonb => {
+                return Err(MalformedValue("json values cannot be compared"));
+            }
+            Type::Int2
+            | Type::Int4
+            | Type::Int8
+            | Type::Date
+            | Type::Time
+            | Type::Timestamp
+            | Type::TimestampTz => self.compare(left, right)?,
+        })
+    }
+}
+
+#[inline]
+fn compare_by<const N: usize, Key: Ord>(
+    left: &[u8],
+    right: &[u8],
+    key: impl Fn([u8; N]) -> Key,
+) -> Result<Ordering, MalformedValue> {
+    Ok(key(fixed(left)?).cmp(&key(fixed(right)?)))
+}

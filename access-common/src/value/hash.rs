@@ -1,0 +1,106 @@
+//! The hash of each type's default hash operator class.
+//!
+//! Hash and bloom indexes store these hashes, so they are part of the file format. Each type
+//! reduces its value to bytes that are the same for equal values, and Bob Jenkins's lookup3 mixes
+//! those, twelve at a time, in three words of state.
+
+use super::bytes::{fixed, until_nul, without_padding};
+use super::{Array, Inet, Interval, MalformedValue, Numeric, Type};
+
+impl Type {
+    /// The hash that hash and bloom indexes keep for a datum, or `None` for a type without
+    /// [`Type::has_equality`]. For text it holds under every deterministic collation.
+    pub fn hash(&self, datum: &[u8]) -> Result<Option<u32>, MalformedValue> {
+        Ok(Some(match self {
+            // Bytes widen with their sign, as on x86-64.
+            Type::Bool | Type::Char | Type::RawChar => {
+                hash_integer(i8::from_le_bytes(fixed(datum)?).into())
+            }
+            Type::Int2 => hash_integer(i16::from_le_bytes(fixed(datum)?).into()),
+            Type::Int4 | Type::Oid | Type::Xid | Type::Date | Type::Enum(_) => {
+                hash_bytes(&fixed::<4>(datum)?)
+            }
+            Type::Int8 | Type::Time | Type::Timestamp | Type::TimestampTz => {
+                hash_integer(i64::from_le_bytes(fixed(datum)?))
+            }
+            // Only the low 64 bits of the span are hashed.
+            Type::Interval | Type::FiniteInterval => {
+                hash_integer(Interval::decode(datum)?.span() as i64)
+            }
+            Type::Float4 => hash_float(f32::from_le_bytes(fixed(datum)?).into()),
+            Type::Float8 => hash_float(f64::from_le_bytes(fixed(datum)?)),
+            Type::Numeric => Numeric::decode(datum)?.hash(),
+            Type::Text | Type::Varchar | Type::Bytea => hash_bytes(datum),
+            Type::Bpchar => hash_bytes(without_padding(datum)),
+            Type::Name => hash_bytes(until_nul(datum)),
+            Type::Uuid => hash_bytes(&fixed::<16>(datum)?),
+            Type::Inet | Type::Cidr => Inet::decode(datum).map(|_| hash_bytes(datum))?,
+            Type::Array(element) if element.has_equality() => {
+                hash_array(&Array::decode(element, datum)?)?
+            }
+            Type::Json | Type::Jsonb | Type::Array(_) => return Ok(None),
+        }))
+    }
+}
+
+/// Folds the halves so that a number hashes alike in every integer type that can hold it.
+fn hash_integer(value: i64) -> u32 {
+    let high = (value >> 32) as u32;
+    let folded = value as u32 ^ if value < 0 { !high } else { high };
+    hash_bytes(&folded.to_le_bytes())
+}
+
+fn hash_float(value: f64) -> u32 {
+    const CANONICAL_NAN: u64 = 0x7FF8 << 48;
+    if value == 0.0 {
+        0
+    } else if value.is_nan() {
+        hash_bytes(&CANONICAL_NAN.to_le_bytes())
+    } else {
+        hash_bytes(&value.to_le_bytes())
+    }
+}
+
+/// A polynomial in the elements' hashes, with NULL as zero. The shape plays no part.
+fn hash_array(array: &Array<'_>) -> Result<u32, MalformedValue> {
+    array.elements().try_fold(1u32, |hash, element| {
+        let term = match element? {
+            Some(datum) => array.element_type().hash(datum)?,
+            None => None,
+        };
+        Ok(hash.wrapping_mul(31).wrapping_add(term.unwrap_or(0)))
+    })
+}
+
+pub(super) fn hash_bytes(bytes: &[u8]) -> u32 {
+    const SEED: u32 = 0x9E37_79B9 + 3_923_095;
+    let mut state = [SEED.wrapping_add(bytes.len() as u32); 3];
+
+    let (blocks, tail) = bytes.as_chunks::<12>();
+    for block in blocks {
+        absorb(&mut state, block);
+        for (round, rotation) in [4, 6, 8, 16, 19, 4].into_iter().enumerate() {
+            let [target, next, source] = [round % 3, (round + 1) % 3, (round + 2) % 3];
+            state[target] =
+                state[target].wrapping_sub(state[source]) ^ state[source].rotate_left(rotation);
+            state[source] = state[source].wrapping_add(state[next]);
+        }
+    }
+
+    // The tail is padded with zeros and leaves the low byte of its third word empty.
+    let mut block = [0; 12];
+    block[..tail.len()].copy_from_slice(tail);
+    block[8..].rotate_right(1);
+    absorb(&mut state, &block);
+    for (round, rotation) in [14, 11, 25, 16, 4, 14, 24].into_iter().enumerate() {
+        let (target, source) = ((round + 2) % 3, state[(round + 1) % 3]);
+        state[target] = (state[target] ^ source).wrapping_sub(source.rotate_left(rotation));
+    }
+    state[2]
+}
+
+fn absorb(state: &mut [u32; 3], block: &[u8; 12]) {
+    for (lane, word) in state.iter_mut().zip(block.as_chunks().0) {
+        *lane = lane.wrapping_add(u32::from_le_bytes(*word));
+    }
+}

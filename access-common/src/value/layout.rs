@@ -1,0 +1,51 @@
+//! How a datum lies in a tuple or an array: its length and alignment.
+//!
+//! This is all it takes to step over a column, so it also serves for dropped columns and for
+//! types that we cannot decode.
+
+/// How the end of a stored value is found.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Length {
+    /// Always this many bytes.
+    Fixed(u16),
+    /// A header gives the length; see [`Varlena`](super::Varlena).
+    Varlena,
+    /// A NUL byte ends it.
+    CString,
+}
+
+/// The length and alignment of a column's stored values.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Layout {
+    /// How the end of a value is found.
+    pub length: Length,
+    /// A value starts at a multiple of this: 1, 2, 4 or 8. Short varlenas in tuples are exempt.
+    pub alignment: u8,
+}
+
+impl Layout {
+    /// Reads `pg_attribute`'s `attlen` and `attalign`, or `pg_type`'s equivalents.
+    pub fn from_catalog(attlen: i16, attalign: u8) -> Option<Layout> {
+        let length = match attlen {
+            1.. => Length::Fixed(attlen.unsigned_abs()),
+            -1 => Length::Varlena,
+            -2 => Length::CString,
+            _ => return None,
+        };
+        let alignment = match attalign {
+            b'c' => 1,
+            b's' => 2,
+            b'i' => 4,
+            b'd' => 8,
+            _ => return None,
+        };
+        Some(Layout { length, alignment })
+    }
+
+    /// Rounds `offset` up to where a value may start.
+    #[inline]
+    pub(super) fn align(self, offset: usize) -> usize {
+        let mask = usize::from(self.alignment.saturating_sub(1));
+        (offset + mask) & !mask
+    }
+}

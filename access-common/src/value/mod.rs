@@ -1,0 +1,56 @@
+//! Column values: from the bytes in a tuple to text, order and hashes, and back from text.
+//!
+//! A *datum* is a value's stored form: its fixed-width bytes or, for a variable-length type, the
+//! payload without its header, already fetched from TOAST and decompressed. Datums are plain byte
+//! slices at any alignment, so a scan can filter rows where they lie on the page and decode only
+//! what it prints.
+//!
+//! * [`Layout`] and [`Varlena`] say where a datum ends and whether it still needs detoasting.
+//! * [`Type`] gives the bytes meaning: it decodes, compares, hashes and parses them.
+//! * [`Value`] is a decoded datum, borrowed from the page, that prints as the server does.
+//! * [`Sum`] adds up a column.
+//!
+//! Datums come from disk and are not trusted: bad bytes give [`MalformedValue`], never a panic.
+//! Text stays in the database's encoding and is ordered bytewise. It is for the caller to convert
+//! it, and to refuse collations that order it differently.
+
+mod array;
+mod array_text;
+mod binary;
+mod bytes;
+mod calendar;
+mod compare;
+mod compression;
+mod datetime;
+mod decode;
+mod enum_type;
+mod error;
+mod float;
+mod hash;
+mod inet;
+mod interval;
+mod jsonb;
+mod layout;
+mod numeric;
+mod parse;
+mod scanner;
+mod sum;
+#[cfg(test)]
+mod tests;
+mod types;
+mod varlena;
+
+pub use array::{Array, array_elements};
+pub use compression::Compressed;
+pub use datetime::{Date, Time, Timestamp};
+pub use decode::Value;
+pub use enum_type::EnumType;
+pub use error::{MalformedValue, ParseError, SumOverflow};
+pub use inet::Inet;
+pub use interval::Interval;
+pub use jsonb::Jsonb;
+pub use layout::{Layout, Length};
+pub use numeric::Numeric;
+pub use sum::Sum;
+pub use types::Type;
+pub use varlena::{ToastPointer, Varlena};

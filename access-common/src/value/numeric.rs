@@ -1,0 +1,241 @@
+//! `numeric`: a decimal of any length, in base-10000 digits.
+//!
+//! The top two bits of the first 16-bit word choose the form:
+//!
+//! ```text
+//! short    10 | negative (1) | scale (6) | weight (7, signed)      then digits
+//! long     0  | negative (1) | scale (14), then weight (i16)       then digits
+//! special  0xC000 NaN, 0xD000 infinity, 0xF000 minus infinity
+//! ```
+//!
+//! Digits are 16-bit words, most significant first, without zeros at either end. The first counts
+//! units of 10000^`weight`. The scale is how many decimal places to print, and has no bearing on
+//! equality: 1.50 equals 1.5.
+
+use std::cmp::Ordering;
+
+use super::MalformedValue;
+use super::bytes::{four_digits, write_integer};
+use super::hash::hash_bytes;
+use super::scanner::{Scanner, from_ascii};
+
+pub(super) const BASE: u16 = 10_000;
+
+const SHORT: u16 = 0x8000;
+const SHORT_NEGATIVE: u16 = 0x2000;
+const SHORT_SCALE_MAX: u16 = 0x3F;
+const LONG_NEGATIVE: u16 = 0x4000;
+const LONG_SCALE_MAX: u16 = 0x3FFF;
+const NAN: u16 = 0xC000;
+const INFINITY: u16 = 0xD000;
+const NEGATIVE_INFINITY: u16 = 0xF000;
+
+/// A `numeric` value.
+#[derive(Clone, Copy, Debug)]
+pub struct Numeric<'a> {
+    pub(super) class: Class,
+    pub(super) scale: u16,
+    pub(super) weight: i32,
+    digits: &'a [[u8; 2]],
+}
+
+/// The kinds of value, in ascending order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Class {
+    NegativeInfinity,
+    Negative,
+    Zero,
+    Positive,
+    Infinity,
+    NotANumber,
+}
+
+impl<'a> Numeric<'a> {
+    #[inline]
+    pub(super) fn decode(datum: &'a [u8]) -> Result<Self, MalformedValue> {
+        const BAD_HEADER: MalformedValue = MalformedValue("numeric has a bad header or length");
+        let ([header, rest @ ..], []) = datum.as_chunks() else {
+            return Err(BAD_HEADER);
+        };
+        match (u16::from_le_bytes(*header), rest) {
+            (NAN, []) => Ok(Self::without_digits(Class::NotANumber, 0)),
+            (INFINITY, []) => Ok(Self::without_digits(Class::Infinity, 0)),
+            (NEGATIVE_INFINITY, []) => Ok(Self::without_digits(Class::NegativeInfinity, 0)),
+            (header @ SHORT..NAN, digits) => {
+                let scale = (header >> 7) & SHORT_SCALE_MAX;
+                let weight = (header << 9).cast_signed() >> 9;
+                Self::finite(header & SHORT_NEGATIVE != 0, scale, weight, digits)
+            }
+            (header @ ..SHORT, [weight, digits @ ..]) => {
+                let scale = header & LONG_SCALE_MAX;
+                let weight = i16::from_le_bytes(*weight);
+                Self::finite(header & LONG_NEGATIVE != 0, scale, weight, digits)
+            }
+            _ => Err(BAD_HEADER),
+        }
+    }
+
+    pub(super) fn without_digits(class: Class, scale: u16) -> Self {
+        Self {
+            class,
+            scale,
+            weight: 0,
+            digits: &[],
+        }
+    }
+
+    #[inline]
+    fn finite(
+        is_negative: bool,
+        scale: u16,
+        weight: i16,
+        digits: &'a [[u8; 2]],
+    ) -> Result<Self, MalformedValue> {
+        let class = match digits {
+            [] => return Ok(Self::without_digits(Class::Zero, scale)),
+            [[0, 0], ..] | [.., [0, 0]] => {
+                return Err(MalformedValue("numeric is padded with zeros"));
+            }
+            _ if is_negative => Class::Negative,
+            _ => Class::Positive,
+        };
+        let numeric = Self {
+            class,
+            scale,
+            weight: weight.into(),
+            digits,
+        };
+        if numeric.digits().any(|digit| digit >= BASE) {
+            return Err(MalformedValue("numeric has a digit above 9999"));
+        }
+        Ok(numeric)
+    }
+
+    /// The stored digits, most significant first.
+    #[inline]
+    pub(super) fn digits(&self) -> impl ExactSizeIterator<Item = u16> + use<'a> {
+        self.digits.iter().copied().map(u16::from_le_bytes)
+    }
+
+    /// The digit that counts units of 10000^`power`, whether stored or not.
+    fn digit_at(&self, power: i32) -> u32 {
+        let index = usize::try_from(self.weight - power).ok();
+        let digit = index.and_then(|index| self.digits.get(index));
+        digit.map_or(0, |digit| u16::from_le_bytes(*digit).into())
+    }
+
+    pub(super) fn compare(&self, other: &Numeric<'_>) -> Ordering {
+        self.class.cmp(&other.class).then_with(|| {
+            let by_weight = self.weight.cmp(&other.weight);
+            let by_magnitude = by_weight.then_with(|| self.digits().cmp(other.digits()));
+            match self.class {
+                Class::Negative => by_magnitude.reverse(),
+                _ => by_magnitude,
+            }
+        })
+    }
+
+    /// Ignores the sign as well as the scale.
+    pub(super) fn hash(&self) -> u32 {
+        match self.class {
+            Class::NegativeInfinity | Class::Infinity | Class::NotANumber => 0,
+            Class::Zero => u32::MAX,
+            Class::Negative | Class::Positive => {
+                hash_bytes(self.digits.as_flattened()) ^ self.weight.cast_unsigned()
+            }
+        }
+    }
+
+    pub(super) fn write_text(&self, out: &mut Vec<u8>) {
+        match self.class {
+            Class::NegativeInfinity => return out.extend_from_slice(b"-Infinity"),
+            Class::Infinity => return out.extend_from_slice(b"Infinity"),
+            Class::NotANumber => return out.extend_from_slice(b"NaN"),
+            Class::Negative => out.push(b'-'),
+            Class::Zero | Class::Positive => {}
+        }
+
+        let leading = self.weight.max(0);
+        write_integer(out, self.digit_at(leading));
+        for power in (0..leading).rev() {
+            out.extend_from_slice(&four_digits(self.digit_at(power)));
+        }
+
+        if self.scale > 0 {
+            out.push(b'.');
+            let end = out.len() + usize::from(self.scale);
+            for place in 1..=i32::from(self.scale.div_ceil(4)) {
+                out.extend_from_slice(&four_digits(self.digit_at(-place)));
+            }
+            out.truncate(end);
+        }
+    }
+}
+
+/// Builds the datum of a finite number whose digits may have zeros at either end, or returns
+/// `None` if the format cannot hold it.
+pub(super) fn encode(
+    is_negative: bool,
+    scale: u16,
+    weight: i64,
+    digits: &[u16],
+) -> Option<Vec<u8>> {
+    let first = digits.iter().position(|&digit| digit != 0);
+    let last = digits.iter().rposition(|&digit| digit != 0);
+    let (is_negative, weight, digits) = match first.zip(last) {
+        Some((first, last)) => (is_negative, weight - first as i64, &digits[first..=last]),
+        None => (false, 0, &[][..]),
+    };
+    let weight = i16::try_from(weight).ok()?;
+
+    let header: &[u16] = if scale <= SHORT_SCALE_MAX && (-64..64).contains(&weight) {
+        let sign = if is_negative { SHORT_NEGATIVE } else { 0 };
+        &[SHORT | sign | (scale << 7) | (weight.cast_unsigned() & 0x7F)]
+    } else if scale <= LONG_SCALE_MAX {
+        let sign = if is_negative { LONG_NEGATIVE } else { 0 };
+        &[sign | scale, weight.cast_unsigned()]
+    } else {
+        return None;
+    };
+    let words = header.iter().chain(digits);
+    Some(words.flat_map(|word| word.to_le_bytes()).collect())
+}
+
+pub(super) fn parse(text: &[u8]) -> Option<Vec<u8>> {
+    let special = match text.to_ascii_lowercase().as_slice() {
+        b"nan" => NAN,
+        b"infinity" | b"+infinity" | b"inf" | b"+inf" => INFINITY,
+        b"-infinity" | b"-inf" => NEGATIVE_INFINITY,
+        _ => return parse_finite(text),
+    };
+    Some(special.to_le_bytes().into())
+}
+
+fn parse_finite(text: &[u8]) -> Option<Vec<u8>> {
+    let mut scanner = Scanner::new(text);
+    let is_negative = scanner.minus();
+    let (whole, fraction) = (scanner.digits(), scanner.fraction());
+    let exponent = if scanner.accept("e") {
+        i64::from(i32::try_from(scanner.integer()?).ok()?)
+    } else {
+        0
+    };
+    if !scanner.is_done() || (whole.is_empty() && fraction.is_empty()) {
+        return None;
+    }
+
+    // Pad both ends so that the decimal point falls between two groups of four.
+    let before_point = whole.len() as i64 + exponent;
+    let padding = (-before_point).rem_euclid(4);
+    let mut decimal = [&b"000"[..padding as usize], whole, fraction].concat();
+    decimal.resize(decimal.len().next_multiple_of(4), b'0');
+    let digits: Vec<u16> = decimal.chunks(4).map(from_ascii).collect::<Option<_>>()?;
+
+    let scale = (fraction.len() as i64 - exponent).max(0).try_into().ok()?;
+    encode(
+        is_negative,
+        scale,
+        (before_point + padding) / 4 - 1,
+        &digits,
+    )
+}
