@@ -1,0 +1,88 @@
+//! The benchmark database, built once and kept in the cache folder.
+//!
+//! There are two copies. We read one that is never started again, so it is consistent and keeps
+//! its unhinted tuples. PostgreSQL serves the other, so that the two sides can take turns.
+
+use std::path::Path;
+use std::process::Command;
+use std::{env, fs};
+
+use tests::{Cluster, Installation, cache_folder, give_to_server_user, installations, run};
+
+const SCRIPT: &str = include_str!("../../cases/benchmark.sql");
+const BUILD_SETTINGS: [&str; 4] = [
+    "wal_level=minimal",
+    "max_wal_senders=0",
+    "maintenance_work_mem=1GB",
+    "shared_buffers=1GB",
+];
+
+/// The two copies of the database.
+pub struct Database {
+    /// The multiplier of every table's row count.
+    pub scale: u32,
+    /// The cleanly stopped copy that we read.
+    pub stopped: Cluster,
+    /// The copy that PostgreSQL serves.
+    pub served: Cluster,
+}
+
+impl Database {
+    /// Opens the kept database, building it first if it is absent, unfinished or out of date.
+    pub fn open_or_build() -> Self {
+        let scale = env::var("MILLRACE_BENCH_SCALE").map_or(1, |scale| {
+            scale
+                .parse()
+                .expect("MILLRACE_BENCH_SCALE is a whole number")
+        });
+        let folder = cache_folder().join(format!("benchmark-{scale}"));
+        let cluster = |name| Cluster::kept(postgres_18(), folder.join(name));
+        let database = Self {
+            scale,
+            stopped: cluster("stopped"),
+            served: cluster("served"),
+        };
+
+        // Written last, so it also proves that the build finished.
+        let stamp = folder.join("built-from.sql");
+        if !fs::read_to_string(&stamp).is_ok_and(|script| script == SCRIPT) {
+            database.build(&folder);
+            fs::write(stamp, SCRIPT).unwrap();
+        }
+        database
+    }
+
+    fn build(&self, folder: &Path) {
+        eprintln!(
+            "building the database in {}, which takes minutes",
+            folder.display()
+        );
+        if folder.exists() {
+            fs::remove_dir_all(folder).unwrap();
+        }
+        fs::create_dir_all(folder).unwrap();
+        give_to_server_user(folder);
+
+        self.stopped.initialize(&[]);
+        let server = self.stopped.start_with(&BUILD_SETTINGS);
+        server
+            .client()
+            .execute(&format!("\\set scale {}\n{SCRIPT}", self.scale));
+        server.stop();
+        self.stopped.copy_to(&self.served);
+        // Write-back would otherwise run during the first timings.
+        run(&mut Command::new("sync"));
+    }
+
+    /// The size of a pool that holds any table with its indexes, in a form that both sides read.
+    pub fn large_pool(&self) -> String {
+        format!("{}GB", 2 * self.scale)
+    }
+}
+
+fn postgres_18() -> &'static Installation {
+    installations()
+        .iter()
+        .find(|installation| installation.major == 18)
+        .expect("the benchmark needs PostgreSQL 18: run `tests/install-postgres 18`")
+}

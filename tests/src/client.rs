@@ -1,0 +1,91 @@
+//! Talks to a server through psql, which also understands the case files' meta-commands.
+
+use std::io::{Seek, Write};
+use std::path::Path;
+
+use crate::{Installation, Row, run, scratch};
+
+/// Separates the outputs of scripts that share a session.
+const SEPARATOR: &str = "-- end of one output --";
+
+/// A database on a running server. Each call is a session of its own, and panics on an SQL error.
+#[derive(Debug)]
+pub struct Client<'server> {
+    installation: &'static Installation,
+    socket_folder: &'server Path,
+    database: String,
+}
+
+impl<'server> Client<'server> {
+    pub(crate) fn new(
+        installation: &'static Installation,
+        socket_folder: &'server Path,
+        database: &str,
+    ) -> Self {
+        Self {
+            installation,
+            socket_folder,
+            database: database.to_owned(),
+        }
+    }
+
+    /// Runs a script and returns its rows, unaligned and without headers.
+    #[track_caller]
+    pub fn execute(&self, script: &str) -> String {
+        // A file rather than a pipe, which would need a thread to keep it fed.
+        let mut input = tempfile::tempfile_in(scratch::root()).unwrap();
+        input.write_all(script.as_bytes()).unwrap();
+        input.rewind().unwrap();
+
+        run(self
+            .installation
+            .program("psql")
+            .args([
+                "--no-psqlrc",
+                "--quiet",
+                "--no-align",
+                "--tuples-only",
+                "--file=-",
+            ])
+            .args([
+                "--set=ON_ERROR_STOP=1",
+                "--username=postgres",
+                "--dbname",
+                &self.database,
+            ])
+            .arg("--host")
+            .arg(self.socket_folder)
+            .env("PGCLIENTENCODING", "UTF8")
+            .stdin(input))
+    }
+
+    /// Runs many statements in one session and returns the output of each.
+    #[track_caller]
+    pub fn execute_each(&self, statements: impl IntoIterator<Item = String>) -> Vec<String> {
+        let terminate = |statement| format!("{statement};\n\\echo '{SEPARATOR}'\n");
+        let output = self.execute(&statements.into_iter().map(terminate).collect::<String>());
+        output
+            .split_terminator(&format!("{SEPARATOR}\n"))
+            .map(str::to_owned)
+            .collect()
+    }
+
+    /// The one value that a query returns.
+    #[track_caller]
+    pub fn value(&self, query: &str) -> String {
+        self.execute(query).trim_end_matches('\n').to_owned()
+    }
+
+    /// The rows of a query, as JSON objects.
+    #[track_caller]
+    pub fn rows(&self, query: &str) -> Vec<Row> {
+        let query = format!("SELECT coalesce(json_agg(result), '[]') FROM ({query}) result");
+        serde_json::from_str(&self.execute(&query)).unwrap()
+    }
+
+    /// The first segment of a relation's main fork, relative to the data directory.
+    #[track_caller]
+    pub fn file_of(&self, relation: &str) -> String {
+        self.value(&format!("SELECT pg_relation_filepath('{relation}')"))
+    }
+}
