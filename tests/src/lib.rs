@@ -18,6 +18,7 @@
 //! |---|---|
 //! | `MILLRACE_POSTGRES` | Colon-separated `bin` folders to use instead of searching |
 //! | `MILLRACE_TOOLS` | The binary to test instead of building one |
+//! | `MILLRACE_SEED` | A number that moves the seeded tests on to other cases |
 //!
 //! The harness reports every failure by panicking, which is what a test would do with an error.
 
@@ -28,6 +29,7 @@ mod client;
 mod cluster;
 mod fixture;
 mod installation;
+mod kernel;
 mod outcome;
 mod process;
 mod scratch;
@@ -39,8 +41,9 @@ pub use client::Client;
 pub use cluster::Cluster;
 pub use fixture::{Fixture, PerInstallation};
 pub use installation::{Installation, cache_folder, installations, newest, on_every_installation};
+pub use kernel::io_methods;
 pub use outcome::Outcome;
-pub use process::{announce, run};
+pub use process::run;
 pub use scratch::{give_to_server_user, temporary_folder};
 pub use server::Server;
 pub use tools::Tools;

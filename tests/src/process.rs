@@ -58,7 +58,7 @@ pub fn run(command: &mut Command) -> String {
 }
 
 /// Says what is being tested. Unlike `eprintln!`, this is shown for passing tests too.
-pub fn announce(line: &str) {
+pub(crate) fn announce(line: &str) {
     io::stderr()
         .write_all(format!("{line}\n").as_bytes())
         .unwrap();

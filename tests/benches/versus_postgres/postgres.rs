@@ -6,10 +6,14 @@ use tests::Client;
 
 use crate::rows::{Plan, Row, Work};
 
-/// The I/O methods that this server was built with.
+/// The I/O methods that this server was built with and that the kernel allows.
 pub fn io_methods(client: &Client<'_>) -> Vec<String> {
     let built = client.execute("SELECT unnest(enumvals) FROM pg_settings WHERE name = 'io_method'");
-    built.lines().map(str::to_owned).collect()
+    built
+        .lines()
+        .filter(|name| tests::io_methods().contains(name))
+        .map(str::to_owned)
+        .collect()
 }
 
 /// The statement that does a row's work.
