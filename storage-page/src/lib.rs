@@ -1,1 +1,30 @@
-//! PostgreSQL's 8 KiB page: header, line pointers and checksum.
+//! PostgreSQL's 8 KiB page, byte for byte: header, line pointers and checksum.
+//!
+//! This crate does no I/O. It looks at a [`Page`] that someone else has read, and trusts none of
+//! it: whatever follows an offset found on the page checks that offset first.
+//!
+//! ```
+//! use storage_page::{BlockNumber, Page, PageFault};
+//!
+//! let mut page = Page::empty();
+//! page.set_checksum(BlockNumber(7));
+//! assert_eq!(page.verify_checksum(BlockNumber(7)), Ok(()));
+//!
+//! // The block number is part of the checksum, so a page in the wrong place is caught too.
+//! let misplaced = page.verify_checksum(BlockNumber(8));
+//! assert!(matches!(misplaced, Err(PageFault::Checksum { .. })));
+//! ```
+
+#[cfg(target_endian = "big")]
+compile_error!("pages are viewed in place, in little-endian byte order");
+
+mod address;
+mod checksum;
+mod fault;
+mod line_pointer;
+mod page;
+
+pub use address::{BlockNumber, BlockRange, ItemNumber, TupleId};
+pub use fault::PageFault;
+pub use line_pointer::{ItemState, LinePointer};
+pub use page::{PAGE_HEADER_SIZE, PAGE_SIZE, Page, PageHeader};

@@ -1,1 +1,35 @@
-//! Relation files: forks, segments and a bounded descriptor cache.
+//! Relation files: forks, segments, vectored and direct reads, and a bounded descriptor cache.
+//!
+//! A relation is stored as up to four *forks*, and each fork as a series of *segment* files:
+//! `16384`, `16384.1`, `16384_fsm` and so on. A [`ForkFile`] turns block numbers into places in
+//! those files. All access goes through the [`FileSystem`] trait, which tests replace. Files are
+//! only ever opened for reading.
+//!
+//! ```
+//! use storage_page::BlockNumber;
+//! use storage_smgr::{Fork, StorageManager, StorageSettings};
+//!
+//! let folder = tempfile::tempdir()?;
+//! let path = folder.path().join("16384");
+//! std::fs::write(&path, [7; 3 * 8192])?;
+//!
+//! let file = StorageManager::new(StorageSettings::default()).fork(&path, Fork::Main);
+//! assert_eq!(file.block_count()?, 3);
+//!
+//! let (segment, offset) = file.locate(BlockNumber(2))?;
+//! let mut page = [0; 8192];
+//! segment.read_at(&mut [std::io::IoSliceMut::new(&mut page)], offset)?;
+//! assert_eq!(page, [7; 8192]);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod descriptors;
+mod error;
+mod file_system;
+mod fork;
+mod manager;
+
+pub use error::FileError;
+pub use file_system::{Caching, File, FileSystem, OsFileSystem};
+pub use fork::{Fork, ForkFile};
+pub use manager::{StorageManager, StorageSettings};

@@ -1,0 +1,31 @@
+//! What can be wrong with a page. The layer that knows the file and block adds them.
+
+use crate::ItemNumber;
+
+/// Something on a page that no healthy page holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum PageFault {
+    /// The page's bytes do not add up to its checksum.
+    #[error("wrong checksum: stored {stored:#06x}, computed {computed:#06x}")]
+    Checksum {
+        /// The checksum in the page header.
+        stored: u16,
+        /// The checksum of the bytes that were read.
+        computed: u16,
+    },
+    /// The header contradicts itself.
+    #[error("invalid page header: {0}")]
+    Header(&'static str),
+    /// One item, or its line pointer, is impossible.
+    #[error("invalid item {item}: {problem}")]
+    Item {
+        /// Which item.
+        item: ItemNumber,
+        /// What is wrong with it.
+        problem: &'static str,
+    },
+    /// The page breaks a rule of its access method.
+    #[error("invalid page: {0}")]
+    Content(&'static str),
+}

@@ -1,0 +1,65 @@
+//! A bounded cache of open segments, because a database has more files than a process may open.
+//!
+//! Eviction only drops the cache's own reference. A read in flight holds another, so no file is
+//! closed under it.
+
+use std::sync::Arc;
+
+use hashbrown::HashMap;
+
+use crate::File;
+
+/// Names one segment of one [`ForkFile`](crate::ForkFile).
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct SegmentKey {
+    pub fork_id: u64,
+    pub segment: u32,
+}
+
+#[derive(Debug)]
+struct Entry {
+    file: Arc<dyn File>,
+    last_used: u64,
+}
+
+/// Keeps the most recently used segments open.
+#[derive(Debug)]
+pub(crate) struct DescriptorCache {
+    entries: HashMap<SegmentKey, Entry>,
+    capacity: usize,
+    clock: u64,
+}
+
+impl DescriptorCache {
+    pub fn new(capacity: usize) -> Self {
+        Self {
+            entries: HashMap::new(),
+            capacity,
+            clock: 0,
+        }
+    }
+
+    pub fn get(&mut self, key: SegmentKey) -> Option<Arc<dyn File>> {
+        let entry: &mut Entry = self.entries.get_mut(&key)?;
+        self.clock += 1;
+        entry.last_used = self.clock;
+        Some(Arc::clone(&entry.file))
+    }
+
+    pub fn insert(&mut self, key: SegmentKey, file: Arc<dyn File>) {
+        self.clock += 1;
+        let last_used: u64 = self.clock;
+        self.entries.insert(key, Entry { file, last_used });
+        if self.entries.len() > self.capacity {
+            // A linear search is cheap beside the `open` that has just happened.
+            let oldest: Option<u64> = self.entries.values().map(|entry| entry.last_used).min();
+            self.entries
+                .retain(|_, entry| Some(entry.last_used) != oldest);
+        }
+    }
+
+    /// Closes every segment of a fork.
+    pub fn forget(&mut self, fork_id: u64) {
+        self.entries.retain(|key, _| key.fork_id != fork_id);
+    }
+}

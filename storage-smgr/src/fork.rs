@@ -1,0 +1,202 @@
+//! One fork of a relation, seen as a single run of blocks across its segment files.
+//!
+//! Every segment but the last is full. Truncation leaves the segments past the new end in place,
+//! but empty.
+
+use std::ffi::OsString;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use storage_page::{BlockNumber, PAGE_SIZE};
+
+use crate::descriptors::SegmentKey;
+use crate::manager::Shared;
+use crate::{File, FileError, StorageSettings};
+
+const PAGE_BYTES: u64 = PAGE_SIZE as u64;
+
+/// The separate files that make up a relation.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Fork {
+    /// The rows or index entries.
+    Main,
+    /// How much room each page has.
+    FreeSpace,
+    /// Which pages are visible to everyone.
+    Visibility,
+    /// What an unlogged relation is reset to after a crash.
+    Init,
+}
+
+impl Fork {
+    /// The fork's first segment, for the relation whose main fork starts at `relation`.
+    pub fn path(self, relation: &Path) -> PathBuf {
+        let suffix: &str = match self {
+            Self::Main => "",
+            Self::FreeSpace => "_fsm",
+            Self::Visibility => "_vm",
+            Self::Init => "_init",
+        };
+        with_suffix(relation, suffix)
+    }
+}
+
+fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
+    let mut name: OsString = path.into();
+    name.push(suffix);
+    name.into()
+}
+
+/// The segment files of one fork.
+#[derive(Debug)]
+pub struct ForkFile {
+    manager: Arc<Shared>,
+    id: u64,
+    path: PathBuf,
+}
+
+impl ForkFile {
+    pub(crate) fn new(manager: Arc<Shared>, id: u64, path: PathBuf) -> Self {
+        Self { manager, id, path }
+    }
+
+    /// The segment file that holds `block`.
+    pub fn path_of(&self, block: BlockNumber) -> PathBuf {
+        self.segment_path(block.0 / self.segment_blocks())
+    }
+
+    /// How many blocks, from `block` on, lie in the same segment. No read can span more.
+    pub fn blocks_left_in_segment(&self, block: BlockNumber) -> u32 {
+        self.segment_blocks() - block.0 % self.segment_blocks()
+    }
+
+    /// Opens the segment that holds `block`, and says at which byte the block starts.
+    pub fn locate(&self, block: BlockNumber) -> Result<(Arc<dyn File>, u64), FileError> {
+        let key: SegmentKey = SegmentKey {
+            fork_id: self.id,
+            segment: block.0 / self.segment_blocks(),
+        };
+        let offset: u64 = u64::from(block.0 % self.segment_blocks()) * PAGE_BYTES;
+        if let Some(file) = self.manager.descriptors.lock().get(key) {
+            return Ok((file, offset));
+        }
+        // Opening can be slow, so it happens outside the lock. A race opens the file twice.
+        let settings: &StorageSettings = &self.manager.settings;
+        let path: PathBuf = self.segment_path(key.segment);
+        let file: Arc<dyn File> = settings
+            .file_system
+            .open(&path, settings.caching)
+            .map_err(|cause: io::Error| FileError::from_io(path, cause))?;
+        self.manager
+            .descriptors
+            .lock()
+            .insert(key, Arc::clone(&file));
+        Ok((file, offset))
+    }
+
+    /// Measures the fork, and checks that its segments fit together.
+    pub fn block_count(&self) -> Result<u32, FileError> {
+        let full_bytes: u64 = u64::from(self.segment_blocks()) * PAGE_BYTES;
+        let mut blocks: u32 = 0;
+        let mut segment: u32 = 0;
+        while let Some(bytes) = self.segment_length(segment)? {
+            let impossible = |problem: &'static str| FileError::Length {
+                path: self.segment_path(segment),
+                bytes,
+                problem,
+            };
+            if !bytes.is_multiple_of(PAGE_BYTES) {
+                return Err(impossible("which is not a whole number of pages"));
+            }
+            if bytes > full_bytes {
+                return Err(impossible("which is more than a segment holds"));
+            }
+            blocks = blocks
+                .checked_add((bytes / PAGE_BYTES) as u32)
+                .ok_or_else(|| impossible("which is more than a relation holds"))?;
+            if bytes < full_bytes {
+                // A growing fork may have filled this segment since it was measured.
+                if self.next_segments_hold_data(segment)?
+                    && self.segment_length(segment)? == Some(bytes)
+                {
+                    return Err(impossible("yet a later segment holds data"));
+                }
+                return Ok(blocks);
+            }
+            segment += 1;
+        }
+        if segment == 0 || self.directory_holds_data_after(segment)? {
+            let path: PathBuf = self.segment_path(segment);
+            return Err(FileError::Missing { path });
+        }
+        Ok(blocks)
+    }
+
+    /// Whether the segment that would hold `block` exists, even if it is empty.
+    pub fn has_segment_for(&self, block: BlockNumber) -> Result<bool, FileError> {
+        Ok(self
+            .segment_length(block.0 / self.segment_blocks())?
+            .is_some())
+    }
+
+    fn next_segments_hold_data(&self, segment: u32) -> Result<bool, FileError> {
+        let mut next: u32 = segment + 1;
+        loop {
+            match self.segment_length(next)? {
+                None => return Ok(false),
+                Some(0) => next += 1,
+                Some(_) => return Ok(true),
+            }
+        }
+    }
+
+    /// Looks past a gap of any size. Listing a directory is slow, but only a fork that ends exactly
+    /// on a segment boundary gets here.
+    fn directory_holds_data_after(&self, gap: u32) -> Result<bool, FileError> {
+        let (Some(directory), Some(name)) = (self.path.parent(), self.path.file_name()) else {
+            return Ok(false);
+        };
+        let directory: PathBuf = Path::new(".").join(directory);
+        let prefix: String = format!("{}.", name.to_string_lossy());
+        let names: Vec<OsString> = (self.manager.settings.file_system.list(&directory))
+            .map_err(|cause: io::Error| FileError::from_io(directory, cause))?;
+        for name in names {
+            let segment: Option<u32> = (name.to_string_lossy().strip_prefix(&prefix))
+                .and_then(|number: &str| number.parse().ok());
+            if let Some(segment) = segment
+                && segment > gap
+                && self.segment_length(segment)?.is_some_and(|bytes| bytes > 0)
+            {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    fn segment_length(&self, segment: u32) -> Result<Option<u64>, FileError> {
+        let path: PathBuf = self.segment_path(segment);
+        match self.manager.settings.file_system.length(&path) {
+            Ok(bytes) => Ok(Some(bytes)),
+            Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(None),
+            Err(cause) => Err(FileError::Io { path, cause }),
+        }
+    }
+
+    fn segment_path(&self, segment: u32) -> PathBuf {
+        match segment {
+            0 => self.path.clone(),
+            _ => with_suffix(&self.path, &format!(".{segment}")),
+        }
+    }
+
+    fn segment_blocks(&self) -> u32 {
+        self.manager.settings.segment_blocks.get()
+    }
+}
+
+impl Drop for ForkFile {
+    fn drop(&mut self) {
+        self.manager.descriptors.lock().forget(self.id);
+    }
+}
