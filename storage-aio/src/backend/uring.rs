@@ -1,0 +1,222 @@
+//! The `io_uring` back end: one ring per queue, and a batch of reads per system call.
+//!
+//! A ring sits behind a lock so that any thread can collect its completions. That rules out the
+//! `SINGLE_ISSUER` and `DEFER_TASKRUN` flags, which tie completions to the submitting thread.
+//!
+//! The ring's table owns each request, and so its memory and file, until the kernel reports it.
+//! The table and the [`Read`] refer to each other meanwhile, so reads that nobody collects are
+//! leaked, never freed under the kernel.
+
+use std::fmt;
+use std::io::{self, IoSliceMut};
+use std::mem;
+use std::os::fd::AsRawFd;
+use std::sync::Arc;
+
+use io_uring::{IoUring, Probe, opcode, squeue, types};
+use parking_lot::{Mutex, MutexGuard};
+
+use crate::read::Stage;
+use crate::request::{Request, is_interruption};
+use crate::{Buffers, Read};
+
+/// The reads that one ring holds at once.
+const RING_ENTRIES: u32 = 128;
+
+/// Rings that no queue is using. Creating one costs as much as reading several pages.
+#[derive(Debug)]
+pub(crate) struct UringPool {
+    idle: Mutex<Vec<Arc<Uring>>>,
+}
+
+impl UringPool {
+    /// Creates the first ring, which shows whether the kernel and the sandbox allow io_uring.
+    pub fn start() -> io::Result<Self> {
+        let ring: Arc<Uring> = Uring::new()?;
+        ring.probe()?;
+        Ok(Self {
+            idle: Mutex::new(vec![ring]),
+        })
+    }
+
+    /// A ring for one queue, unless the process has run out of descriptors or locked memory.
+    pub fn lend(&self) -> Option<Arc<Uring>> {
+        let idle: Option<Arc<Uring>> = self.idle.lock().pop();
+        idle.or_else(|| Uring::new().ok())
+    }
+
+    pub fn take_back(&self, ring: Arc<Uring>) {
+        ring.state.lock().drain();
+        self.idle.lock().push(ring);
+    }
+}
+
+/// A request that the kernel may be working on.
+struct InFlight {
+    read: Read,
+    /// Borrows from `request`, and so is declared, and dropped, before it. Boxed, because the kernel
+    /// is given its address.
+    buffers: Box<[IoSliceMut<'static>]>,
+    request: Request,
+}
+
+impl InFlight {
+    /// Ends the read, given the kernel's result for it.
+    fn complete(self, result: i32) {
+        let Self {
+            read,
+            buffers,
+            request,
+        } = self;
+        drop(buffers);
+        let result: io::Result<usize> =
+            usize::try_from(result).map_err(|_| io::Error::from_raw_os_error(-result));
+        read.end(
+            || match request.file.filter_result(request.offset, result) {
+                // Short transfers are rare enough to resume with plain system calls.
+                Ok(filled) => request.perform(filled),
+                Err(error) if is_interruption(&error) || is_orphaned(&error) => request.perform(0),
+                Err(error) => request.destination.finish(0, Err(error)),
+            },
+        );
+    }
+}
+
+/// How the kernel fails reads whose submitting thread has ended.
+fn is_orphaned(error: &io::Error) -> bool {
+    matches!(error.raw_os_error(), Some(libc::ECANCELED | libc::EFAULT))
+}
+
+struct State {
+    ring: IoUring,
+    /// Indexed by the `user_data` of ring entries.
+    slots: Vec<Option<InFlight>>,
+    free_slots: Vec<usize>,
+}
+
+impl State {
+    #[expect(unsafe_code, reason = "the kernel fills the request's buffers")]
+    fn push(&mut self, slot: usize, read: &Read, mut request: Request, descriptor: i32) {
+        // SAFETY: the buffers borrow the boxed destination, which keeps its address and is not
+        // touched again until `complete` has dropped them.
+        let buffers: Buffers<'static> = unsafe { mem::transmute(request.destination.buffers()) };
+        let in_flight: &InFlight = self.slots[slot].insert(InFlight {
+            read: read.clone(),
+            buffers: buffers.into_boxed_slice(),
+            request,
+        });
+        // `IoSliceMut` is guaranteed to have the layout of `iovec`.
+        let vectors: *const libc::iovec = in_flight.buffers.as_ptr().cast();
+        let entry: squeue::Entry = opcode::Readv::new(
+            types::Fd(descriptor),
+            vectors,
+            in_flight.buffers.len() as u32,
+        )
+        .offset(in_flight.request.offset)
+        .build()
+        .user_data(slot as u64);
+        // SAFETY: the slot owns the vectors, their memory and the file until the completion is
+        // collected, and the ring cannot be dropped while a slot is taken.
+        let pushed: Result<(), squeue::PushError> = unsafe { self.ring.submission().push(&entry) };
+        pushed.expect("the ring has an entry for every slot");
+    }
+
+    /// Submits the pushed entries, waits for `completions` to be ready, and collects what is.
+    fn enter(&mut self, completions: usize) {
+        // A failure means a signal or a kernel short of memory. The entries stay queued, and every
+        // caller that needs one of them comes back here.
+        if self.ring.submit_and_wait(completions).is_err() {
+            std::thread::yield_now();
+        }
+        if completions > 0 {
+            self.collect();
+        }
+    }
+
+    fn collect(&mut self) {
+        while let Some(entry) = { self.ring.completion().next() } {
+            let slot: usize = entry.user_data() as usize;
+            self.free_slots.push(slot);
+            if let Some(in_flight) = self.slots[slot].take() {
+                in_flight.complete(entry.result());
+            }
+        }
+    }
+
+    fn drain(&mut self) {
+        while self.free_slots.len() < self.slots.len() {
+            self.enter(1);
+        }
+    }
+}
+
+pub(crate) struct Uring {
+    state: Mutex<State>,
+}
+
+impl Uring {
+    fn new() -> io::Result<Arc<Self>> {
+        Ok(Arc::new(Self {
+            state: Mutex::new(State {
+                ring: IoUring::new(RING_ENTRIES)?,
+                slots: (0..RING_ENTRIES).map(|_| None).collect(),
+                free_slots: (0..RING_ENTRIES as usize).collect(),
+            }),
+        }))
+    }
+
+    /// A sandbox can allow creating a ring and still forbid using it.
+    fn probe(&self) -> io::Result<()> {
+        let state: MutexGuard<'_, State> = self.state.lock();
+        let mut probe: Probe = Probe::new();
+        state.ring.submitter().register_probe(&mut probe)?;
+        if !probe.is_supported(opcode::Readv::CODE) {
+            return Err(io::ErrorKind::Unsupported.into());
+        }
+        state.ring.submit().map(drop)
+    }
+
+    pub fn submit(self: &Arc<Self>, reads: &[Read]) {
+        let mut state: MutexGuard<'_, State> = self.state.lock();
+        for read in reads {
+            while state.free_slots.is_empty() {
+                state.enter(1);
+            }
+            let Some(request) = read.take(Stage::InRing(Arc::clone(self))) else {
+                continue;
+            };
+            let descriptor: Option<i32> = request.file.descriptor().map(|fd| fd.as_raw_fd());
+            if let Some(descriptor) = descriptor
+                && let Some(slot) = state.free_slots.pop()
+            {
+                state.push(slot, read, request, descriptor);
+            } else {
+                read.end(|| request.perform(0));
+            }
+        }
+        state.enter(0);
+    }
+
+    /// Ends the reads that the kernel has finished, unless another thread is at it.
+    pub fn collect_ready(&self) {
+        if let Some(mut state) = self.state.try_lock() {
+            state.collect();
+        }
+    }
+
+    pub fn collect_until_done(&self, read: &Read) {
+        let mut state: MutexGuard<'_, State> = self.state.lock();
+        state.collect();
+        while !read.is_done() {
+            state.enter(1);
+            // Lets out the threads whose reads have just ended.
+            MutexGuard::bump(&mut state);
+        }
+    }
+}
+
+impl fmt::Debug for Uring {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("Uring").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,80 @@
+//! What is left to do of one read, and how to do it with plain system calls.
+
+use std::io::{self, IoSliceMut};
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+use storage_smgr::File;
+
+/// Interruptions in a row, with no byte read, after which a read is given up.
+const INTERRUPTIONS_MAX: u32 = 100;
+
+/// The pieces of memory that one read fills, in file order.
+pub type Buffers<'a> = SmallVec<[IoSliceMut<'a>; 16]>;
+
+/// Memory that a read fills, and what happens to it afterwards.
+pub trait Destination: Send + 'static {
+    /// The memory to fill. Every call must give buffers of the same lengths.
+    fn buffers(&mut self) -> Buffers<'_>;
+
+    /// Called exactly once, on whichever thread ends the read, before any waiter wakes.
+    ///
+    /// The first `filled` bytes hold the file's data: all of them, unless `result` is an error.
+    fn finish(self: Box<Self>, filled: usize, result: io::Result<()>);
+}
+
+/// A read that has not ended. Whoever holds it has the duty to end it.
+pub(crate) struct Request {
+    pub file: Arc<dyn File>,
+    pub offset: u64,
+    pub length: usize,
+    pub destination: Box<dyn Destination>,
+}
+
+impl Request {
+    /// Reads whatever follows the first `filled` bytes on this thread, then ends the request.
+    pub fn perform(mut self, mut filled: usize) {
+        let result: io::Result<()> = self.fill(&mut filled);
+        self.destination.finish(filled, result);
+    }
+
+    /// Ends the request without reading.
+    pub fn abandon(self) {
+        self.destination
+            .finish(0, Err(io::ErrorKind::Interrupted.into()));
+    }
+
+    fn fill(&mut self, filled: &mut usize) -> io::Result<()> {
+        if *filled >= self.length {
+            return Ok(());
+        }
+        let mut buffers: Buffers<'_> = self.destination.buffers();
+        let mut rest: &mut [IoSliceMut<'_>] = &mut buffers;
+        IoSliceMut::advance_slices(&mut rest, *filled);
+
+        let mut interruptions: u32 = 0;
+        while *filled < self.length {
+            match self.file.read_at(rest, self.offset + *filled as u64) {
+                Ok(0) => return Err(io::ErrorKind::UnexpectedEof.into()),
+                Ok(bytes) => {
+                    IoSliceMut::advance_slices(&mut rest, bytes);
+                    *filled += bytes;
+                    interruptions = 0;
+                }
+                Err(error) if is_interruption(&error) && interruptions < INTERRUPTIONS_MAX => {
+                    interruptions += 1;
+                }
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Whether the same call may simply be made again.
+pub(crate) fn is_interruption(error: &io::Error) -> bool {
+    matches!(
+        error.kind(),
+        io::ErrorKind::Interrupted | io::ErrorKind::WouldBlock
+    )
+}
