@@ -1,0 +1,98 @@
+//! What can go wrong in making a pool, and in getting a page from it.
+
+use std::fmt;
+use std::io;
+use std::path::PathBuf;
+
+use storage_aio::StartError;
+use storage_page::{BlockNumber, PageFault};
+use storage_smgr::FileError;
+
+/// Why a pool could not be made.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum PoolError {
+    /// The pool would have too few frames to work, or too many to number.
+    #[error("a pool of {pages} pages is impossible: it needs at least {pages_min} and under 2^32")]
+    Size {
+        /// The size asked for.
+        pages: usize,
+        /// The least that works.
+        pages_min: usize,
+    },
+    /// The operating system refused the memory.
+    #[error("cannot allocate a pool of {pages} pages: {cause}")]
+    Memory {
+        /// The size asked for.
+        pages: usize,
+        /// What the operating system said.
+        cause: io::Error,
+    },
+    /// The I/O method cannot run here.
+    #[error(transparent)]
+    Io(#[from] StartError),
+}
+
+/// Why a page could not be had.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// A file is missing, misshapen or cannot be opened.
+    #[error(transparent)]
+    File(Box<FileError>),
+    /// Reading a block failed.
+    #[error("cannot read block {block} of {path:?}: {cause}")]
+    Read {
+        /// The segment file.
+        path: PathBuf,
+        /// The block, counted from the start of the fork.
+        block: BlockNumber,
+        /// What the operating system said.
+        cause: io::Error,
+    },
+    /// A block was read, but its bytes are wrong.
+    #[error(transparent)]
+    Damaged(Box<Damage>),
+    /// No frame could be freed for the page.
+    #[error("all {pages} pages of the buffer pool are pinned")]
+    PoolExhausted {
+        /// The pool's size.
+        pages: usize,
+    },
+}
+
+impl From<FileError> for Error {
+    fn from(error: FileError) -> Self {
+        Self::File(Box::new(error))
+    }
+}
+
+/// A bad page, and where it is.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub struct Damage {
+    /// The segment file.
+    pub path: PathBuf,
+    /// The block, counted from the start of the fork.
+    pub block: BlockNumber,
+    /// What is wrong with it.
+    pub fault: PageFault,
+    /// Whether its bytes differed between rereads, as they do while another process writes it.
+    pub changing: bool,
+    /// How many more bad pages a stream had already met further on.
+    pub more_bad_pages: usize,
+}
+
+impl fmt::Display for Damage {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            formatter,
+            "block {} of {:?}: {}",
+            self.block, self.path, self.fault
+        )?;
+        match self.more_bad_pages {
+            0 => Ok(()),
+            more => write!(formatter, " (the first of at least {} bad pages)", more + 1),
+        }
+    }
+}

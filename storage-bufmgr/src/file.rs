@@ -1,0 +1,94 @@
+//! A fork as the pool knows it.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use storage_page::{BlockNumber, PageFault};
+use storage_smgr::ForkFile;
+
+use crate::frames::Tag;
+use crate::{Damage, Error};
+
+/// Unique across pools, so that a handle used with another pool cannot alias that pool's pages.
+static NEXT_FILE_ID: AtomicU32 = AtomicU32::new(1);
+
+/// What a reader wants done with a page that fails verification.
+///
+/// A page that is let through stays in the pool, where other readers get it without a warning.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum OnDamage {
+    /// Return an error.
+    #[default]
+    Fail,
+    /// Use the page despite a wrong checksum, if its header is sound.
+    IgnoreChecksum,
+    /// Use an all-zero page in its place. The file is left as it is.
+    Zero,
+}
+
+/// One fork of one relation, from [`BufferPool::open`](crate::BufferPool::open). Cheap to clone.
+#[derive(Clone, Debug)]
+pub struct PoolFile {
+    id: u32,
+    pub(crate) on_damage: OnDamage,
+    pub(crate) fork: Arc<ForkFile>,
+}
+
+impl PoolFile {
+    pub(crate) fn new(fork: ForkFile) -> Self {
+        let id: u32 = NEXT_FILE_ID
+            .fetch_update(Ordering::Relaxed, Ordering::Relaxed, |id: u32| {
+                id.checked_add(1)
+            })
+            .expect("a process opens fewer than 2^32 relation forks");
+        Self {
+            id,
+            on_damage: OnDamage::Fail,
+            fork: Arc::new(fork),
+        }
+    }
+
+    /// The same fork, with another treatment of bad pages read through this handle.
+    #[must_use]
+    pub fn on_damage(self, on_damage: OnDamage) -> Self {
+        Self { on_damage, ..self }
+    }
+
+    /// Measures the fork, and checks that its segments fit together.
+    pub fn block_count(&self) -> Result<u32, Error> {
+        Ok(self.fork.block_count()?)
+    }
+
+    /// Whether the segment that would hold `block` exists, even if it is empty.
+    pub fn has_segment_for(&self, block: BlockNumber) -> Result<bool, Error> {
+        Ok(self.fork.has_segment_for(block)?)
+    }
+
+    /// The segment file that holds `block`.
+    pub fn path_of(&self, block: BlockNumber) -> PathBuf {
+        self.fork.path_of(block)
+    }
+
+    /// An error that places `fault` at `block` of this fork.
+    #[cold]
+    pub fn damage(&self, block: BlockNumber, fault: PageFault) -> Error {
+        Error::Damaged(self.describe_damage(block, fault))
+    }
+
+    pub(crate) fn describe_damage(&self, block: BlockNumber, fault: PageFault) -> Box<Damage> {
+        Box::new(Damage {
+            path: self.path_of(block),
+            block,
+            fault,
+            changing: false,
+            more_bad_pages: 0,
+        })
+    }
+
+    #[inline]
+    pub(crate) fn tag(&self, block: BlockNumber) -> Tag {
+        Tag::new(self.id, block)
+    }
+}

@@ -1,0 +1,231 @@
+//! One frame's bookkeeping, in one cache line.
+//!
+//! ```text
+//!  empty ──claim_read──> READING ──end_read──> VALID ──seize──> EVICTING ──> empty
+//!    ^                      │
+//!    └──failed or REJECTED──┘
+//! ```
+//!
+//! The flags share a word with the pin count, so that "unpinned, and not being read" can be tested
+//! and acted on in one compare-and-swap. `READING` serves as the read's own pin.
+
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
+
+use parking_lot::lock_api::RawRwLock as _;
+use parking_lot::{Mutex, RawRwLock};
+use storage_aio::Read;
+use storage_page::BlockNumber;
+
+/// A frame's position in the pool.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct FrameId(pub(super) u32);
+
+impl FrameId {
+    #[inline]
+    pub(super) fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+/// Which page a frame holds: the file in the high half, the block in the low.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Tag(pub(super) u64);
+
+impl Tag {
+    /// No file has the ID 0.
+    pub(super) const NONE: Self = Self(0);
+
+    #[inline]
+    pub fn new(file_id: u32, block: BlockNumber) -> Self {
+        Self(u64::from(file_id) << 32 | u64::from(block.0))
+    }
+
+    #[inline]
+    pub fn block(self) -> BlockNumber {
+        BlockNumber(self.0 as u32)
+    }
+}
+
+const PIN: u64 = 1;
+const PINS: u64 = (1 << 48) - 1;
+const USE: u64 = 1 << 48;
+const USES: u64 = 0b111 << 48;
+const VALID: u64 = 1 << 51;
+const READING: u64 = 1 << 52;
+const REJECTED: u64 = 1 << 53;
+const EVICTING: u64 = 1 << 54;
+
+/// A frame's pin count, usage count and flags at one moment.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct State(u64);
+
+impl State {
+    /// The frame holds its page, verified.
+    #[inline]
+    pub fn is_valid(self) -> bool {
+        self.0 & VALID != 0
+    }
+
+    /// A read has claimed the frame.
+    #[inline]
+    pub fn is_reading(self) -> bool {
+        self.0 & READING != 0
+    }
+
+    /// The last read brought bytes that failed verification.
+    pub fn is_rejected(self) -> bool {
+        self.0 & REJECTED != 0
+    }
+
+    /// Somebody has yet to read the page.
+    #[inline]
+    pub fn needs_read(self) -> bool {
+        self.0 & (VALID | READING) == 0
+    }
+
+    pub fn is_pinned(self) -> bool {
+        self.0 & PINS != 0
+    }
+
+    pub fn is_in_use(self) -> bool {
+        self.0 & (PINS | READING) != 0
+    }
+
+    fn uses(self) -> u64 {
+        (self.0 & USES) / USE
+    }
+}
+
+/// How a read left a frame.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum ReadOutcome {
+    Valid,
+    Rejected,
+    Failed,
+}
+
+#[repr(align(64))]
+pub(crate) struct Frame {
+    state: AtomicU64,
+    tag: AtomicU64,
+    /// The next frame in the same bucket of the page table.
+    pub(super) next: AtomicU32,
+    pub content_lock: RawRwLock,
+    /// The latest read into this frame, through which anyone can wait for it. It is left in place
+    /// when the read ends.
+    read: Mutex<Option<Read>>,
+}
+
+const _: () = assert!(size_of::<Frame>() == 64);
+
+impl Frame {
+    pub(super) fn new() -> Self {
+        Self {
+            state: AtomicU64::new(0),
+            tag: AtomicU64::new(Tag::NONE.0),
+            next: AtomicU32::new(0),
+            content_lock: RawRwLock::INIT,
+            read: Mutex::new(None),
+        }
+    }
+
+    #[inline]
+    pub fn state(&self) -> State {
+        State(self.state.load(Ordering::Acquire))
+    }
+
+    #[inline]
+    pub fn tag(&self) -> Tag {
+        Tag(self.tag.load(Ordering::Acquire))
+    }
+
+    pub(super) fn set_tag(&self, tag: Tag) {
+        self.tag.store(tag.0, Ordering::Release);
+    }
+
+    /// Applies `change` atomically, unless it declines.
+    #[inline]
+    fn update(&self, mut change: impl FnMut(State) -> Option<u64>) -> bool {
+        self.state
+            .fetch_update(Ordering::AcqRel, Ordering::Acquire, |word: u64| {
+                change(State(word))
+            })
+            .is_ok()
+    }
+
+    /// Pins the frame if it holds `tag`, raising its usage count to at most `uses_max`.
+    #[inline]
+    pub(super) fn pin_if_holding(&self, tag: Tag, uses_max: u64) -> bool {
+        if self.tag() != tag {
+            return false;
+        }
+        let pinned: bool = self.update(|state: State| {
+            let used: u64 = if state.uses() < uses_max { USE } else { 0 };
+            (state.0 & EVICTING == 0).then_some(state.0 + PIN + used)
+        });
+        // The frame may have changed hands between the first look and the pin.
+        if pinned && self.tag() != tag {
+            self.unpin();
+            return false;
+        }
+        pinned
+    }
+
+    #[inline]
+    pub fn unpin(&self) {
+        self.state.fetch_sub(PIN, Ordering::Release);
+    }
+
+    /// Takes an idle frame with at most `uses_max` uses, pinned and closed to everyone else.
+    pub(super) fn seize(&self, uses_max: u64) -> bool {
+        self.update(|state: State| {
+            (!state.is_in_use() && state.uses() <= uses_max).then_some(EVICTING | PIN)
+        })
+    }
+
+    /// Opens a seized frame again, now empty, still pinned, and used once.
+    pub(super) fn finish_eviction(&self) {
+        self.state.store(PIN | USE, Ordering::Release);
+    }
+
+    /// Takes one use off an idle frame.
+    pub(super) fn age(&self) -> bool {
+        self.update(|state: State| (!state.is_in_use() && state.uses() > 0).then(|| state.0 - USE))
+    }
+
+    /// Claims a pinned frame for a read. The winner must [`Self::publish_read`] without blocking.
+    pub fn claim_read(&self) -> bool {
+        self.update(|state: State| state.needs_read().then_some(state.0 & !REJECTED | READING))
+    }
+
+    pub fn publish_read(&self, read: &Read) {
+        *self.read.lock() = Some(read.clone());
+    }
+
+    pub fn latest_read(&self) -> Option<Read> {
+        self.read.lock().clone()
+    }
+
+    pub fn end_read(&self, outcome: ReadOutcome) {
+        let flag: u64 = match outcome {
+            ReadOutcome::Valid => VALID,
+            ReadOutcome::Rejected => REJECTED,
+            ReadOutcome::Failed => 0,
+        };
+        // The claim left READING set and the other two clear, so one flip does it all.
+        self.state.fetch_xor(READING | flag, Ordering::Release);
+    }
+
+    /// Returns once no read holds the frame, finishing that read here if need be.
+    pub fn wait_while_reading(&self) {
+        while self.state().is_reading() {
+            if let Some(read) = self.latest_read() {
+                read.wait();
+            }
+            if self.state().is_reading() {
+                // That was an older read: the claimant is about to publish its own.
+                std::thread::yield_now();
+            }
+        }
+    }
+}

@@ -1,0 +1,97 @@
+//! The frames, the table that finds a page among them, and the choice of which to reuse.
+//!
+//! This layer counts pins but does not know who holds them. The rules:
+//!
+//! 1. A frame's tag changes only while one thread, the evictor, holds its only pin. So a reader may
+//!    find a frame without any lock, provided that it pins first and checks the tag afterwards.
+//! 2. A frame is never evicted while it is pinned or being read into.
+//! 3. Its bytes belong to the one read that has claimed it, until that read ends. Once the frame is
+//!    valid they are reached only under its content lock.
+
+mod eviction;
+mod frame;
+mod memory;
+mod table;
+
+use std::fmt;
+use std::io;
+
+use storage_page::Page;
+
+use eviction::Clock;
+pub(crate) use eviction::Ring;
+pub use eviction::Strategy;
+pub(crate) use frame::{Frame, FrameId, ReadOutcome, Tag};
+use memory::PageMemory;
+use table::PageTable;
+
+pub(crate) struct Frames {
+    frames: Box<[Frame]>,
+    memory: PageMemory,
+    table: PageTable,
+    clock: Clock,
+}
+
+impl Frames {
+    pub fn new(count: usize) -> io::Result<Self> {
+        // The largest allocation comes first, because it is the one that can fail politely.
+        let memory: PageMemory = PageMemory::new(count)?;
+        Ok(Self {
+            frames: (0..count).map(|_| Frame::new()).collect(),
+            memory,
+            table: PageTable::new(count),
+            clock: Clock::default(),
+        })
+    }
+
+    #[inline]
+    pub fn get(&self, id: FrameId) -> &Frame {
+        &self.frames[id.index()]
+    }
+
+    /// The frame's bytes. Rule 3 says who may dereference this.
+    #[inline]
+    pub fn page(&self, id: FrameId) -> *mut Page {
+        self.memory.page(id.index())
+    }
+
+    /// Pins the frame that holds `tag`, valid or not. May miss one that is being moved about.
+    #[inline]
+    pub fn pin_existing(&self, tag: Tag, strategy: Strategy) -> Option<FrameId> {
+        self.table.pin(&self.frames, tag, strategy)
+    }
+
+    /// Pins the frame for `tag`, evicting another page if there is none. Fails if all are pinned.
+    pub fn pin_or_assign(&self, tag: Tag, strategy: Strategy, ring: &mut Ring) -> Option<FrameId> {
+        if let Some(id) = self.pin_existing(tag, strategy) {
+            return Some(id);
+        }
+        let victim: FrameId = match strategy {
+            Strategy::Normal => self.clock.seize_victim(&self.frames)?,
+            Strategy::BulkRead => ring.seize_victim(&self.frames, &self.clock)?,
+        };
+        // Once pages can be dirty, a victim is written out before it is seized: from here on its
+        // old page may be read again into another frame.
+        self.table.remove(&self.frames, victim);
+        self.get(victim).finish_eviction();
+
+        let winner: FrameId = self.table.insert(&self.frames, victim, tag, strategy);
+        if winner != victim {
+            self.get(victim).unpin();
+        }
+        Some(winner)
+    }
+
+    pub fn count_in_use(&self) -> usize {
+        self.frames
+            .iter()
+            .filter(|frame| frame.state().is_in_use())
+            .count()
+    }
+}
+
+impl fmt::Debug for Frames {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{} frames", self.frames.len())
+    }
+}

@@ -1,0 +1,72 @@
+//! One owner's record of the pins and locks that it holds.
+//!
+//! A pin carries the number of its entry, and free entries form a stack. So recording and erasing
+//! take a few instructions however many pins are held: no search, no hashing, no allocation.
+
+use crate::frames::FrameId;
+
+/// One pin, and the content locks taken through it.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Entry {
+    pub frame: FrameId,
+    pub locks: Locks,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Locks {
+    pub shared: u32,
+    pub exclusive: u32,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct EntryId(u32);
+
+#[derive(Debug)]
+pub(crate) struct Ledger {
+    entries: Vec<Entry>,
+    free: Vec<EntryId>,
+}
+
+impl Ledger {
+    /// A ledger that allocates again only if more than `pins` are held at once.
+    pub fn with_capacity(pins: usize) -> Self {
+        Self {
+            entries: Vec::with_capacity(pins),
+            free: Vec::with_capacity(pins),
+        }
+    }
+
+    #[inline]
+    pub fn record(&mut self, frame: FrameId) -> EntryId {
+        let entry: Entry = Entry {
+            frame,
+            locks: Locks::default(),
+        };
+        if let Some(id) = self.free.pop() {
+            self.entries[id.0 as usize] = entry;
+            return id;
+        }
+        self.entries.push(entry);
+        EntryId(self.entries.len() as u32 - 1)
+    }
+
+    #[inline]
+    pub fn locks(&mut self, id: EntryId) -> &mut Locks {
+        &mut self.entries[id.0 as usize].locks
+    }
+
+    #[inline]
+    pub fn erase(&mut self, id: EntryId) -> Entry {
+        self.free.push(id);
+        self.entries[id.0 as usize]
+    }
+
+    /// Empties the ledger, returning what was never erased.
+    pub fn take_remaining(&mut self) -> Vec<Entry> {
+        let mut entries: Vec<Option<Entry>> = self.entries.drain(..).map(Some).collect();
+        for id in self.free.drain(..) {
+            entries[id.0 as usize] = None;
+        }
+        entries.into_iter().flatten().collect()
+    }
+}

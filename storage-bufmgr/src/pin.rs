@@ -1,0 +1,142 @@
+//! Pins, and the lock guards through which alone a page's bytes are reached.
+
+#![expect(unsafe_code, reason = "turns a frame's memory into a reference")]
+
+use std::fmt;
+use std::ops::Deref;
+
+use parking_lot::lock_api::RawRwLock as _;
+use storage_page::{BlockNumber, Page, PageFault};
+
+use crate::frames::{Frame, FrameId};
+use crate::ledger::EntryId;
+use crate::{Error, PoolFile, ResourceOwner};
+
+/// Keeps one verified page in the pool until it is dropped.
+// Inside this crate a `PendingPin` wraps a `Pin` whose page is not valid yet. It never locks it.
+pub struct Pin<'a> {
+    pub(crate) owner: &'a ResourceOwner,
+    pub(crate) file: &'a PoolFile,
+    pub(crate) frame_id: FrameId,
+    entry: EntryId,
+}
+
+impl<'a> Pin<'a> {
+    /// Wraps a pin that has just been counted in the frame.
+    #[inline]
+    pub(crate) fn new(owner: &'a ResourceOwner, file: &'a PoolFile, frame_id: FrameId) -> Self {
+        Self {
+            owner,
+            file,
+            frame_id,
+            entry: owner.record(frame_id),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn frame(&self) -> &'a Frame {
+        self.owner.frames().get(self.frame_id)
+    }
+
+    /// Which block is pinned.
+    #[inline]
+    pub fn block(&self) -> BlockNumber {
+        self.frame().tag().block()
+    }
+
+    /// Locks the page for reading, alongside other readers.
+    #[inline]
+    pub fn lock_shared(&self) -> SharedGuard<'_> {
+        self.frame().content_lock.lock_shared();
+        self.owner.locks(self.entry).shared += 1;
+        SharedGuard(self)
+    }
+
+    /// Locks the page against everyone else, including this thread's other pins on it.
+    pub fn lock_exclusive(&self) -> ExclusiveGuard<'_> {
+        self.frame().content_lock.lock_exclusive();
+        self.owner.locks(self.entry).exclusive += 1;
+        ExclusiveGuard(self)
+    }
+
+    /// Runs `inspect` on the page under a shared lock, and places any fault that it finds.
+    #[inline]
+    pub fn inspect<T>(
+        &self,
+        inspect: impl FnOnce(&Page) -> Result<T, PageFault>,
+    ) -> Result<T, Error> {
+        inspect(&self.lock_shared()).map_err(|fault: PageFault| self.damage(fault))
+    }
+
+    /// An error that places `fault` on this page.
+    pub fn damage(&self, fault: PageFault) -> Error {
+        self.file.damage(self.block(), fault)
+    }
+
+    /// # Safety
+    ///
+    /// The content lock must be held for as long as the reference lives.
+    #[inline]
+    unsafe fn page(&self) -> &Page {
+        // SAFETY: the frame is valid and pinned, so no read is filling it and none can start. The
+        // caller's lock keeps writers out.
+        unsafe { &*self.owner.frames().page(self.frame_id) }
+    }
+}
+
+impl Drop for Pin<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        self.owner.release(self.entry);
+    }
+}
+
+impl fmt::Debug for Pin<'_> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "Pin(block {})", self.block())
+    }
+}
+
+/// A page, locked for reading.
+#[derive(Debug)]
+pub struct SharedGuard<'pin>(&'pin Pin<'pin>);
+
+impl Deref for SharedGuard<'_> {
+    type Target = Page;
+
+    #[inline]
+    fn deref(&self) -> &Page {
+        // SAFETY: the guard holds the lock, and the reference borrows the guard.
+        unsafe { self.0.page() }
+    }
+}
+
+impl Drop for SharedGuard<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        self.0.owner.locks(self.0.entry).shared -= 1;
+        // SAFETY: `lock_shared` took the lock for this guard.
+        unsafe { self.0.frame().content_lock.unlock_shared() };
+    }
+}
+
+/// A page, locked against everyone else. It cannot be changed: the pool has no write-back.
+#[derive(Debug)]
+pub struct ExclusiveGuard<'pin>(&'pin Pin<'pin>);
+
+impl Deref for ExclusiveGuard<'_> {
+    type Target = Page;
+
+    fn deref(&self) -> &Page {
+        // SAFETY: the guard holds the lock, and the reference borrows the guard.
+        unsafe { self.0.page() }
+    }
+}
+
+impl Drop for ExclusiveGuard<'_> {
+    fn drop(&mut self) {
+        self.0.owner.locks(self.0.entry).exclusive -= 1;
+        // SAFETY: `lock_exclusive` took the lock for this guard.
+        unsafe { self.0.frame().content_lock.unlock_exclusive() };
+    }
+}

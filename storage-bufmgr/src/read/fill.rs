@@ -1,0 +1,141 @@
+//! Claimed frames as the destination of a read, and their verification when it ends.
+
+#![expect(unsafe_code, reason = "a read writes into the frames that it claimed")]
+
+use std::io::{self, IoSliceMut};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use smallvec::SmallVec;
+use storage_aio::{Buffers, Destination, Read};
+use storage_page::{BlockNumber, PAGE_SIZE, Page, PageFault};
+use storage_smgr::FileError;
+
+use crate::frames::{FrameId, Frames, ReadOutcome};
+use crate::{OnDamage, PendingPin, Pin, ResourceOwner};
+
+/// What went wrong in a read of one page.
+pub(super) enum Failure {
+    Io(io::Error),
+    /// With the bytes, to compare with those of the next attempt.
+    Rejected(PageFault, Box<Page>),
+    /// The page was bad, but its reader's policy let it through.
+    Excused,
+}
+
+/// Where a read of one page leaves its failure for the thread that asked.
+pub(super) type Report = Arc<Mutex<Option<Failure>>>;
+
+/// A read that has claimed the frames of some adjacent blocks.
+pub(super) struct Claim {
+    pub read: Read,
+    pub blocks: usize,
+}
+
+/// Claims as many of `pins`, which are for adjacent blocks of one segment, as nobody else has, and
+/// makes a read for them. The read is known to other threads but has not begun.
+pub(super) fn claim<'a: 'b, 'b>(
+    pins: impl Iterator<Item = &'b PendingPin<'a>>,
+    on_damage: OnDamage,
+    report: Option<Report>,
+) -> Result<Option<Claim>, FileError> {
+    let mut pins = pins.map(|pending: &PendingPin<'a>| &pending.0).peekable();
+    let Some(&first): Option<&&Pin<'a>> = pins.peek() else {
+        return Ok(None);
+    };
+    let owner: &ResourceOwner = first.owner;
+    // Nothing may block or fail between claiming and publishing, so the file is opened first.
+    let (segment, offset) = first.file.fork.locate(first.block())?;
+
+    let claimed: SmallVec<[FrameId; 16]> = pins
+        .take_while(|pin: &&Pin<'a>| pin.frame().claim_read())
+        .map(|pin: &Pin<'a>| pin.frame_id)
+        .collect();
+    if claimed.is_empty() {
+        return Ok(None);
+    }
+    let fill: Fill = Fill {
+        frames: Arc::clone(owner.frames()),
+        claimed: claimed.clone(),
+        first_block: first.block(),
+        verify_checksums: owner.pool().settings().verify_checksums,
+        on_damage,
+        report,
+    };
+    let read: Read = Read::new(segment, offset, Box::new(fill));
+    for &id in &claimed {
+        owner.frames().get(id).publish_read(&read);
+    }
+
+    let blocks: usize = claimed.len();
+    owner.counters().reads += 1;
+    owner.counters().blocks_read += blocks as u64;
+    owner.pool().0.io.throttle(blocks * PAGE_SIZE);
+    Ok(Some(Claim { read, blocks }))
+}
+
+/// Holds the claim on its frames, and keeps their memory alive, until the read ends.
+struct Fill {
+    frames: Arc<Frames>,
+    claimed: SmallVec<[FrameId; 16]>,
+    first_block: BlockNumber,
+    verify_checksums: bool,
+    on_damage: OnDamage,
+    report: Option<Report>,
+}
+
+impl Fill {
+    fn report(&self, failure: impl FnOnce() -> Failure) {
+        if let Some(report) = &self.report {
+            *report.lock() = Some(failure());
+        }
+    }
+
+    fn verify(&self, page: &mut Page, block: BlockNumber) -> ReadOutcome {
+        let checksum: Result<(), PageFault> = match self.verify_checksums {
+            true => page.verify_checksum(block),
+            false => Ok(()),
+        };
+        let header: Result<(), PageFault> = page.verify_header();
+        let Err(fault) = checksum.and(header) else {
+            return ReadOutcome::Valid;
+        };
+        match self.on_damage {
+            OnDamage::Zero => *page = Page::zeroed(),
+            OnDamage::IgnoreChecksum if header.is_ok() => {}
+            OnDamage::IgnoreChecksum | OnDamage::Fail => {
+                self.report(|| Failure::Rejected(fault, Box::new(*page)));
+                return ReadOutcome::Rejected;
+            }
+        }
+        self.report(|| Failure::Excused);
+        ReadOutcome::Valid
+    }
+}
+
+impl Destination for Fill {
+    fn buffers(&mut self) -> Buffers<'_> {
+        let buffer_of = |&id: &FrameId| {
+            // SAFETY: the claim gives this read sole use of each frame's bytes, no frame is claimed
+            // twice, and the result borrows `self` exclusively.
+            IoSliceMut::new(unsafe { &mut *self.frames.page(id) }.bytes_mut())
+        };
+        self.claimed.iter().map(buffer_of).collect()
+    }
+
+    fn finish(self: Box<Self>, filled: usize, result: io::Result<()>) {
+        if let Err(cause) = result {
+            self.report(|| Failure::Io(cause));
+        }
+        for (position, &id) in self.claimed.iter().enumerate() {
+            let outcome: ReadOutcome = if position < filled / PAGE_SIZE {
+                // SAFETY: the transfer is over, and the claim lasts until `end_read` below.
+                let page: &mut Page = unsafe { &mut *self.frames.page(id) };
+                self.verify(page, self.first_block.plus(position as u32))
+            } else {
+                ReadOutcome::Failed
+            };
+            self.frames.get(id).end_read(outcome);
+        }
+    }
+}
