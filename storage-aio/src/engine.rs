@@ -151,6 +151,8 @@ pub struct IoQueue {
 impl IoQueue {
     /// Adds a read to the next batch.
     pub fn stage(&mut self, read: &Read) {
+        // Reads that their waiters have carried out must not add up to a batch.
+        self.staged.retain(|staged: &Read| !staged.is_done());
         self.staged.push(read.clone());
         if self.staged.len() >= BATCH_MAX {
             self.submit();

@@ -56,7 +56,7 @@ impl Read {
                 file,
                 offset,
                 length,
-                destination,
+                destination: Some(destination),
             })),
             ended: Condvar::new(),
             done: AtomicBool::new(false),
@@ -64,8 +64,8 @@ impl Read {
         }))
     }
 
-    /// Whether the read has ended, first collecting what the kernel has finished. Never waits for
-    /// the disk.
+    /// Whether the read has ended, first collecting what the kernel has finished. It waits for the
+    /// disk only to resume a transfer that the kernel cut short.
     pub fn poll(&self) -> bool {
         if !self.is_done()
             && let Some(ring) = self.ring()
@@ -95,15 +95,23 @@ impl Read {
         if !self.is_done()
             && let Some(request) = self.take(Stage::Running)
         {
-            self.end(|| request.abandon());
+            self.end(|| drop(request));
         }
         self.wait();
     }
 
     /// Tells the kernel that a read which has not begun will come.
     pub fn advise(&self) {
-        if let Stage::Waiting(request) = &*self.0.stage.lock() {
+        self.inspect_waiting(|request: &Request| {
             request.file.advise(request.offset, request.length as u64);
+        });
+    }
+
+    /// Looks at the request, if nobody has taken it.
+    pub(crate) fn inspect_waiting<T>(&self, inspect: impl FnOnce(&Request) -> T) -> Option<T> {
+        match &*self.0.stage.lock() {
+            Stage::Waiting(request) => Some(inspect(request)),
+            _ => None,
         }
     }
 
@@ -152,16 +160,6 @@ impl Read {
         }
         let _wake: WakeOnDrop<'_> = WakeOnDrop(&self.0);
         last_step();
-    }
-}
-
-impl Drop for Shared {
-    /// Keeps the promise that every destination is finished, when all handles go before the read
-    /// has begun.
-    fn drop(&mut self) {
-        if let Stage::Waiting(request) = mem::replace(self.stage.get_mut(), Stage::Done) {
-            request.abandon();
-        }
     }
 }
 

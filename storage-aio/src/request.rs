@@ -23,32 +23,35 @@ pub trait Destination: Send + 'static {
     fn finish(self: Box<Self>, filled: usize, result: io::Result<()>);
 }
 
-/// A read that has not ended. Whoever holds it has the duty to end it.
+/// A read that has not ended. Dropping it ends it as interrupted, so that its destination is
+/// finished even when every handle is gone or a [`File`] panics.
 pub(crate) struct Request {
     pub file: Arc<dyn File>,
     pub offset: u64,
     pub length: usize,
-    pub destination: Box<dyn Destination>,
+    /// Present until the request is finished.
+    pub destination: Option<Box<dyn Destination>>,
 }
 
 impl Request {
     /// Reads whatever follows the first `filled` bytes on this thread, then ends the request.
     pub fn perform(mut self, mut filled: usize) {
         let result: io::Result<()> = self.fill(&mut filled);
-        self.destination.finish(filled, result);
+        self.finish(filled, result);
     }
 
-    /// Ends the request without reading.
-    pub fn abandon(self) {
-        self.destination
-            .finish(0, Err(io::ErrorKind::Interrupted.into()));
+    /// Tells the destination the outcome, unless it has been told.
+    pub fn finish(&mut self, filled: usize, result: io::Result<()>) {
+        if let Some(destination) = self.destination.take() {
+            destination.finish(filled, result);
+        }
     }
 
     fn fill(&mut self, filled: &mut usize) -> io::Result<()> {
         if *filled >= self.length {
             return Ok(());
         }
-        let mut buffers: Buffers<'_> = self.destination.buffers();
+        let mut buffers: Buffers<'_> = buffers_of(&mut self.destination);
         let mut rest: &mut [IoSliceMut<'_>] = &mut buffers;
         IoSliceMut::advance_slices(&mut rest, *filled);
 
@@ -69,6 +72,17 @@ impl Request {
         }
         Ok(())
     }
+}
+
+impl Drop for Request {
+    fn drop(&mut self) {
+        self.finish(0, Err(io::ErrorKind::Interrupted.into()));
+    }
+}
+
+/// The memory of a request's destination, borrowed apart from the rest of the request.
+pub(crate) fn buffers_of(destination: &mut Option<Box<dyn Destination>>) -> Buffers<'_> {
+    destination.as_mut().expect("not finished").buffers()
 }
 
 /// Whether the same call may simply be made again.

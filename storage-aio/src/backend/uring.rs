@@ -10,18 +10,21 @@
 use std::fmt;
 use std::io::{self, IoSliceMut};
 use std::mem;
-use std::os::fd::AsRawFd;
+use std::os::fd::{AsRawFd, RawFd};
 use std::sync::Arc;
 
 use io_uring::{IoUring, Probe, opcode, squeue, types};
 use parking_lot::{Mutex, MutexGuard};
 
 use crate::read::Stage;
-use crate::request::{Request, is_interruption};
+use crate::request::{Request, buffers_of, is_interruption};
 use crate::{Buffers, Read};
 
 /// The reads that one ring holds at once.
 const RING_ENTRIES: u32 = 128;
+
+/// The most buffers that the kernel takes in one call. Any more are filled as after a short read.
+const BUFFERS_MAX: usize = libc::UIO_MAXIOV as usize;
 
 /// Rings that no queue is using. Creating one costs as much as reading several pages.
 #[derive(Debug)]
@@ -66,7 +69,7 @@ impl InFlight {
         let Self {
             read,
             buffers,
-            request,
+            mut request,
         } = self;
         drop(buffers);
         let result: io::Result<usize> =
@@ -76,7 +79,7 @@ impl InFlight {
                 // Short transfers are rare enough to resume with plain system calls.
                 Ok(filled) => request.perform(filled),
                 Err(error) if is_interruption(&error) || is_orphaned(&error) => request.perform(0),
-                Err(error) => request.destination.finish(0, Err(error)),
+                Err(error) => request.finish(0, Err(error)),
             },
         );
     }
@@ -85,6 +88,13 @@ impl InFlight {
 /// How the kernel fails reads whose submitting thread has ended.
 fn is_orphaned(error: &io::Error) -> bool {
     matches!(error.raw_os_error(), Some(libc::ECANCELED | libc::EFAULT))
+}
+
+/// The descriptor on which the ring can carry out `request`, if it can.
+fn descriptor_for(request: &Request) -> Option<RawFd> {
+    // The kernel's offsets are signed, and to io_uring -1 means the file's current position.
+    i64::try_from(request.offset).ok()?;
+    Some(request.file.descriptor()?.as_raw_fd())
 }
 
 struct State {
@@ -96,21 +106,24 @@ struct State {
 
 impl State {
     #[expect(unsafe_code, reason = "the kernel fills the request's buffers")]
-    fn push(&mut self, slot: usize, read: &Read, mut request: Request, descriptor: i32) {
-        // SAFETY: the buffers borrow the boxed destination, which keeps its address and is not
-        // touched again until `complete` has dropped them.
-        let buffers: Buffers<'static> = unsafe { mem::transmute(request.destination.buffers()) };
-        let in_flight: &InFlight = self.slots[slot].insert(InFlight {
+    fn push(&mut self, read: &Read, request: Request, descriptor: RawFd) {
+        let slot: usize = self.free_slots.pop().expect("the caller made room");
+        let in_flight: &mut InFlight = self.slots[slot].insert(InFlight {
             read: read.clone(),
-            buffers: buffers.into_boxed_slice(),
+            buffers: Box::default(),
             request,
         });
+        let buffers: Buffers<'_> = buffers_of(&mut in_flight.request.destination);
+        // SAFETY: the buffers borrow the boxed destination. Its box is neither moved nor touched
+        // while the kernel uses them, and `complete` drops them before it uses the destination.
+        let buffers: Buffers<'static> = unsafe { mem::transmute(buffers) };
+        in_flight.buffers = buffers.into_boxed_slice();
         // `IoSliceMut` is guaranteed to have the layout of `iovec`.
         let vectors: *const libc::iovec = in_flight.buffers.as_ptr().cast();
         let entry: squeue::Entry = opcode::Readv::new(
             types::Fd(descriptor),
             vectors,
-            in_flight.buffers.len() as u32,
+            in_flight.buffers.len().min(BUFFERS_MAX) as u32,
         )
         .offset(in_flight.request.offset)
         .build()
@@ -182,16 +195,10 @@ impl Uring {
             while state.free_slots.is_empty() {
                 state.enter(1);
             }
-            let Some(request) = read.take(Stage::InRing(Arc::clone(self))) else {
-                continue;
-            };
-            let descriptor: Option<i32> = request.file.descriptor().map(|fd| fd.as_raw_fd());
-            if let Some(descriptor) = descriptor
-                && let Some(slot) = state.free_slots.pop()
+            if let Some(descriptor) = read.inspect_waiting(descriptor_for).flatten()
+                && let Some(request) = read.take(Stage::InRing(Arc::clone(self)))
             {
-                state.push(slot, read, request, descriptor);
-            } else {
-                read.end(|| request.perform(0));
+                state.push(read, request, descriptor);
             }
         }
         state.enter(0);
