@@ -160,7 +160,7 @@ impl ResourceOwner {
             Strategy::BulkRead => self
                 .account
                 .budget
-                .min(self.account.ring.borrow().capacity()),
+                .min(self.account.ring.borrow().pin_allowance()),
         }
     }
 
@@ -185,7 +185,10 @@ impl ResourceOwner {
         let leaked: Vec<Entry> = self.ledger.borrow_mut().take_remaining();
         self.counters().pins_leaked += leaked.len() as u64;
         let release = |entry: Entry| {
-            let tag: Tag = self.frames.get(entry.frame).tag();
+            let frame: &Frame = self.frames.get(entry.frame);
+            let tag: Tag = frame.tag();
+            // A forgotten read would keep its frames, and through them all the pool's memory.
+            frame.wait_while_reading();
             self.release_entry(entry);
             tag
         };

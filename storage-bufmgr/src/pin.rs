@@ -5,7 +5,7 @@
 use std::fmt;
 use std::ops::Deref;
 
-use parking_lot::lock_api::RawRwLock as _;
+use parking_lot::lock_api::{RawRwLock as _, RawRwLockRecursive as _};
 use storage_page::{BlockNumber, Page, PageFault};
 
 use crate::frames::{Frame, FrameId};
@@ -45,9 +45,12 @@ impl<'a> Pin<'a> {
     }
 
     /// Locks the page for reading, alongside other readers.
+    ///
+    /// It does not queue behind a waiting exclusive lock, which might be waiting for this very
+    /// thread: a thread may lock a page that it has locked already.
     #[inline]
     pub fn lock_shared(&self) -> SharedGuard<'_> {
-        self.frame().content_lock.lock_shared();
+        self.frame().content_lock.lock_shared_recursive();
         self.owner.locks(self.entry).shared += 1;
         SharedGuard(self)
     }

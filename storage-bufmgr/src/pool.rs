@@ -129,11 +129,12 @@ impl BufferPool {
         Some(file.path_of(tag.block()))
     }
 
-    /// Grants at most half of what is left, so that all the look-ahead together can never pin the
-    /// whole pool, however many owners there are.
+    /// Grants at most half of what is left, and never the last quarter of the pool. That stays free
+    /// of look-ahead, however many owners there are, for the pages that they need now.
     pub(crate) fn grant_budget(&self, wanted: usize) -> usize {
         let mut unbudgeted: MutexGuard<'_, usize> = self.0.unbudgeted.lock();
-        let granted: usize = wanted.min(*unbudgeted / 2);
+        let reserve: usize = self.settings().pages / 4;
+        let granted: usize = wanted.min(*unbudgeted / 2).min(*unbudgeted - reserve);
         *unbudgeted -= granted;
         granted
     }

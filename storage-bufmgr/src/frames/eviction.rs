@@ -19,6 +19,10 @@ const LAST_RESORT_PASSES: usize = 3;
 /// A ring starts recycling at this size, 256 kB, which still fits in a processor's cache.
 const RING_FRAMES_MIN: usize = 32;
 
+/// Room in a ring for the pages that a consumer holds behind the look-ahead: its current one and the
+/// one before. Without it, a full window would push a frame out of the ring on every round.
+const CONSUMER_FRAMES: usize = 2;
+
 /// Where a reader's missing pages get their frames.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
@@ -93,16 +97,17 @@ pub(crate) struct Ring {
 }
 
 impl Ring {
-    /// A ring for an owner with `budget` pins, never more than an eighth of the pool.
+    /// A ring for an owner with `budget` pins. Its look-ahead gets at most an eighth of the pool.
     pub fn new(pool_pages: usize, budget: usize) -> Self {
         Self {
             members: VecDeque::new(),
-            capacity: (budget + RING_FRAMES_MIN).min(pool_pages / 8),
+            capacity: (budget + RING_FRAMES_MIN).min(pool_pages / 8 + CONSUMER_FRAMES),
         }
     }
 
-    pub fn capacity(&self) -> usize {
-        self.capacity
+    /// The most frames that look-ahead can pin without outgrowing the ring.
+    pub fn pin_allowance(&self) -> usize {
+        self.capacity - CONSUMER_FRAMES
     }
 
     pub(super) fn seize_victim(&mut self, frames: &[Frame], clock: &Clock) -> Option<FrameId> {

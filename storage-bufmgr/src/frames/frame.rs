@@ -12,7 +12,7 @@
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 
 use parking_lot::lock_api::RawRwLock as _;
-use parking_lot::{Mutex, RawRwLock};
+use parking_lot::{Mutex, MutexGuard, RawRwLock};
 use storage_aio::Read;
 use storage_page::BlockNumber;
 
@@ -193,17 +193,17 @@ impl Frame {
         self.update(|state: State| (!state.is_in_use() && state.uses() > 0).then(|| state.0 - USE))
     }
 
-    /// Claims a pinned frame for a read. The winner must [`Self::publish_read`] without blocking.
+    /// Claims a pinned frame for a read. The winner must publish that read without blocking.
     pub fn claim_read(&self) -> bool {
         self.update(|state: State| state.needs_read().then_some(state.0 & !REJECTED | READING))
     }
 
-    pub fn publish_read(&self, read: &Read) {
-        *self.read.lock() = Some(read.clone());
+    pub(super) fn lock_read(&self) -> MutexGuard<'_, Option<Read>> {
+        self.read.lock()
     }
 
     pub fn latest_read(&self) -> Option<Read> {
-        self.read.lock().clone()
+        self.lock_read().clone()
     }
 
     pub fn end_read(&self, outcome: ReadOutcome) {

@@ -16,6 +16,9 @@ mod table;
 use std::fmt;
 use std::io;
 
+use parking_lot::MutexGuard;
+use smallvec::SmallVec;
+use storage_aio::Read;
 use storage_page::Page;
 
 use eviction::Clock;
@@ -80,6 +83,18 @@ impl Frames {
             self.get(victim).unpin();
         }
         Some(winner)
+    }
+
+    /// Makes `read` known through all the frames that it has claimed, in one step.
+    ///
+    /// One by one, a waiter could find the read early and see it fail. Another read could then
+    /// claim a later frame, and be hidden from its waiters when this one was published over it.
+    pub fn publish_read(&self, claimed: &[FrameId], read: &Read) {
+        let slots: SmallVec<[MutexGuard<'_, Option<Read>>; 16]> =
+            claimed.iter().map(|&id| self.get(id).lock_read()).collect();
+        for mut slot in slots {
+            *slot = Some(read.clone());
+        }
     }
 
     pub fn count_in_use(&self) -> usize {

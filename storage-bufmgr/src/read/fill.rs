@@ -63,9 +63,7 @@ pub(super) fn claim<'a: 'b, 'b>(
         report,
     };
     let read: Read = Read::new(segment, offset, Box::new(fill));
-    for &id in &claimed {
-        owner.frames().get(id).publish_read(&read);
-    }
+    owner.frames().publish_read(&claimed, &read);
 
     let blocks: usize = claimed.len();
     owner.counters().reads += 1;
