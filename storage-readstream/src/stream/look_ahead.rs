@@ -6,12 +6,21 @@ use storage_page::{BlockNumber, BlockRange};
 use super::{Pinned, ReadStream, StreamStatistics};
 use crate::BlockSource;
 
+/// What the consumer is doing while the stream looks ahead.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Consumer {
+    /// It has asked for a block, which is pinned even beyond the budget.
+    Waiting,
+    /// It has its block, so everything further is optional.
+    Served,
+}
+
 impl<'a, Source: BlockSource> ReadStream<'a, Source> {
-    /// Looks as far ahead as the distances and limits allow. Afterwards a block is pinned, unless
-    /// none is left or this fails because the pool has no frame for it.
+    /// Looks as far ahead as the distances and limits allow. Afterwards a block is pinned for a
+    /// waiting consumer, unless none is left or this fails because the pool has no frame for it.
     #[inline]
-    pub(super) fn look_ahead(&mut self) -> Result<(), Error> {
-        let result: Result<(), Error> = self.fill_window();
+    pub(super) fn look_ahead(&mut self, consumer: Consumer) -> Result<(), Error> {
+        let result: Result<(), Error> = self.fill_window(consumer);
         // With no concurrency the read stays unsubmitted, and so is performed by its waiter.
         if self.settings.concurrency > 0 {
             self.runs.submit();
@@ -24,11 +33,11 @@ impl<'a, Source: BlockSource> ReadStream<'a, Source> {
     }
 
     #[inline]
-    fn fill_window(&mut self) -> Result<(), Error> {
+    fn fill_window(&mut self, consumer: Consumer) -> Result<(), Error> {
         while self.reads_in_flight < self.reads_max {
             let wants_block: bool = self.wants_block();
             if self.should_start(wants_block) {
-                if !self.start_pending()? {
+                if !self.start_pending(consumer)? {
                     break;
                 }
             } else if wants_block {
@@ -77,9 +86,9 @@ impl<'a, Source: BlockSource> ReadStream<'a, Source> {
     }
 
     /// Starts the front of the pending run, or returns false if that has to wait for spare pins.
-    fn start_pending(&mut self) -> Result<bool, Error> {
+    fn start_pending(&mut self, consumer: Consumer) -> Result<bool, Error> {
         let allowed: usize = self.owner.spare_pins() + self.runs.forwarded();
-        let needed_now: bool = self.pinned.is_empty();
+        let needed_now: bool = consumer == Consumer::Waiting && self.pinned.is_empty();
         if allowed < self.pending.len() {
             self.distance.shrink_to(self.pinned.len() + allowed);
             if !needed_now {

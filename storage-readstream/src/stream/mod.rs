@@ -28,6 +28,7 @@ use crate::source::Feed;
 use crate::{BlockSource, StreamSettings};
 use advice::Advice;
 use distance::Distance;
+use look_ahead::Consumer;
 use pending::PendingRun;
 
 /// What one stream has done. The owner's [`PoolStatistics`](crate::PoolStatistics) count blocks,
@@ -144,7 +145,7 @@ impl<'a, Source: BlockSource> ReadStream<'a, Source> {
 
     fn next_from_queue(&mut self) -> Result<Option<(Pin<'a>, Source::Data)>, Error> {
         if self.pinned.is_empty()
-            && let Err(error) = self.look_ahead()
+            && let Err(error) = self.look_ahead(Consumer::Waiting)
         {
             self.skip_pending_block();
             return Err(error);
@@ -163,7 +164,7 @@ impl<'a, Source: BlockSource> ReadStream<'a, Source> {
         // An idle stream that has just lost its distance goes back to the fast path instead. A full
         // pool is no error until the consumer needs the block.
         if !self.distance.is_minimal() {
-            let _ = self.look_ahead();
+            let _ = self.look_ahead(Consumer::Served);
         }
         Ok(Some((pin, data)))
     }
