@@ -1,0 +1,149 @@
+//! A fork to read, and the choices of how to read it.
+
+use std::fmt;
+use std::num::NonZeroUsize;
+use std::sync::Arc;
+
+use storage_page::{BlockNumber, BlockRange, Page, PageFault};
+use storage_readstream::{
+    BlockReader, BlockSource, BufferPool, Pin, PoolFile, ReadMode, ResourceOwner, Strategy,
+    StreamSettings,
+};
+
+use crate::{Error, Fault, inspect};
+
+/// Is told of blocks as they are dealt with.
+#[derive(Clone)]
+pub struct Progress(pub(crate) Arc<dyn Fn(u32) + Send + Sync>);
+
+impl Progress {
+    /// Calls `on_blocks` with the number of blocks done since its last call.
+    pub fn new(on_blocks: impl Fn(u32) + Send + Sync + 'static) -> Self {
+        Self(Arc::new(on_blocks))
+    }
+}
+
+impl fmt::Debug for Progress {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str("Progress")
+    }
+}
+
+/// How a routine gets its blocks. None of this changes its result.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct ReadOptions {
+    /// Through streams, or block by block.
+    pub mode: ReadMode,
+    /// The limits of streams. Each routine adds its own hints.
+    pub stream: StreamSettings,
+    /// The most threads that scan. A small pool allows fewer.
+    pub jobs: NonZeroUsize,
+    /// Who wants to know how far a parallel routine has come.
+    pub progress: Option<Progress>,
+}
+
+impl Default for ReadOptions {
+    /// Streams, on the calling thread.
+    fn default() -> Self {
+        Self {
+            mode: ReadMode::Stream,
+            stream: StreamSettings::default(),
+            jobs: NonZeroUsize::MIN,
+            progress: None,
+        }
+    }
+}
+
+/// One fork, measured once, with the options under which it is read.
+#[derive(Clone, Debug)]
+pub struct RelationFile {
+    pub(crate) pool: BufferPool,
+    file: PoolFile,
+    block_count: u32,
+    pub(crate) options: ReadOptions,
+}
+
+impl RelationFile {
+    /// Measures `file`. Blocks that are added later are not seen.
+    pub fn open(pool: &BufferPool, file: PoolFile, options: ReadOptions) -> Result<Self, Error> {
+        Ok(Self {
+            pool: pool.clone(),
+            block_count: file.block_count()?,
+            file,
+            options,
+        })
+    }
+
+    /// The pool that it is read through.
+    pub fn pool(&self) -> &BufferPool {
+        &self.pool
+    }
+
+    /// The fork in that pool.
+    #[inline]
+    pub fn file(&self) -> &PoolFile {
+        &self.file
+    }
+
+    /// How it is read.
+    pub fn options(&self) -> &ReadOptions {
+        &self.options
+    }
+
+    /// Its length in blocks.
+    #[inline]
+    pub fn block_count(&self) -> u32 {
+        self.block_count
+    }
+
+    /// Its length in bytes.
+    pub fn size_bytes(&self) -> u64 {
+        u64::from(self.block_count) * storage_page::PAGE_SIZE as u64
+    }
+
+    /// All its blocks from `first` on.
+    pub fn blocks_from(&self, first: u32) -> BlockRange {
+        BlockRange::new(first, self.block_count)
+    }
+
+    /// A reader of the blocks that `source` names, in the chosen mode. `hints` adds what the caller
+    /// knows of its scan to the stream's limits.
+    pub fn reader<'a, Source: BlockSource>(
+        &'a self,
+        owner: &'a ResourceOwner,
+        source: Source,
+        hints: impl FnOnce(StreamSettings) -> StreamSettings,
+    ) -> BlockReader<'a, Source> {
+        let settings: StreamSettings = hints(self.options.stream);
+        BlockReader::new(self.options.mode, owner, &self.file, source, settings)
+    }
+
+    /// Pins one block, such as a link leads to.
+    #[inline]
+    pub fn pin<'a>(
+        &'a self,
+        owner: &'a ResourceOwner,
+        block: BlockNumber,
+    ) -> Result<Pin<'a>, Error> {
+        if block.0 >= self.block_count {
+            return Err(self.damage(block, "it is needed, but the file ends before it"));
+        }
+        Ok(owner.read(&self.file, block, Strategy::Normal)?)
+    }
+
+    /// Looks at block 0, where indexes keep their metapage.
+    pub fn inspect_metapage<T>(
+        &self,
+        look: impl FnOnce(&Page) -> Result<T, Fault>,
+    ) -> Result<T, Error> {
+        let owner: ResourceOwner = ResourceOwner::with_budget(&self.pool, "metapage", 0);
+        inspect(&self.pin(&owner, BlockNumber(0))?, look)
+    }
+
+    /// An error that says what is wrong with `block`.
+    #[cold]
+    pub fn damage(&self, block: BlockNumber, problem: &'static str) -> Error {
+        self.file.damage(block, PageFault::Content(problem)).into()
+    }
+}

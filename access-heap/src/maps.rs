@@ -1,0 +1,66 @@
+//! The visibility map and the free-space map: a few bits about each heap page, in forks of their own.
+//!
+//! Both grow lazily, so a missing fork or page reads as zeros.
+
+use access_common::RelationFile;
+use storage_page::{BlockNumber, PAGE_HEADER_SIZE, PAGE_SIZE};
+use storage_readstream::{Error, Pin, ResourceOwner, Strategy};
+
+/// The visibility map has two bits for each heap page, of which the lower means "all visible".
+const VISIBILITY_BLOCKS_PER_PAGE: u32 = 4 * (PAGE_SIZE - PAGE_HEADER_SIZE) as u32;
+
+/// A page of the free-space map is a binary tree of bytes, whose leaves end the page.
+const FREE_SPACE_LEAVES: u32 = 4069;
+const FREE_SPACE_FIRST_LEAF: usize = PAGE_SIZE - FREE_SPACE_LEAVES as usize;
+const FREE_SPACE_UNIT_BYTES: u64 = 32;
+
+/// Reads bytes of one map, keeping the latest page pinned.
+pub(crate) struct MapReader<'a> {
+    owner: &'a ResourceOwner,
+    fork: Option<&'a RelationFile>,
+    pin: Option<Pin<'a>>,
+}
+
+impl<'a> MapReader<'a> {
+    pub fn new(owner: &'a ResourceOwner, fork: Option<&'a RelationFile>) -> Self {
+        Self {
+            owner,
+            fork,
+            pin: None,
+        }
+    }
+
+    /// Asks a visibility map about a heap block.
+    pub fn is_all_visible(&mut self, block: BlockNumber) -> Result<bool, Error> {
+        let position: usize = (block.0 % VISIBILITY_BLOCKS_PER_PAGE) as usize;
+        let page: BlockNumber = BlockNumber(block.0 / VISIBILITY_BLOCKS_PER_PAGE);
+        let byte: u8 = self.byte(page, PAGE_HEADER_SIZE + position / 4)?;
+        Ok(byte >> (2 * (position % 4)) & 1 != 0)
+    }
+
+    /// Asks a free-space map about a heap block. The answer is coarse, and may be stale.
+    pub fn recorded_free_space(&mut self, block: BlockNumber) -> Result<u64, Error> {
+        let offset: usize = FREE_SPACE_FIRST_LEAF + (block.0 % FREE_SPACE_LEAVES) as usize;
+        Ok(u64::from(self.byte(free_space_page_of(block), offset)?) * FREE_SPACE_UNIT_BYTES)
+    }
+
+    fn byte(&mut self, page: BlockNumber, offset: usize) -> Result<u8, Error> {
+        let Some(fork) = self.fork.filter(|fork| page.0 < fork.block_count()) else {
+            return Ok(0);
+        };
+        let pin: Pin<'a> = match self.pin.take().filter(|pin| pin.block() == page) {
+            Some(pin) => pin,
+            None => self.owner.read(fork.file(), page, Strategy::Normal)?,
+        };
+        Ok(self.pin.insert(pin).lock_shared().bytes()[offset])
+    }
+}
+
+/// The page of the free-space map that covers a heap block.
+///
+/// The map's pages form a tree of three levels, stored depth first: the root and one middle page
+/// come before the first bottom page, and another middle page before each further 4,069.
+pub fn free_space_page_of(block: BlockNumber) -> BlockNumber {
+    let bottom_page: u32 = block.0 / FREE_SPACE_LEAVES;
+    BlockNumber(bottom_page + bottom_page / FREE_SPACE_LEAVES + 2)
+}

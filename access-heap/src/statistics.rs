@@ -1,0 +1,52 @@
+//! `pgstattuple` for heaps: tuples and free space, in one pass.
+
+use access_common::{Error, Fault, FreeSpaceRule, TupleStatistics, inspect};
+use storage_page::{BlockRange, Page};
+use storage_readstream::{BlockReader, ResourceOwner, StreamSettings};
+
+use crate::page::HeapPage;
+use crate::visibility::{Fate, Judge};
+use crate::{Heap, HeapTuple};
+
+impl Heap {
+    /// Counts every tuple. Those of running transactions count as live, inserted or deleted.
+    pub fn tuple_statistics(&self, rule: FreeSpaceRule) -> Result<TupleStatistics, Error> {
+        let measure = |owner: &ResourceOwner, range: BlockRange| {
+            let mut totals: TupleStatistics = TupleStatistics::default();
+            let mut judge: Judge<'_> = self.judge();
+            let mut reader: BlockReader<'_, BlockRange> =
+                self.main.reader(owner, range, StreamSettings::full_scan);
+            while let Some((pin, ())) = reader.next_block()? {
+                inspect(&pin, |page: &Page| {
+                    add_page(&mut totals, page, &mut judge, rule, |fate: Fate| {
+                        fate != Fate::Dead
+                    })
+                })?;
+            }
+            Ok(totals)
+        };
+        let totals: TupleStatistics = self.main.fold_ranges(self.main.blocks_from(0), measure)?;
+        Ok(totals.with_table_len(self.main.size_bytes()))
+    }
+}
+
+/// Adds one page's tuples and free space to `totals`.
+// Out of line, so that the loop has the registers to itself.
+#[inline(never)]
+pub(crate) fn add_page(
+    totals: &mut TupleStatistics,
+    page: &Page,
+    judge: &mut Judge<'_>,
+    rule: FreeSpaceRule,
+    counts_as_live: impl Fn(Fate) -> bool,
+) -> Result<(), Fault> {
+    let page: HeapPage<'_> = HeapPage::parse(page)?;
+    let mut counts: TupleStatistics = *totals;
+    counts.free_space += page.free_space(rule);
+    page.for_each_tuple(|_, tuple: HeapTuple<'_>| {
+        counts.add_tuple(tuple.length(), counts_as_live(judge.fate(tuple)?));
+        Ok(())
+    })?;
+    *totals = counts;
+    Ok(())
+}

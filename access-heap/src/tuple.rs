@@ -1,0 +1,85 @@
+//! One version of a row.
+//!
+//! ```text
+//! 0      4      8      12      18           20          22       23            t_hoff
+//! | xmin | xmax | cid  | ctid  | infomask2  | infomask  | t_hoff | null bitmap | columns
+//! ```
+
+use access_common::TransactionId;
+
+const HEADER_SIZE: usize = 23;
+
+/// The bits of `t_infomask` that decide visibility.
+pub(crate) mod infomask {
+    pub const XMAX_KEY_SHARE_LOCK: u16 = 0x0010;
+    pub const XMAX_EXCLUSIVE_LOCK: u16 = 0x0040;
+    pub const XMAX_LOCK_ONLY: u16 = 0x0080;
+    pub const XMIN_COMMITTED: u16 = 0x0100;
+    pub const XMIN_INVALID: u16 = 0x0200;
+    pub const XMAX_COMMITTED: u16 = 0x0400;
+    pub const XMAX_INVALID: u16 = 0x0800;
+    pub const XMAX_IS_MULTI: u16 = 0x1000;
+    pub const MOVED_OFF: u16 = 0x4000;
+    pub const MOVED_IN: u16 = 0x8000;
+}
+
+/// A tuple whose header fits its length.
+#[derive(Clone, Copy, Debug)]
+pub struct HeapTuple<'a> {
+    bytes: &'a [u8],
+    header: &'a [u8; HEADER_SIZE],
+}
+
+impl<'a> HeapTuple<'a> {
+    #[inline]
+    pub(crate) fn parse(bytes: &'a [u8]) -> Option<Self> {
+        let header: &[u8; HEADER_SIZE] = bytes.first_chunk()?;
+        let tuple: Self = Self { bytes, header };
+        (HEADER_SIZE..=bytes.len())
+            .contains(&tuple.data_offset())
+            .then_some(tuple)
+    }
+
+    /// The transaction that inserted it.
+    #[inline]
+    pub fn xmin(self) -> TransactionId {
+        TransactionId(self.word(0))
+    }
+
+    /// The columns' bytes.
+    #[inline]
+    pub fn data(self) -> &'a [u8] {
+        &self.bytes[self.data_offset()..]
+    }
+
+    #[inline]
+    pub(crate) fn length(self) -> usize {
+        self.bytes.len()
+    }
+
+    /// The transaction or multixact that deleted or locked it.
+    #[inline]
+    pub(crate) fn raw_xmax(self) -> u32 {
+        self.word(4)
+    }
+
+    /// The `VACUUM FULL` of a server older than 9.0 that moved it.
+    pub(crate) fn mover(self) -> TransactionId {
+        TransactionId(self.word(8))
+    }
+
+    #[inline]
+    pub(crate) fn infomask(self) -> u16 {
+        u16::from_le_bytes([self.header[20], self.header[21]])
+    }
+
+    #[inline]
+    fn data_offset(self) -> usize {
+        usize::from(self.header[22])
+    }
+
+    #[inline]
+    fn word(self, offset: usize) -> u32 {
+        bytemuck::pod_read_unaligned(&self.header[offset..offset + 4])
+    }
+}
