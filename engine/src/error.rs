@@ -1,0 +1,155 @@
+//! The engine's errors, and the judgement of whether one means damage.
+//!
+//! The same bad bytes mean different things. In a cleanly stopped cluster they are damage. In a
+//! backup, WAL replay may well repair them.
+
+use std::fmt;
+use std::io::ErrorKind;
+
+use pgdata::DirectoryState;
+use storage_page::PageFault;
+use storage_readstream::{Damage, Error as StorageError, FileError, PoolError};
+
+/// Why the engine could not do what was asked.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The data directory or its catalogs cannot be read.
+    #[error("{cause}{verdict}")]
+    #[non_exhaustive]
+    Directory {
+        /// What went wrong.
+        cause: Box<pgdata::Error>,
+        /// What it means.
+        verdict: Verdict,
+    },
+    /// The buffer pool cannot be set up as asked.
+    #[error(transparent)]
+    Pool(#[from] PoolError),
+    /// A name is malformed, unknown or ambiguous. The message has suggestions.
+    #[error("{0}")]
+    Name(String),
+    /// The operation does not apply to this relation, or we could not do it rightly.
+    #[error("{relation}: {reason}")]
+    #[non_exhaustive]
+    Refused {
+        /// The relation's qualified name.
+        relation: String,
+        /// Why, and what to do instead.
+        reason: String,
+    },
+    /// A relation's files cannot be read.
+    #[error("{relation}: {cause}{verdict}")]
+    #[non_exhaustive]
+    Relation {
+        /// The relation's qualified name.
+        relation: String,
+        /// What went wrong.
+        cause: Box<access_common::Error>,
+        /// What it means.
+        verdict: Verdict,
+    },
+}
+
+impl Error {
+    /// Whether the files are known to be damaged.
+    pub fn is_damage(&self) -> bool {
+        matches!(
+            self,
+            Self::Directory {
+                verdict: Verdict::Damage,
+                ..
+            } | Self::Relation {
+                verdict: Verdict::Damage,
+                ..
+            }
+        )
+    }
+
+    pub(crate) fn from_directory(cause: pgdata::Error, state: DirectoryState) -> Self {
+        let verdict: Verdict = match &cause {
+            pgdata::Error::Catalog { cause, .. } => Verdict::of(cause, state),
+            pgdata::Error::DamagedFile { .. } | pgdata::Error::MissingEntry { .. } => {
+                Verdict::of_absence(state)
+            }
+            _ => Verdict::Failure,
+        };
+        Self::Directory {
+            cause: Box::new(cause),
+            verdict,
+        }
+    }
+}
+
+/// What a failure to read says about the files. It displays as the end of an error's message.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Verdict {
+    /// Nothing: the cause lies elsewhere, as with a missing permission.
+    Failure,
+    /// They are damaged.
+    Damage,
+    /// A page is bad, but may be half written, or one that WAL replay would replace.
+    Unverified,
+    /// Something is absent that may not have left the server's memory and WAL yet.
+    NotCheckpointed,
+}
+
+impl Verdict {
+    pub(crate) fn of(cause: &access_common::Error, state: DirectoryState) -> Self {
+        match cause {
+            access_common::Error::Storage(StorageError::Damaged(damage)) => {
+                Self::of_page(damage, state)
+            }
+            access_common::Error::Storage(StorageError::File(error)) => match **error {
+                FileError::Missing { .. } | FileError::Length { .. } => Self::of_absence(state),
+                _ => Self::Failure,
+            },
+            access_common::Error::Storage(StorageError::Read { cause, .. })
+            | access_common::Error::TransactionStatus { cause, .. } => match cause.kind() {
+                ErrorKind::UnexpectedEof | ErrorKind::NotFound | ErrorKind::InvalidData => {
+                    Self::of_absence(state)
+                }
+                _ => Self::Failure,
+            },
+            _ => Self::Failure,
+        }
+    }
+
+    fn of_absence(state: DirectoryState) -> Self {
+        match state {
+            DirectoryState::Consistent => Self::Damage,
+            _ => Self::NotCheckpointed,
+        }
+    }
+
+    fn of_page(damage: &Damage, state: DirectoryState) -> Self {
+        match (state, damage.fault) {
+            (DirectoryState::Consistent, _) => Self::Damage,
+            // A page can be sound in itself and yet older than the pages that lead to it.
+            (_, PageFault::Content(_)) => Self::NotCheckpointed,
+            // The pool rereads what fails these two checks, and a write does not take that long.
+            (DirectoryState::Running, PageFault::Checksum { .. } | PageFault::Header(_))
+                if !damage.changing =>
+            {
+                Self::Damage
+            }
+            _ => Self::Unverified,
+        }
+    }
+}
+
+impl fmt::Display for Verdict {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(match self {
+            Self::Failure | Self::Damage => "",
+            Self::Unverified => {
+                "; the page is unverified: it may be half written, or one that recovery would replace from WAL"
+            }
+            Self::NotCheckpointed => {
+                "; the cluster is not shut down, so what changed since its last checkpoint may be only in WAL: \
+                 run CHECKPOINT on the server and try again, or recover this copy"
+            }
+        })
+    }
+}

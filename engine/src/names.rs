@@ -1,0 +1,157 @@
+//! Reading names as SQL does, and helping when one leads nowhere.
+
+use pgdata::DirectoryState;
+
+use crate::{Database, Error, Relation, Verdict};
+
+/// SQL cuts longer identifiers to this many bytes.
+const IDENTIFIER_BYTES_MAX: usize = 63;
+
+const SUGGESTIONS_MAX: usize = 5;
+
+/// How alike two names must be for one to be suggested, from 0 to 1.
+const SIMILARITY_MIN: f64 = 0.6;
+
+/// Splits `text` at each `separator` outside double quotes. Bare parts fold to lower case.
+pub(crate) fn split_identifiers(text: &str, separator: char) -> Option<Vec<String>> {
+    let mut parts: Vec<String> = Vec::new();
+    let mut rest: &str = text;
+    loop {
+        let (part, after) = take_identifier(rest.trim_start(), separator)?;
+        parts.push(part);
+        match after.trim_start() {
+            "" => return Some(parts),
+            after => rest = after.strip_prefix(separator)?,
+        }
+    }
+}
+
+fn take_identifier(text: &str, separator: char) -> Option<(String, &str)> {
+    let Some(mut rest) = text.strip_prefix('"') else {
+        let (bare, rest) = text.split_at(text.find([separator, '"']).unwrap_or(text.len()));
+        return (!bare.is_empty()).then(|| (bare.trim_end().to_ascii_lowercase(), rest));
+    };
+    let mut name: String = String::new();
+    loop {
+        let (piece, after_quote) = rest.split_once('"')?;
+        name.push_str(piece);
+        match after_quote.strip_prefix('"') {
+            Some(after_doubled) => rest = after_doubled,
+            None => return (!name.is_empty()).then_some((name, after_quote)),
+        }
+        name.push('"');
+    }
+}
+
+/// Whether `wanted` names what the catalogs call `stored`.
+pub(crate) fn matches(wanted: &str, stored: &str) -> bool {
+    wanted == stored || wanted[..wanted.floor_char_boundary(IDENTIFIER_BYTES_MAX)] == *stored
+}
+
+pub(crate) fn resolve<'db>(database: &'db Database, text: &str) -> Result<Relation<'db>, Error> {
+    let parts: Vec<String> = split_identifiers(text, '.').unwrap_or_default();
+    let (schema, name): (Option<&String>, &String) = match parts.as_slice() {
+        [name] => (None, name),
+        [schema, name] => (Some(schema), name),
+        [database_name, schema, name] if database_name == database.name() => (Some(schema), name),
+        _ => {
+            let advice: String = suggest_relations(database, text, text);
+            return Err(Error::Name(format!(
+                "{text:?} is not a valid relation name{advice}"
+            )));
+        }
+    };
+    let candidates: Vec<Relation<'db>> = database
+        .relations()
+        .filter(|relation| matches(name, &relation.entry.name))
+        .filter(|relation| schema.is_none_or(|schema| matches(schema, &relation.entry.schema)))
+        .collect();
+    let in_public: Option<&Relation<'db>> = candidates
+        .iter()
+        .find(|relation| relation.entry.schema == "public");
+    match (in_public, candidates.as_slice()) {
+        (Some(relation), _) | (None, [relation]) => Ok(*relation),
+        (None, []) => Err(Error::Name(format!(
+            "there is no relation {} in database {:?}{}{}",
+            text.trim(),
+            database.name(),
+            suggest_relations(database, text, name),
+            absence_advice(database.cluster().state()),
+        ))),
+        (None, _) => Err(Error::Name(format!(
+            "relation name {} is ambiguous{}",
+            text.trim(),
+            did_you_mean(candidates.iter().map(Relation::name)),
+        ))),
+    }
+}
+
+pub(crate) fn unknown_database<'a>(
+    name: &str,
+    known: impl Iterator<Item = &'a str>,
+    state: DirectoryState,
+) -> Error {
+    let known: Vec<&str> = known.collect();
+    Error::Name(format!(
+        "there is no database {name:?}; the cluster has {}{}",
+        known.join(", "),
+        absence_advice(state),
+    ))
+}
+
+fn absence_advice(state: DirectoryState) -> Verdict {
+    match state {
+        DirectoryState::Consistent => Verdict::Failure,
+        _ => Verdict::NotCheckpointed,
+    }
+}
+
+/// Compares with the whole `text` too, in case a name with a dot in it lacks its quotes.
+fn suggest_relations(database: &Database, text: &str, name: &str) -> String {
+    suggest(database.relations().map(|relation: Relation<'_>| {
+        let stored: &str = &relation.entry.name;
+        (
+            similarity(text, stored).max(similarity(name, stored)),
+            relation.name(),
+        )
+    }))
+}
+
+pub(crate) fn similarity(wanted: &str, stored: &str) -> f64 {
+    strsim::normalized_damerau_levenshtein(&wanted.to_lowercase(), &stored.to_lowercase())
+}
+
+/// The end of a message that offers the most similar of the scored names, if any is close.
+pub(crate) fn suggest(scored: impl Iterator<Item = (f64, String)>) -> String {
+    let mut close: Vec<(f64, String)> = scored
+        .filter(|(score, _)| *score >= SIMILARITY_MIN)
+        .collect();
+    close.sort_by(|left, right| right.0.total_cmp(&left.0));
+    did_you_mean(close.into_iter().map(|(_, name)| name))
+}
+
+fn did_you_mean(names: impl Iterator<Item = String>) -> String {
+    let names: Vec<String> = names.take(SUGGESTIONS_MAX).collect();
+    match names.is_empty() {
+        true => String::new(),
+        false => format!(" (did you mean {}?)", names.join(" or ")),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_split_as_in_sql() {
+        let split = |text| split_identifiers(text, '.').map(|parts| parts.join("|"));
+        assert_eq!(split(" Sales . ORDERS ").unwrap(), "sales|orders");
+        assert_eq!(split(r#""a.B"."say ""hi""""#).unwrap(), r#"a.B|say "hi""#);
+        assert_eq!(split("GRÖSSE").unwrap(), "grÖsse");
+        for malformed in [
+            "", "a.", ".a", "a..b", r#""open"#, r#""""#, r#""a"b"#, r#"a"b""#,
+        ] {
+            assert_eq!(split(malformed), None, "{malformed}");
+        }
+    }
+}

@@ -1,0 +1,202 @@
+//! A relation: what it is, and the way to its files.
+
+use std::path::{Path, PathBuf};
+
+use access_common::{ReadOptions, RelationFile};
+use access_heap::Heap;
+use pgdata::{AccessMethod, Persistence, RelationEntry, RelationKind, Version};
+use storage_readstream::{Fork, ResourceOwner};
+
+use crate::{Database, Error, Verdict};
+
+const SYSTEM_SCHEMAS: [&str; 3] = ["pg_catalog", "information_schema", "pg_toast"];
+
+/// A table, index, sequence or anything else that `pg_class` lists.
+#[derive(Clone, Copy, Debug)]
+pub struct Relation<'db> {
+    pub(crate) database: &'db Database,
+    pub(crate) entry: &'db RelationEntry,
+}
+
+impl PartialEq for Relation<'_> {
+    fn eq(&self, other: &Self) -> bool {
+        std::ptr::eq(self.entry, other.entry)
+    }
+}
+
+impl Eq for Relation<'_> {}
+
+impl<'db> Relation<'db> {
+    pub(crate) fn new(database: &'db Database, entry: &'db RelationEntry) -> Self {
+        Self { database, entry }
+    }
+
+    /// `schema.name`, each part quoted as `quote_ident` would.
+    pub fn name(&self) -> String {
+        let quote = |name: &str| self.version().quote_identifier(name);
+        format!("{}.{}", quote(&self.entry.schema), quote(&self.entry.name))
+    }
+
+    /// What sort of thing it is.
+    pub fn kind(&self) -> RelationKind {
+        self.entry.kind
+    }
+
+    /// The format of its pages. Sequences, and most relations without files, have none.
+    pub fn access_method(&self) -> Option<&'db AccessMethod> {
+        self.entry.access_method.as_ref()
+    }
+
+    /// Whether it is a catalog, a TOAST table or an index of one.
+    pub fn is_system(&self) -> bool {
+        SYSTEM_SCHEMAS.contains(&self.entry.schema.as_str())
+            || self.entry.schema.starts_with("pg_toast_temp_")
+    }
+
+    /// The first segment of its main fork, relative to the data directory. `None` if it has no files
+    /// or is temporary.
+    pub fn path(&self) -> Option<&'db Path> {
+        self.entry.path.as_deref()
+    }
+
+    /// The size of its main fork, if it has a [`Self::path`].
+    pub fn size_bytes(&self) -> Result<Option<u64>, Error> {
+        self.path()
+            .map(|_| Ok(self.open_main()?.size_bytes()))
+            .transpose()
+    }
+
+    /// A table's indexes.
+    pub fn indexes(&self) -> impl Iterator<Item = Relation<'db>> + use<'db> {
+        let table: Option<pgdata::Oid> = Some(self.entry.oid);
+        self.database
+            .relations()
+            .filter(move |index| index.entry.indexed_table == table)
+    }
+
+    /// Whether its main fork has no pages, or starts with one that was never written. Unless the
+    /// cluster is shut down, that may only mean that its contents have not reached the file.
+    pub fn looks_empty(&self) -> Result<bool, Error> {
+        self.read(|main: RelationFile| match main.block_count() {
+            0 => Ok(true),
+            _ => main.inspect_metapage(|page| Ok(page.is_new())),
+        })
+    }
+
+    /// Loads its main fork into the pool.
+    pub fn prewarm(&self) -> Result<(), Error> {
+        self.read(|main: RelationFile| {
+            let owner: ResourceOwner = ResourceOwner::new(main.pool(), "prewarm");
+            let options: &ReadOptions = main.options();
+            Ok(storage_readstream::prewarm(
+                options.mode,
+                &owner,
+                main.file(),
+                main.blocks_from(0),
+                options.stream,
+            )?)
+        })
+    }
+
+    pub(crate) fn version(&self) -> Version {
+        self.database.cluster().0.directory.version()
+    }
+
+    /// Runs `work` on the main fork, and names the relation in whatever goes wrong.
+    pub(crate) fn read<T>(
+        &self,
+        work: impl FnOnce(RelationFile) -> Result<T, access_common::Error>,
+    ) -> Result<T, Error> {
+        work(self.open_main()?).map_err(|cause| self.failure(cause))
+    }
+
+    pub(crate) fn heap(&self, main: RelationFile) -> Heap {
+        Heap::new(main, self.database.cluster().0.directory.transactions())
+    }
+
+    pub(crate) fn open_main(&self) -> Result<RelationFile, Error> {
+        (self.database.catalog)
+            .open_main(self.entry, &self.locate()?, &self.read_options())
+            .map_err(|cause| self.explain_missing_unlogged(self.failure(cause)))
+    }
+
+    pub(crate) fn open_map(&self, fork: Fork) -> Result<Option<RelationFile>, Error> {
+        (self.database.catalog)
+            .open_map(&self.locate()?, fork, &self.read_options())
+            .map_err(|cause| self.failure(cause))
+    }
+
+    fn locate(&self) -> Result<PathBuf, Error> {
+        match self.database.catalog.locate(self.entry) {
+            Ok(Some(path)) => Ok(path),
+            Ok(None) => Err(self.refusal(format!(
+                "it is {}, with no files to read",
+                self.description()
+            ))),
+            Err(cause) => Err(self.refusal(cause.to_string())),
+        }
+    }
+
+    fn read_options(&self) -> ReadOptions {
+        self.database
+            .cluster()
+            .0
+            .options
+            .for_method(self.access_method())
+    }
+
+    /// No checkpoint would bring an unlogged relation into a base backup.
+    fn explain_missing_unlogged(&self, error: Error) -> Error {
+        match error {
+            Error::Relation {
+                cause,
+                verdict: Verdict::NotCheckpointed,
+                ..
+            } if self.entry.persistence == Persistence::Unlogged => self.refusal(format!(
+                "{cause}; it is unlogged, and so is left out of backups and standbys"
+            )),
+            error => error,
+        }
+    }
+
+    /// What it is, for messages: "a view", "an invalid btree index".
+    pub(crate) fn description(&self) -> String {
+        let mut words: Vec<String> = Vec::new();
+        if !self.entry.is_valid {
+            words.push("invalid".to_owned());
+        }
+        if self.entry.persistence == Persistence::Temporary {
+            words.push("temporary".to_owned());
+        }
+        if self.kind().has_storage() {
+            words.extend(
+                self.access_method()
+                    .filter(|method| **method != AccessMethod::Heap)
+                    .map(ToString::to_string),
+            );
+        }
+        words.push(self.kind().to_string());
+        let article: &str = if words[0].starts_with(['a', 'e', 'i', 'o']) {
+            "an"
+        } else {
+            "a"
+        };
+        format!("{article} {}", words.join(" "))
+    }
+
+    pub(crate) fn refusal(&self, reason: String) -> Error {
+        Error::Refused {
+            relation: self.name(),
+            reason,
+        }
+    }
+
+    #[cold]
+    pub(crate) fn failure(&self, cause: access_common::Error) -> Error {
+        Error::Relation {
+            relation: self.name(),
+            verdict: Verdict::of(&cause, self.database.cluster().state()),
+            cause: Box::new(cause),
+        }
+    }
+}

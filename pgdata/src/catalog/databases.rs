@@ -1,0 +1,73 @@
+//! `pg_database`.
+
+use std::path::PathBuf;
+
+use access_common::ReadOptions;
+use storage_readstream::BufferPool;
+
+use super::relation_map::RelationMap;
+use super::rows::{CatalogId, CatalogReader, FixedRow};
+use crate::{DataDirectory, Encoding, Error, Oid, Version};
+
+pub(super) const PG_DATABASE: CatalogId = CatalogId(Oid(1262), "pg_database");
+
+const ENCODING: usize = 72;
+
+/// The connection limit that marks a database whose `DROP` was interrupted.
+const HALF_DROPPED: i32 = -2;
+
+/// One database of the cluster.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct DatabaseEntry {
+    /// Its OID.
+    pub oid: Oid,
+    /// Its name.
+    pub name: String,
+    /// How it stores text.
+    pub encoding: Encoding,
+    /// Whether it is marked as a template.
+    pub is_template: bool,
+    pub(super) tablespace: Oid,
+}
+
+impl DataDirectory {
+    /// The cluster's databases, ordered by name. One that is half dropped is left out.
+    pub fn databases(
+        &self,
+        pool: &BufferPool,
+        options: &ReadOptions,
+    ) -> Result<Vec<DatabaseEntry>, Error> {
+        let version: Version = self.version();
+        let map: RelationMap = RelationMap::read(&self.root().join("global"), version)?;
+        let path: PathBuf = format!("global/{}", map.file_number(PG_DATABASE.0)?).into();
+        let parse = |row: FixedRow<'_>| {
+            let encoding: Encoding = Encoding::from_number(row.u32(ENCODING)?);
+            // The name is in the encoding of whichever database its creator was connected to.
+            let name: String = match str::from_utf8(row.name()?) {
+                Ok(name) => name.to_owned(),
+                Err(_) => encoding.decode_name(row.name()?),
+            };
+            let entry: DatabaseEntry = DatabaseEntry {
+                oid: row.oid(0)?,
+                name,
+                encoding,
+                is_template: row.byte(version.datistemplate_offset())? != 0,
+                tablespace: row.oid(version.dattablespace_offset())?,
+            };
+            Ok((row.u32(version.datconnlimit_offset())? as i32 != HALF_DROPPED).then_some(entry))
+        };
+        let reader: CatalogReader<'_> = CatalogReader {
+            directory: self,
+            pool,
+            options,
+        };
+        let mut databases: Vec<DatabaseEntry> = reader
+            .read_by_oid(PG_DATABASE, &path, parse)?
+            .into_values()
+            .flatten()
+            .collect();
+        databases.sort_by(|left, right| left.name.cmp(&right.name));
+        Ok(databases)
+    }
+}

@@ -1,0 +1,127 @@
+//! The system catalogs, which are ordinary tables that describe all tables, themselves included.
+//!
+//! The circle is broken by the relation maps, which say where the first few catalogs lie:
+//!
+//! 1. The map in `global` locates `pg_database`, which gives a database's default directory.
+//! 2. The map there locates `pg_class`, which locates everything else.
+//!
+//! Catalogs are found by OID, never by name, and only committed rows count: aborted and prepared
+//! DDL leaves convincing ones behind.
+
+mod databases;
+mod entry;
+mod relation_map;
+mod relations;
+mod rows;
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use access_common::{ReadOptions, RelationFile};
+use access_heap::{Estimate, free_space_page_of};
+use hashbrown::HashMap;
+use storage_page::BlockNumber;
+use storage_readstream::{BufferPool, FileError, Fork, PoolFile};
+
+pub use databases::DatabaseEntry;
+pub use entry::{AccessMethod, Persistence, RelationEntry, RelationKind};
+
+use crate::{DataDirectory, Error, Version};
+
+/// The number by which the catalogs refer to an object.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Oid(pub u32);
+
+impl Oid {
+    /// Whether the object was made by `initdb`.
+    pub fn is_builtin(self) -> bool {
+        self.0 < 16_384
+    }
+}
+
+impl fmt::Display for Oid {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(formatter)
+    }
+}
+
+/// The relations of one database, as they were when it was read.
+#[derive(Debug)]
+pub struct Catalog {
+    directory: DataDirectory,
+    pool: BufferPool,
+    relations: Vec<RelationEntry>,
+    positions: HashMap<Oid, usize>,
+}
+
+impl Catalog {
+    /// Every relation, ordered by schema and name.
+    pub fn relations(&self) -> &[RelationEntry] {
+        &self.relations
+    }
+
+    /// The relation with this OID.
+    pub fn relation(&self, oid: Oid) -> Option<&RelationEntry> {
+        Some(&self.relations[*self.positions.get(&oid)?])
+    }
+
+    /// Where a relation's files start, or an error if its tablespace is not there. `None` for
+    /// relations without files, and for temporary ones.
+    pub fn locate(&self, relation: &RelationEntry) -> Result<Option<PathBuf>, Error> {
+        let Some(path) = &relation.path else {
+            return Ok(None);
+        };
+        self.directory.require_tablespace(relation.tablespace)?;
+        Ok(Some(self.directory.root().join(path)))
+    }
+
+    /// Opens and measures the main fork of `relation`, which [`Self::locate`] found at `path`.
+    pub fn open_main(
+        &self,
+        relation: &RelationEntry,
+        path: &Path,
+        options: &ReadOptions,
+    ) -> Result<RelationFile, access_common::Error> {
+        let file: PoolFile = self.pool.open(path, Fork::Main);
+        let main: RelationFile = RelationFile::open(&self.pool, file, options.clone())?;
+
+        // A fork that ends exactly with a segment may have lost the next one. Truncation would have
+        // left that in place, so any record of blocks further on gives the loss away.
+        let end: BlockNumber = BlockNumber(main.block_count());
+        if !main.file().has_segment_for(end)? {
+            let map: Option<RelationFile> = self.open_map(path, Fork::FreeSpace, options)?;
+            let map_reaches_further: bool =
+                map.is_some_and(|map| map.block_count() > free_space_page_of(end).0 + 1);
+            if relation.pages > end.0 || map_reaches_further {
+                let path: PathBuf = main.file().path_of(end);
+                return Err(storage_readstream::Error::from(FileError::Missing { path }).into());
+            }
+        }
+        Ok(main)
+    }
+
+    /// Opens and measures a fork that a relation need not have.
+    pub fn open_map(
+        &self,
+        path: &Path,
+        fork: Fork,
+        options: &ReadOptions,
+    ) -> Result<Option<RelationFile>, access_common::Error> {
+        let file: PoolFile = self.pool.open(path, fork);
+        if !file.has_segment_for(BlockNumber(0))? {
+            return Ok(None);
+        }
+        RelationFile::open(&self.pool, file, options.clone()).map(Some)
+    }
+
+    /// What `pgstattuple_approx` extrapolates from.
+    pub fn estimate(&self, relation: &RelationEntry) -> Estimate {
+        let version: Version = self.directory.version();
+        Estimate {
+            pages: relation.pages,
+            tuples: relation.tuples,
+            ignores_small_samples: version.ignores_small_samples(),
+            truncates_scanned_percent: version.truncates_scanned_percent(),
+        }
+    }
+}

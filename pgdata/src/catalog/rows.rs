@@ -1,0 +1,106 @@
+//! Reading a catalog's rows by fixed offsets.
+//!
+//! A catalog's fixed-width columns come first and are never NULL, so they can be read before
+//! anything is known of `pg_attribute`.
+
+use std::path::Path;
+
+use access_common::{Fault, ReadOptions, RelationFile, TransactionId};
+use access_heap::{Heap, HeapTuple};
+use hashbrown::HashMap;
+use storage_page::PageFault;
+use storage_readstream::{BufferPool, Fork, ResourceOwner};
+
+use crate::{DataDirectory, Error, Oid};
+
+const NAME_BYTES: usize = 64;
+
+/// A catalog's OID, and its name for messages.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct CatalogId(pub Oid, pub &'static str);
+
+/// The columns of one row.
+#[derive(Clone, Copy)]
+pub(super) struct FixedRow<'a>(pub &'a [u8]);
+
+impl<'a> FixedRow<'a> {
+    pub fn bytes<const N: usize>(self, offset: usize) -> Result<&'a [u8; N], PageFault> {
+        let bytes: Option<&[u8; N]> = self.0.get(offset..).and_then(<[u8]>::first_chunk);
+        bytes.ok_or(PageFault::Content("a catalog row is too short"))
+    }
+
+    pub fn byte(self, offset: usize) -> Result<u8, PageFault> {
+        Ok(self.bytes::<1>(offset)?[0])
+    }
+
+    pub fn u32(self, offset: usize) -> Result<u32, PageFault> {
+        Ok(u32::from_le_bytes(*self.bytes(offset)?))
+    }
+
+    pub fn oid(self, offset: usize) -> Result<Oid, PageFault> {
+        self.u32(offset).map(Oid)
+    }
+
+    /// An OID where 0 means none.
+    pub fn optional_oid(self, offset: usize) -> Result<Option<Oid>, PageFault> {
+        Ok(Some(self.oid(offset)?).filter(|oid| oid.0 != 0))
+    }
+
+    /// The name that follows the row's OID, without its padding.
+    pub fn name(self) -> Result<&'a [u8], PageFault> {
+        let padded: &[u8; NAME_BYTES] = self.bytes(4)?;
+        Ok(padded.split(|&byte| byte == 0).next().unwrap_or_default())
+    }
+}
+
+/// What it takes to scan catalogs.
+#[derive(Clone, Copy)]
+pub(super) struct CatalogReader<'a> {
+    pub directory: &'a DataDirectory,
+    pub pool: &'a BufferPool,
+    pub options: &'a ReadOptions,
+}
+
+impl CatalogReader<'_> {
+    /// Shows each committed row of the catalog at `path`, relative to the root, to `visit`.
+    pub fn scan(
+        self,
+        catalog: CatalogId,
+        path: &Path,
+        visit: impl FnMut(HeapTuple<'_>) -> Result<(), Fault>,
+    ) -> Result<(), Error> {
+        let scan = || {
+            let file = self
+                .pool
+                .open(&self.directory.root().join(path), Fork::Main);
+            let main: RelationFile = RelationFile::open(self.pool, file, self.options.clone())?;
+            let owner: ResourceOwner = ResourceOwner::new(self.pool, "catalog scan");
+            Heap::new(main, self.directory.transactions()).for_each_visible(&owner, visit)
+        };
+        scan().map_err(|cause| Error::Catalog {
+            catalog: catalog.1,
+            cause,
+        })
+    }
+
+    /// Parses each row of a catalog whose first column is a unique OID.
+    pub fn read_by_oid<T>(
+        self,
+        catalog: CatalogId,
+        path: &Path,
+        parse: impl Fn(FixedRow<'_>) -> Result<T, PageFault>,
+    ) -> Result<HashMap<Oid, T>, Error> {
+        let mut rows: HashMap<Oid, (TransactionId, T)> = HashMap::new();
+        self.scan(catalog, path, |tuple: HeapTuple<'_>| {
+            let row: FixedRow<'_> = FixedRow(tuple.data());
+            // In a running cluster a row's new version can reach the disk before the old one's
+            // deletion does.
+            let is_newer = |other: TransactionId| (tuple.xmin().0.wrapping_sub(other.0) as i32) > 0;
+            if rows.get(&row.oid(0)?).is_none_or(|known| is_newer(known.0)) {
+                rows.insert(row.oid(0)?, (tuple.xmin(), parse(row)?));
+            }
+            Ok(())
+        })?;
+        Ok(rows.into_iter().map(|(oid, (_, row))| (oid, row)).collect())
+    }
+}

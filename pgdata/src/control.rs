@@ -1,0 +1,115 @@
+//! `global/pg_control`: how the cluster was built, and how it last stopped.
+
+use std::num::NonZeroU32;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use storage_page::PAGE_SIZE;
+
+use crate::files::{self, u32_at};
+use crate::{Error, Version};
+
+const CONTROL_VERSION: usize = 8;
+const CATALOG_VERSION: usize = 12;
+const STATE: usize = 16;
+const NEXT_MULTIXACT: usize = 76;
+const NEXT_MULTIXACT_OFFSET: usize = 80;
+const MAXIMUM_ALIGNMENT: usize = 204;
+const BLOCK_SIZE: usize = 216;
+const SEGMENT_BLOCKS: usize = 220;
+const CHECKSUM_VERSION: usize = 252;
+
+const STATE_SHUT_DOWN: u32 = 1;
+
+/// A running server rewrites the file in place, so a read can be torn.
+const READ_ATTEMPTS: usize = 3;
+const REREAD_PAUSE: Duration = Duration::from_millis(10);
+
+/// Two are equal only if no server has run between reading them.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct ControlFile {
+    pub is_shut_down: bool,
+    pub has_checksums: bool,
+    pub segment_blocks: NonZeroU32,
+    pub next_multixact: u32,
+    pub next_multixact_offset: u32,
+    /// Covers the time of the last update and the position of the last checkpoint.
+    crc: u32,
+}
+
+impl ControlFile {
+    pub fn read(root: &Path, version: Version) -> Result<Self, Error> {
+        let mut result: Result<Self, Error> = Self::read_once(root, version);
+        for _ in 1..READ_ATTEMPTS {
+            if matches!(result, Err(Error::DamagedFile { .. })) {
+                std::thread::sleep(REREAD_PAUSE);
+                result = Self::read_once(root, version);
+            }
+        }
+        result
+    }
+
+    fn read_once(root: &Path, version: Version) -> Result<Self, Error> {
+        let path: PathBuf = root.join("global/pg_control");
+        let bytes: Vec<u8> = files::read_start(&path, 512)?.ok_or(Error::NotDataDirectory {
+            path: root.to_owned(),
+            reason: "it has no global/pg_control",
+        })?;
+        let field = |offset: usize| {
+            u32_at(&bytes, offset).ok_or_else(|| files::damaged(&path, "it is too short"))
+        };
+        let require = |what: &str, offset: usize, supported: u32| match field(offset)? {
+            found if found == supported => Ok(()),
+            found => Err(Error::Unsupported {
+                path: root.to_owned(),
+                found: format!("{what} {found}"),
+                supported: format!("{what} {supported}"),
+            }),
+        };
+
+        if field(CONTROL_VERSION)?.swap_bytes() == version.control_version() {
+            return Err(Error::Unsupported {
+                path: root.to_owned(),
+                found: "big-endian byte order".to_owned(),
+                supported: "little-endian".to_owned(),
+            });
+        }
+        // Another version or word size has its CRC elsewhere, and is not damaged for that.
+        let crc_offset: usize = version.control_crc_offset();
+        if !(256..bytes.len())
+            .step_by(4)
+            .any(|offset: usize| files::has_crc_at(&bytes, offset))
+        {
+            return Err(files::damaged(&path, "its checksum is wrong"));
+        }
+        require(
+            "control file version",
+            CONTROL_VERSION,
+            version.control_version(),
+        )?;
+        require(
+            "catalog version",
+            CATALOG_VERSION,
+            version.catalog_version(),
+        )?;
+        if !files::has_crc_at(&bytes, crc_offset) {
+            return Err(Error::Unsupported {
+                path: root.to_owned(),
+                found: "the layout of another platform".to_owned(),
+                supported: "that of 64-bit servers".to_owned(),
+            });
+        }
+        require("alignment", MAXIMUM_ALIGNMENT, 8)?;
+        require("block size", BLOCK_SIZE, PAGE_SIZE as u32)?;
+
+        Ok(Self {
+            is_shut_down: field(STATE)? == STATE_SHUT_DOWN,
+            has_checksums: field(CHECKSUM_VERSION)? != 0,
+            segment_blocks: NonZeroU32::new(field(SEGMENT_BLOCKS)?)
+                .ok_or_else(|| files::damaged(&path, "its segment size is 0"))?,
+            next_multixact: field(NEXT_MULTIXACT)?,
+            next_multixact_offset: field(NEXT_MULTIXACT_OFFSET)?,
+            crc: field(crc_offset)?,
+        })
+    }
+}

@@ -1,0 +1,143 @@
+//! Database encodings, and conversion to and from UTF-8.
+//!
+//! Every encoding that a server can use agrees with ASCII, and never uses an ASCII byte within a
+//! longer character. So text can be formatted first and converted afterwards.
+
+use std::fmt::{self, Write};
+use std::sync::Arc;
+
+use encoding_rs as web;
+
+/// The characters of bytes 128 to 255, where they have one.
+type UpperHalf = [Option<char>; 128];
+
+#[derive(Clone, Debug)]
+enum Scheme {
+    Utf8,
+    /// `SQL_ASCII`: bytes of no declared meaning.
+    Raw,
+    SingleByte(Arc<UpperHalf>),
+    /// We have no exact table for these. The nearest one serves for showing names.
+    MultiByte(Option<&'static web::Encoding>),
+}
+
+/// How a database stores text.
+#[derive(Clone, Debug)]
+pub struct Encoding {
+    name: &'static str,
+    scheme: Scheme,
+}
+
+impl Encoding {
+    /// The encoding with this number in `pg_database`.
+    pub(crate) fn from_number(number: u32) -> Self {
+        let (name, scheme): (&str, Scheme) = match number {
+            0 => ("SQL_ASCII", Scheme::Raw),
+            1 => ("EUC_JP", Scheme::MultiByte(Some(web::EUC_JP))),
+            2 => ("EUC_CN", Scheme::MultiByte(Some(web::GBK))),
+            3 => ("EUC_KR", Scheme::MultiByte(Some(web::EUC_KR))),
+            4 => ("EUC_TW", Scheme::MultiByte(None)),
+            5 => ("EUC_JIS_2004", Scheme::MultiByte(Some(web::EUC_JP))),
+            6 => ("UTF8", Scheme::Utf8),
+            7 => ("MULE_INTERNAL", Scheme::MultiByte(None)),
+            8 => ("LATIN1", iso_8859(web::WINDOWS_1252)),
+            9 => ("LATIN2", iso_8859(web::ISO_8859_2)),
+            10 => ("LATIN3", iso_8859(web::ISO_8859_3)),
+            11 => ("LATIN4", iso_8859(web::ISO_8859_4)),
+            12 => ("LATIN5", iso_8859(web::WINDOWS_1254)),
+            13 => ("LATIN6", iso_8859(web::ISO_8859_10)),
+            14 => ("LATIN7", iso_8859(web::ISO_8859_13)),
+            15 => ("LATIN8", iso_8859(web::ISO_8859_14)),
+            16 => ("LATIN9", iso_8859(web::ISO_8859_15)),
+            17 => ("LATIN10", iso_8859(web::ISO_8859_16)),
+            18 => ("WIN1256", code_page(web::WINDOWS_1256, &[])),
+            19 => ("WIN1258", code_page(web::WINDOWS_1258, &[])),
+            20 => ("WIN866", code_page(web::IBM866, &[])),
+            21 => ("WIN874", code_page(web::WINDOWS_874, &[])),
+            22 => ("KOI8R", code_page(web::KOI8_R, &[])),
+            23 => ("WIN1251", code_page(web::WINDOWS_1251, &[])),
+            24 => ("WIN1252", code_page(web::WINDOWS_1252, &[])),
+            25 => ("ISO_8859_5", iso_8859(web::ISO_8859_5)),
+            26 => ("ISO_8859_6", iso_8859(web::ISO_8859_6)),
+            27 => ("ISO_8859_7", iso_8859(web::ISO_8859_7)),
+            28 => ("ISO_8859_8", iso_8859(web::ISO_8859_8)),
+            29 => ("WIN1250", code_page(web::WINDOWS_1250, &[])),
+            30 => ("WIN1253", code_page(web::WINDOWS_1253, &[])),
+            31 => ("WIN1254", code_page(web::WINDOWS_1254, &[])),
+            32 => ("WIN1255", code_page(web::WINDOWS_1255, &[(0xCA, None)])),
+            33 => ("WIN1257", code_page(web::WINDOWS_1257, &[])),
+            34 => (
+                "KOI8U",
+                code_page(web::KOI8_U, &[(0xAE, Some('╝')), (0xBE, Some('╬'))]),
+            ),
+            _ => ("unknown", Scheme::MultiByte(None)),
+        };
+        Self { name, scheme }
+    }
+
+    /// A name from the catalogs, for showing and matching. Bytes that are no character become `\xNN`.
+    pub(crate) fn decode_name(&self, bytes: &[u8]) -> String {
+        let decoded: Option<String> = match &self.scheme {
+            Scheme::Utf8 | Scheme::Raw | Scheme::MultiByte(None) => None,
+            Scheme::SingleByte(upper) => bytes.iter().map(|&byte| character(upper, byte)).collect(),
+            Scheme::MultiByte(Some(nearest)) => decode_exactly(nearest, bytes),
+        };
+        decoded.unwrap_or_else(|| {
+            let mut name: String = String::new();
+            for chunk in bytes.utf8_chunks() {
+                name.push_str(chunk.valid());
+                for byte in chunk.invalid() {
+                    let _infallible: fmt::Result = write!(name, "\\x{byte:02x}");
+                }
+            }
+            name
+        })
+    }
+}
+
+impl fmt::Display for Encoding {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(self.name)
+    }
+}
+
+fn character(upper: &UpperHalf, byte: u8) -> Option<char> {
+    match byte.checked_sub(128) {
+        None => Some(char::from(byte)),
+        Some(index) => upper[usize::from(index)],
+    }
+}
+
+fn decode_exactly(encoding: &'static web::Encoding, bytes: &[u8]) -> Option<String> {
+    Some(
+        encoding
+            .decode_without_bom_handling_and_without_replacement(bytes)?
+            .into_owned(),
+    )
+}
+
+fn single_byte(character_of: impl Fn(u8) -> Option<char>) -> Scheme {
+    Scheme::SingleByte(Arc::new(std::array::from_fn(|index| {
+        character_of(128 + index as u8)
+    })))
+}
+
+/// The web replaces some ISO sets by Windows pages, which differ only below 0xA0.
+fn iso_8859(table: &'static web::Encoding) -> Scheme {
+    single_byte(|byte: u8| match byte {
+        ..0xA0 => Some(char::from(byte)),
+        _ => decode_exactly(table, &[byte])?.chars().next(),
+    })
+}
+
+/// The web fills a code page's gaps with control characters, and has moved a few `exceptions`.
+fn code_page(table: &'static web::Encoding, exceptions: &[(u8, Option<char>)]) -> Scheme {
+    single_byte(
+        |byte: u8| match exceptions.iter().find(|exception| exception.0 == byte) {
+            Some(&(_, character)) => character,
+            None => decode_exactly(table, &[byte])?
+                .chars()
+                .find(|found| !found.is_control()),
+        },
+    )
+}

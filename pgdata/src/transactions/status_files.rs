@@ -1,0 +1,104 @@
+//! A directory of status files, seen as one long array of bytes, with a bounded cache.
+//!
+//! Each file holds 32 pages without headers or checksums, and is named by its number in hexadecimal.
+//! These are not relation pages, so they do not go through the pool.
+
+use std::fs::File;
+use std::io;
+use std::os::unix::fs::FileExt;
+use std::path::PathBuf;
+
+use parking_lot::{Mutex, MutexGuard};
+
+pub(super) const PAGE_BYTES: u64 = storage_page::PAGE_SIZE as u64;
+const PAGES_PER_FILE: u64 = 32;
+
+/// At most 8 MB, which covers 33 million transactions.
+const CACHE_SLOTS: usize = 1024;
+
+#[derive(Debug)]
+pub(super) struct StatusError {
+    pub path: PathBuf,
+    pub cause: io::Error,
+}
+
+#[derive(Debug)]
+struct CachedPage {
+    number: u64,
+    /// `None` if the page does not exist, which is usual for the newest in a running cluster.
+    bytes: Option<Box<[u8]>>,
+}
+
+#[derive(Debug)]
+pub(super) struct StatusFiles {
+    directory: PathBuf,
+    /// A page's slot is its number modulo the size.
+    cache: Box<[Mutex<Option<CachedPage>>]>,
+}
+
+impl StatusFiles {
+    pub fn new(directory: PathBuf) -> Self {
+        Self {
+            directory,
+            cache: (0..CACHE_SLOTS).map(|_| Mutex::new(None)).collect(),
+        }
+    }
+
+    /// The `N` bytes at `position`, which lie within one page.
+    pub fn read<const N: usize>(&self, position: u64) -> Result<[u8; N], StatusError> {
+        let number: u64 = position / PAGE_BYTES;
+        let mut slot: MutexGuard<'_, Option<CachedPage>> =
+            self.cache[number as usize % CACHE_SLOTS].lock();
+        let page: CachedPage = match slot.take().filter(|page| page.number == number) {
+            Some(page) => page,
+            None => self
+                .load(number)
+                .map_err(|cause| self.error(position, cause))?,
+        };
+        let found: Option<&[u8; N]> = (slot.insert(page).bytes.as_ref())
+            .and_then(|bytes| bytes[(position % PAGE_BYTES) as usize..].first_chunk());
+        found.copied().ok_or_else(|| {
+            let cause: io::Error =
+                io::Error::new(io::ErrorKind::NotFound, "the file is missing or too short");
+            self.error(position, cause)
+        })
+    }
+
+    /// An error about an impossible record at `position`.
+    pub fn invalid(&self, position: u64) -> StatusError {
+        self.error(
+            position,
+            io::Error::new(io::ErrorKind::InvalidData, "its record is invalid"),
+        )
+    }
+
+    fn load(&self, number: u64) -> io::Result<CachedPage> {
+        let mut bytes: Box<[u8]> = vec![0; PAGE_BYTES as usize].into();
+        let result: io::Result<()> = File::open(self.path_of(number)).and_then(|file: File| {
+            file.read_exact_at(&mut bytes, number % PAGES_PER_FILE * PAGE_BYTES)
+        });
+        let bytes: Option<Box<[u8]>> = match result {
+            Ok(()) => Some(bytes),
+            Err(cause)
+                if matches!(
+                    cause.kind(),
+                    io::ErrorKind::NotFound | io::ErrorKind::UnexpectedEof
+                ) =>
+            {
+                None
+            }
+            Err(cause) => return Err(cause),
+        };
+        Ok(CachedPage { number, bytes })
+    }
+
+    fn error(&self, position: u64, cause: io::Error) -> StatusError {
+        let path: PathBuf = self.path_of(position / PAGE_BYTES);
+        StatusError { path, cause }
+    }
+
+    fn path_of(&self, page: u64) -> PathBuf {
+        self.directory
+            .join(format!("{:04X}", page / PAGES_PER_FILE))
+    }
+}

@@ -1,0 +1,160 @@
+//! The command line. Help, completions and the manual page all come from these definitions.
+
+use std::num::{NonZeroU32, NonZeroU64, NonZeroUsize};
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand, value_parser};
+use engine::{COMBINE_LIMIT_MAX, Caching, IoMethod, Options, ReadModes};
+
+use crate::output::Format;
+use crate::values;
+
+/// Exact reports from a PostgreSQL 14-18 data directory, with no server
+#[derive(Debug, Parser)]
+#[command(
+    name = "tools",
+    version,
+    after_help = "Exit codes: 0 done, 1 something could not be done, 2 wrong arguments, 3 damage found."
+)]
+pub struct Arguments {
+    #[command(subcommand)]
+    pub command: Command,
+    #[command(flatten)]
+    pub common: Common,
+}
+
+#[derive(Debug, Subcommand)]
+pub enum Command {
+    /// List relations, with their kinds, sizes and files
+    List(ListArguments),
+    /// Live tuples, dead tuples and free space of tables, sequences and B-tree, hash or GiST indexes
+    Pgstattuple(Selection),
+    /// Estimate the same for tables, reading only pages changed since their last vacuum
+    #[command(alias = "pgstattuple_approx")]
+    PgstattupleApprox(Selection),
+    /// Shape, density and fragmentation of B-tree indexes
+    Pgstatindex(Selection),
+    /// Pages and entries of hash indexes
+    Pgstathashindex(Selection),
+    /// Pending lists of GIN indexes
+    Pgstatginindex(Selection),
+    /// Pages, entries and saturation of bloom indexes
+    Pgstatbloomindex(Selection),
+    /// Print a completion script for a shell
+    Completions { shell: clap_complete::Shell },
+    /// Print the manual page, in roff
+    Man,
+}
+
+#[derive(Debug, Args)]
+pub struct ListArguments {
+    /// List every database of the cluster
+    #[arg(long)]
+    pub all_databases: bool,
+    /// Include catalogs and TOAST tables
+    #[arg(long)]
+    pub system: bool,
+}
+
+#[derive(Debug, Args)]
+#[group(required = true, multiple = false)]
+pub struct Selection {
+    /// Relations, named as in SQL: orders, sales.orders, '"Mixed.Case"'
+    #[arg(value_name = "REL")]
+    pub relations: Vec<String>,
+    /// Every relation that the report accepts, catalogs and TOAST included
+    #[arg(long)]
+    pub all: bool,
+}
+
+#[derive(Debug, Args)]
+#[command(next_help_heading = "Options of every command")]
+pub struct Common {
+    /// The data directory
+    #[arg(
+        short = 'D',
+        long = "pgdata",
+        value_name = "DIR",
+        env = "PGDATA",
+        global = true
+    )]
+    pub directory: Option<std::ffi::OsString>,
+    /// The database [default: the only user database, else postgres]
+    #[arg(
+        short = 'd',
+        long = "dbname",
+        value_name = "NAME",
+        env = "PGDATABASE",
+        global = true
+    )]
+    pub database: Option<String>,
+    /// How results are printed [default: table]
+    #[arg(long, global = true)]
+    pub format: Option<Format>,
+    /// How reads are carried out; auto takes io_uring where it is allowed
+    #[arg(long, value_name = "METHOD", default_value = "auto", value_parser = values::io_method(), global = true)]
+    pub io_method: IoMethod,
+    /// stream or block, for all access methods or for each: heap=stream,nbtree=block
+    #[arg(long, value_name = "MODE", default_value = "stream", value_parser = values::read_modes, global = true)]
+    pub read_mode: ReadModes,
+    /// Threads of the worker method
+    #[arg(long, value_name = "N", default_value = "3", value_parser = values::thread_count, global = true)]
+    pub io_workers: NonZeroUsize,
+    /// The most blocks in one read
+    #[arg(long, value_name = "BLOCKS", default_value = "16", value_parser = value_parser!(u32).range(1..=i64::from(COMBINE_LIMIT_MAX)), global = true)]
+    pub io_combine_limit: u32,
+    /// The most reads in flight for each job; 0 reads synchronously
+    #[arg(long, value_name = "N", default_value = "16", value_parser = value_parser!(u32).range(0..=1000), global = true)]
+    pub io_concurrency: u32,
+    /// Read around the kernel's page cache, leaving it undisturbed
+    #[arg(long, global = true)]
+    pub direct: bool,
+    /// The size of the buffer pool
+    #[arg(long, value_name = "SIZE", default_value = "128MB", value_parser = values::pool_pages, global = true)]
+    pub buffers: usize,
+    /// Threads that scan [default: the cores available]
+    #[arg(long, value_name = "N", value_parser = values::thread_count, global = true)]
+    pub jobs: Option<NonZeroUsize>,
+    /// The most bytes read per second, such as 50MB
+    #[arg(long, value_name = "SIZE", value_parser = values::size, global = true)]
+    pub max_rate: Option<NonZeroU64>,
+    /// First load the relations and their indexes into the pool, for measuring
+    #[arg(long, global = true)]
+    pub prewarm: bool,
+    /// Do the work N times and print its result once, for measuring
+    #[arg(long, value_name = "N", default_value = "1", global = true)]
+    pub repeat: NonZeroU32,
+    /// Print a line of JSON with time and I/O counters on stderr after each run
+    #[arg(long, global = true)]
+    pub stats: bool,
+}
+
+impl Common {
+    /// The data directory. An empty variable counts as unset, as it does for PostgreSQL's programs.
+    pub fn directory(&self) -> Option<PathBuf> {
+        self.directory
+            .as_ref()
+            .filter(|path| !path.is_empty())
+            .map(PathBuf::from)
+    }
+
+    pub fn database(&self) -> Option<&str> {
+        self.database.as_deref().filter(|name| !name.is_empty())
+    }
+
+    pub fn engine_options(&self) -> Options {
+        let mut options: Options = Options::default();
+        options.pool.pages = self.buffers;
+        options.pool.io.method = self.io_method;
+        options.pool.io.workers = self.io_workers;
+        options.pool.io.rate_max = self.max_rate;
+        if self.direct {
+            options.pool.storage.caching = Caching::Direct;
+        }
+        options.stream.combine_limit = self.io_combine_limit;
+        options.stream.concurrency = self.io_concurrency;
+        options.read_modes = self.read_mode;
+        options.jobs = self.jobs.unwrap_or(options.jobs);
+        options
+    }
+}

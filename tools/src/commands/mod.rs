@@ -1,0 +1,35 @@
+//! The commands.
+
+mod list;
+mod statistics;
+
+use std::io::{self, Write};
+
+use clap::CommandFactory;
+
+use crate::arguments::{Arguments, Command, Selection};
+use crate::console::{Console, Failure};
+use crate::runner::Runner;
+use statistics::Report;
+
+pub fn run(arguments: &Arguments, console: &Console) -> Result<(), Failure> {
+    let open = || Runner::open(&arguments.common, console);
+    let report =
+        |report: &Report, selection: &Selection| statistics::run(&open()?, report, selection);
+    match &arguments.command {
+        Command::List(list) => list::run(&open()?, list),
+        Command::Pgstattuple(selection) => report(&statistics::TUPLES, selection),
+        Command::PgstattupleApprox(selection) => report(&statistics::APPROXIMATE_TUPLES, selection),
+        Command::Pgstatindex(selection) => report(&statistics::BTREE, selection),
+        Command::Pgstathashindex(selection) => report(&statistics::HASH, selection),
+        Command::Pgstatginindex(selection) => report(&statistics::GIN, selection),
+        Command::Pgstatbloomindex(selection) => report(&statistics::BLOOM, selection),
+        Command::Completions { shell } => {
+            // The generator panics if it cannot write, as it could not to a closed pipe.
+            let mut script: Vec<u8> = Vec::new();
+            clap_complete::generate(*shell, &mut Arguments::command(), "tools", &mut script);
+            Ok(io::stdout().write_all(&script)?)
+        }
+        Command::Man => Ok(clap_mangen::Man::new(Arguments::command()).render(&mut io::stdout())?),
+    }
+}

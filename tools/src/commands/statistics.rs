@@ -1,0 +1,117 @@
+//! The six statistics commands, which differ only in their columns.
+
+use engine::{Database, Relation};
+
+use crate::arguments::Selection;
+use crate::console::Failure;
+use crate::output::{Cell, Listing};
+use crate::runner::{Runner, total_bytes};
+
+/// A report as a command: which relations it takes, and what it prints for each.
+pub struct Report {
+    kind: engine::Report,
+    columns: &'static [&'static str],
+    measure: fn(&Relation<'_>) -> Result<Vec<Cell>, engine::Error>,
+}
+
+/// Defines a report from the engine's method and its result's fields, so that each column is named
+/// once. A column that is a method is written with parentheses.
+macro_rules! report {
+    ($kind:ident, $method:ident: $($column:ident $(($($call:tt)?))?),+ $(,)?) => {
+        Report {
+            kind: engine::Report::$kind,
+            columns: &["relation", $(stringify!($column)),+],
+            measure: |relation: &Relation<'_>| {
+                let result = relation.$method()?;
+                Ok(vec![relation.name().into(), $(result.$column $(($($call)?))?.into()),+])
+            },
+        }
+    };
+}
+
+pub const TUPLES: Report = report!(Tuples, pgstattuple:
+    table_len, tuple_count, tuple_len, tuple_percent(), dead_tuple_count, dead_tuple_len,
+    dead_tuple_percent(), free_space, free_percent(),
+);
+
+pub const APPROXIMATE_TUPLES: Report = report!(ApproximateTuples, pgstattuple_approx:
+    table_len, scanned_percent, approx_tuple_count, approx_tuple_len, approx_tuple_percent,
+    dead_tuple_count, dead_tuple_len, dead_tuple_percent, approx_free_space, approx_free_percent,
+);
+
+pub const BTREE: Report = report!(Btree, pgstatindex:
+    version, tree_level, index_size, root_block_no, internal_pages, leaf_pages, empty_pages,
+    deleted_pages, avg_leaf_density, leaf_fragmentation,
+);
+
+pub const HASH: Report = report!(Hash, pgstathashindex:
+    version, bucket_pages, overflow_pages, bitmap_pages, unused_pages, live_items, dead_items,
+    free_percent,
+);
+
+pub const GIN: Report = report!(Gin, pgstatginindex: version, pending_pages, pending_tuples);
+
+pub const BLOOM: Report = report!(Bloom, pgstatbloomindex:
+    index_size, signature_bits, data_pages, deleted_pages, entries, free_space, bits_set_percent,
+);
+
+pub fn run(runner: &Runner<'_>, report: &Report, selection: &Selection) -> Result<(), Failure> {
+    let database: Database = runner.database()?;
+    let relations: Vec<Relation<'_>> = select(runner, &database, report, selection);
+    runner.prewarm(&relations);
+
+    let results: Vec<Result<Vec<Cell>, engine::Error>> = runner.repeat(|_| {
+        let measure_all = || relations.iter().map(report.measure).collect();
+        Ok(runner
+            .console
+            .with_progress(|| total_bytes(&relations), measure_all))
+    })?;
+
+    // With nothing to report, the errors have said all there is to say.
+    let consistent: bool = !results.iter().any(Result::is_ok) || runner.confirm_consistent();
+    let mut rows: Vec<Vec<Cell>> = Vec::new();
+    let mut empty: Vec<String> = Vec::new();
+    for (relation, result) in relations.iter().zip(results) {
+        match result {
+            Ok(row) => {
+                rows.push(row);
+                // Dozens of catalogs and TOAST tables really are empty, and nobody named them.
+                let is_of_interest: bool = !(selection.all && relation.is_system());
+                if !consistent && is_of_interest && relation.looks_empty().unwrap_or(false) {
+                    empty.push(relation.name());
+                }
+            }
+            Err(error) => runner.console.fail(&error.into()),
+        }
+    }
+    runner.warn_of_empty(&empty);
+
+    let listing: Listing = Listing {
+        columns: report.columns.to_vec(),
+        rows,
+        consistent,
+    };
+    Ok(listing.print(runner.flags.format.unwrap_or_default())?)
+}
+
+/// The selected relations. A name that leads nowhere is reported, and does not stop the others.
+fn select<'db>(
+    runner: &Runner<'_>,
+    database: &'db Database,
+    report: &Report,
+    selection: &Selection,
+) -> Vec<Relation<'db>> {
+    if selection.all {
+        return database
+            .relations()
+            .filter(|relation| report.kind.accepts(relation))
+            .collect();
+    }
+    let find = |name: &String| {
+        database
+            .relation(name)
+            .map_err(|error| runner.console.fail(&error.into()))
+            .ok()
+    };
+    selection.relations.iter().filter_map(find).collect()
+}

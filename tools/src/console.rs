@@ -1,0 +1,109 @@
+//! Everything that goes to stderr, and the exit code that it adds up to.
+
+use std::cell::Cell;
+use std::fmt::Display;
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use engine::Progress;
+use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
+
+use crate::output::escape_controls;
+use crate::values::PAGE_BYTES;
+
+/// Work on fewer bytes than this is over before a progress bar could be read.
+const PROGRESS_BYTES_MIN: u64 = 256 << 20;
+
+/// Why a command, or its work on one relation, stopped.
+#[derive(Debug, thiserror::Error)]
+pub enum Failure {
+    #[error("{0}")]
+    Usage(String),
+    #[error(transparent)]
+    Engine(#[from] engine::Error),
+    #[error("cannot write the output: {0}")]
+    Output(#[from] io::Error),
+}
+
+/// How the program ends, from the least pressing to the most.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Outcome {
+    Done,
+    Incomplete,
+    Damage,
+    WrongArguments,
+}
+
+pub struct Console {
+    outcome: Cell<Outcome>,
+    bar: ProgressBar,
+}
+
+impl Console {
+    pub fn new() -> Self {
+        Self {
+            outcome: Cell::new(Outcome::Done),
+            bar: ProgressBar::hidden(),
+        }
+    }
+
+    /// Prints one line. Names in it come from the catalogs, and must not drive the terminal.
+    pub fn print(&self, line: impl Display) {
+        let line: String = format!("{}\n", escape_controls(&line.to_string()));
+        // With stderr closed there is nowhere to complain.
+        let _ = self.bar.suspend(|| io::stderr().write_all(line.as_bytes()));
+    }
+
+    pub fn warn(&self, message: impl Display) {
+        self.print(format_args!("warning: {message}"));
+    }
+
+    /// Reports a failure, and counts it towards the exit code.
+    pub fn fail(&self, failure: &Failure) {
+        let outcome: Outcome = match failure {
+            // Whoever reads our output has seen enough.
+            Failure::Output(error) if error.kind() == io::ErrorKind::BrokenPipe => return,
+            Failure::Usage(_) => Outcome::WrongArguments,
+            Failure::Engine(error) if error.is_damage() => Outcome::Damage,
+            Failure::Engine(_) | Failure::Output(_) => Outcome::Incomplete,
+        };
+        self.print(format_args!("error: {failure}"));
+        self.outcome.set(self.outcome.get().max(outcome));
+    }
+
+    pub fn exit_code(&self) -> ExitCode {
+        ExitCode::from(match self.outcome.get() {
+            Outcome::Done => 0,
+            Outcome::Incomplete => 1,
+            Outcome::WrongArguments => 2,
+            Outcome::Damage => 3,
+        })
+    }
+
+    /// What the engine calls to move the progress bar.
+    pub fn progress(&self) -> Progress {
+        let bar: ProgressBar = self.bar.clone();
+        Progress::new(move |blocks: u32| bar.inc(u64::from(blocks) * PAGE_BYTES))
+    }
+
+    /// Shows a progress bar during `work`, if stderr is a terminal and there is much to read.
+    pub fn with_progress<T>(
+        &self,
+        total_bytes: impl FnOnce() -> u64,
+        work: impl FnOnce() -> T,
+    ) -> T {
+        let target: ProgressDrawTarget = ProgressDrawTarget::stderr();
+        let total: u64 = if target.is_hidden() { 0 } else { total_bytes() };
+        if total >= PROGRESS_BYTES_MIN {
+            let template: &str = "{wide_bar} {bytes} of {total_bytes}, {bytes_per_sec}, {eta} left";
+            self.bar
+                .set_style(ProgressStyle::with_template(template).expect("the template is valid"));
+            self.bar.reset();
+            self.bar.set_length(total);
+            self.bar.set_draw_target(target);
+        }
+        let result: T = work();
+        self.bar.finish_and_clear();
+        result
+    }
+}

@@ -1,1 +1,0 @@
-//! Exact reports from a PostgreSQL data directory, with no server.

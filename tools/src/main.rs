@@ -1,0 +1,24 @@
+//! The `tools` binary: arguments in, reports out. The storage logic is all in `engine`.
+
+mod arguments;
+mod commands;
+mod console;
+mod output;
+mod runner;
+mod values;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use arguments::Arguments;
+use console::Console;
+
+fn main() -> ExitCode {
+    let arguments: Arguments = Arguments::parse();
+    let console: Console = Console::new();
+    if let Err(failure) = commands::run(&arguments, &console) {
+        console.fail(&failure);
+    }
+    console.exit_code()
+}

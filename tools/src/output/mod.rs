@@ -1,0 +1,133 @@
+//! Printing results as a table, JSON or CSV.
+
+mod table;
+
+use std::borrow::Cow;
+use std::fmt;
+use std::io::{self, BufWriter, Write};
+
+use serde_json::{Map, Value};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+pub enum Format {
+    #[default]
+    Table,
+    Json,
+    Csv,
+}
+
+/// One value of a result.
+#[derive(Clone, Debug)]
+pub enum Cell {
+    Null,
+    Text(String),
+    Integer(i128),
+    Float(f64),
+}
+
+macro_rules! cell_from {
+    ($variant:ident: $($source:ty),+) => {
+        $(impl From<$source> for Cell {
+            fn from(value: $source) -> Self {
+                Self::$variant(value.into())
+            }
+        })+
+    };
+}
+
+cell_from!(Text: String);
+cell_from!(Integer: i32, u32, i64, u64);
+cell_from!(Float: f64);
+
+impl<T: Into<Cell>> From<Option<T>> for Cell {
+    fn from(value: Option<T>) -> Self {
+        value.map_or(Self::Null, Into::into)
+    }
+}
+
+impl fmt::Display for Cell {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Null => Ok(()),
+            Self::Text(text) => text.fmt(formatter),
+            Self::Integer(integer) => integer.fmt(formatter),
+            Self::Float(float) => float.fmt(formatter),
+        }
+    }
+}
+
+impl Cell {
+    fn to_json(&self) -> Value {
+        let number: Option<serde_json::Number> = match *self {
+            Self::Null => return Value::Null,
+            Self::Text(_) => None,
+            Self::Integer(integer) => serde_json::Number::from_i128(integer),
+            Self::Float(float) => serde_json::Number::from_f64(float),
+        };
+        // JSON has no number for NaN.
+        number.map_or_else(|| Value::String(self.to_string()), Value::Number)
+    }
+}
+
+/// A command's whole result.
+pub struct Listing {
+    pub columns: Vec<&'static str>,
+    pub rows: Vec<Vec<Cell>>,
+    /// Whether the directory held everything, before and after the work.
+    pub consistent: bool,
+}
+
+impl Listing {
+    pub fn print(&self, format: Format) -> io::Result<()> {
+        let text: Vec<u8> = match format {
+            Format::Table => table::render(&self.columns, &self.rows).into_bytes(),
+            Format::Json => self.to_json()?,
+            Format::Csv => self.to_csv()?,
+        };
+        let mut stdout: BufWriter<io::Stdout> = BufWriter::new(io::stdout());
+        stdout.write_all(&text)?;
+        stdout.flush()
+    }
+
+    fn to_json(&self) -> io::Result<Vec<u8>> {
+        let to_object = |row: &Vec<Cell>| -> Map<String, Value> {
+            let fields = self
+                .columns
+                .iter()
+                .zip(row)
+                .map(|(name, cell)| (name.to_string(), cell.to_json()));
+            fields
+                .chain([("consistent".to_owned(), self.consistent.into())])
+                .collect()
+        };
+        let objects: Vec<Map<String, Value>> = self.rows.iter().map(to_object).collect();
+        let mut text: Vec<u8> = serde_json::to_vec_pretty(&objects)?;
+        text.push(b'\n');
+        Ok(text)
+    }
+
+    fn to_csv(&self) -> io::Result<Vec<u8>> {
+        let mut writer: csv::Writer<Vec<u8>> = csv::Writer::from_writer(Vec::new());
+        writer.write_record(&self.columns)?;
+        for row in &self.rows {
+            writer.write_record(row.iter().map(Cell::to_string))?;
+        }
+        writer.into_inner().map_err(csv::IntoInnerError::into_error)
+    }
+}
+
+/// Spells out the characters that would move the cursor, restyle a terminal or reorder a line.
+pub fn escape_controls(text: &str) -> Cow<'_, str> {
+    let is_active = |character: char| {
+        character.is_control()
+            || matches!(character, '\u{202A}'..='\u{202E}' | '\u{2066}'..='\u{2069}')
+    };
+    if !text.contains(is_active) {
+        return text.into();
+    }
+    let escape = |character: char| match is_active(character) {
+        true => character.escape_default().to_string(),
+        false => character.to_string(),
+    };
+    text.chars().map(escape).collect::<String>().into()
+}

@@ -1,0 +1,134 @@
+//! What every reading command does around its work: opening, prewarming, repeating and measuring.
+
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use bytesize::ByteSize;
+use engine::{Cluster, Database, DirectoryState, Options, PoolStatistics, Relation};
+
+use crate::arguments::Common;
+use crate::console::{Console, Failure};
+use crate::values::PAGE_BYTES;
+
+pub struct Runner<'a> {
+    pub flags: &'a Common,
+    pub console: &'a Console,
+    pub cluster: Cluster,
+}
+
+impl<'a> Runner<'a> {
+    pub fn open(flags: &'a Common, console: &'a Console) -> Result<Self, Failure> {
+        let directory: PathBuf = flags.directory().ok_or_else(|| {
+            Failure::Usage("no data directory given: pass -D DIR or set PGDATA".to_owned())
+        })?;
+        let mut options: Options = flags.engine_options();
+        options.progress = Some(console.progress());
+        Ok(Self {
+            flags,
+            console,
+            cluster: Cluster::open(directory, options)?,
+        })
+    }
+
+    pub fn database(&self) -> Result<Database, Failure> {
+        Ok(self.cluster.database(self.flags.database())?)
+    }
+
+    /// With `--prewarm`, loads `relations` and their indexes into the pool.
+    pub fn prewarm(&self, relations: &[Relation<'_>]) {
+        if !self.flags.prewarm {
+            return;
+        }
+        // The named relations come last, so that they are what stays if not everything fits.
+        let mut all: Vec<Relation<'_>> = relations.iter().flat_map(Relation::indexes).collect();
+        all.retain(|index| !relations.contains(index));
+        all.extend(relations);
+
+        let (needed, available) = (total_bytes(&all), self.flags.buffers as u64 * PAGE_BYTES);
+        if needed > available {
+            self.console.warn(format_args!(
+                "{} to prewarm do not fit in a pool of {}; raise --buffers",
+                ByteSize(needed),
+                ByteSize(available),
+            ));
+        }
+        for relation in all {
+            // The work itself reports what is wrong with the pages that it needs.
+            let _ = relation.prewarm();
+        }
+    }
+
+    /// Runs `work` as often as `--repeat` says, and returns the last result. `work` is told whether
+    /// its run is the last.
+    pub fn repeat<T>(
+        &self,
+        mut work: impl FnMut(bool) -> Result<T, Failure>,
+    ) -> Result<T, Failure> {
+        for _ in 1..self.flags.repeat.get() {
+            self.measure(|| work(false))?;
+        }
+        self.measure(|| work(true))
+    }
+
+    fn measure<T>(&self, work: impl FnOnce() -> T) -> T {
+        self.cluster.pool().take_statistics();
+        let start: Instant = Instant::now();
+        let result: T = work();
+        let elapsed: Duration = start.elapsed();
+        if self.flags.stats {
+            let statistics: PoolStatistics = self.cluster.pool().take_statistics();
+            let milliseconds = |duration: Duration| duration.as_micros() as f64 / 1000.0;
+            self.console.print(serde_json::json!({
+                "elapsed_ms": milliseconds(elapsed),
+                "io_method": self.cluster.pool().io_method().name(),
+                "reads": statistics.reads,
+                "blocks_read": statistics.blocks_read,
+                "hits": statistics.hits,
+                "io_wait_ms": milliseconds(statistics.io_wait),
+                "max_pins": statistics.pins_max,
+            }));
+        }
+        result
+    }
+
+    /// Says whether the directory is still consistent now that the work is done, and warns if not.
+    pub fn confirm_consistent(&self) -> bool {
+        let (situation, remedy): (&str, &str) = match self.cluster.state() {
+            DirectoryState::Consistent => return true,
+            DirectoryState::Running => (
+                "the server is running",
+                "stop it cleanly, or use a copy made while it is stopped",
+            ),
+            _ => (
+                "the cluster was not shut down cleanly, or is a backup or standby",
+                "start a server on a copy, let it recover, and stop it cleanly",
+            ),
+        };
+        self.console.warn(format_args!(
+            "{situation}, so changes since its last checkpoint may be missing and the results are approximate; \
+             for exact ones, {remedy}"
+        ));
+        false
+    }
+
+    /// Warns that the relations `names`, in an inconsistent directory, may not be as empty as they look.
+    pub fn warn_of_empty(&self, names: &[String]) {
+        let subject: String = match names {
+            [] => return,
+            [name] => format!("{name} looks"),
+            _ => format!("{} look", names.join(", ")),
+        };
+        self.console.warn(format_args!(
+            "{subject} empty, as does a relation created, truncated or rewritten since the last checkpoint; \
+             run CHECKPOINT on the server and try again"
+        ));
+    }
+}
+
+/// The size of those of `relations` that can be measured.
+pub fn total_bytes(relations: &[Relation<'_>]) -> u64 {
+    relations
+        .iter()
+        .filter_map(|relation| relation.size_bytes().ok()?)
+        .sum()
+}
