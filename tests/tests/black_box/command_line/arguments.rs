@@ -1,0 +1,85 @@
+//! Choosing the directory and the database, and rejecting wrong arguments.
+
+use tests::{Cluster, Tools, assert_same_rows, newest};
+
+use crate::support::{shop, shop_report};
+
+#[test]
+fn wrong_arguments_exit_with_2() {
+    for (arguments, culprit) in [
+        ("pgstattupel orders", "pgstattupel"),
+        ("pgstattuple", "--all"),
+        ("pgstattuple orders --all", "--all"),
+        ("pgstattuple orders --colour", "--colour"),
+        ("pgstattuple orders --format xml", "xml"),
+        ("pgstattuple orders --io-method pigeon", "pigeon"),
+        ("pgstattuple orders --read-mode sideways", "sideways"),
+        ("pgstattuple orders --read-mode pile=block", "pile"),
+        ("pgstattuple orders --buffers plenty", "--buffers"),
+        ("pgstattuple orders --buffers 0", "--buffers"),
+        ("pgstattuple orders --max-rate 0", "--max-rate"),
+        ("pgstattuple orders --jobs 0", "--jobs"),
+        ("pgstattuple orders --repeat 0", "--repeat"),
+        (
+            "pgstattuple orders --io-combine-limit 0",
+            "--io-combine-limit",
+        ),
+    ] {
+        let outcome = shop().cluster.tools(arguments).run();
+        outcome.assert_code(2).assert_message(&[culprit]);
+        assert!(outcome.stdout.is_empty(), "{outcome}");
+    }
+}
+
+#[test]
+fn the_directory_defaults_to_pgdata() {
+    let expected = [shop_report("orders")];
+    let implied = Tools::new("pgstattuple orders").variable("PGDATA", shop().cluster.path());
+    assert_same_rows(&implied.json(), &expected, "PGDATA");
+
+    let absent = shop().cluster.file("absent");
+    let overridden = shop()
+        .cluster
+        .tools("pgstattuple orders")
+        .variable("PGDATA", absent);
+    assert_same_rows(&overridden.json(), &expected, "-D");
+
+    Tools::new("pgstattuple orders")
+        .run()
+        .assert_code(2)
+        .assert_message(&["-D"]);
+}
+
+#[test]
+fn the_database_defaults_to_pgdatabase_then_the_only_one_then_postgres() {
+    let cluster = Cluster::new(newest());
+    let chosen = |tools: Tools| tools.argument("--system").json()[0]["database"].clone();
+    assert_eq!(chosen(cluster.tools("list")), "postgres");
+
+    cluster.execute("CREATE DATABASE north; CREATE DATABASE gone; DROP DATABASE gone");
+    assert_eq!(chosen(cluster.tools("list")), "north");
+
+    cluster.execute("CREATE DATABASE south");
+    assert_eq!(chosen(cluster.tools("list")), "postgres");
+    assert_eq!(
+        chosen(cluster.tools("list").variable("PGDATABASE", "south")),
+        "south"
+    );
+    assert_eq!(
+        chosen(
+            cluster
+                .tools("list -d north")
+                .variable("PGDATABASE", "south")
+        ),
+        "north"
+    );
+
+    cluster
+        .tools("list -d gone")
+        .run()
+        .assert_error(1, &["database", "gone"]);
+    cluster
+        .tools("list -d nroth")
+        .run()
+        .assert_error(1, &["nroth", "north"]);
+}

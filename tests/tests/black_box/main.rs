@@ -1,0 +1,11 @@
+//! Tests of the `tools` binary against real PostgreSQL servers.
+//!
+//! They form one program so that each fixture is built once. What depends on the server's version
+//! runs on every installation; the rest runs on the newest.
+
+#![allow(clippy::unwrap_used)]
+
+mod command_line;
+mod directory;
+mod statistics;
+mod support;

@@ -1,0 +1,49 @@
+//! What several groups of tests share: a small database and seeded randomness.
+
+use std::env;
+use std::sync::LazyLock;
+
+use fastrand::Rng;
+use tests::{Cluster, Fixture, Function, Row, newest};
+
+const SHOP: &str = "
+    CREATE EXTENSION pgstattuple;
+    CREATE TABLE orders (id int PRIMARY KEY, note text);
+    INSERT INTO orders SELECT g, md5(g::text) FROM generate_series(1, 20000) g;
+    CREATE INDEX orders_hash ON orders USING hash (id);
+    DELETE FROM orders WHERE id % 3 = 0;
+    CREATE TABLE customers AS SELECT generate_series(1, 100) AS id;
+    CREATE TABLE nothing (id int PRIMARY KEY);
+";
+
+/// An ordinary small database with checksums, for tests that are not about its contents.
+pub fn shop() -> &'static Fixture {
+    static FIXTURE: LazyLock<Fixture> =
+        LazyLock::new(|| Fixture::build(Cluster::new(newest()), SHOP));
+    &FIXTURE
+}
+
+/// The server's pgstattuple report on one of the shop's tables.
+pub fn shop_report(table: &str) -> Row {
+    shop()
+        .answers
+        .report(Function::Tuple, &format!("public.{table}"))
+}
+
+/// The file of a relation in a stopped cluster, according to a server that runs on a copy.
+pub fn file_of(cluster: &Cluster, relation: &str) -> String {
+    cluster.copy().start().client().file_of(relation)
+}
+
+/// A generator that gives the same numbers in every run. `stream` tells its users apart, and
+/// `MILLRACE_SEED` moves all of them on to other cases.
+pub fn seeded(stream: u32) -> Rng {
+    let seed: u32 = env::var("MILLRACE_SEED").map_or(0, |seed| seed.parse().unwrap());
+    println!("replay with MILLRACE_SEED={seed}");
+    Rng::with_seed(u64::from(seed) << 32 | u64::from(stream))
+}
+
+/// One of `choices`, at random.
+pub fn pick<T: Copy>(random: &mut Rng, choices: &[T]) -> T {
+    choices[random.usize(..choices.len())]
+}
