@@ -72,12 +72,13 @@ fn reads_stop_at_segment_boundaries(io: Io) {
 fn reset_with_forwarded_pins_pushback_or_outstanding_reads(io: Io) {
     for reads_max in [1, 16] {
         let rig = Rig::new(io, 64);
-        rig.warm([3]);
+        rig.warm([3, 6]);
         let owner = rig.owner();
         let mut settings = eager();
         settings.concurrency = reads_max;
-        // The run splits at block 3, whose pin is forwarded, while block 20 is in pushback.
-        let mut stream = rig.stream(&owner, (0..6).chain([20, 22, 24, 26]), settings);
+        // With one read at a time, this leaves blocks 4 and 5 being read, the pin on 6 forwarded
+        // and 20 in pushback.
+        let mut stream = rig.stream(&owner, (0..9).chain([20, 22, 24, 26]), settings);
         expect(&mut stream, [0]);
         assert!(owner.pins_held() >= 3);
 

@@ -6,9 +6,9 @@ use std::sync::mpsc;
 use std::thread;
 
 use storage_bufmgr::RunReader;
-use storage_readstream::{BlockNumber, Error, Next, ReadStream};
+use storage_readstream::{BlockNumber, Error, IoMethod, Next, ReadStream};
 
-use crate::disk::Fault;
+use crate::disk::{Fault, Log};
 use crate::rig::{Io, Rig, eager, expect_pins, expect_rest, start};
 
 under_each_method!(and direct:
@@ -179,4 +179,31 @@ fn a_cancelled_read_is_repeated_by_those_who_joined_it(io: Io) {
     assert!(!joined.unwrap().wait());
     expect_pins(pins, 1..2);
     rig.close(owner);
+}
+
+/// The only unpinned frame is being read into, so a thread that needs one finishes that read. While
+/// the disk holds it up there, between its lookup and its insertion, its block gets another frame.
+#[test]
+fn two_threads_that_miss_the_same_block_end_up_with_one_frame() {
+    let rig = Rig::with_pool(Io::buffered(IoMethod::Sync), 32, 16);
+    let owner = rig.owner();
+    let mut held: Vec<_> = (0..15)
+        .map(|block| rig.read(&owner, block).unwrap())
+        .collect();
+    let mut reader = RunReader::new(&owner, &rig.file);
+    let _unpinned_read = start(&mut reader, 20..21).1;
+    *rig.disk.log() = Log::default();
+    let gate = rig.disk.stall();
+
+    thread::scope(|scope| {
+        let late = scope.spawn(|| rig.warm([30]));
+        rig.disk.await_read();
+        held.pop();
+        let (pins, _read) = start(&mut reader, 30..31);
+        drop(gate);
+        late.join().unwrap();
+        expect_pins(pins, 30..31);
+    });
+    assert_eq!(rig.pool.take_statistics().reads, 0);
+    assert_eq!(rig.disk.log().transfers.len(), 2);
 }

@@ -7,7 +7,7 @@ use std::thread;
 
 use fastrand::Rng;
 use storage_page::PAGE_SIZE;
-use storage_readstream::{IoMethod, Strategy, StreamSettings};
+use storage_readstream::{BlockNumber, IoMethod, Strategy, StreamSettings};
 
 use crate::disk::Fault;
 use crate::rig::{Io, Rig, expect, expect_rest};
@@ -92,6 +92,30 @@ fn threads_scanning_together_read_each_block_once(io: Io) {
     together(|_| rig.scan(&rig.owner(), 0..1000, StreamSettings::default()));
     assert_eq!(rig.pool.take_statistics().blocks_read, 1000);
     assert_eq!(rig.pool.frames_in_use(), 0);
+}
+
+/// Lookups take no lock, so they can find a frame just as it changes hands.
+#[test]
+fn a_lookup_that_races_with_eviction_never_pins_the_wrong_page() {
+    let rig = Rig::with_pool(Io::buffered(IoMethod::Sync), 24, 16);
+    let evictors = AtomicU32::new(2);
+    together(|number| {
+        let (owner, mut random) = (rig.owner(), Rng::with_seed(number));
+        if number < 2 {
+            let failures = (0..30_000)
+                .map(|_| BlockNumber(random.u32(0..24)))
+                .filter(|&block| owner.read(&rig.file, block, Strategy::BulkRead).is_err())
+                .count();
+            evictors.fetch_sub(1, Ordering::Relaxed);
+            assert_eq!(failures, 0);
+        }
+        while evictors.load(Ordering::Relaxed) > 0 {
+            let block = BlockNumber(random.u32(0..24));
+            if let Some(pin) = owner.pin_cached(&rig.file, block, Strategy::BulkRead) {
+                assert_eq!(pin.block(), block);
+            }
+        }
+    });
 }
 
 fn one_page() -> Rig {
