@@ -28,6 +28,8 @@ pub(crate) struct Metadata {
     options_header: u32,
     /// A signature's length in 16-bit words.
     signature_words: u32,
+    /// How many bits a value of each column sets.
+    pub bits_per_column: [u32; 32],
 }
 
 impl Metadata {
@@ -37,6 +39,10 @@ impl Metadata {
             if metadata.magic != MAGIC
                 || page.special::<Special>()?.flags & META == 0
                 || !(1..=SIGNATURE_WORDS_MAX).contains(&metadata.signature_words)
+                || metadata
+                    .bits_per_column
+                    .iter()
+                    .any(|&bits| bits > 16 * SIGNATURE_WORDS_MAX)
             {
                 return Err(PageFault::Content("it is not a bloom index's metapage").into());
             }

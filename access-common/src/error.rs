@@ -1,10 +1,12 @@
 //! Errors of the access methods, and how a fault found on a page gets its file and block.
 
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use storage_page::{Page, PageFault};
 use storage_readstream::Pin;
+
+use crate::value::MalformedValue;
 
 /// Why an access method could not finish.
 #[derive(Debug, thiserror::Error)]
@@ -25,6 +27,17 @@ pub enum Error {
     },
 }
 
+impl Error {
+    /// The file of the block that could not be read or is damaged, if that is what went wrong.
+    pub fn path(&self) -> Option<&Path> {
+        match self {
+            Self::Storage(storage_readstream::Error::Damaged(damage)) => Some(&damage.path),
+            Self::Storage(storage_readstream::Error::Read { path, .. }) => Some(path),
+            _ => None,
+        }
+    }
+}
+
 /// What code that looks at one page can fail with. It need not know where the page came from.
 #[derive(Debug)]
 pub enum Fault {
@@ -35,11 +48,11 @@ pub enum Fault {
 }
 
 impl Fault {
-    /// The error, given the page on which the fault was met.
+    /// The error, given how to place a fault of the page.
     #[cold]
-    pub fn on(self, pin: &Pin<'_>) -> Error {
+    pub fn placed(self, place: impl FnOnce(PageFault) -> storage_readstream::Error) -> Error {
         match self {
-            Self::Page(fault) => pin.damage(fault).into(),
+            Self::Page(fault) => place(fault).into(),
             Self::Elsewhere(error) => *error,
         }
     }
@@ -49,6 +62,20 @@ impl From<PageFault> for Fault {
     #[inline]
     fn from(fault: PageFault) -> Self {
         Self::Page(fault)
+    }
+}
+
+impl From<MalformedValue> for PageFault {
+    #[cold]
+    fn from(error: MalformedValue) -> Self {
+        Self::Content(error.description())
+    }
+}
+
+impl From<MalformedValue> for Fault {
+    #[cold]
+    fn from(error: MalformedValue) -> Self {
+        Self::Page(error.into())
     }
 }
 
@@ -62,5 +89,5 @@ impl From<Error> for Fault {
 /// Runs `look` on a pinned page under a shared lock.
 #[inline]
 pub fn inspect<T>(pin: &Pin<'_>, look: impl FnOnce(&Page) -> Result<T, Fault>) -> Result<T, Error> {
-    look(&pin.lock_shared()).map_err(|fault: Fault| fault.on(pin))
+    look(&pin.lock_shared()).map_err(|fault: Fault| fault.placed(|fault| pin.damage(fault)))
 }

@@ -18,6 +18,12 @@ const POOL_PAGES_PER_JOB: usize = 16;
 /// More pins than this do not make a stream faster.
 const JOB_BUDGET_MAX: usize = 1024;
 
+/// Results that a range may have waiting before its job is held back.
+const RESULTS_PER_RANGE_MAX: usize = 16;
+
+/// Takes a result from a job, and says whether more are wanted.
+pub type Emit<'a, T> = &'a mut dyn FnMut(T) -> bool;
+
 /// A result over some blocks that can absorb the result over the following ones.
 pub trait Merge: Default + Send {
     /// Adds `later` to this.
@@ -53,21 +59,25 @@ impl RelationFile {
         work: impl Fn(&ResourceOwner, BlockRange) -> Result<Totals, Error> + Sync,
     ) -> Result<Totals, Error> {
         let mut totals: Totals = Totals::default();
-        self.map_ranges(blocks, Self::RANGE_BLOCKS, work, |later: Totals| {
+        let emit_once = |owner: &ResourceOwner, range: BlockRange, emit: Emit<'_, Totals>| {
+            emit(work(owner, range)?);
+            Ok::<(), Error>(())
+        };
+        self.map_ranges(blocks, Self::RANGE_BLOCKS, emit_once, |later: Totals| {
             totals.merge(later);
-            Ok(())
+            Ok::<(), Error>(())
         })?;
         Ok(totals)
     }
 
-    /// Runs `work` on each range of `range_blocks` blocks, and gives the results to `consume` on the
-    /// calling thread, in block order. Only a few results per job wait at any time, and the first
-    /// error ends the work.
-    pub fn map_ranges<T: Send, E: Send>(
+    /// Runs `work` on each range of `range_blocks` blocks, and gives what it emits to `consume` on the
+    /// calling thread, in block order. Only a bounded number of results wait at any time, and the
+    /// first error ends the work.
+    pub fn map_ranges<T: Send, WorkError: Send, E: From<WorkError>>(
         &self,
         mut blocks: BlockRange,
         range_blocks: u32,
-        work: impl Fn(&ResourceOwner, BlockRange) -> Result<T, E> + Sync,
+        work: impl Fn(&ResourceOwner, BlockRange, Emit<'_, T>) -> Result<(), WorkError> + Sync,
         mut consume: impl FnMut(T) -> Result<(), E>,
     ) -> Result<(), E> {
         let range_blocks: u32 = range_blocks.max(1);
@@ -78,62 +88,81 @@ impl RelationFile {
             .max(1);
         let budget: usize = JOB_BUDGET_MAX.min(pool_pages / (2 * jobs));
         let new_owner = || ResourceOwner::with_budget(&self.pool, "scan job", budget);
-        let work = |owner: &ResourceOwner, range: BlockRange| {
-            let result: Result<T, E> = work(owner, range.clone());
+        let work = |owner: &ResourceOwner, range: BlockRange, emit: Emit<'_, T>| {
+            work(owner, range.clone(), emit)?;
             if let Some(progress) = &self.options.progress {
                 (progress.0)(range.block_count());
             }
-            result
+            Ok(())
         };
         let mut ranges = std::iter::from_fn(move || {
             Some(blocks.split_front(range_blocks)).filter(|range| !range.is_empty())
         });
-
         if jobs > 1 && run_on_threads(jobs, &mut ranges, &new_owner, &work, &mut consume)? {
             return Ok(());
         }
+
         let owner: ResourceOwner = new_owner();
-        ranges.try_for_each(|range: BlockRange| consume(work(&owner, range)?))
+        ranges.try_for_each(|range: BlockRange| {
+            run_inline(|emit| work(&owner, range, emit), &mut consume)
+        })
     }
 }
 
+/// Gives what `work` emits straight to `consume`, for work that stays on the calling thread.
+pub fn run_inline<T, WorkError, E: From<WorkError>>(
+    work: impl FnOnce(Emit<'_, T>) -> Result<(), WorkError>,
+    mut consume: impl FnMut(T) -> Result<(), E>,
+) -> Result<(), E> {
+    let mut failure: Option<E> = None;
+    let result: Result<(), WorkError> = work(&mut |result: T| {
+        failure = failure.take().or_else(|| consume(result).err());
+        failure.is_none()
+    });
+    failure.map_or(result.map_err(E::from), Err)
+}
+
 /// Returns false, with no range taken, if the system would not start even one thread.
-fn run_on_threads<T: Send, E: Send>(
+fn run_on_threads<T: Send, WorkError: Send, E: From<WorkError>>(
     jobs: usize,
     ranges: &mut (impl Iterator<Item = BlockRange> + Send),
     new_owner: &(impl Fn() -> ResourceOwner + Sync),
-    work: &(impl Fn(&ResourceOwner, BlockRange) -> Result<T, E> + Sync),
+    work: &(impl Fn(&ResourceOwner, BlockRange, Emit<'_, T>) -> Result<(), WorkError> + Sync),
     consume: &mut impl FnMut(T) -> Result<(), E>,
 ) -> Result<bool, E> {
-    // A job that takes a range queues a ticket for its result in the same step, so the tickets are
-    // in block order. The queue's bound holds the jobs back, and dropping its end stops them.
-    type Ticket<T, E> = Receiver<Result<T, E>>;
-    let (ticket_queue, tickets) = crossbeam_channel::bounded::<Ticket<T, E>>(2 * jobs);
+    // Each range gets a channel for its results. A job queues that channel in the same step as it takes
+    // the range, so the queue is in block order. The bounds hold the jobs back, and dropping the
+    // receiving ends stops them.
+    type Results<T, E> = Receiver<Result<T, E>>;
+    let (queue, queued) = crossbeam_channel::bounded::<Results<T, WorkError>>(jobs);
     let ranges = Mutex::new(ranges);
-    let take_range = |queue: &Sender<Ticket<T, E>>| {
+    let take_range = |queue: &Sender<Results<T, WorkError>>| {
         let mut ranges = ranges.lock();
         let range: BlockRange = ranges.next()?;
-        let (reply, ticket) = crossbeam_channel::bounded(1);
-        queue.send(ticket).ok().map(|()| (range, reply))
+        let (reply, results) = crossbeam_channel::bounded(RESULTS_PER_RANGE_MAX);
+        queue.send(results).ok().map(|()| (range, reply))
     };
 
     thread::scope(|scope| {
         let mut started: bool = false;
-        for queue in std::iter::repeat_n(ticket_queue, jobs) {
+        for queue in std::iter::repeat_n(queue, jobs) {
             let job = move || {
                 let owner: ResourceOwner = new_owner();
                 while let Some((range, reply)) = take_range(&queue) {
-                    // Nobody listens once an earlier range has failed.
-                    let _ = reply.send(work(&owner, range));
+                    if let Err(error) =
+                        work(&owner, range, &mut |result| reply.send(Ok(result)).is_ok())
+                    {
+                        // Nobody listens once an earlier range has failed.
+                        let _ = reply.send(Err(error));
+                    }
                 }
             };
             started |= thread::Builder::new().spawn_scoped(scope, job).is_ok();
         }
-        // A ticket goes unanswered only if its job panicked, which the scope then reports.
-        (tickets
+        queued
             .into_iter()
-            .map_while(|ticket: Ticket<T, E>| ticket.recv().ok()))
-        .try_for_each(|result: Result<T, E>| consume(result?))?;
+            .flatten()
+            .try_for_each(|result| consume(result?))?;
         Ok(started)
     })
 }

@@ -1,6 +1,14 @@
-//! GIN indexes in PostgreSQL's format.
+//! GIN indexes in PostgreSQL's format: search on arrays, and statistics.
+//!
+//! GIN is an inverted index. A B-tree of *keys*, here the arrays' elements, leads to the rows that have
+//! each key: a compressed *posting list* if they are few, a *posting tree* of such lists if not. New
+//! rows may first wait, unsorted, in the *pending list*.
 
+mod entry;
 mod page;
+mod posting;
+mod search;
 mod statistics;
 
+pub use search::{ArrayMatch, GinIndex};
 pub use statistics::{GinStatistics, index_statistics};

@@ -5,7 +5,7 @@
 
 use access_common::{Error, RelationFile};
 use bytemuck::{Pod, Zeroable};
-use storage_page::{Page, PageFault};
+use storage_page::{BlockNumber, Page, PageFault};
 
 const MAGIC: u32 = 0x644_0640;
 const PAGE_ID: u16 = 0xFF80;
@@ -14,6 +14,7 @@ const OVERFLOW: u16 = 1 << 0;
 const BUCKET: u16 = 1 << 1;
 const BITMAP: u16 = 1 << 2;
 const META: u16 = 1 << 3;
+const BEING_POPULATED: u16 = 1 << 4;
 const ROLE_MASK: u16 = OVERFLOW | BUCKET | BITMAP | META;
 
 /// The start of the metapage.
@@ -27,6 +28,17 @@ pub(crate) struct Metadata {
     hashm_ffactor: u16,
     /// The bytes of a page that entries can use.
     pub hashm_bsize: u16,
+    hashm_bmsize: u16,
+    hashm_bmshift: u16,
+    hashm_maxbucket: u32,
+    hashm_highmask: u32,
+    hashm_lowmask: u32,
+    hashm_ovflpoint: u32,
+    hashm_firstfree: u32,
+    hashm_nmaps: u32,
+    hashm_procid: u32,
+    /// How many overflow and bitmap pages had been added by the end of each phase of growth.
+    hashm_spares: [u32; 98],
 }
 
 impl Metadata {
@@ -41,6 +53,27 @@ impl Metadata {
             Ok(metadata)
         })
     }
+
+    /// Buckets are split one at a time. A hash whose bucket does not exist yet is still in the parent.
+    pub fn bucket_of(&self, hash: u32) -> u32 {
+        match hash & self.hashm_highmask {
+            bucket if bucket > self.hashm_maxbucket => bucket & self.hashm_lowmask,
+            bucket => bucket,
+        }
+    }
+
+    /// Primary pages are reserved in phases, with the overflow pages of each phase before the next.
+    /// A phase doubles the buckets, until from 512 on each doubling takes four.
+    pub fn primary_page_of(&self, bucket: u32) -> BlockNumber {
+        let phase: u32 = match u32::BITS - bucket.leading_zeros() {
+            doubling @ ..10 => doubling,
+            doubling => 10 + 4 * (doubling - 10) + (bucket >> (doubling - 3) & 3),
+        };
+        let spares: u32 = phase
+            .checked_sub(1)
+            .map_or(0, |previous| self.hashm_spares[previous as usize]);
+        BlockNumber(bucket).plus(1).plus(spares)
+    }
 }
 
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
@@ -51,6 +84,31 @@ struct Special {
     hasho_bucket: u32,
     hasho_flag: u16,
     hasho_page_id: u16,
+}
+
+/// A page's place in its bucket's chain.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Link {
+    pub next: Option<BlockNumber>,
+    /// On a primary page: the split that creates the bucket was never finished.
+    pub is_being_populated: bool,
+}
+
+impl Link {
+    /// Checks that `page` has this role in this bucket.
+    pub fn of(page: &Page, role: Role, bucket: u32) -> Result<Self, PageFault> {
+        if Role::of(page)? != role || page.special::<Special>()?.hasho_bucket != bucket {
+            return Err(PageFault::Content(
+                "it does not belong to the bucket that leads to it",
+            ));
+        }
+        let special: Special = page.special()?;
+        Ok(Self {
+            next: Some(BlockNumber(special.hasho_nextblkno))
+                .filter(|&next| next != BlockNumber::INVALID),
+            is_being_populated: special.hasho_flag & BEING_POPULATED != 0,
+        })
+    }
 }
 
 /// What a page other than the metapage is for.

@@ -2,13 +2,11 @@
 
 use std::sync::Arc;
 
-use access_common::{Error, Fault, RelationFile, TransactionStatus, inspect};
-use storage_page::{BlockRange, Page};
-use storage_readstream::{BlockReader, ResourceOwner, StreamSettings};
+use access_common::{Error, Fault, RelationFile, TransactionStatus};
+use storage_readstream::ResourceOwner;
 
-use crate::HeapTuple;
-use crate::page::HeapPage;
-use crate::visibility::{Fate, Judge};
+use crate::visibility::Judge;
+use crate::{Direction, HeapTuple, Scan};
 
 /// A table, TOAST table, materialized view or sequence.
 #[derive(Clone, Debug)]
@@ -38,19 +36,9 @@ impl Heap {
         owner: &ResourceOwner,
         mut visit: impl FnMut(HeapTuple<'_>) -> Result<(), Fault>,
     ) -> Result<(), Error> {
-        let mut judge: Judge<'_> = self.judge();
-        let mut reader: BlockReader<'_, BlockRange> =
-            (self.main).reader(owner, self.main.blocks_from(0), StreamSettings::full_scan);
-        while let Some((pin, ())) = reader.next_block()? {
-            inspect(&pin, |page: &Page| {
-                HeapPage::parse(page)?.for_each_tuple(|_, tuple: HeapTuple<'_>| {
-                    match judge.fate(tuple)? {
-                        Fate::Live => visit(tuple),
-                        _ => Ok(()),
-                    }
-                })
-            })?;
-        }
+        let mut scan: Scan<'_> =
+            self.sequential_scan(owner, self.main.blocks_from(0), Direction::Forward);
+        while scan.next_page(|_, tuple: HeapTuple<'_>, _| visit(tuple))? {}
         Ok(())
     }
 }

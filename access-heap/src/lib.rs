@@ -1,12 +1,18 @@
-//! Tables in PostgreSQL's heap format: tuples, their visibility, and statistics.
+//! Tables in PostgreSQL's heap format: tuples, their visibility, TOAST, scans and statistics.
 //!
 //! Reading changes nothing. PostgreSQL writes hint bits and prunes as it reads; here the outcomes
 //! of transactions are cached instead.
+//!
+//! A [`Heap`] knows only tuples. A [`Scan`] of it chooses which to visit: all of them, those of a
+//! bitmap, or those that an index names. A [`Table`] adds the columns, and its [`Cursor`] turns a
+//! scan's tuples into rows.
 
 mod approximate;
 mod heap;
 mod maps;
 mod page;
+mod row;
+mod scan;
 mod statistics;
 mod tuple;
 mod visibility;
@@ -14,4 +20,6 @@ mod visibility;
 pub use approximate::{ApproximateStatistics, Estimate, HeapMaps};
 pub use heap::Heap;
 pub use maps::free_space_page_of;
+pub use row::{Attribute, Cursor, Row, Selection, Table, Toast};
+pub use scan::{Direction, Scan};
 pub use tuple::HeapTuple;

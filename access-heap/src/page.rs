@@ -4,6 +4,7 @@ use access_common::{Fault, FreeSpaceRule};
 use storage_page::{ItemNumber, ItemState, LinePointer, PAGE_SIZE, Page, PageFault, PageHeader};
 
 use crate::HeapTuple;
+use crate::visibility::{Fate, Judge};
 
 /// As many of the smallest tuples as fit on a page. A heap never makes more line pointers.
 pub(crate) const TUPLES_PER_PAGE_MAX: usize = 291;
@@ -45,6 +46,93 @@ impl<'page> HeapPage<'page> {
             }
         }
         Ok(())
+    }
+
+    /// Visits the tuples that a query sees.
+    #[inline]
+    pub fn for_each_visible(
+        self,
+        judge: &mut Judge<'_>,
+        mut visit: impl FnMut(ItemNumber, HeapTuple<'page>) -> Result<(), Fault>,
+    ) -> Result<(), Fault> {
+        let all_visible: bool = self.is_all_visible();
+        self.for_each_tuple(|item: ItemNumber, tuple: HeapTuple<'page>| {
+            if all_visible || judge.fate(tuple)? == Fate::Live {
+                visit(item, tuple)?;
+            }
+            Ok(())
+        })
+    }
+
+    /// Counts them. On an all-visible page that takes only the line pointers.
+    #[inline]
+    pub fn count_visible(self, judge: &mut Judge<'_>) -> Result<u64, Fault> {
+        if self.is_all_visible() {
+            let is_tuple = |pointer: &LinePointer| u32::from(pointer.state() == ItemState::Normal);
+            return Ok(self
+                .0
+                .line_pointers()
+                .iter()
+                .map(is_tuple)
+                .sum::<u32>()
+                .into());
+        }
+        let mut count: u64 = 0;
+        self.for_each_visible(judge, |_, _| {
+            count += 1;
+            Ok(())
+        })?;
+        Ok(count)
+    }
+
+    /// The version that a query sees of the row whose index entries point to `root`.
+    ///
+    /// An update that changes no indexed column can leave the new version on the same page, linked
+    /// from the old one and unknown to the indexes. Such versions form a *HOT chain*.
+    #[inline(always)]
+    pub fn visible_version(
+        self,
+        root: ItemNumber,
+        judge: &mut Judge<'_>,
+    ) -> Result<Option<(ItemNumber, HeapTuple<'page>)>, Fault> {
+        let mut item: ItemNumber = root;
+        for _ in 0..=TUPLES_PER_PAGE_MAX {
+            let pointer: Option<LinePointer> = self.0.line_pointers().get(item.index()).copied();
+            let Some(pointer) = pointer.filter(|pointer| pointer.state() != ItemState::Unused)
+            else {
+                // Vacuum frees an item only when nothing leads to it any more.
+                let problem: &str =
+                    "an index entry or a row's older version leads to it, but it is unused";
+                return Err(PageFault::Item { item, problem }.into());
+            };
+            item = match pointer.state() {
+                ItemState::Normal => {
+                    let tuple: HeapTuple<'page> = self.tuple_at(item, pointer)?;
+                    if self.is_all_visible() {
+                        return Ok(Some((item, tuple)));
+                    }
+                    // Only a committed update is sure to have left its successor in place.
+                    match (judge.fate(tuple)?, tuple.hot_successor()) {
+                        (Fate::Live, _) => return Ok(Some((item, tuple))),
+                        (Fate::Deleted, Some(successor)) => successor.item,
+                        _ => return Ok(None),
+                    }
+                }
+                ItemState::Redirect => ItemNumber(pointer.offset() as u16),
+                ItemState::Dead | ItemState::Unused => return Ok(None),
+            };
+        }
+        let problem: &str = "its chain of row versions never ends";
+        Err(PageFault::Item {
+            item: root,
+            problem,
+        }
+        .into())
+    }
+
+    #[inline]
+    fn is_all_visible(self) -> bool {
+        self.0.header().pd_flags & PageHeader::ALL_VISIBLE != 0
     }
 
     #[inline]

@@ -19,7 +19,7 @@ impl Heap {
             while let Some((pin, ())) = reader.next_block()? {
                 inspect(&pin, |page: &Page| {
                     add_page(&mut totals, page, &mut judge, rule, |fate: Fate| {
-                        fate != Fate::Dead
+                        matches!(fate, Fate::Live | Fate::Uncommitted)
                     })
                 })?;
             }

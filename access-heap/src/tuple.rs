@@ -5,9 +5,16 @@
 //! | xmin | xmax | cid  | ctid  | infomask2  | infomask  | t_hoff | null bitmap | columns
 //! ```
 
-use access_common::TransactionId;
+use access_common::{Fields, TransactionId};
+use storage_page::TupleId;
 
 const HEADER_SIZE: usize = 23;
+
+const HAS_NULLS: u16 = 0x0001;
+
+/// The bits of `t_infomask2`.
+const COLUMN_COUNT: u16 = 0x07FF;
+const HOT_UPDATED: u16 = 0x4000;
 
 /// The bits of `t_infomask` that decide visibility.
 pub(crate) mod infomask {
@@ -50,6 +57,36 @@ impl<'a> HeapTuple<'a> {
     #[inline]
     pub fn data(self) -> &'a [u8] {
         &self.bytes[self.data_offset()..]
+    }
+
+    /// The columns, one after the other. Only [`Self::column_count`] of them are there.
+    #[inline]
+    pub fn fields(self) -> Fields<'a> {
+        let (header, data) = self.bytes.split_at(self.data_offset());
+        let has_nulls: bool = self.infomask() & HAS_NULLS != 0;
+        Fields::new(data, has_nulls.then(|| &header[HEADER_SIZE..]))
+    }
+
+    /// How many columns the table had when the tuple was written.
+    #[inline]
+    pub fn column_count(self) -> usize {
+        usize::from(self.infomask2() & COLUMN_COUNT)
+    }
+
+    /// The row's next version, if that is on the same page and has no index entries of its own.
+    pub(crate) fn hot_successor(self) -> Option<TupleId> {
+        let ctid: [u8; TupleId::SIZE] = bytemuck::pod_read_unaligned(&self.header[12..18]);
+        (self.infomask2() & HOT_UPDATED != 0).then(|| TupleId::from_bytes(ctid))
+    }
+
+    #[inline]
+    pub(crate) fn bytes(self) -> &'a [u8] {
+        self.bytes
+    }
+
+    #[inline]
+    fn infomask2(self) -> u16 {
+        u16::from_le_bytes([self.header[18], self.header[19]])
     }
 
     #[inline]

@@ -18,8 +18,10 @@ pub(crate) enum Fate {
     Live,
     /// Its inserter is still running.
     Uncommitted,
-    /// Its insert aborted, or a delete committed.
-    Dead,
+    /// Its insert aborted.
+    Aborted,
+    /// A delete or update of it committed.
+    Deleted,
 }
 
 /// Decides fates for one thread, and remembers the outcomes that it had to look up.
@@ -45,9 +47,9 @@ impl<'a> Judge<'a> {
             return Ok(Fate::Live);
         }
         Ok(match self.insert_outcome(tuple)? {
-            Outcome::Aborted => Fate::Dead,
+            Outcome::Aborted => Fate::Aborted,
             Outcome::Running => Fate::Uncommitted,
-            Outcome::Committed if self.is_deleted(tuple)? => Fate::Dead,
+            Outcome::Committed if self.is_deleted(tuple)? => Fate::Deleted,
             Outcome::Committed => Fate::Live,
         })
     }

@@ -4,9 +4,13 @@
 //! On every page but the rightmost of its level, item 1 is the *high key*: an upper bound for the
 //! page's keys, not an entry.
 
-use access_common::{Error, RelationFile};
+use std::ops::Range;
+
+use access_common::{Error, IndexTuple, RelationFile};
 use bytemuck::{Pod, Zeroable};
-use storage_page::{BlockNumber, Page, PageFault};
+use storage_page::{BlockNumber, ItemState, Page, PageFault};
+
+use crate::tuple::BtreeTuple;
 
 const MAGIC: u32 = 0x05_3162;
 
@@ -99,6 +103,35 @@ impl<'page> Node<'page> {
     #[inline]
     pub fn next(self) -> Option<BlockNumber> {
         (self.special.btpo_next != 0).then_some(BlockNumber(self.special.btpo_next))
+    }
+
+    /// The left neighbour.
+    #[inline]
+    pub fn previous(self) -> Option<BlockNumber> {
+        (self.special.btpo_prev != 0).then_some(BlockNumber(self.special.btpo_prev))
+    }
+
+    /// The indexes of the line pointers that are entries or downlinks.
+    #[inline]
+    pub fn entries(self) -> Range<usize> {
+        self.first_entry()..self.page.line_pointers().len().max(self.first_entry())
+    }
+
+    /// The tuple at line pointer `index`.
+    #[inline]
+    pub fn tuple(self, index: usize) -> Result<BtreeTuple<'page>, PageFault> {
+        IndexTuple::at(self.page, index).map(BtreeTuple)
+    }
+
+    /// The upper bound of the page's keys, unless it is the rightmost.
+    pub fn high_key(self) -> Result<Option<BtreeTuple<'page>>, PageFault> {
+        self.next().map(|_| self.tuple(0)).transpose()
+    }
+
+    /// Whether a scan has found that no one can see the entry's rows.
+    #[inline]
+    pub fn is_killed(self, index: usize) -> bool {
+        self.page.line_pointers()[index].state() == ItemState::Dead
     }
 
     /// The index of the first line pointer that is not the high key.

@@ -2,7 +2,8 @@
 
 use std::path::Path;
 
-use pgdata::{Catalog, DatabaseEntry, RelationEntry};
+use pgdata::{Catalog, DatabaseEntry, Oid, RelationEntry};
+use storage_readstream::ResourceOwner;
 
 use crate::{Cluster, Error, Options, Relation, names};
 
@@ -58,5 +59,21 @@ impl Database {
     /// A name without a schema means the relation in `public`, or else the only one of that name.
     pub fn relation(&self, name: &str) -> Result<Relation<'_>, Error> {
         names::resolve(self, name)
+    }
+
+    /// A resource owner, which a thread needs in order to read [`Rows`](crate::Rows).
+    pub fn owner(&self) -> ResourceOwner {
+        ResourceOwner::new(self.cluster.pool(), "rows")
+    }
+
+    pub(crate) fn relation_by_oid(&self, oid: Oid) -> Result<Relation<'_>, Error> {
+        let missing = || pgdata::Error::MissingEntry {
+            what: format!("relation {oid}"),
+        };
+        let entry: Option<&RelationEntry> = self.catalog.relation(oid);
+        Ok(Relation::new(
+            self,
+            entry.ok_or_else(|| self.cluster.directory_error(missing()))?,
+        ))
     }
 }

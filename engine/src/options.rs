@@ -53,6 +53,8 @@ pub struct Options {
     pub read_modes: ReadModes,
     /// The most threads that scan one relation. By default, the cores available.
     pub jobs: NonZeroUsize,
+    /// The bytes that one TID bitmap may take before it starts to keep whole pages instead of rows.
+    pub work_memory: usize,
     /// Who wants to know how far the work has come.
     pub progress: Option<Progress>,
 }
@@ -65,6 +67,7 @@ impl Default for Options {
             stream: StreamSettings::default(),
             read_modes: ReadModes::default(),
             jobs: std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN),
+            work_memory: 64 << 20,
             progress: None,
         }
     }

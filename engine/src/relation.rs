@@ -74,6 +74,14 @@ impl<'db> Relation<'db> {
             .filter(move |index| index.entry.indexed_table == table)
     }
 
+    /// A table's TOAST table.
+    pub fn toast(&self) -> Result<Option<Relation<'db>>, Error> {
+        self.entry
+            .toast
+            .map(|oid| self.database.relation_by_oid(oid))
+            .transpose()
+    }
+
     /// Whether its main fork has no pages, or starts with one that was never written. Unless the
     /// cluster is shut down, that may only mean that its contents have not reached the file.
     pub fn looks_empty(&self) -> Result<bool, Error> {
@@ -135,6 +143,12 @@ impl<'db> Relation<'db> {
             ))),
             Err(cause) => Err(self.refusal(cause.to_string())),
         }
+    }
+
+    /// Whether `path` is a segment of its main fork.
+    pub(crate) fn owns_file(&self, path: &Path) -> bool {
+        self.path()
+            .is_some_and(|own: &Path| path.with_extension("").ends_with(own))
     }
 
     fn read_options(&self) -> ReadOptions {

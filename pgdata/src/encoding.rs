@@ -75,6 +75,39 @@ impl Encoding {
         Self { name, scheme }
     }
 
+    /// Whether all text can be converted exactly. If not, only ASCII can.
+    pub fn is_convertible(&self) -> bool {
+        !matches!(self.scheme, Scheme::MultiByte(_))
+    }
+
+    /// Converts `text[start..]` to UTF-8 in place. Returns false if it has bytes that stand for no
+    /// known character. `SQL_ASCII` text passes if it is UTF-8 already.
+    #[inline]
+    #[must_use]
+    pub fn convert_to_utf8(&self, text: &mut Vec<u8>, start: usize) -> bool {
+        match &self.scheme {
+            Scheme::Utf8 => true,
+            _ if text[start..].is_ascii() => true,
+            Scheme::Raw => str::from_utf8(&text[start..]).is_ok(),
+            Scheme::SingleByte(upper) => widen(upper, text, start).is_some(),
+            Scheme::MultiByte(_) => false,
+        }
+    }
+
+    /// `text` in this encoding, if it has all the characters.
+    pub fn encode(&self, text: &str) -> Option<Vec<u8>> {
+        let byte_of = |upper: &UpperHalf, wanted: char| {
+            (0..=u8::MAX).find(|&byte| character(upper, byte) == Some(wanted))
+        };
+        match &self.scheme {
+            Scheme::SingleByte(upper) => {
+                text.chars().map(|wanted| byte_of(upper, wanted)).collect()
+            }
+            Scheme::MultiByte(_) if !text.is_ascii() => None,
+            _ => Some(text.into()),
+        }
+    }
+
     /// A name from the catalogs, for showing and matching. Bytes that are no character become `\xNN`.
     pub(crate) fn decode_name(&self, bytes: &[u8]) -> String {
         let decoded: Option<String> = match &self.scheme {
@@ -106,6 +139,17 @@ fn character(upper: &UpperHalf, byte: u8) -> Option<char> {
         None => Some(char::from(byte)),
         Some(index) => upper[usize::from(index)],
     }
+}
+
+/// Writes the converted text after the original, and then removes the original.
+fn widen(upper: &UpperHalf, text: &mut Vec<u8>, start: usize) -> Option<()> {
+    let end: usize = text.len();
+    for position in start..end {
+        let converted: char = character(upper, text[position])?;
+        text.extend_from_slice(converted.encode_utf8(&mut [0; 4]).as_bytes());
+    }
+    text.drain(start..end);
+    Some(())
 }
 
 fn decode_exactly(encoding: &'static web::Encoding, bytes: &[u8]) -> Option<String> {

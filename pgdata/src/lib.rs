@@ -25,6 +25,7 @@ mod encoding;
 mod error;
 mod files;
 mod identifier;
+mod schema;
 mod transactions;
 mod version;
 
@@ -34,4 +35,5 @@ pub use catalog::{
 pub use directory::{DataDirectory, DirectoryState};
 pub use encoding::Encoding;
 pub use error::Error;
+pub use schema::{Collation, Column, ColumnType, Generation, IndexDefinition, IndexKey, Schema};
 pub use version::Version;

@@ -83,6 +83,15 @@ impl Version {
         self.since(15, 18, 17)
     }
 
+    /// Where `pg_attribute` has `attlen`, `attnum` and `attalign`.
+    pub(crate) fn attribute_offsets(self) -> [usize; 3] {
+        match self.0 {
+            ..=15 => [76, 78, 93],
+            16 | 17 => [72, 74, 87],
+            _ => [72, 74, 83],
+        }
+    }
+
     fn since<T>(self, major: u32, from_then_on: T, before: T) -> T {
         if self.0 >= major {
             from_then_on

@@ -4,7 +4,7 @@ use std::num::{NonZeroU32, NonZeroU64, NonZeroUsize};
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, value_parser};
-use engine::{COMBINE_LIMIT_MAX, Caching, IoMethod, Options, ReadModes};
+use engine::{COMBINE_LIMIT_MAX, Caching, Condition, IoMethod, Options, ReadModes};
 
 use crate::output::Format;
 use crate::values;
@@ -40,6 +40,8 @@ pub enum Command {
     Pgstatginindex(Selection),
     /// Pages, entries and saturation of bloom indexes
     Pgstatbloomindex(Selection),
+    /// Print a table's rows, or count or sum them
+    Scan(ScanArguments),
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
     /// Print the manual page, in roff
@@ -68,6 +70,45 @@ pub struct Selection {
 }
 
 #[derive(Debug, Args)]
+pub struct ScanArguments {
+    /// The table, named as in SQL
+    pub table: String,
+    /// The columns to print [default: all but generated ones]
+    #[arg(long, value_name = "A,B")]
+    pub columns: Vec<String>,
+    /// A condition that rows must meet: COL OP VALUE with = < <= > >= @> &&, or COL is [not] null
+    #[arg(long = "where", value_name = "COND")]
+    pub conditions: Vec<Condition>,
+    /// Find the rows through this B-tree, hash, bloom or GIN index
+    #[arg(long, value_name = "NAME")]
+    pub index: Option<String>,
+    /// Collect the index's matches first, and return them in file order
+    #[arg(long, requires = "index", conflicts_with = "backward")]
+    pub bitmap: bool,
+    /// Read only this many blocks, chosen at random
+    #[arg(long, value_name = "BLOCKS", conflicts_with_all = ["index", "backward"])]
+    pub sample: Option<u32>,
+    /// The seed that chooses the sample
+    #[arg(long, value_name = "N", default_value = "0", requires = "sample")]
+    pub seed: u64,
+    /// Return the rows in reverse
+    #[arg(long)]
+    pub backward: bool,
+    /// Stop after N rows
+    #[arg(long, value_name = "N")]
+    pub limit: Option<u64>,
+    /// Print only the number of rows
+    #[arg(long, conflicts_with = "sum")]
+    pub count: bool,
+    /// Print only the sum of a column
+    #[arg(long, value_name = "COL")]
+    pub sum: Option<String>,
+    /// Scan a cluster that is running or was not shut down cleanly, although rows may be wrong
+    #[arg(long)]
+    pub allow_inconsistent: bool,
+}
+
+#[derive(Debug, Args)]
 #[command(next_help_heading = "Options of every command")]
 pub struct Common {
     /// The data directory
@@ -88,7 +129,7 @@ pub struct Common {
         global = true
     )]
     pub database: Option<String>,
-    /// How results are printed [default: table]
+    /// How results are printed [default: table; csv for scan]
     #[arg(long, global = true)]
     pub format: Option<Format>,
     /// How reads are carried out; auto takes io_uring where it is allowed
@@ -115,6 +156,9 @@ pub struct Common {
     /// Threads that scan [default: the cores available]
     #[arg(long, value_name = "N", value_parser = values::thread_count, global = true)]
     pub jobs: Option<NonZeroUsize>,
+    /// The memory of one TID bitmap, past which it keeps pages instead of rows
+    #[arg(long, value_name = "SIZE", default_value = "64MB", value_parser = values::size, global = true)]
+    pub work_mem: NonZeroU64,
     /// The most bytes read per second, such as 50MB
     #[arg(long, value_name = "SIZE", value_parser = values::size, global = true)]
     pub max_rate: Option<NonZeroU64>,
@@ -153,6 +197,7 @@ impl Common {
         }
         options.stream.combine_limit = self.io_combine_limit;
         options.stream.concurrency = self.io_concurrency;
+        options.work_memory = usize::try_from(self.work_mem.get()).unwrap_or(usize::MAX);
         options.read_modes = self.read_mode;
         options.jobs = self.jobs.unwrap_or(options.jobs);
         options

@@ -21,6 +21,8 @@ pub enum Failure {
     Usage(String),
     #[error(transparent)]
     Engine(#[from] engine::Error),
+    #[error("a server ran on the directory during the scan, so the output cannot be trusted")]
+    Disturbed,
     #[error("cannot write the output: {0}")]
     Output(#[from] io::Error),
 }
@@ -65,10 +67,17 @@ impl Console {
             Failure::Output(error) if error.kind() == io::ErrorKind::BrokenPipe => return,
             Failure::Usage(_) => Outcome::WrongArguments,
             Failure::Engine(error) if error.is_damage() => Outcome::Damage,
-            Failure::Engine(_) | Failure::Output(_) => Outcome::Incomplete,
+            Failure::Engine(_) | Failure::Disturbed | Failure::Output(_) => Outcome::Incomplete,
         };
         self.print(format_args!("error: {failure}"));
         self.outcome.set(self.outcome.get().max(outcome));
+    }
+
+    /// The value, or `None` once its failure has been reported.
+    pub fn or_fail<T>(&self, result: Result<T, engine::Error>) -> Option<T> {
+        result
+            .map_err(|error: engine::Error| self.fail(&error.into()))
+            .ok()
     }
 
     pub fn exit_code(&self) -> ExitCode {

@@ -111,9 +111,11 @@ impl<'a> Runner<'a> {
         false
     }
 
-    /// Warns that the relations `names`, in an inconsistent directory, may not be as empty as they look.
-    pub fn warn_of_empty(&self, names: &[String]) {
-        let subject: String = match names {
+    /// For an inconsistent directory: warns that some of `relations` may not be as empty as they look.
+    pub fn warn_of_empty<'db>(&self, relations: impl Iterator<Item = Relation<'db>>) {
+        let empty = relations.filter(|relation| relation.looks_empty().unwrap_or(false));
+        let names: Vec<String> = empty.map(|relation| relation.name()).collect();
+        let subject: String = match names.as_slice() {
             [] => return,
             [name] => format!("{name} looks"),
             _ => format!("{} look", names.join(", ")),

@@ -9,7 +9,7 @@ use super::relation_map::RelationMap;
 use super::rows::{CatalogId, CatalogReader, FixedRow};
 use crate::{DataDirectory, Encoding, Error, Oid, Version};
 
-pub(super) const PG_DATABASE: CatalogId = CatalogId(Oid(1262), "pg_database");
+pub(crate) const PG_DATABASE: CatalogId = CatalogId(Oid(1262), "pg_database");
 
 const ENCODING: usize = 72;
 

@@ -163,6 +163,9 @@ pub struct RelationEntry {
     pub indexed_table: Option<Oid>,
     /// False for an index that a failed or unfinished build left behind.
     pub is_valid: bool,
+    /// False for a materialized view that was never refreshed.
+    pub is_populated: bool,
+    pub(crate) column_count: u16,
     pub(super) tablespace: Oid,
     pub(super) pages: u32,
     pub(super) tuples: f32,

@@ -24,7 +24,10 @@ use storage_page::BlockNumber;
 use storage_readstream::{BufferPool, FileError, Fork, PoolFile};
 
 pub use databases::DatabaseEntry;
+pub(crate) use databases::PG_DATABASE;
 pub use entry::{AccessMethod, Persistence, RelationEntry, RelationKind};
+pub(crate) use relations::{PG_INDEX, missing};
+pub(crate) use rows::{CatalogId, CatalogReader, FixedRow};
 
 use crate::{DataDirectory, Error, Version};
 
@@ -50,6 +53,8 @@ impl fmt::Display for Oid {
 pub struct Catalog {
     directory: DataDirectory,
     pool: BufferPool,
+    options: ReadOptions,
+    pub(crate) database: DatabaseEntry,
     relations: Vec<RelationEntry>,
     positions: HashMap<Oid, usize>,
 }
@@ -112,6 +117,22 @@ impl Catalog {
             return Ok(None);
         }
         RelationFile::open(&self.pool, file, options.clone()).map(Some)
+    }
+
+    pub(crate) fn reader(&self) -> CatalogReader<'_> {
+        CatalogReader {
+            directory: &self.directory,
+            pool: &self.pool,
+            options: &self.options,
+        }
+    }
+
+    /// Where a catalog lies, relative to the root.
+    pub(crate) fn path_of(&self, catalog: CatalogId) -> Result<&Path, Error> {
+        (self
+            .relation(catalog.0)
+            .and_then(|entry| entry.path.as_deref()))
+        .ok_or_else(|| missing(catalog.1, catalog.0))
     }
 
     /// What `pgstattuple_approx` extrapolates from.

@@ -15,7 +15,7 @@ use crate::{DataDirectory, Error, Version};
 
 const PG_CLASS: CatalogId = CatalogId(Oid(1259), "pg_class");
 const PG_AM: CatalogId = CatalogId(Oid(2601), "pg_am");
-pub(super) const PG_INDEX: CatalogId = CatalogId(Oid(2610), "pg_index");
+pub(crate) const PG_INDEX: CatalogId = CatalogId(Oid(2610), "pg_index");
 const PG_NAMESPACE: CatalogId = CatalogId(Oid(2615), "pg_namespace");
 
 /// A row of `pg_class`, before its references are looked up.
@@ -51,6 +51,8 @@ impl ClassRow {
             toast: row.optional_oid(relkind - 7)?,
             indexed_table: None,
             is_valid: true,
+            is_populated: row.byte(relkind + 10)? != 0,
+            column_count: row.i16(relkind + 1)? as u16,
             tablespace: row.optional_oid(92)?.unwrap_or(database.tablespace),
             pages: row.u32(96)?,
             tuples: f32::from_bits(row.u32(100)?),
@@ -64,7 +66,7 @@ impl ClassRow {
     }
 }
 
-pub(super) fn missing(what: &str, oid: Oid) -> Error {
+pub(crate) fn missing(what: &str, oid: Oid) -> Error {
     Error::MissingEntry {
         what: format!("{what} {oid}"),
     }
@@ -125,6 +127,8 @@ impl DataDirectory {
         Ok(Catalog {
             directory: self.clone(),
             pool: pool.clone(),
+            options: options.clone(),
+            database: database.clone(),
             positions: relations
                 .iter()
                 .enumerate()

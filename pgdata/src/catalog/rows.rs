@@ -9,7 +9,7 @@ use access_common::{Fault, ReadOptions, RelationFile, TransactionId};
 use access_heap::{Heap, HeapTuple};
 use hashbrown::HashMap;
 use storage_page::PageFault;
-use storage_readstream::{BufferPool, Fork, ResourceOwner};
+use storage_readstream::{BufferPool, Fork, PoolFile, ResourceOwner};
 
 use crate::{DataDirectory, Error, Oid};
 
@@ -17,11 +17,20 @@ const NAME_BYTES: usize = 64;
 
 /// A catalog's OID, and its name for messages.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct CatalogId(pub Oid, pub &'static str);
+pub(crate) struct CatalogId(pub Oid, pub &'static str);
+
+impl CatalogId {
+    pub fn error(self, cause: access_common::Error) -> Error {
+        Error::Catalog {
+            catalog: self.1,
+            cause,
+        }
+    }
+}
 
 /// The columns of one row.
 #[derive(Clone, Copy)]
-pub(super) struct FixedRow<'a>(pub &'a [u8]);
+pub(crate) struct FixedRow<'a>(pub &'a [u8]);
 
 impl<'a> FixedRow<'a> {
     pub fn bytes<const N: usize>(self, offset: usize) -> Result<&'a [u8; N], PageFault> {
@@ -31,6 +40,10 @@ impl<'a> FixedRow<'a> {
 
     pub fn byte(self, offset: usize) -> Result<u8, PageFault> {
         Ok(self.bytes::<1>(offset)?[0])
+    }
+
+    pub fn i16(self, offset: usize) -> Result<i16, PageFault> {
+        Ok(i16::from_le_bytes(*self.bytes(offset)?))
     }
 
     pub fn u32(self, offset: usize) -> Result<u32, PageFault> {
@@ -55,13 +68,22 @@ impl<'a> FixedRow<'a> {
 
 /// What it takes to scan catalogs.
 #[derive(Clone, Copy)]
-pub(super) struct CatalogReader<'a> {
+pub(crate) struct CatalogReader<'a> {
     pub directory: &'a DataDirectory,
     pub pool: &'a BufferPool,
     pub options: &'a ReadOptions,
 }
 
 impl CatalogReader<'_> {
+    /// The catalog at `path`, relative to the root.
+    pub fn open(self, path: &Path) -> Result<Heap, access_common::Error> {
+        let file: PoolFile = self
+            .pool
+            .open(&self.directory.root().join(path), Fork::Main);
+        let main: RelationFile = RelationFile::open(self.pool, file, self.options.clone())?;
+        Ok(Heap::new(main, self.directory.transactions()))
+    }
+
     /// Shows each committed row of the catalog at `path`, relative to the root, to `visit`.
     pub fn scan(
         self,
@@ -69,18 +91,11 @@ impl CatalogReader<'_> {
         path: &Path,
         visit: impl FnMut(HeapTuple<'_>) -> Result<(), Fault>,
     ) -> Result<(), Error> {
-        let scan = || {
-            let file = self
-                .pool
-                .open(&self.directory.root().join(path), Fork::Main);
-            let main: RelationFile = RelationFile::open(self.pool, file, self.options.clone())?;
-            let owner: ResourceOwner = ResourceOwner::new(self.pool, "catalog scan");
-            Heap::new(main, self.directory.transactions()).for_each_visible(&owner, visit)
-        };
-        scan().map_err(|cause| Error::Catalog {
-            catalog: catalog.1,
-            cause,
-        })
+        let owner: ResourceOwner = ResourceOwner::new(self.pool, "catalog scan");
+        (self
+            .open(path)
+            .and_then(|heap: Heap| heap.for_each_visible(&owner, visit)))
+        .map_err(|cause| catalog.error(cause))
     }
 
     /// Parses each row of a catalog whose first column is a unique OID.

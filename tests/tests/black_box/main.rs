@@ -7,5 +7,6 @@
 
 mod command_line;
 mod directory;
+mod scan;
 mod statistics;
 mod support;

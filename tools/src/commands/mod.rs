@@ -1,6 +1,7 @@
 //! The commands.
 
 mod list;
+mod scan;
 mod statistics;
 
 use std::io::{self, Write};
@@ -24,6 +25,7 @@ pub fn run(arguments: &Arguments, console: &Console) -> Result<(), Failure> {
         Command::Pgstathashindex(selection) => report(&statistics::HASH, selection),
         Command::Pgstatginindex(selection) => report(&statistics::GIN, selection),
         Command::Pgstatbloomindex(selection) => report(&statistics::BLOOM, selection),
+        Command::Scan(scan) => scan::run(&open()?, scan),
         Command::Completions { shell } => {
             // The generator panics if it cannot write, as it could not to a closed pipe.
             let mut script: Vec<u8> = Vec::new();

@@ -69,22 +69,19 @@ pub fn run(runner: &Runner<'_>, report: &Report, selection: &Selection) -> Resul
 
     // With nothing to report, the errors have said all there is to say.
     let consistent: bool = !results.iter().any(Result::is_ok) || runner.confirm_consistent();
-    let mut rows: Vec<Vec<Cell>> = Vec::new();
-    let mut empty: Vec<String> = Vec::new();
-    for (relation, result) in relations.iter().zip(results) {
-        match result {
-            Ok(row) => {
-                rows.push(row);
-                // Dozens of catalogs and TOAST tables really are empty, and nobody named them.
-                let is_of_interest: bool = !(selection.all && relation.is_system());
-                if !consistent && is_of_interest && relation.looks_empty().unwrap_or(false) {
-                    empty.push(relation.name());
-                }
-            }
-            Err(error) => runner.console.fail(&error.into()),
-        }
+    if !consistent {
+        // Dozens of catalogs and TOAST tables really are empty, and nobody has named them.
+        let measured = relations
+            .iter()
+            .zip(&results)
+            .filter(|(_, result)| result.is_ok())
+            .map(|(relation, _)| *relation);
+        runner.warn_of_empty(measured.filter(|relation| !(selection.all && relation.is_system())));
     }
-    runner.warn_of_empty(&empty);
+    let rows: Vec<Vec<Cell>> = results
+        .into_iter()
+        .filter_map(|result| runner.console.or_fail(result))
+        .collect();
 
     let listing: Listing = Listing {
         columns: report.columns.to_vec(),
@@ -107,11 +104,9 @@ fn select<'db>(
             .filter(|relation| report.kind.accepts(relation))
             .collect();
     }
-    let find = |name: &String| {
-        database
-            .relation(name)
-            .map_err(|error| runner.console.fail(&error.into()))
-            .ok()
-    };
-    selection.relations.iter().filter_map(find).collect()
+    selection
+        .relations
+        .iter()
+        .filter_map(|name| runner.console.or_fail(database.relation(name)))
+        .collect()
 }

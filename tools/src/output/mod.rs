@@ -1,5 +1,6 @@
 //! Printing results as a table, JSON or CSV.
 
+mod rows;
 mod table;
 
 use std::borrow::Cow;
@@ -7,6 +8,8 @@ use std::fmt;
 use std::io::{self, BufWriter, Write};
 
 use serde_json::{Map, Value};
+
+pub use rows::print_rows;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {

@@ -1,0 +1,75 @@
+//! Searching a bloom index, which means reading all of it.
+
+use access_common::{Emit, Error, RelationFile, TidBitmap, inspect};
+use storage_page::{BlockRange, Page, TupleId};
+use storage_readstream::{BlockReader, ResourceOwner, StreamSettings};
+
+use crate::page::Metadata;
+use crate::signature::{Matcher, add_value};
+
+/// A job hands over its matches when it has this many, to keep its memory small.
+const BATCH_LENGTH: usize = 8192;
+
+/// A bloom index that can be searched.
+#[derive(Clone, Debug)]
+pub struct BloomIndex {
+    file: RelationFile,
+    metadata: Metadata,
+}
+
+impl BloomIndex {
+    /// Reads the metapage.
+    pub fn open(file: RelationFile) -> Result<Self, Error> {
+        let metadata: Metadata = Metadata::read(&file)?;
+        Ok(Self { file, metadata })
+    }
+
+    /// Adds to `bitmap` every row that may have all the `values`: pairs of an index column, counted from
+    /// 0, and the hash of the value wanted there. Many of those rows will not.
+    pub fn search(&self, values: &[(usize, u32)], bitmap: &mut TidBitmap) -> Result<(), Error> {
+        let mut signature: Vec<u8> = vec![0; self.metadata.signature_bytes()];
+        for &(column, hash) in values {
+            let bit_count: u32 = self
+                .metadata
+                .bits_per_column
+                .get(column)
+                .copied()
+                .unwrap_or(0);
+            add_value(&mut signature, column, hash, bit_count);
+        }
+        let matcher: Matcher = Matcher::new(&signature);
+        self.file.map_ranges(
+            self.file.blocks_from(1),
+            RelationFile::RANGE_BLOCKS,
+            |owner, range, emit| self.search_range(&matcher, owner, range, emit),
+            |matches: Vec<TupleId>| {
+                bitmap.add(&matches);
+                Ok(())
+            },
+        )
+    }
+
+    fn search_range(
+        &self,
+        matcher: &Matcher,
+        owner: &ResourceOwner,
+        range: BlockRange,
+        emit: Emit<'_, Vec<TupleId>>,
+    ) -> Result<(), Error> {
+        let mut matches: Vec<TupleId> = Vec::new();
+        let mut reader: BlockReader<'_, BlockRange> =
+            self.file.reader(owner, range, StreamSettings::full_scan);
+        while let Some((pin, ())) = reader.next_block()? {
+            inspect(&pin, |page: &Page| {
+                let entries: &[u8] = self.metadata.entries_of(page)?.unwrap_or_default();
+                matcher.collect(page, entries.len(), &mut matches);
+                Ok(())
+            })?;
+            if matches.len() >= BATCH_LENGTH && !emit(std::mem::take(&mut matches)) {
+                return Ok(());
+            }
+        }
+        emit(matches);
+        Ok(())
+    }
+}

@@ -1,0 +1,160 @@
+//! Signatures: each value of a row sets a few bits, chosen by its hash and its column. A row can match
+//! only if its signature has all the bits of the values searched for.
+
+use storage_page::{PAGE_HEADER_SIZE, Page, TupleId};
+use wide::u8x16;
+
+const WINDOW_BYTES: usize = 16;
+
+/// The "minimal standard" generator of Park and Miller, which the format builds on.
+struct Generator(i64);
+
+impl Generator {
+    const MODULUS: i64 = (1 << 31) - 1;
+
+    fn seeded(seed: u32) -> Self {
+        Self(i64::from(seed as i32) % (Self::MODULUS - 1) + 1)
+    }
+
+    /// `None` for the two seeds that leave the generator stuck at zero.
+    fn draw(&mut self) -> Option<u32> {
+        self.0 = (self.0 * 16_807).rem_euclid(Self::MODULUS);
+        u32::try_from(self.0 - 1).ok()
+    }
+}
+
+/// Sets the `bit_count` bits of a value with `hash` in `column`. Where the server's choice is undefined,
+/// none is set, so that a search demands none.
+pub(crate) fn add_value(signature: &mut [u8], column: usize, hash: u32, bit_count: u32) {
+    let column_salt: u32 = Generator::seeded(column as u32).draw().unwrap_or_default();
+    let mut generator: Generator = Generator::seeded(hash ^ column_salt);
+    for drawn in (0..bit_count).map_while(|_| generator.draw()) {
+        let bit: usize = drawn as usize % (8 * signature.len());
+        signature[bit / 8] |= 1 << (bit % 8);
+    }
+}
+
+/// Sixteen bytes of an entry, and the bits required among them.
+#[derive(Clone, Copy, Debug)]
+struct Window {
+    offset: usize,
+    required: u8x16,
+}
+
+impl Window {
+    #[inline(always)]
+    fn admits(&self, entry: &[u8]) -> bool {
+        let bytes: u8x16 = bytemuck::pod_read_unaligned(&entry[self.offset..][..WINDOW_BYTES]);
+        (bytes & self.required) == self.required
+    }
+}
+
+/// Tests entries against a signature, sixteen bytes to an instruction. With the default signature
+/// length that is a whole entry.
+#[derive(Debug)]
+pub(crate) struct Matcher {
+    entry_bytes: usize,
+    /// The window with the most required bits, which alone turns nearly every entry away.
+    sharpest: Window,
+    others: Vec<Window>,
+}
+
+impl Matcher {
+    pub fn new(signature: &[u8]) -> Self {
+        let entry_bytes: usize = TupleId::SIZE + signature.len();
+        // An entry shorter than a window is padded with bits that nothing requires. On a page that
+        // reaches at most 8 bytes past the last entry, where the special space is.
+        let mut required: Vec<u8> = [&[0; TupleId::SIZE], signature].concat();
+        required.resize(entry_bytes.max(WINDOW_BYTES), 0);
+
+        let mut offsets: Vec<usize> = (0..required.len())
+            .step_by(WINDOW_BYTES)
+            .map(|offset: usize| offset.min(required.len() - WINDOW_BYTES))
+            .collect();
+        let bytes_at = |offset: usize| &required[offset..][..WINDOW_BYTES];
+        let bits_at = |offset: usize| {
+            bytes_at(offset)
+                .iter()
+                .map(|byte| byte.count_ones())
+                .sum::<u32>()
+        };
+        offsets.sort_by_key(|&offset| std::cmp::Reverse(bits_at(offset)));
+        let window_at = |&offset: &usize| Window {
+            offset,
+            required: bytemuck::pod_read_unaligned(bytes_at(offset)),
+        };
+        Self {
+            entry_bytes,
+            sharpest: window_at(&offsets[0]),
+            others: offsets[1..]
+                .iter()
+                .filter(|&&offset| bits_at(offset) > 0)
+                .map(window_at)
+                .collect(),
+        }
+    }
+
+    /// Appends the TIDs of the matching entries among the first `length` bytes of them on `page`.
+    pub fn collect(&self, page: &Page, length: usize, out: &mut Vec<TupleId>) {
+        let sharpest: Window = self.sharpest;
+        let mut start: usize = PAGE_HEADER_SIZE;
+        while start < PAGE_HEADER_SIZE + length {
+            let entry: &[u8] = &page.bytes()[start..];
+            if sharpest.admits(entry) && self.others.iter().all(|window| window.admits(entry)) {
+                out.push(TupleId::from_bytes(bytemuck::pod_read_unaligned(
+                    &entry[..TupleId::SIZE],
+                )));
+            }
+            start += self.entry_bytes;
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::page::PAGE_CAPACITY;
+
+    #[test]
+    fn signatures_match_the_servers() {
+        let bits_of = |column, hash| {
+            let mut signature = [0; 10];
+            add_value(&mut signature, column, hash, 2);
+            (0..80)
+                .filter(|bit| signature[bit / 8] >> (bit % 8) & 1 == 1)
+                .collect::<Vec<_>>()
+        };
+        // The integer 1, and the text `a`.
+        assert_eq!(bits_of(0, 0x8e73_1746), [8, 39]);
+        assert_eq!(bits_of(1, 0x4013_70b1), [57, 71]);
+        // The first column's salt is 16806, so this seeds the generator with -1.
+        assert_eq!(bits_of(0, !16_806), []);
+    }
+
+    #[test]
+    fn the_vector_test_agrees_with_a_bytewise_one_at_every_length() {
+        let mut random = fastrand::Rng::with_seed(3);
+        let mut page = Page::zeroed();
+        for words in 1..=256 {
+            page.bytes_mut().fill_with(|| random.u8(..) | random.u8(..));
+            let mut signature = vec![0; 2 * words];
+            add_value(&mut signature, 0, random.u32(..), 3);
+            let entry_bytes = TupleId::SIZE + signature.len();
+            let length = PAGE_CAPACITY / entry_bytes * entry_bytes;
+
+            let expected: Vec<TupleId> = page.bytes()[PAGE_HEADER_SIZE..][..length]
+                .chunks(entry_bytes)
+                .filter(|entry| {
+                    entry[6..]
+                        .iter()
+                        .zip(&signature)
+                        .all(|(has, needs)| has & needs == *needs)
+                })
+                .map(|entry| TupleId::from_bytes(*entry.first_chunk().unwrap()))
+                .collect();
+            let mut found = Vec::new();
+            Matcher::new(&signature).collect(&page, length, &mut found);
+            assert_eq!(found, expected, "{words} words");
+        }
+    }
+}

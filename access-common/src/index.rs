@@ -1,0 +1,147 @@
+//! What indexes share: their tuples, their columns, and the form of their answers.
+//!
+//! ```text
+//! 0       6        8              8 or 16
+//! | t_tid | t_info | null bitmap? | columns
+//! ```
+
+use std::fmt::Debug;
+
+use storage_page::{ItemNumber, LinePointer, Page, PageFault, TupleId};
+use storage_readstream::ResourceOwner;
+
+use crate::value::Layout;
+use crate::{Error, Fields};
+
+const HEADER_SIZE: usize = 8;
+const HEADER_SIZE_WITH_NULLS: usize = 16;
+
+const METHOD_FLAG: u16 = 0x2000;
+const HAS_NULLS: u16 = 0x8000;
+
+/// One key column of an index.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct KeyColumn {
+    /// How its datums are stored in the index.
+    pub layout: Layout,
+    /// Whether the index sorts it as [`Type::compare`](crate::value::Type::compare) does. If not, as
+    /// under most collations, a search can test its values but not steer by them.
+    pub is_ordered: bool,
+    /// `DESC`.
+    pub descending: bool,
+    /// `NULLS FIRST`.
+    pub nulls_first: bool,
+}
+
+/// An index search under way, which yields the TIDs of its matches a batch at a time.
+///
+/// The tuples may be dead, and unless the search says otherwise may not match after all.
+pub trait TidSource {
+    /// Appends the next batch, which may be empty. Returns false, appending nothing, at the end.
+    fn next_batch(&mut self, out: &mut Vec<TupleId>) -> Result<bool, Error>;
+}
+
+/// TIDs that are known already: one batch.
+impl TidSource for Vec<TupleId> {
+    fn next_batch(&mut self, out: &mut Vec<TupleId>) -> Result<bool, Error> {
+        let has_batch: bool = !self.is_empty();
+        out.append(self);
+        Ok(has_batch)
+    }
+}
+
+impl<Source: TidSource + ?Sized> TidSource for Box<Source> {
+    fn next_batch(&mut self, out: &mut Vec<TupleId>) -> Result<bool, Error> {
+        (**self).next_batch(out)
+    }
+}
+
+/// The index of a TOAST table, through which a heap finds the pieces of a large value.
+pub trait ChunkIndex: Debug + Send + Sync {
+    /// Appends the TIDs of a value's chunks, in the order of their numbers.
+    fn find_chunks(
+        &self,
+        owner: &ResourceOwner,
+        value_id: u32,
+        out: &mut Vec<TupleId>,
+    ) -> Result<(), Error>;
+}
+
+/// An index tuple that is at least as long as its header.
+#[derive(Clone, Copy, Debug)]
+pub struct IndexTuple<'page> {
+    bytes: &'page [u8],
+    header: &'page [u8; HEADER_SIZE],
+}
+
+impl<'page> IndexTuple<'page> {
+    /// The tuple of the line pointer at `index`, counted from 0.
+    #[inline]
+    pub fn at(page: &'page Page, index: usize) -> Result<Self, PageFault> {
+        let item: ItemNumber = ItemNumber::from_index(index);
+        let invalid = |problem: &'static str| PageFault::Item { item, problem };
+        let pointer: &LinePointer = page
+            .line_pointers()
+            .get(index)
+            .ok_or(invalid("it is missing"))?;
+        let bytes: &[u8] = page.item_at(item, *pointer)?;
+        let header: &[u8; HEADER_SIZE] = bytes.first_chunk().ok_or(invalid("it is too short"))?;
+        Ok(Self { bytes, header })
+    }
+
+    /// The whole tuple.
+    #[inline]
+    pub fn bytes(self) -> &'page [u8] {
+        self.bytes
+    }
+
+    /// Its TID field: usually the table's tuple, though each method has other uses for it.
+    #[inline]
+    pub fn tuple_id(self) -> TupleId {
+        let [tid @ .., _, _] = *self.header;
+        TupleId::from_bytes(tid)
+    }
+
+    /// The header bit whose meaning is up to the access method.
+    #[inline]
+    pub fn has_method_flag(self) -> bool {
+        self.info() & METHOD_FLAG != 0
+    }
+
+    /// Whether some column is NULL.
+    #[inline]
+    pub fn has_nulls(self) -> bool {
+        self.info() & HAS_NULLS != 0
+    }
+
+    /// Its columns.
+    #[inline]
+    pub fn fields(self) -> Fields<'page> {
+        let after = |offset: usize| self.bytes.get(offset..).unwrap_or_default();
+        match self.has_nulls() {
+            true => Fields::new(after(HEADER_SIZE_WITH_NULLS), Some(after(HEADER_SIZE))),
+            false => Fields::new(after(HEADER_SIZE), None),
+        }
+    }
+
+    #[inline]
+    fn info(self) -> u16 {
+        u16::from_le_bytes([self.header[6], self.header[7]])
+    }
+}
+
+/// The first index in `range` for which `is_before` is false, if it is true of some prefix only.
+pub fn partition_point<E>(
+    mut range: std::ops::Range<usize>,
+    mut is_before: impl FnMut(usize) -> Result<bool, E>,
+) -> Result<usize, E> {
+    while !range.is_empty() {
+        let middle: usize = range.start + range.len() / 2;
+        if is_before(middle)? {
+            range.start = middle + 1;
+        } else {
+            range.end = middle;
+        }
+    }
+    Ok(range.start)
+}

@@ -1,0 +1,189 @@
+//! Searching a GIN index for arrays with given elements.
+
+use std::ops::Range;
+
+use access_common::value::Type;
+use access_common::{
+    Error, IndexTuple, KeyColumn, RelationFile, TidBitmap, inspect, partition_point,
+};
+use storage_page::{BlockNumber, Page, PageFault, TupleId};
+use storage_readstream::ResourceOwner;
+
+use crate::entry::{self, KeyComparer};
+use crate::page::{KEY_TREE_ROOT, Metadata, Special, Structure, link};
+use crate::posting;
+
+/// How many of the elements searched for an array must have.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ArrayMatch {
+    /// Every one: `@>`.
+    All,
+    /// At least one: `&&`.
+    Any,
+}
+
+/// A GIN index on array columns that can be searched.
+#[derive(Clone, Debug)]
+pub struct GinIndex {
+    file: RelationFile,
+    columns: Vec<KeyColumn>,
+    pending_list: Option<BlockNumber>,
+}
+
+impl GinIndex {
+    /// Reads the metapage. `columns` describe the arrays' elements.
+    pub fn open(file: RelationFile, columns: Vec<KeyColumn>) -> Result<Self, Error> {
+        let pending_list: Option<BlockNumber> = link(Metadata::read(&file)?.head);
+        Ok(Self {
+            file,
+            columns,
+            pending_list,
+        })
+    }
+
+    /// The rows whose array in `column` may match `elements`, which are datums of `element_type`. With no
+    /// elements it finds no rows. Each bitmap that it needs gets `memory_bytes`.
+    ///
+    /// A row in the pending list is returned if it has any of the elements, so rows need testing again.
+    pub fn search(
+        &self,
+        owner: &ResourceOwner,
+        column: usize,
+        element_type: &Type,
+        elements: &[&[u8]],
+        wanted: ArrayMatch,
+        memory_bytes: usize,
+    ) -> Result<TidBitmap, Error> {
+        let mut comparer: KeyComparer<'_> = KeyComparer::new(&self.columns, column, element_type);
+        let mut rows: TidBitmap = TidBitmap::new(memory_bytes);
+        for (position, key) in elements.iter().enumerate() {
+            if wanted == ArrayMatch::Any || position == 0 {
+                self.add_rows_of_key(owner, &mut comparer, key, &mut rows)?;
+            } else {
+                let mut rows_of_key: TidBitmap = TidBitmap::new(memory_bytes);
+                self.add_rows_of_key(owner, &mut comparer, key, &mut rows_of_key)?;
+                rows.intersect(&rows_of_key);
+            }
+        }
+        self.walk(
+            owner,
+            self.pending_list,
+            &mut rows,
+            |page: &Page, found: &mut Vec<TupleId>| {
+                let special: Special = Special::of(page, Structure::PendingList)?;
+                for index in 0..page.line_pointers().len() {
+                    let tuple: IndexTuple<'_> = IndexTuple::at(page, index)?;
+                    for key in elements {
+                        if comparer.compare(tuple, key)?.is_eq() {
+                            found.push(tuple.tuple_id());
+                        }
+                    }
+                }
+                Ok(special.right())
+            },
+        )?;
+        Ok(rows)
+    }
+
+    fn add_rows_of_key(
+        &self,
+        owner: &ResourceOwner,
+        comparer: &mut KeyComparer<'_>,
+        key: &[u8],
+        rows: &mut TidBitmap,
+    ) -> Result<(), Error> {
+        let mut posting_tree: Option<BlockNumber> = None;
+        self.walk(
+            owner,
+            Some(KEY_TREE_ROOT),
+            rows,
+            |page: &Page, found: &mut Vec<TupleId>| {
+                match find_key(page, comparer, key)? {
+                    Step::Go(next) => return Ok(next),
+                    Step::Found(tuple) => posting_tree = entry::read_rows(tuple, found)?,
+                }
+                Ok(None)
+            },
+        )?;
+        self.walk(owner, posting_tree, rows, posting::visit_tree_page)
+    }
+
+    /// Follows links from `start`. Each visit gives the next page, and TIDs to add to `rows`.
+    fn walk(
+        &self,
+        owner: &ResourceOwner,
+        start: Option<BlockNumber>,
+        rows: &mut TidBitmap,
+        mut visit: impl FnMut(&Page, &mut Vec<TupleId>) -> Result<Option<BlockNumber>, PageFault>,
+    ) -> Result<(), Error> {
+        let mut found: Vec<TupleId> = Vec::new();
+        let mut next: Option<BlockNumber> = start;
+        let mut pages_left: u32 = self.file.block_count();
+        while let Some(block) = next {
+            pages_left = (pages_left.checked_sub(1)).ok_or_else(|| {
+                self.file
+                    .damage(block, "the GIN index's links lead round in a circle")
+            })?;
+            next = inspect(&self.file.pin(owner, block)?, |page: &Page| {
+                Ok(visit(page, &mut found)?)
+            })?;
+            rows.add(&found);
+            found.clear();
+        }
+        Ok(())
+    }
+}
+
+enum Step<'page> {
+    Found(IndexTuple<'page>),
+    /// To this page, or nowhere if the key is absent.
+    Go(Option<BlockNumber>),
+}
+
+/// One step through the key tree. A downlink's key is the greatest in its child, except that the last
+/// one of a level has no limit.
+fn find_key<'page>(
+    page: &'page Page,
+    comparer: &mut KeyComparer<'_>,
+    key: &[u8],
+) -> Result<Step<'page>, PageFault> {
+    let special: Special = Special::of(page, Structure::KeyTree)?;
+    let tuples: Range<usize> = 0..page.line_pointers().len();
+    let child = |index: usize| {
+        Ok(Step::Go(Some(
+            IndexTuple::at(page, index)?.tuple_id().block,
+        )))
+    };
+
+    // Without the keys' order, the only way is down the left edge and along all the leaves.
+    if !comparer.is_ordered() {
+        if !special.is_leaf() {
+            return child(0);
+        }
+        for index in tuples {
+            if comparer.compare(IndexTuple::at(page, index)?, key)?.is_eq() {
+                return Ok(Step::Found(IndexTuple::at(page, index)?));
+            }
+        }
+        return Ok(Step::Go(special.right()));
+    }
+
+    let is_unlimited: bool = !special.is_leaf() && special.right().is_none();
+    let limited: Range<usize> = 0..tuples.end.saturating_sub(usize::from(is_unlimited));
+    let index: usize = partition_point(limited, |index| {
+        Ok::<bool, PageFault>(comparer.compare(IndexTuple::at(page, index)?, key)?.is_lt())
+    })?;
+    if index == tuples.end {
+        // The page may have split without its parent hearing of it.
+        return Ok(Step::Go(special.right()));
+    }
+    if !special.is_leaf() {
+        return child(index);
+    }
+    let tuple: IndexTuple<'page> = IndexTuple::at(page, index)?;
+    Ok(if comparer.compare(tuple, key)?.is_eq() {
+        Step::Found(tuple)
+    } else {
+        Step::Go(None)
+    })
+}

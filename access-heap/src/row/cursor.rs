@@ -1,0 +1,249 @@
+//! The cursor, which lends one row at a time.
+//!
+//! It copies a page's wanted tuples into a buffer that it reuses, so no lock is held while the caller
+//! has a row. Counts and sums return only at the end, and so work on the page itself.
+
+use std::ops::Range;
+
+use access_common::value::MalformedValue;
+use access_common::{Error, Fault, ScanKey};
+use storage_page::{PageFault, TupleId};
+use storage_readstream::ResourceOwner;
+
+use super::decoder::{Columns, Decoder};
+use super::{Selection, Table};
+use crate::scan::Reached;
+use crate::{Direction, HeapTuple, Scan};
+
+/// The wanted tuples of the scan's current page.
+#[derive(Default)]
+struct Batch {
+    bytes: Vec<u8>,
+    tuples: Vec<(TupleId, Range<usize>)>,
+    /// The tuple last returned; `None` before the first, whichever way the scan moves.
+    current: Option<usize>,
+}
+
+impl Batch {
+    fn clear(&mut self) {
+        self.bytes.clear();
+        self.tuples.clear();
+        self.current = None;
+    }
+
+    fn step(&mut self, direction: Direction) -> Option<usize> {
+        let next: usize = match direction {
+            Direction::Forward => self.current.map_or(0, |current| current + 1),
+            Direction::Backward => self.current.unwrap_or(self.tuples.len()).checked_sub(1)?,
+        };
+        self.current = Some(next).filter(|&next| next < self.tuples.len());
+        self.current
+    }
+}
+
+/// The selected columns of one row, detoasted. It lives until the cursor moves.
+#[derive(Clone, Debug)]
+pub struct Row {
+    id: TupleId,
+    bytes: Vec<u8>,
+    /// Where each datum lies in `bytes`.
+    datums: Vec<Option<Range<usize>>>,
+}
+
+impl Row {
+    /// Where the row's tuple is.
+    #[inline]
+    pub fn id(&self) -> TupleId {
+        self.id
+    }
+
+    /// The datum of the selected column at `position`, or `None` if it is NULL.
+    ///
+    /// # Panics
+    ///
+    /// If fewer columns were selected.
+    #[inline]
+    pub fn datum(&self, position: usize) -> Option<&[u8]> {
+        self.datums[position]
+            .clone()
+            .map(|range: Range<usize>| &self.bytes[range])
+    }
+}
+
+/// Reads the rows that a [`Scan`] reaches and a [`Selection`] wants. Nothing is allocated per row,
+/// except to fetch out-of-line values.
+pub struct Cursor<'a> {
+    table: &'a Table,
+    selection: &'a Selection,
+    scan: Scan<'a>,
+    decoder: Decoder<'a>,
+    batch: Batch,
+    row: Row,
+}
+
+impl Table {
+    /// A cursor before the first row of `scan`, which must be a scan of this table's heap.
+    pub fn cursor<'a>(
+        &'a self,
+        owner: &'a ResourceOwner,
+        scan: Scan<'a>,
+        selection: &'a Selection,
+    ) -> Cursor<'a> {
+        Cursor {
+            table: self,
+            selection,
+            scan,
+            decoder: Decoder::new(self, owner),
+            batch: Batch::default(),
+            row: Row {
+                id: TupleId::from_bytes([0; TupleId::SIZE]),
+                bytes: Vec::new(),
+                datums: vec![None; selection.columns.len()],
+            },
+        }
+    }
+
+    /// An error that places `fault`, such as a value that does not decode, in the tuple at `id`.
+    #[cold]
+    pub fn damage(&self, id: TupleId, fault: impl Into<Fault>) -> Error {
+        fault.into().placed(|fault: PageFault| {
+            let fault: PageFault = match fault {
+                PageFault::Content(problem) => PageFault::Item {
+                    item: id.item,
+                    problem,
+                },
+                fault => fault,
+            };
+            self.heap.file().file().damage(id.block, fault)
+        })
+    }
+}
+
+impl Selection {
+    #[inline]
+    fn keys_for(&self, reached: Reached) -> &[ScanKey] {
+        match reached {
+            Reached::ByIndex => &self.keys_after_index,
+            Reached::ByPage => &self.keys,
+        }
+    }
+}
+
+impl Cursor<'_> {
+    /// Moves to the next row, and says whether there is one.
+    #[inline]
+    pub fn advance(&mut self) -> Result<bool, Error> {
+        loop {
+            if let Some(position) = self.batch.step(self.scan.direction()) {
+                self.load_row(position)
+                    .map_err(|fault: Fault| self.table.damage(self.row.id, fault))?;
+                return Ok(true);
+            }
+            if !self.load_batch().inspect_err(|_| self.batch.clear())? {
+                return Ok(false);
+            }
+        }
+    }
+
+    /// The row that [`Self::advance`] last moved to.
+    #[inline]
+    pub fn row(&self) -> &Row {
+        &self.row
+    }
+
+    /// Turns a sequential scan round, so that the next row is the one before the current. Returns
+    /// false, changing nothing, for other scans.
+    pub fn reverse(&mut self) -> bool {
+        self.scan
+            .as_sequential()
+            .map(|scan| scan.reverse())
+            .is_some()
+    }
+
+    /// Starts a sequential scan over. Returns false, changing nothing, for other scans.
+    pub fn rewind(&mut self) -> bool {
+        let Some(scan) = self.scan.as_sequential() else {
+            return false;
+        };
+        scan.rewind();
+        self.batch.clear();
+        true
+    }
+
+    /// Counts the rows of the pages that the cursor has not reached.
+    pub fn count(mut self) -> Result<u64, Error> {
+        if self.selection.keys.is_empty()
+            && let Some(count) = self.scan.count_quickly()?
+        {
+            return Ok(count);
+        }
+        let mut count: u64 = 0;
+        let mut add = |_, tuple: HeapTuple<'_>, reached: Reached| {
+            count += u64::from(
+                self.decoder
+                    .passes(tuple, self.selection.keys_for(reached))?,
+            );
+            Ok(())
+        };
+        while self.scan.next_page(&mut add)? {}
+        Ok(count)
+    }
+
+    /// Shows one column of those rows to `visit`, leaving out NULLs, under the page's lock. Within a
+    /// page of a backward scan, they still come in ascending order.
+    pub fn for_each_datum(
+        mut self,
+        column: usize,
+        mut visit: impl FnMut(&[u8]) -> Result<(), MalformedValue>,
+    ) -> Result<(), Error> {
+        let mut show = |_, tuple: HeapTuple<'_>, reached: Reached| {
+            if self
+                .decoder
+                .passes(tuple, self.selection.keys_for(reached))?
+                && let Some(stored) = Columns::new(&self.table.attributes, tuple).stored(column)?
+            {
+                visit(self.decoder.datum(stored)?)?;
+            }
+            Ok(())
+        };
+        while self.scan.next_page(&mut show)? {}
+        Ok(())
+    }
+
+    fn load_batch(&mut self) -> Result<bool, Error> {
+        let batch: &mut Batch = &mut self.batch;
+        batch.clear();
+        self.scan
+            .next_page(|id: TupleId, tuple: HeapTuple<'_>, reached: Reached| {
+                if self
+                    .decoder
+                    .passes(tuple, self.selection.keys_for(reached))?
+                {
+                    let start: usize = batch.bytes.len();
+                    batch.bytes.extend_from_slice(tuple.bytes());
+                    batch.tuples.push((id, start..batch.bytes.len()));
+                }
+                Ok(())
+            })
+    }
+
+    #[inline]
+    fn load_row(&mut self, position: usize) -> Result<(), Fault> {
+        let (id, range) = self.batch.tuples[position].clone();
+        let tuple: HeapTuple<'_> =
+            HeapTuple::parse(&self.batch.bytes[range]).expect("it parsed on its page");
+        let row: &mut Row = &mut self.row;
+        row.id = id;
+        row.bytes.clear();
+        let mut columns: Columns<'_> = Columns::new(&self.table.attributes, tuple);
+        for &(column, place) in &self.selection.columns {
+            let start: usize = row.bytes.len();
+            row.datums[place] = None;
+            if let Some(stored) = columns.stored(column)? {
+                self.decoder.append_datum(stored, &mut row.bytes)?;
+                row.datums[place] = Some(start..row.bytes.len());
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,127 @@
+//! Getting datums out of tuples: past NULLs and dropped columns, from defaults, and from TOAST.
+
+use access_common::value::Varlena;
+use access_common::{Fault, Fields, ScanKey};
+use storage_page::PageFault;
+use storage_readstream::ResourceOwner;
+
+use super::toast::ToastReader;
+use super::{Attribute, Table};
+use crate::HeapTuple;
+
+/// A walk along one tuple, which stops at the columns asked for. They must not descend.
+pub(super) struct Columns<'t> {
+    attributes: &'t [Attribute],
+    fields: Fields<'t>,
+    stored_columns: usize,
+    /// The column that `fields` passed last.
+    latest: Option<Varlena<'t>>,
+}
+
+impl<'t> Columns<'t> {
+    #[inline(always)]
+    pub fn new(attributes: &'t [Attribute], tuple: HeapTuple<'t>) -> Self {
+        Self {
+            attributes,
+            fields: tuple.fields(),
+            stored_columns: tuple.column_count(),
+            latest: None,
+        }
+    }
+
+    /// The column as it is stored, or `None` if it is NULL.
+    #[inline(always)]
+    pub fn stored(&mut self, column: usize) -> Result<Option<Varlena<'t>>, PageFault> {
+        if column >= self.stored_columns {
+            return Ok(self.attributes[column]
+                .missing
+                .as_deref()
+                .map(Varlena::Plain));
+        }
+        while self.fields.position() <= column {
+            self.latest = self
+                .fields
+                .next_field(self.attributes[self.fields.position()].layout)?;
+        }
+        Ok(self.latest)
+    }
+}
+
+/// Turns stored values into datums, for one thread.
+pub(super) struct Decoder<'a> {
+    table: &'a Table,
+    owner: &'a ResourceOwner,
+    /// Made when the first out-of-line value turns up.
+    toast: Option<Box<ToastReader<'a>>>,
+    scratch: Vec<u8>,
+}
+
+impl<'a> Decoder<'a> {
+    pub fn new(table: &'a Table, owner: &'a ResourceOwner) -> Self {
+        Self {
+            table,
+            owner,
+            toast: None,
+            scratch: Vec::new(),
+        }
+    }
+
+    /// Whether the tuple passes all `keys`, which are in column order.
+    #[inline(always)]
+    pub fn passes(&mut self, tuple: HeapTuple<'_>, keys: &[ScanKey]) -> Result<bool, Fault> {
+        if keys.is_empty() {
+            return Ok(true);
+        }
+        let mut columns: Columns<'_> = Columns::new(&self.table.attributes, tuple);
+        for key in keys {
+            let datum: Option<&[u8]> = match columns.stored(key.column)? {
+                None => None,
+                Some(stored) if key.test.needs_datum() => Some(self.datum(stored)?),
+                Some(_) => Some(&[]),
+            };
+            if !key.test.passes(datum)? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    /// The datum, where it lies if it is stored plainly.
+    #[inline(always)]
+    pub fn datum<'out>(&'out mut self, stored: Varlena<'out>) -> Result<&'out [u8], Fault> {
+        match stored {
+            Varlena::Plain(datum) => Ok(datum),
+            _ => self.expand(stored),
+        }
+    }
+
+    #[cold]
+    fn expand(&mut self, stored: Varlena<'_>) -> Result<&[u8], Fault> {
+        let mut scratch: Vec<u8> = std::mem::take(&mut self.scratch);
+        scratch.clear();
+        self.append_datum(stored, &mut scratch)?;
+        self.scratch = scratch;
+        Ok(&self.scratch)
+    }
+
+    #[inline]
+    pub fn append_datum(&mut self, stored: Varlena<'_>, out: &mut Vec<u8>) -> Result<(), Fault> {
+        match stored {
+            Varlena::Plain(datum) => out.extend_from_slice(datum),
+            Varlena::Compressed(compressed) => compressed.decompress_into(out)?,
+            Varlena::External(pointer) => self.toast_reader()?.fetch(pointer, out)?,
+        }
+        Ok(())
+    }
+
+    fn toast_reader(&mut self) -> Result<&mut ToastReader<'a>, PageFault> {
+        let Some(toast) = &self.table.toast else {
+            return Err(PageFault::Content(
+                "a row points into a TOAST table, but its table has none",
+            ));
+        };
+        Ok(self
+            .toast
+            .get_or_insert_with(|| Box::new(ToastReader::new(toast, self.owner))))
+    }
+}

@@ -1,0 +1,79 @@
+//! From tuples to rows: columns, conditions and TOAST.
+
+mod cursor;
+mod decoder;
+mod toast;
+
+use std::sync::Arc;
+
+use access_common::value::Layout;
+use access_common::{ChunkIndex, ScanKey};
+
+pub use cursor::{Cursor, Row};
+
+use crate::Heap;
+
+/// How one column is stored. Dropped columns count, because old tuples still hold them.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Attribute {
+    /// Its length and alignment.
+    pub layout: Layout,
+    /// Its datum in tuples written before the column was added; NULL if `None`.
+    pub missing: Option<Vec<u8>>,
+}
+
+/// Where a table keeps values too large for its pages, cut into chunks.
+#[derive(Clone, Debug)]
+pub struct Toast {
+    /// The chunks.
+    pub heap: Heap,
+    /// Their index.
+    pub index: Arc<dyn ChunkIndex>,
+}
+
+/// A heap whose columns are known.
+#[derive(Clone, Debug)]
+pub struct Table {
+    /// The tuples.
+    pub heap: Heap,
+    /// Every column that it has ever had.
+    pub attributes: Vec<Attribute>,
+    /// Its TOAST table. It can be left out if only fixed-width columns are read.
+    pub toast: Option<Toast>,
+}
+
+/// Which rows a [`Cursor`] returns, and which of their columns.
+///
+/// Everything is kept in column order, so that a tuple is walked once for each purpose.
+#[derive(Clone, Debug)]
+pub struct Selection {
+    keys: Vec<ScanKey>,
+    /// The keys still to test on a row that an index entry has led to.
+    keys_after_index: Vec<ScanKey>,
+    /// Pairs of a table's column and its place in the result.
+    columns: Vec<(usize, usize)>,
+}
+
+impl Selection {
+    /// The rows that pass all `keys`, with `columns` in this order. Columns are counted from 0, and
+    /// must exist in the table that is read.
+    pub fn new(mut keys: Vec<ScanKey>, columns: &[usize]) -> Self {
+        keys.sort_by_key(|key: &ScanKey| key.column);
+        let mut columns: Vec<(usize, usize)> = columns.iter().copied().zip(0..).collect();
+        columns.sort_unstable();
+        Self {
+            keys_after_index: keys.clone(),
+            keys,
+            columns,
+        }
+    }
+
+    /// Skips the keys that the index has answered exactly, for rows that its entries lead to. Rows of
+    /// a bitmap's lossy pages still get every test.
+    #[must_use]
+    pub fn trusting_index(mut self, is_answered: impl Fn(&ScanKey) -> bool) -> Self {
+        self.keys_after_index
+            .retain(|key: &ScanKey| !is_answered(key));
+        self
+    }
+}

@@ -1,0 +1,77 @@
+//! The bitmap heap scan: chosen pages in file order, each with the items wanted of it.
+//!
+//! Every page is fetched, even if the visibility map calls it all-visible: a vacuum may have removed
+//! the bitmap's tuples from it since the bitmap was built.
+
+use access_common::{Error, Fault, PageItems, RelationFile, inspect};
+use storage_page::{BlockNumber, ItemNumber, Page, TupleId};
+use storage_readstream::{BlockReader, BlockSource, Next, ResourceOwner, StreamSettings};
+
+use super::tids::require_within;
+use super::{Reached, strategy_for};
+use crate::HeapTuple;
+use crate::page::HeapPage;
+use crate::visibility::Judge;
+
+type PageIterator<'a> = Box<dyn Iterator<Item = (BlockNumber, PageItems)> + 'a>;
+
+struct Pages<'a> {
+    main: &'a RelationFile,
+    pages: PageIterator<'a>,
+}
+
+impl BlockSource for Pages<'_> {
+    type Data = PageItems;
+
+    #[inline]
+    fn next_block(&mut self) -> Result<Next<PageItems>, storage_readstream::Error> {
+        let Some((block, items)) = self.pages.next() else {
+            return Ok(Next::End);
+        };
+        require_within(self.main, block)?;
+        Ok(Next::Block(block, items))
+    }
+}
+
+pub(super) struct BitmapScan<'a> {
+    reader: BlockReader<'a, Pages<'a>>,
+}
+
+impl<'a> BitmapScan<'a> {
+    pub fn new(main: &'a RelationFile, owner: &'a ResourceOwner, pages: PageIterator<'a>) -> Self {
+        let hints = |mut settings: StreamSettings| {
+            settings.strategy = strategy_for(main);
+            settings
+        };
+        Self {
+            reader: main.reader(owner, Pages { main, pages }, hints),
+        }
+    }
+
+    #[inline]
+    pub fn next_page(
+        &mut self,
+        judge: &mut Judge<'_>,
+        mut visit: impl FnMut(TupleId, HeapTuple<'_>, Reached) -> Result<(), Fault>,
+    ) -> Result<bool, Error> {
+        let Some((pin, items)) = self.reader.next_block()? else {
+            return Ok(false);
+        };
+        let block: BlockNumber = pin.block();
+        inspect(&pin, |page: &Page| {
+            let page: HeapPage<'_> = HeapPage::parse(page)?;
+            let PageItems::Exact(roots) = &items else {
+                return page.for_each_visible(judge, |item, tuple| {
+                    visit(TupleId { block, item }, tuple, Reached::ByPage)
+                });
+            };
+            roots.iter().try_for_each(|root: ItemNumber| {
+                match page.visible_version(root, judge)? {
+                    Some((item, tuple)) => visit(TupleId { block, item }, tuple, Reached::ByIndex),
+                    None => Ok(()),
+                }
+            })
+        })?;
+        Ok(true)
+    }
+}

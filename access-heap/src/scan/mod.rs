@@ -1,0 +1,169 @@
+//! Scans: the ways of choosing which tuples of a heap to visit.
+//!
+//! Each is a block source, a reader, and a rule for which tuples of a delivered page count. They
+//! work a page at a time, under one lock, and show only what a query would see.
+
+mod bitmap;
+mod sample;
+mod sequential;
+mod tids;
+
+use access_common::{Error, Fault, RelationFile, TidBitmap, TidSource};
+use storage_page::{BlockRange, TupleId};
+use storage_readstream::{ResourceOwner, Strategy};
+
+use crate::visibility::Judge;
+use crate::{Heap, HeapTuple};
+use bitmap::BitmapScan;
+use sample::Sampler;
+use sequential::SequentialScan;
+pub(crate) use tids::TidScan;
+
+/// Which way a scan moves through the file.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Direction {
+    /// From the first block to the last.
+    #[default]
+    Forward,
+    /// From the last to the first.
+    Backward,
+}
+
+impl Direction {
+    /// The other way.
+    #[must_use]
+    pub fn reversed(self) -> Self {
+        match self {
+            Self::Forward => Self::Backward,
+            Self::Backward => Self::Forward,
+        }
+    }
+}
+
+/// Why a scan shows a tuple.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Reached {
+    /// An index entry leads to it.
+    ByIndex,
+    /// It lies on a page that is read whole.
+    ByPage,
+}
+
+enum Kind<'a> {
+    Sequential(SequentialScan<'a>),
+    Bitmap(BitmapScan<'a>),
+    Index(TidScan<'a, Box<dyn TidSource + 'a>>),
+}
+
+/// A scan of a [`Heap`], for a [`Cursor`](crate::Cursor) to read.
+pub struct Scan<'a> {
+    kind: Kind<'a>,
+    judge: Judge<'a>,
+}
+
+impl Heap {
+    /// Visits every tuple of `blocks`.
+    pub fn sequential_scan<'a>(
+        &'a self,
+        owner: &'a ResourceOwner,
+        blocks: BlockRange,
+        direction: Direction,
+    ) -> Scan<'a> {
+        self.scan(Kind::Sequential(SequentialScan::new(
+            &self.main, owner, blocks, direction,
+        )))
+    }
+
+    /// Visits every tuple of `block_count` blocks chosen at random, in file order, as `ANALYZE` does.
+    pub fn sample_scan<'a>(
+        &'a self,
+        owner: &'a ResourceOwner,
+        block_count: u32,
+        seed: u64,
+    ) -> Scan<'a> {
+        let sampler: Sampler = Sampler::new(self.main.blocks_from(0), block_count, seed);
+        self.scan(Kind::Bitmap(BitmapScan::new(
+            &self.main,
+            owner,
+            Box::new(sampler),
+        )))
+    }
+
+    /// Visits the rows in `bitmap`, and every row of its lossy pages, in file order.
+    pub fn bitmap_scan<'a>(&'a self, owner: &'a ResourceOwner, bitmap: TidBitmap) -> Scan<'a> {
+        self.scan(Kind::Bitmap(BitmapScan::new(
+            &self.main,
+            owner,
+            Box::new(bitmap.into_pages()),
+        )))
+    }
+
+    /// Visits the rows that `search` finds, in its order, reading their pages ahead.
+    pub fn index_scan<'a>(
+        &'a self,
+        owner: &'a ResourceOwner,
+        search: Box<dyn TidSource + 'a>,
+    ) -> Scan<'a> {
+        self.scan(Kind::Index(TidScan::new(
+            &self.main,
+            owner,
+            search,
+            Strategy::Normal,
+        )))
+    }
+
+    fn scan<'a>(&'a self, kind: Kind<'a>) -> Scan<'a> {
+        Scan {
+            kind,
+            judge: self.judge(),
+        }
+    }
+}
+
+impl<'a> Scan<'a> {
+    /// Shows the next page's tuples to `visit`, or returns false at the end. A sequential scan shows
+    /// them in ascending order whichever way it moves.
+    #[inline]
+    pub(crate) fn next_page(
+        &mut self,
+        visit: impl FnMut(TupleId, HeapTuple<'_>, Reached) -> Result<(), Fault>,
+    ) -> Result<bool, Error> {
+        match &mut self.kind {
+            Kind::Sequential(scan) => scan.next_page(&mut self.judge, visit),
+            Kind::Bitmap(scan) => scan.next_page(&mut self.judge, visit),
+            Kind::Index(scan) => scan.next_page(&mut self.judge, visit),
+        }
+    }
+
+    /// Counts the remaining tuples without visiting them, if the scan has a way to.
+    pub(crate) fn count_quickly(&mut self) -> Result<Option<u64>, Error> {
+        match &mut self.kind {
+            Kind::Sequential(scan) => scan.count(&mut self.judge).map(Some),
+            _ => Ok(None),
+        }
+    }
+
+    /// Which way the pages' tuples are to be read.
+    pub(crate) fn direction(&self) -> Direction {
+        match &self.kind {
+            Kind::Sequential(scan) => scan.direction(),
+            _ => Direction::Forward,
+        }
+    }
+
+    /// The scan as a sequential one, which alone can turn round and start over.
+    pub(crate) fn as_sequential(&mut self) -> Option<&mut SequentialScan<'a>> {
+        match &mut self.kind {
+            Kind::Sequential(scan) => Some(scan),
+            _ => None,
+        }
+    }
+}
+
+/// A table that would fill much of the pool is read through a ring. A smaller one may stay cached.
+fn strategy_for(main: &RelationFile) -> Strategy {
+    match main.block_count() as usize > main.pool().settings().pages / 4 {
+        true => Strategy::BulkRead,
+        false => Strategy::Normal,
+    }
+}

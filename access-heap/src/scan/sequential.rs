@@ -1,0 +1,146 @@
+//! The sequential scan, forward and backward.
+
+use access_common::{Error, Fault, RelationFile, inspect};
+use storage_page::{BlockNumber, BlockRange, Page, TupleId};
+use storage_readstream::{BlockReader, BlockSource, Next, Pin, ResourceOwner, StreamSettings};
+
+use super::{Direction, Reached, strategy_for};
+use crate::HeapTuple;
+use crate::page::HeapPage;
+use crate::visibility::Judge;
+
+/// The blocks that the reader has yet to ask for.
+struct Remaining {
+    blocks: BlockRange,
+    direction: Direction,
+}
+
+impl BlockSource for Remaining {
+    type Data = ();
+
+    #[inline]
+    fn next_block(&mut self) -> Result<Next<()>, storage_readstream::Error> {
+        let block: Option<BlockNumber> = match self.direction {
+            Direction::Forward => self.blocks.next(),
+            Direction::Backward => self.blocks.next_back(),
+        };
+        Ok(block.map_or(Next::End, |block: BlockNumber| Next::Block(block, ())))
+    }
+}
+
+/// Where the consumer is. The source is further on.
+#[derive(Clone, Copy)]
+enum Position {
+    Start,
+    At(BlockNumber),
+    End,
+}
+
+pub(crate) struct SequentialScan<'a> {
+    reader: BlockReader<'a, Remaining>,
+    blocks: BlockRange,
+    direction: Direction,
+    position: Position,
+}
+
+impl<'a> SequentialScan<'a> {
+    pub(super) fn new(
+        main: &'a RelationFile,
+        owner: &'a ResourceOwner,
+        blocks: BlockRange,
+        direction: Direction,
+    ) -> Self {
+        let remaining: Remaining = Remaining {
+            blocks: blocks.clone(),
+            direction,
+        };
+        // Reads grow from one block, so a consumer that stops early has not caused many.
+        let hints = |mut settings: StreamSettings| {
+            settings.strategy = strategy_for(main);
+            settings.sequential = direction == Direction::Forward;
+            settings
+        };
+        Self {
+            reader: main.reader(owner, remaining, hints),
+            blocks,
+            direction,
+            position: Position::Start,
+        }
+    }
+
+    pub(super) fn direction(&self) -> Direction {
+        self.direction
+    }
+
+    #[inline]
+    fn next_pin(&mut self) -> Result<Option<Pin<'a>>, Error> {
+        let pin: Option<Pin<'a>> = self.reader.next_block()?.map(|(pin, ())| pin);
+        self.position = pin
+            .as_ref()
+            .map_or(Position::End, |pin| Position::At(pin.block()));
+        Ok(pin)
+    }
+
+    #[inline]
+    pub(super) fn next_page(
+        &mut self,
+        judge: &mut Judge<'_>,
+        mut visit: impl FnMut(TupleId, HeapTuple<'_>, Reached) -> Result<(), Fault>,
+    ) -> Result<bool, Error> {
+        let Some(pin) = self.next_pin()? else {
+            return Ok(false);
+        };
+        let block: BlockNumber = pin.block();
+        inspect(&pin, |page: &Page| {
+            HeapPage::parse(page)?.for_each_visible(judge, |item, tuple| {
+                visit(TupleId { block, item }, tuple, Reached::ByPage)
+            })
+        })?;
+        Ok(true)
+    }
+
+    pub(super) fn count(&mut self, judge: &mut Judge<'_>) -> Result<u64, Error> {
+        let mut count: u64 = 0;
+        while let Some(pin) = self.next_pin()? {
+            count += inspect(&pin, |page: &Page| {
+                HeapPage::parse(page)?.count_visible(judge)
+            })?;
+        }
+        Ok(count)
+    }
+
+    /// Turns round at the consumer's page: the next one is its other neighbour.
+    pub fn reverse(&mut self) {
+        self.direction = self.direction.reversed();
+        let BlockRange { start, end } = self.blocks;
+        let (remaining, position): (BlockRange, Position) = match (self.position, self.direction) {
+            (Position::Start, _) => (BlockRange::default(), Position::End),
+            (Position::End, _) => (self.blocks.clone(), Position::Start),
+            (Position::At(block), Direction::Forward) => (
+                BlockRange {
+                    start: block.plus(1),
+                    end,
+                },
+                self.position,
+            ),
+            (Position::At(block), Direction::Backward) => {
+                (BlockRange { start, end: block }, self.position)
+            }
+        };
+        self.continue_with(remaining, position);
+    }
+
+    /// Starts over, in the present direction.
+    pub fn rewind(&mut self) {
+        self.continue_with(self.blocks.clone(), Position::Start);
+    }
+
+    fn continue_with(&mut self, blocks: BlockRange, position: Position) {
+        *self.reader.source_mut() = Remaining {
+            blocks,
+            direction: self.direction,
+        };
+        self.reader.reset();
+        self.position = position;
+    }
+}

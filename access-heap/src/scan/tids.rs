@@ -1,0 +1,155 @@
+//! Fetching tuples in an index's order, with their pages read ahead.
+//!
+//! ```text
+//!            consumed | announced to the stream | not yet | <- batches from the index
+//! TIDs:     . . . . . | 7 7 7   3   9 9   3     | 5 5 8   |
+//! ```
+//!
+//! One list of TIDs has two cursors. The stream's source runs ahead, and announces each *run* of TIDs
+//! on one page as a single block, with the run's length as its data. The consumer follows, taking that
+//! many TIDs for each page that it is handed. The stream's look-ahead starts at nothing, so a scan that
+//! stops early has read little more than it used.
+
+use access_common::{Error, Fault, RelationFile, TidSource, inspect};
+use storage_page::{BlockNumber, Page, PageFault, TupleId};
+use storage_readstream::{BlockReader, BlockSource, Next, ResourceOwner, Strategy, StreamSettings};
+
+use super::Reached;
+use crate::HeapTuple;
+use crate::page::{HeapPage, TUPLES_PER_PAGE_MAX};
+use crate::visibility::Judge;
+
+struct Runs<'a, Search> {
+    main: &'a RelationFile,
+    search: Search,
+    ids: Vec<TupleId>,
+    consumed: usize,
+    announced: usize,
+    is_exhausted: bool,
+    /// Reported once the consumer has had everything found before it.
+    failure: Option<Error>,
+}
+
+impl<Search: TidSource> Runs<'_, Search> {
+    /// Asks the index for more, and says whether it had any.
+    fn refill(&mut self) -> bool {
+        self.ids.drain(..self.consumed);
+        self.announced -= self.consumed;
+        self.consumed = 0;
+        let known: usize = self.ids.len();
+        while !self.is_exhausted && self.ids.len() == known {
+            let result: Result<bool, Error> = self.search.next_batch(&mut self.ids);
+            self.is_exhausted = !matches!(result, Ok(true));
+            self.failure = result.err();
+        }
+        self.ids.len() > known
+    }
+
+    #[inline]
+    fn next_unannounced(&mut self) -> Option<TupleId> {
+        (self.announced < self.ids.len() || self.refill()).then(|| self.ids[self.announced])
+    }
+}
+
+impl<Search: TidSource> BlockSource for Runs<'_, Search> {
+    type Data = usize;
+
+    #[inline]
+    fn next_block(&mut self) -> Result<Next<usize>, storage_readstream::Error> {
+        let Some(TupleId { block, .. }) = self.next_unannounced() else {
+            return Ok(Next::End);
+        };
+        require_within(self.main, block)?;
+        // A run continues across batches. Only a damaged index could make it longer than a page.
+        let mut length: usize = 0;
+        while length < TUPLES_PER_PAGE_MAX
+            && self.next_unannounced().is_some_and(|id| id.block == block)
+        {
+            self.announced += 1;
+            length += 1;
+        }
+        Ok(Next::Block(block, length))
+    }
+}
+
+/// Vacuum removes a page's index entries before it cuts the page off.
+#[inline]
+pub(super) fn require_within(
+    main: &RelationFile,
+    block: BlockNumber,
+) -> Result<(), storage_readstream::Error> {
+    if block.0 >= main.block_count() {
+        let fault: PageFault =
+            PageFault::Content("an index entry leads to it, but the table ends before it");
+        return Err(main.file().damage(block, fault));
+    }
+    Ok(())
+}
+
+pub(crate) struct TidScan<'a, Search: TidSource> {
+    reader: BlockReader<'a, Runs<'a, Search>>,
+}
+
+impl<'a, Search: TidSource> TidScan<'a, Search> {
+    pub fn new(
+        main: &'a RelationFile,
+        owner: &'a ResourceOwner,
+        search: Search,
+        strategy: Strategy,
+    ) -> Self {
+        let runs: Runs<'a, Search> = Runs {
+            main,
+            search,
+            ids: Vec::new(),
+            consumed: 0,
+            announced: 0,
+            is_exhausted: false,
+            failure: None,
+        };
+        let hints = |mut settings: StreamSettings| {
+            settings.strategy = strategy;
+            settings
+        };
+        Self {
+            reader: main.reader(owner, runs, hints),
+        }
+    }
+
+    /// Forgets the TIDs so far, and lends the search, to be pointed at something else.
+    pub fn restart(&mut self) -> &mut Search {
+        self.reader.reset();
+        let runs: &mut Runs<'a, Search> = self.reader.source_mut();
+        runs.ids.clear();
+        (runs.consumed, runs.announced, runs.is_exhausted) = (0, 0, false);
+        &mut runs.search
+    }
+
+    #[inline]
+    pub(crate) fn next_page(
+        &mut self,
+        judge: &mut Judge<'_>,
+        mut visit: impl FnMut(TupleId, HeapTuple<'_>, Reached) -> Result<(), Fault>,
+    ) -> Result<bool, Error> {
+        let next = self.reader.next_block().inspect_err(|_| {
+            // The failed block's run has no length any more, so the cursors cannot be kept in step.
+            self.restart();
+            self.reader.source_mut().is_exhausted = true;
+        })?;
+        let runs: &mut Runs<'a, Search> = self.reader.source_mut();
+        let Some((pin, length)) = next else {
+            return runs.failure.take().map_or(Ok(false), Err);
+        };
+        let run: &[TupleId] = &runs.ids[runs.consumed..][..length];
+        runs.consumed += length;
+        inspect(&pin, |page: &Page| {
+            let page: HeapPage<'_> = HeapPage::parse(page)?;
+            for root in run {
+                if let Some((item, tuple)) = page.visible_version(root.item, judge)? {
+                    visit(TupleId { item, ..*root }, tuple, Reached::ByIndex)?;
+                }
+            }
+            Ok(())
+        })?;
+        Ok(true)
+    }
+}

@@ -1,0 +1,103 @@
+//! Counts and sums, which work on the pages themselves instead of lending rows.
+
+use access_common::value::Sum;
+use access_common::{Emit, RelationFile};
+use access_heap::{Cursor, Direction};
+use storage_page::BlockRange;
+use storage_readstream::ResourceOwner;
+
+use super::part::Part;
+use crate::{Error, Rows, Scan};
+
+impl Scan<'_> {
+    /// How many rows it has.
+    pub fn count(&self) -> Result<u64, Error> {
+        let mut count: u64 = 0;
+        if self.limit.is_some() {
+            let owner: ResourceOwner = self.table.database.owner();
+            let mut rows: Rows<'_> = self.rows(&owner);
+            while rows.next_row()?.is_some() {
+                count += 1;
+            }
+        } else {
+            self.fold(
+                |_, cursor: Cursor<'_>| cursor.count(),
+                |more: u64| count += more,
+            )?;
+        }
+        Ok(count)
+    }
+
+    /// The sum of the column at `column` in [`Self::columns`], as the server would print it; `None` if
+    /// it has no values. It is exact for integers and `numeric`; floats are added in the rows' order.
+    pub fn sum(&self, column: usize) -> Result<Option<String>, Error> {
+        let output = &self.outputs[column];
+        let refuse = |problem: String| {
+            let name: String = self.table.version().quote_identifier(&output.name);
+            self.table.refusal(format!("column {name}: {problem}"))
+        };
+        let new_sum = || {
+            Sum::new(&output.value_type)
+                .ok_or_else(|| refuse(format!("type {} cannot be summed", output.value_type)))
+        };
+        let mut total: Sum = new_sum()?;
+        let owner: ResourceOwner = self.table.database.owner();
+
+        if self.limit.is_some() || self.direction == Direction::Backward {
+            let mut rows: Rows<'_> = self.rows(&owner);
+            while let Some(row) = rows.next_row()? {
+                row.datum(column)
+                    .map_or(Ok(()), |datum| total.add(datum))
+                    .map_err(|error| row.malformed(error))?;
+            }
+        } else if total.is_exact() {
+            let empty: Sum = new_sum()?;
+            let sum_cursor = |part: &Part<'_>, cursor: Cursor<'_>| {
+                let mut sum: Sum = empty.clone();
+                cursor.for_each_datum(part.positions[column], |datum| sum.add(datum))?;
+                Ok(sum)
+            };
+            self.fold(sum_cursor, |sum: Sum| total.merge(sum))?;
+        } else {
+            for part in &self.parts {
+                (part.open(&owner, Direction::Forward)?)
+                    .for_each_datum(part.positions[column], |datum| total.add(datum))
+                    .map_err(|cause| part.failure(cause))?;
+            }
+        }
+        total
+            .to_text()
+            .map_err(|overflow| refuse(overflow.to_string()))
+    }
+
+    /// Runs `work` on cursors that together cover all rows, in parallel where the plan allows.
+    fn fold<T: Send>(
+        &self,
+        work: impl Fn(&Part<'_>, Cursor<'_>) -> Result<T, access_common::Error> + Sync,
+        mut merge: impl FnMut(T),
+    ) -> Result<(), Error> {
+        for part in &self.parts {
+            let result: Result<(), access_common::Error> = if part.is_sequential() {
+                let work_on_range =
+                    |owner: &ResourceOwner, range: BlockRange, emit: Emit<'_, T>| {
+                        emit(work(part, part.open_range(owner, range))?);
+                        Ok::<(), access_common::Error>(())
+                    };
+                part.main().map_ranges(
+                    part.main().blocks_from(0),
+                    RelationFile::RANGE_BLOCKS,
+                    work_on_range,
+                    |result: T| {
+                        merge(result);
+                        Ok(())
+                    },
+                )
+            } else {
+                let owner: ResourceOwner = self.table.database.owner();
+                work(part, part.open(&owner, Direction::Forward)?).map(&mut merge)
+            };
+            result.map_err(|cause| part.failure(cause))?;
+        }
+        Ok(())
+    }
+}

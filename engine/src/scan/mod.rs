@@ -1,0 +1,160 @@
+//! Scans of tables: a [`Query`] is checked against the catalogs once, and the resulting [`Scan`] can
+//! then be read, counted or summed any number of times.
+
+mod aggregate;
+mod columns;
+mod condition;
+mod index;
+mod part;
+mod query;
+mod rows;
+
+use access_common::Emit;
+use access_common::value::Type;
+use access_heap::Direction;
+use hashbrown::HashMap;
+use pgdata::{Column, DirectoryState, Encoding, Oid, RelationKind, Schema};
+use storage_page::BlockRange;
+use storage_readstream::ResourceOwner;
+
+pub use condition::{Condition, ConditionError};
+pub use query::Query;
+pub use rows::{Row, Rows};
+
+use crate::{Database, Error, Relation};
+use columns::{Output, TableColumns};
+use part::{Part, require_heap};
+use query::Access;
+
+/// The size of a range whose rows are returned: 2 MB, so that its results can wait for their turn
+/// without holding the job back.
+const ROW_RANGE_BLOCKS: u32 = 256;
+
+/// A query that is ready to run.
+#[derive(Debug)]
+pub struct Scan<'db> {
+    table: Relation<'db>,
+    outputs: Vec<Output>,
+    parts: Vec<Part<'db>>,
+    direction: Direction,
+    limit: Option<u64>,
+}
+
+impl<'db> Relation<'db> {
+    /// Prepares a scan of a table, materialized view or sequence. A partitioned table stands for its
+    /// partitions; a table that others inherit from, only for its own rows.
+    ///
+    /// Whatever could give a wrong answer is refused here, before any row is read.
+    pub fn scan(&self, query: &Query) -> Result<Scan<'db>, Error> {
+        let database: &'db Database = self.database;
+        let in_catalogs = |cause: pgdata::Error| database.cluster().directory_error(cause);
+        if !query.allows_inconsistent && database.cluster().state() != DirectoryState::Consistent {
+            return Err(self.refusal(
+                "the cluster is not shut down cleanly, so rows may be missing, outdated or doubled; \
+                 stop it, or accept that with --allow-inconsistent"
+                    .to_owned(),
+            ));
+        }
+        let schema: Schema<'_> = database.catalog.schema().map_err(in_catalogs)?;
+        let mut oids: Vec<Oid> = match (self.kind(), &query.access) {
+            (RelationKind::PartitionedTable, Access::Index { .. }) => {
+                let reason: &str = "a partitioned table has no index files; scan a partition with its index, or use none";
+                return Err(self.refusal(reason.to_owned()));
+            }
+            (RelationKind::PartitionedTable, _) => schema
+                .leaf_partitions(self.entry.oid)
+                .map_err(in_catalogs)?,
+            _ => vec![self.entry.oid],
+        };
+        let heaps: Vec<Relation<'db>> = oids
+            .iter()
+            .map(|&oid| database.relation_by_oid(oid))
+            .collect::<Result<_, _>>()?;
+        heaps.iter().copied().try_for_each(require_heap)?;
+
+        oids.push(self.entry.oid);
+        let columns: HashMap<Oid, Vec<Column>> = schema.columns(&oids).map_err(in_catalogs)?;
+        let columns_of = |table: Relation<'db>| TableColumns {
+            table,
+            columns: &columns[&table.entry.oid],
+        };
+        let outputs: Vec<Output> = columns_of(*self).outputs(query.columns.as_deref())?;
+        // A wrong condition is the table's error, even if it has no partition yet.
+        query
+            .conditions
+            .iter()
+            .try_for_each(|condition| columns_of(*self).key(condition).map(drop))?;
+        let parts = heaps
+            .into_iter()
+            .map(|heap| Part::new(heap, columns_of(heap), &schema, query, &outputs));
+        Ok(Scan {
+            table: *self,
+            parts: parts.collect::<Result<_, _>>()?,
+            outputs,
+            direction: if query.backward {
+                Direction::Backward
+            } else {
+                Direction::Forward
+            },
+            limit: query.limit,
+        })
+    }
+}
+
+impl<'db> Scan<'db> {
+    /// The names and types of the columns that it returns.
+    pub fn columns(&self) -> impl ExactSizeIterator<Item = (&str, &Type)> {
+        self.outputs
+            .iter()
+            .map(|output| (output.name.as_str(), &output.value_type))
+    }
+
+    /// The relations whose rows it reads: the table, or its partitions.
+    pub fn tables(&self) -> impl Iterator<Item = Relation<'db>> {
+        self.parts.iter().map(|part| part.relation)
+    }
+
+    /// Its rows, on the calling thread. Get an `owner` from [`Database::owner`].
+    pub fn rows<'a>(&'a self, owner: &'a ResourceOwner) -> Rows<'a> {
+        Rows::new(self, owner)
+    }
+
+    /// Reads the rows on several threads where the plan allows, and keeps their order.
+    ///
+    /// `work` gets the rows a stretch at a time, and emits what it makes of them; it should stop when told
+    /// that no more is wanted. `consume` gets all of that on the calling thread, in the rows' order.
+    pub fn map_rows<T: Send, E: From<Error>>(
+        &self,
+        work: impl Fn(&mut Rows<'_>, Emit<'_, T>) -> Result<(), Error> + Sync,
+        mut consume: impl FnMut(T) -> Result<(), E>,
+    ) -> Result<(), E> {
+        if !self.is_divisible() || self.direction == Direction::Backward {
+            let owner: ResourceOwner = self.table.database.owner();
+            return access_common::run_inline(|emit| work(&mut self.rows(&owner), emit), consume);
+        }
+        for (position, part) in self.parts.iter().enumerate() {
+            let work_on_range = |owner: &ResourceOwner, range: BlockRange, emit: Emit<'_, T>| {
+                work(
+                    &mut Rows::of_cursor(self, owner, position, part.open_range(owner, range)),
+                    emit,
+                )
+            };
+            part.main().map_ranges(
+                part.main().blocks_from(0),
+                ROW_RANGE_BLOCKS,
+                work_on_range,
+                &mut consume,
+            )?;
+        }
+        Ok(())
+    }
+
+    /// Whether the rows can be split by block range.
+    fn is_divisible(&self) -> bool {
+        self.limit.is_none() && self.parts.iter().all(Part::is_sequential)
+    }
+
+    fn encoding(&self) -> &Encoding {
+        &self.table.database.entry.encoding
+    }
+}

@@ -1,0 +1,191 @@
+//! Rows, lent one at a time.
+
+use access_common::value::{MalformedValue, Value};
+use access_heap::{Cursor, Direction};
+use storage_readstream::ResourceOwner;
+
+use super::part::Part;
+use crate::{Error, Scan};
+
+/// A position in a [`Scan`]'s rows. No lock is held between calls, and nothing is allocated per row
+/// except to fetch out-of-line values.
+pub struct Rows<'a> {
+    scan: &'a Scan<'a>,
+    owner: &'a ResourceOwner,
+    direction: Direction,
+    /// The part being read, and its cursor. The last stays here when it ends, to be able to turn round.
+    current: Option<(usize, Cursor<'a>)>,
+    /// Whether other parts may follow: not for one job's range, nor after an error.
+    continues: bool,
+    rows_left: u64,
+}
+
+impl<'a> Rows<'a> {
+    pub(super) fn new(scan: &'a Scan<'a>, owner: &'a ResourceOwner) -> Self {
+        Self {
+            scan,
+            owner,
+            direction: scan.direction,
+            current: None,
+            continues: true,
+            rows_left: scan.limit.unwrap_or(u64::MAX),
+        }
+    }
+
+    /// The rows of one cursor on the part at `position`, and no others.
+    pub(super) fn of_cursor(
+        scan: &'a Scan<'a>,
+        owner: &'a ResourceOwner,
+        position: usize,
+        cursor: Cursor<'a>,
+    ) -> Self {
+        Self {
+            current: Some((position, cursor)),
+            continues: false,
+            ..Self::new(scan, owner)
+        }
+    }
+
+    /// The next row, or `None` at the end. An error is the end too.
+    #[inline]
+    pub fn next_row(&mut self) -> Result<Option<Row<'_>>, Error> {
+        if self.rows_left == 0 || !self.advance().inspect_err(|_| self.rows_left = 0)? {
+            return Ok(None);
+        }
+        self.rows_left -= 1;
+        Ok(self.current.as_ref().map(|(position, cursor)| Row {
+            scan: self.scan,
+            part: &self.scan.parts[*position],
+            row: cursor.row(),
+        }))
+    }
+
+    #[inline]
+    fn advance(&mut self) -> Result<bool, Error> {
+        loop {
+            if let Some((position, cursor)) = &mut self.current
+                && cursor
+                    .advance()
+                    .map_err(|cause| self.scan.parts[*position].failure(cause))?
+            {
+                return Ok(true);
+            }
+            let Some(next) = self.next_part() else {
+                return Ok(false);
+            };
+            // The old cursor's pins go back to the budget first.
+            self.current = None;
+            self.current = Some((
+                next,
+                self.scan.parts[next].open(self.owner, self.direction)?,
+            ));
+        }
+    }
+
+    fn next_part(&self) -> Option<usize> {
+        let count: usize = self.scan.parts.len();
+        let current: Option<usize> = self.current.as_ref().map(|(position, _)| *position);
+        let next: usize = match self.direction {
+            Direction::Forward => current.map_or(0, |position| position + 1),
+            Direction::Backward => current.unwrap_or(count).checked_sub(1)?,
+        };
+        (self.continues && next < count).then_some(next)
+    }
+
+    /// Turns a sequential scan round, like SQL's `FETCH BACKWARD`: the next row is the one before the
+    /// row last returned, or the last one if the end was reached.
+    pub fn reverse(&mut self) -> Result<(), Error> {
+        if !self.scan.parts.iter().all(Part::is_sequential) {
+            return Err(self
+                .scan
+                .table
+                .refusal("only a sequential scan can change direction".to_owned()));
+        }
+        if self.current.is_none()
+            && let Some(first) = self.next_part()
+        {
+            self.current = Some((
+                first,
+                self.scan.parts[first].open(self.owner, self.direction)?,
+            ));
+        }
+        if let Some((_, cursor)) = &mut self.current {
+            cursor.reverse();
+        }
+        self.direction = self.direction.reversed();
+        Ok(())
+    }
+
+    /// Starts over, from the end at which the present direction begins.
+    pub fn rewind(&mut self) {
+        self.rows_left = self.scan.limit.unwrap_or(u64::MAX);
+        let is_only_cursor: bool = !self.continues || self.scan.parts.len() == 1;
+        if !(is_only_cursor
+            && self
+                .current
+                .as_mut()
+                .is_some_and(|(_, cursor)| cursor.rewind()))
+        {
+            self.current = None;
+        }
+    }
+}
+
+/// One row of a [`Scan`]. Its columns are numbered as in [`Scan::columns`]; asking for one past the last
+/// panics.
+#[derive(Clone, Copy)]
+pub struct Row<'a> {
+    scan: &'a Scan<'a>,
+    part: &'a Part<'a>,
+    row: &'a access_heap::Row,
+}
+
+impl<'a> Row<'a> {
+    /// A column's value, or `None` if it is NULL. Text is in the database's encoding.
+    #[inline]
+    pub fn get(&self, column: usize) -> Result<Option<Value<'a>>, Error> {
+        let decode = |datum: &'a [u8]| self.scan.outputs[column].value_type.decode(datum);
+        self.datum(column)
+            .map(decode)
+            .transpose()
+            .map_err(|error| self.malformed(error))
+    }
+
+    /// Appends a column as the server would print it, in UTF-8, UTC and ISO style. Returns false,
+    /// appending nothing, if it is NULL.
+    #[inline]
+    pub fn write_text(&self, column: usize, out: &mut Vec<u8>) -> Result<bool, Error> {
+        let Some(value) = self.get(column)? else {
+            return Ok(false);
+        };
+        let start: usize = out.len();
+        let result: Result<bool, Error> = match value.write_text(out) {
+            Ok(()) if self.scan.encoding().convert_to_utf8(out, start) => return Ok(true),
+            Ok(()) => Err(self.unconvertible(column)),
+            Err(error) => Err(self.malformed(error)),
+        };
+        out.truncate(start);
+        result
+    }
+
+    #[inline]
+    pub(super) fn datum(&self, column: usize) -> Option<&'a [u8]> {
+        self.row.datum(column)
+    }
+
+    #[cold]
+    pub(super) fn malformed(&self, error: MalformedValue) -> Error {
+        self.part
+            .failure(self.part.table.damage(self.row.id(), error))
+    }
+
+    #[cold]
+    fn unconvertible(&self, column: usize) -> Error {
+        self.part.relation.refusal(format!(
+            "column {} of the row at {} has bytes that cannot be converted from the encoding {} to UTF-8; leave it out with --columns",
+            self.part.relation.version().quote_identifier(&self.scan.outputs[column].name),
+            self.row.id(),
+            self.scan.encoding(),
+        ))
+    }
+}

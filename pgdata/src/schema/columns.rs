@@ -1,0 +1,158 @@
+//! The columns of tables and indexes.
+
+use std::collections::BTreeMap;
+
+use access_common::value::Layout;
+use access_heap::Attribute;
+use hashbrown::HashMap;
+
+use super::{BAD_LAYOUT, Cell, Collation, ColumnType, PG_ATTRIBUTE, Schema};
+use crate::catalog::missing;
+use crate::{Error, Oid};
+
+/// Whether a column's values are computed from the others.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Generation {
+    /// They are not.
+    Plain,
+    /// They are computed on writing, and stored.
+    Stored,
+    /// They are computed on reading, and so are not in the files.
+    Virtual,
+}
+
+/// One row of `pg_attribute`.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Column {
+    /// Its name, unquoted.
+    pub name: String,
+    /// Its type; `None` once it has been dropped.
+    pub column_type: Option<ColumnType>,
+    /// How it is stored.
+    pub attribute: Attribute,
+    /// How its text compares.
+    pub collation: Collation,
+    /// Whether it is generated.
+    pub generation: Generation,
+}
+
+/// A column whose type and collation have yet to be looked up.
+struct Unresolved {
+    column: Column,
+    type_oid: Option<Oid>,
+    collation: Oid,
+}
+
+const NAMES: [&str; 11] = [
+    "attrelid",
+    "attnum",
+    "attname",
+    "atttypid",
+    "attlen",
+    "attalign",
+    "attcollation",
+    "attisdropped",
+    "attgenerated",
+    "atthasmissing",
+    "attmissingval",
+];
+
+impl Schema<'_> {
+    /// The columns of each of `relations`, in order, dropped ones included.
+    pub fn columns(&self, relations: &[Oid]) -> Result<HashMap<Oid, Vec<Column>>, Error> {
+        let mut found: HashMap<Oid, BTreeMap<i16, Unresolved>> = relations
+            .iter()
+            .map(|&oid| (oid, BTreeMap::new()))
+            .collect();
+        self.rows
+            .read(PG_ATTRIBUTE, NAMES, &[], |[relation, number, rest @ ..]| {
+                // System columns have negative numbers.
+                if let Some(columns) = found.get_mut(&relation.oid()?)
+                    && number.i16()? > 0
+                {
+                    columns.insert(number.i16()?, self.parse_column(rest)?);
+                }
+                Ok(())
+            })?;
+
+        let resolve = |(oid, columns): (Oid, BTreeMap<i16, Unresolved>)| {
+            let expected: Option<u16> = self
+                .rows
+                .catalog
+                .relation(oid)
+                .map(|entry| entry.column_count);
+            if !expected
+                .is_some_and(|count| columns.keys().map(|&number| number as u16).eq(1..=count))
+            {
+                return Err(missing("some column of relation", oid));
+            }
+            let columns: Result<Vec<Column>, Error> = columns
+                .into_values()
+                .map(|column| self.resolve_column(column))
+                .collect();
+            Ok((oid, columns?))
+        };
+        found.into_iter().map(resolve).collect()
+    }
+
+    fn parse_column(&self, cells: [Cell<'_>; 9]) -> Result<Unresolved, storage_page::PageFault> {
+        let [
+            name,
+            type_oid,
+            length,
+            alignment,
+            collation,
+            is_dropped,
+            generated,
+            has_missing,
+            missing_value,
+        ] = cells;
+        let layout: Layout =
+            Layout::from_catalog(length.i16()?, alignment.byte()?).ok_or(BAD_LAYOUT)?;
+        // The value is kept as an array of one element, which is how a catalog can hold any type.
+        let missing: Option<&[u8]> = match has_missing.bool()? && !is_dropped.bool()? {
+            true => missing_value
+                .elements(layout)?
+                .first()
+                .and_then(|element| element.0),
+            false => None,
+        };
+        let column: Column = Column {
+            name: self.rows.decode_name(name),
+            column_type: None,
+            attribute: Attribute {
+                layout,
+                missing: missing.map(<[u8]>::to_vec),
+            },
+            collation: Collation::Bytewise,
+            generation: match generated.byte()? {
+                0 => Generation::Plain,
+                b's' => Generation::Stored,
+                _ => Generation::Virtual,
+            },
+        };
+        Ok(Unresolved {
+            column,
+            type_oid: Some(type_oid.oid()?).filter(|_| is_dropped.bool() == Ok(false)),
+            collation: collation.oid()?,
+        })
+    }
+
+    fn resolve_column(&self, unresolved: Unresolved) -> Result<Column, Error> {
+        let mut column: Column = unresolved.column;
+        // A dropped column's type and collation may have been dropped since.
+        if let Some(type_oid) = unresolved.type_oid {
+            column.column_type = Some(self.types.resolve(type_oid)?);
+            column.collation = self.collation(unresolved.collation)?;
+        }
+        Ok(column)
+    }
+
+    pub(super) fn collation(&self, oid: Oid) -> Result<Collation, Error> {
+        self.collations
+            .get(&oid)
+            .cloned()
+            .ok_or_else(|| missing("collation", oid))
+    }
+}

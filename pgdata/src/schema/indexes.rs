@@ -1,0 +1,220 @@
+//! What an index is on, and whether its operator classes are ones whose behaviour we know.
+
+use access_common::value::Type;
+use access_common::{Comparison, Constant, KeyColumn, Test};
+use hashbrown::HashMap;
+
+use super::{Collation, Column, Schema};
+use crate::catalog::{CatalogId, PG_INDEX, missing};
+use crate::{AccessMethod, Error, Oid, RelationEntry};
+
+const PG_OPCLASS: CatalogId = CatalogId(Oid(2616), "pg_opclass");
+
+const ANY_ARRAY: Oid = Oid(2277);
+const ANY_ENUM: Oid = Oid(3500);
+
+/// The bits of `indoption`.
+const DESCENDING: i16 = 1;
+const NULLS_FIRST: i16 = 2;
+
+/// One key column of an index.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct IndexKey {
+    /// The table's column, counted from 0; `None` for an expression.
+    pub table_column: Option<usize>,
+    /// How the index stores and sorts it.
+    pub column: KeyColumn,
+    /// How its text compares in the index, which need not be as in the table.
+    pub collation: Collation,
+    /// The name of its operator class.
+    pub operator_class: String,
+    /// Whether that class compares and hashes the table's column as its [`Type`] does.
+    pub is_understood: bool,
+}
+
+/// What an index holds.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct IndexDefinition {
+    /// Its key columns, without those of `INCLUDE`.
+    pub keys: Vec<IndexKey>,
+    /// Whether it holds only the rows that pass a `WHERE`.
+    pub is_partial: bool,
+}
+
+struct OperatorClass {
+    oid: Oid,
+    name: String,
+    input_type: Oid,
+}
+
+impl OperatorClass {
+    /// A class can be used on any type of the same representation, as `oid_ops` on an integer, and then
+    /// gives it another order.
+    fn is_standard_for(&self, column_type: &Type, method: Option<&AccessMethod>) -> bool {
+        let is_shipped: bool = match method {
+            Some(AccessMethod::Bloom) => matches!(
+                (self.name.as_str(), self.input_type.0),
+                ("int4_ops", 23) | ("text_ops", 25)
+            ),
+            Some(AccessMethod::Gin) => self.oid.is_builtin() && self.input_type == ANY_ARRAY,
+            _ => self.oid.is_builtin(),
+        };
+        let canonical: &Type = match column_type {
+            Type::Array(_) => return is_shipped && self.input_type == ANY_ARRAY,
+            Type::Enum(_) => return is_shipped && self.input_type == ANY_ENUM,
+            Type::Varchar => &Type::Text,
+            Type::Cidr => &Type::Inet,
+            Type::RawChar => &Type::Char,
+            Type::FiniteInterval => &Type::Interval,
+            other => other,
+        };
+        is_shipped && Type::builtin(self.input_type.0).as_ref() == Some(canonical)
+    }
+}
+
+/// What `pg_index` says of one key column.
+struct KeyRow {
+    /// Counted from 1, with 0 for an expression.
+    table_column: i16,
+    collation: Oid,
+    operator_class: Oid,
+    options: i16,
+}
+
+impl Schema<'_> {
+    /// The definition of `index`, whose table has `table_columns`.
+    pub fn index(
+        &self,
+        index: &RelationEntry,
+        table_columns: &[Column],
+    ) -> Result<IndexDefinition, Error> {
+        let classes: HashMap<Oid, OperatorClass> = self.operator_classes()?;
+        let stored: Vec<Column> = self
+            .columns(&[index.oid])?
+            .into_values()
+            .flatten()
+            .collect();
+        let describe = |(row, stored): (KeyRow, &Column)| {
+            let class: &OperatorClass = classes
+                .get(&row.operator_class)
+                .ok_or_else(|| missing("operator class", row.operator_class))?;
+            let table_column: Option<usize> = usize::try_from(row.table_column)
+                .ok()
+                .and_then(|number| number.checked_sub(1));
+            let column_type: Option<&Type> = table_column.and_then(|column| {
+                table_columns
+                    .get(column)?
+                    .column_type
+                    .as_ref()?
+                    .decoded_as
+                    .as_ref()
+            });
+            let is_understood: bool = column_type.is_some_and(|column_type| {
+                class.is_standard_for(column_type, index.access_method.as_ref())
+            });
+            let collation: Collation = self.collation(row.collation)?;
+            let is_bytewise: bool =
+                collation == Collation::Bytewise || class.name.ends_with("_pattern_ops");
+            Ok(IndexKey {
+                table_column,
+                column: KeyColumn {
+                    layout: stored.attribute.layout,
+                    is_ordered: is_understood && is_bytewise,
+                    descending: row.options & DESCENDING != 0,
+                    nulls_first: row.options & NULLS_FIRST != 0,
+                },
+                collation,
+                operator_class: class.name.clone(),
+                is_understood,
+            })
+        };
+        let keys: Result<Vec<IndexKey>, Error> = self
+            .key_rows(index.oid)?
+            .into_iter()
+            .zip(&stored)
+            .map(describe)
+            .collect();
+
+        let mut is_partial: bool = false;
+        self.rows.read(
+            PG_INDEX,
+            [],
+            &[is_index(index.oid), ("indpred", Test::IsNotNull)],
+            |[]| {
+                is_partial = true;
+                Ok(())
+            },
+        )?;
+        Ok(IndexDefinition {
+            keys: keys?,
+            is_partial,
+        })
+    }
+
+    fn key_rows(&self, index: Oid) -> Result<Vec<KeyRow>, Error> {
+        let mut keys: Vec<KeyRow> = Vec::new();
+        let names: [&str; 4] = ["indkey", "indcollation", "indclass", "indoption"];
+        self.rows.read(
+            PG_INDEX,
+            names,
+            &[is_index(index)],
+            |[columns, collations, classes, options]| {
+                let (short, long) = (Type::Int2.layout(), Type::Oid.layout());
+                // Only `indkey` goes on to the columns of `INCLUDE`.
+                let rows = (columns
+                    .elements(short)?
+                    .into_iter()
+                    .zip(collations.elements(long)?))
+                .zip(
+                    classes
+                        .elements(long)?
+                        .into_iter()
+                        .zip(options.elements(short)?),
+                );
+                keys.clear();
+                for ((column, collation), (class, options)) in rows {
+                    keys.push(KeyRow {
+                        table_column: column.i16()?,
+                        collation: collation.oid()?,
+                        operator_class: class.oid()?,
+                        options: options.i16()?,
+                    });
+                }
+                Ok(())
+            },
+        )?;
+        if keys.is_empty() {
+            return Err(missing("the keys of index", index));
+        }
+        Ok(keys)
+    }
+
+    fn operator_classes(&self) -> Result<HashMap<Oid, OperatorClass>, Error> {
+        let mut classes: HashMap<Oid, OperatorClass> = HashMap::new();
+        self.rows.read(
+            PG_OPCLASS,
+            ["oid", "opcname", "opcintype"],
+            &[],
+            |[oid, name, input_type]| {
+                let class: OperatorClass = OperatorClass {
+                    oid: oid.oid()?,
+                    name: self.rows.decode_name(name),
+                    input_type: input_type.oid()?,
+                };
+                classes.insert(class.oid, class);
+                Ok(())
+            },
+        )?;
+        Ok(classes)
+    }
+}
+
+fn is_index(oid: Oid) -> (&'static str, Test) {
+    let constant: Constant = Constant {
+        value_type: Type::Oid,
+        datum: oid.0.to_le_bytes().into(),
+    };
+    ("indexrelid", Test::Compare(Comparison::Equal, constant))
+}

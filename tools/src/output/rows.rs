@@ -1,0 +1,219 @@
+//! Printing a scan's rows as they come, in memory that does not grow with the table.
+
+use std::io::Write;
+
+use engine::value::Value;
+use engine::{Emit, Row, Rows, Scan};
+
+use super::{Cell, Format, table};
+use crate::console::Failure;
+
+/// Jobs hand over their text in pieces of about this size.
+const CHUNK_BYTES: usize = 256 << 10;
+
+/// A table needs its columns' widths, so it is printed in pages of this many rows.
+const TABLE_PAGE_ROWS: usize = 1000;
+
+pub fn print_rows(
+    scan: &Scan<'_>,
+    format: Format,
+    consistent: bool,
+    out: &mut dyn Write,
+) -> Result<(), Failure> {
+    let names: Vec<&str> = scan.columns().map(|(name, _)| name).collect();
+    match format {
+        Format::Csv => print_csv(scan, &names, out),
+        Format::Json => print_json(scan, &names, consistent, out),
+        Format::Table => print_table(scan, &names, out),
+    }
+}
+
+/// Runs `write_row` on every row, in parallel where possible, and gives the text to `print` in order.
+fn stream(
+    scan: &Scan<'_>,
+    write_row: impl Fn(&Row<'_>, &mut Vec<u8>) -> Result<(), engine::Error> + Sync,
+    mut print: impl FnMut(&[u8]) -> std::io::Result<()>,
+) -> Result<(), Failure> {
+    let new_chunk = || Vec::with_capacity(CHUNK_BYTES + CHUNK_BYTES / 8);
+    let work = |rows: &mut Rows<'_>, emit: Emit<'_, Vec<u8>>| {
+        let mut chunk: Vec<u8> = new_chunk();
+        // The rows before a bad one are still printed, whole.
+        let mut whole_rows_end: usize = 0;
+        let mut write_all = || {
+            while let Some(row) = rows.next_row()? {
+                write_row(&row, &mut chunk)?;
+                if chunk.len() >= CHUNK_BYTES && !emit(std::mem::replace(&mut chunk, new_chunk())) {
+                    break;
+                }
+                whole_rows_end = chunk.len();
+            }
+            Ok(())
+        };
+        let result: Result<(), engine::Error> = write_all();
+        chunk.truncate(whole_rows_end);
+        if !chunk.is_empty() {
+            emit(chunk);
+        }
+        result
+    };
+    scan.map_rows(work, |chunk: Vec<u8>| Ok(print(&chunk)?))
+}
+
+/// As `COPY` prints it, which the `csv` crate cannot: NULL is nothing, and empty text is `""`.
+fn print_csv(scan: &Scan<'_>, names: &[&str], out: &mut dyn Write) -> Result<(), Failure> {
+    let mut header: Vec<u8> = Vec::new();
+    write_csv_line(
+        names.len(),
+        &mut header,
+        |column: usize, text: &mut Vec<u8>| {
+            text.extend_from_slice(names[column].as_bytes());
+            Ok(true)
+        },
+    )?;
+    out.write_all(&header)?;
+    let write_row = |row: &Row<'_>, text: &mut Vec<u8>| {
+        write_csv_line(names.len(), text, |column, text| {
+            row.write_text(column, text)
+        })
+    };
+    stream(scan, write_row, |chunk: &[u8]| out.write_all(chunk))
+}
+
+/// `write_field` returns false for NULL.
+#[inline]
+fn write_csv_line(
+    columns: usize,
+    text: &mut Vec<u8>,
+    write_field: impl Fn(usize, &mut Vec<u8>) -> Result<bool, engine::Error>,
+) -> Result<(), engine::Error> {
+    for column in 0..columns {
+        if column > 0 {
+            text.push(b',');
+        }
+        let start: usize = text.len();
+        if write_field(column, text)? && needs_quotes(&text[start..], columns == 1) {
+            quote_from(text, start);
+        }
+    }
+    text.push(b'\n');
+    Ok(())
+}
+
+#[inline]
+fn needs_quotes(field: &[u8], is_alone: bool) -> bool {
+    // Without an early exit this compiles to vector instructions.
+    let has_special: bool = field.iter().fold(false, |found, byte| {
+        found | matches!(byte, b',' | b'"' | b'\n' | b'\r')
+    });
+    // A line of just `\.` would end the data for `COPY FROM`.
+    has_special || field.is_empty() || (is_alone && field == b"\\.")
+}
+
+/// Quotes `text[start..]`, by writing it again after itself and then removing the original.
+fn quote_from(text: &mut Vec<u8>, start: usize) {
+    let end: usize = text.len();
+    text.push(b'"');
+    let mut copied: usize = start;
+    while let Some(distance) = memchr::memchr(b'"', &text[copied..end]) {
+        text.extend_from_within(copied..=copied + distance);
+        text.push(b'"');
+        copied += distance + 1;
+    }
+    text.extend_from_within(copied..end);
+    text.push(b'"');
+    text.drain(start..end);
+}
+
+/// One array of objects. Booleans, integers and finite floats are JSON's own; the rest is text, so
+/// that no digit of a `numeric` is lost.
+fn print_json(
+    scan: &Scan<'_>,
+    names: &[&str],
+    consistent: bool,
+    out: &mut dyn Write,
+) -> Result<(), Failure> {
+    let keys: Vec<String> = names
+        .iter()
+        .map(|&name| format!("{}:", serde_json::Value::from(name)))
+        .collect();
+    // Rows have the table's columns and no others, unless there is something to warn of.
+    let is_flagged: bool = !consistent && !names.contains(&"consistent");
+    let write_row = |row: &Row<'_>, text: &mut Vec<u8>| {
+        text.extend_from_slice(b",\n{");
+        for (column, key) in keys.iter().enumerate() {
+            text.extend_from_slice(key.as_bytes());
+            write_json_value(row, column, text)?;
+            text.push(b',');
+        }
+        if is_flagged {
+            text.extend_from_slice(b"\"consistent\":false");
+        }
+        text.pop_if(|last: &mut u8| *last == b',');
+        text.push(b'}');
+        Ok(())
+    };
+    out.write_all(b"[")?;
+    // Every row starts with a comma, because no job knows whether its row is the first.
+    let mut skipped: usize = 1;
+    stream(scan, write_row, |chunk: &[u8]| {
+        out.write_all(&chunk[std::mem::take(&mut skipped)..])
+    })?;
+    Ok(out.write_all(b"\n]\n")?)
+}
+
+fn write_json_value(row: &Row<'_>, column: usize, text: &mut Vec<u8>) -> Result<(), engine::Error> {
+    let start: usize = text.len();
+    match row.get(column)? {
+        None => text.extend_from_slice(b"null"),
+        Some(Value::Bool(true)) => text.extend_from_slice(b"true"),
+        Some(Value::Bool(false)) => text.extend_from_slice(b"false"),
+        Some(value) => {
+            row.write_text(column, text)?;
+            if !is_json_number(value) {
+                let string: serde_json::Value = String::from_utf8_lossy(&text[start..]).into();
+                text.truncate(start);
+                text.extend_from_slice(string.to_string().as_bytes());
+            }
+        }
+    }
+    Ok(())
+}
+
+fn is_json_number(value: Value<'_>) -> bool {
+    match value {
+        Value::Int2(_) | Value::Int4(_) | Value::Int8(_) | Value::Oid(_) => true,
+        Value::Float4(float) => float.is_finite(),
+        Value::Float8(float) => float.is_finite(),
+        _ => false,
+    }
+}
+
+fn print_table(scan: &Scan<'_>, names: &[&str], out: &mut dyn Write) -> Result<(), Failure> {
+    let to_cell = |row: &Row<'_>, column: usize| {
+        let mut text: Vec<u8> = Vec::new();
+        let is_present: bool = row.write_text(column, &mut text)?;
+        Ok(Cell::from(
+            is_present.then(|| String::from_utf8_lossy(&text).into_owned()),
+        ))
+    };
+    let work = |rows: &mut Rows<'_>, emit: Emit<'_, Vec<Cell>>| {
+        while let Some(row) = rows.next_row()? {
+            let cells: Result<Vec<Cell>, engine::Error> = (0..names.len())
+                .map(|column| to_cell(&row, column))
+                .collect();
+            if !emit(cells?) {
+                break;
+            }
+        }
+        Ok(())
+    };
+    let mut page: Vec<Vec<Cell>> = Vec::new();
+    scan.map_rows(work, |row: Vec<Cell>| {
+        if page.len() == TABLE_PAGE_ROWS {
+            writeln!(out, "{}", table::render(names, &std::mem::take(&mut page)))?;
+        }
+        page.push(row);
+        Ok::<(), Failure>(())
+    })?;
+    Ok(out.write_all(table::render(names, &page).as_bytes())?)
+}
