@@ -41,10 +41,16 @@ impl ItemSet {
     /// The items.
     #[inline]
     pub fn iter(&self) -> impl Iterator<Item = ItemNumber> {
-        let items_of = |(word, &bits): (usize, &u64)| {
-            set_bits(bits).map(move |bit: u32| ItemNumber::from_index(64 * word + bit as usize))
-        };
-        self.0.iter().enumerate().flat_map(items_of)
+        let (mut word, mut bits): (usize, u64) = (0, self.0[0]);
+        std::iter::from_fn(move || {
+            while bits == 0 {
+                word += 1;
+                bits = *self.0.get(word)?;
+            }
+            let index: usize = 64 * word + bits.trailing_zeros() as usize;
+            bits &= bits - 1;
+            Some(ItemNumber::from_index(index))
+        })
     }
 }
 

@@ -1,7 +1,9 @@
 //! A page of a heap.
 
 use access_common::{Fault, FreeSpaceRule};
-use storage_page::{ItemNumber, ItemState, LinePointer, PAGE_SIZE, Page, PageFault, PageHeader};
+use storage_page::{
+    ItemNumber, ItemState, LinePointer, PAGE_HEADER_SIZE, PAGE_SIZE, Page, PageFault, PageHeader,
+};
 
 use crate::HeapTuple;
 use crate::visibility::{Fate, Judge};
@@ -11,6 +13,15 @@ pub(crate) const TUPLES_PER_PAGE_MAX: usize = 291;
 
 /// What a sequence keeps in its special space. Tables have none.
 const SEQUENCE_MAGIC: u32 = 0x1717;
+
+/// The places on a page that fetching `item` will touch: the header, its line pointer and, if all tuples
+/// take `stride` bytes and lie in order, its header and first columns.
+#[inline]
+pub(crate) fn likely_offsets(item: ItemNumber, stride: usize) -> [usize; 4] {
+    let item: usize = item.0.into();
+    let tuple: usize = PAGE_SIZE.saturating_sub(item * stride);
+    [0, PAGE_HEADER_SIZE - 4 + 4 * item, tuple + 16, tuple + 39]
+}
 
 /// A page whose layout is a heap's. Its tuples are checked as they are used.
 #[derive(Clone, Copy)]
@@ -128,6 +139,21 @@ impl<'page> HeapPage<'page> {
             problem,
         }
         .into())
+    }
+
+    /// Asks the processor for the start of an item's columns.
+    #[inline]
+    pub fn prefetch_tuple(self, item: ItemNumber) {
+        if let Some(pointer) = self.0.line_pointers().get(item.index()) {
+            storage_page::prefetch(self.0.bytes().as_ptr().wrapping_add(pointer.offset() + 24));
+        }
+    }
+
+    /// The bytes that the page's tuples take on average, or 0 if it has none.
+    #[inline]
+    pub fn tuple_stride(self) -> usize {
+        let used: usize = PAGE_SIZE.saturating_sub(self.0.header().pd_upper.into());
+        used.checked_div(self.0.line_pointers().len()).unwrap_or(0)
     }
 
     #[inline]

@@ -40,12 +40,16 @@ impl<'a> Judge<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn fate(&mut self, tuple: HeapTuple<'_>) -> Result<Fate, Fault> {
         const PLAINLY_LIVE: u16 = XMIN_COMMITTED | XMAX_INVALID;
         if tuple.infomask() & PLAINLY_LIVE == PLAINLY_LIVE {
             return Ok(Fate::Live);
         }
+        self.work_out_fate(tuple)
+    }
+
+    fn work_out_fate(&mut self, tuple: HeapTuple<'_>) -> Result<Fate, Fault> {
         Ok(match self.insert_outcome(tuple)? {
             Outcome::Aborted => Fate::Aborted,
             Outcome::Running => Fate::Uncommitted,

@@ -159,9 +159,10 @@ impl<'k> Bounds<'k> {
     /// Whether an entry within the stretch passes the other keys.
     #[inline]
     pub fn passes_filters(&mut self, tuple: BtreeTuple<'_>) -> Result<bool, PageFault> {
-        if self.filters.is_empty() {
-            return Ok(true);
-        }
+        Ok(self.filters.is_empty() || self.test_filters(tuple)?)
+    }
+
+    fn test_filters(&mut self, tuple: BtreeTuple<'_>) -> Result<bool, PageFault> {
         let mut fields: Fields<'_> = tuple.fields();
         for same_column in self
             .filters

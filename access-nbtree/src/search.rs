@@ -10,7 +10,7 @@ use access_common::{
     ChunkIndex, Comparison, Constant, Error, Fault, KeyColumn, RelationFile, ScanKey, Test,
     TidSource, inspect, partition_point,
 };
-use storage_page::{BlockNumber, Page, PageFault, TupleId};
+use storage_page::{BlockNumber, CACHE_LINE_BYTES, PAGE_SIZE, Page, PageFault, TupleId};
 use storage_readstream::ResourceOwner;
 
 use crate::bounds::Bounds;
@@ -150,7 +150,15 @@ impl Search<'_> {
         }
         self.previous_leaf = Some(block);
         let continues: bool = node.role() == Role::HalfDead || self.collect(node, out)?;
-        Ok(ahead.filter(|_| continues))
+        let next: Option<BlockNumber> = ahead.filter(|_| continues);
+        if let Some(next) = next {
+            self.owner.prefetch(
+                self.file.file(),
+                next,
+                (0..PAGE_SIZE).step_by(CACHE_LINE_BYTES),
+            );
+        }
+        Ok(next)
     }
 
     /// Whether the search starts at or after this pivot.
@@ -178,12 +186,23 @@ impl Search<'_> {
     fn collect(&mut self, leaf: Node<'_>, out: &mut Vec<TupleId>) -> Result<bool, PageFault> {
         let entries: Range<usize> = leaf.entries();
         let bounds: &mut Bounds<'_> = &mut self.bounds;
-        let start: usize = partition_point(entries.clone(), |index| {
-            bounds.is_before_start(leaf.tuple(index)?)
-        })?;
-        let end: usize = partition_point(start..entries.end, |index| {
-            bounds.is_past_end(leaf.tuple(index)?).map(|past| !past)
-        })?;
+        // Most leaves of a long stretch lie wholly within it, which their outermost entries show.
+        let start: usize = match entries.clone().next() {
+            Some(first) if bounds.is_before_start(leaf.tuple(first)?)? => {
+                partition_point(entries.clone(), |index| {
+                    bounds.is_before_start(leaf.tuple(index)?)
+                })?
+            }
+            _ => entries.start,
+        };
+        let end: usize = match entries.clone().next_back() {
+            Some(last) if bounds.is_past_end(leaf.tuple(last)?)? => {
+                partition_point(start..last, |index| {
+                    bounds.is_past_end(leaf.tuple(index)?).map(|past| !past)
+                })?
+            }
+            _ => entries.end,
+        };
 
         let known: usize = out.len();
         for index in (start..end).filter(|&index| !leaf.is_killed(index)) {

@@ -126,6 +126,18 @@ impl ResourceOwner {
         Some(Pin::new(self, file, frame))
     }
 
+    /// Hints to the processor that the bytes at `offsets` of a page will be wanted soon. It takes no
+    /// pin and starts no read, so it does nothing for a page that is not in the pool.
+    #[inline]
+    pub fn prefetch(
+        &self,
+        file: &PoolFile,
+        block: BlockNumber,
+        offsets: impl IntoIterator<Item = usize>,
+    ) {
+        self.frames.prefetch(file.tag(block), offsets);
+    }
+
     /// Pins the frame where a page is or will be.
     pub(crate) fn reserve<'a>(
         &'a self,

@@ -23,8 +23,10 @@ mod checksum;
 mod fault;
 mod line_pointer;
 mod page;
+mod prefetch;
 
 pub use address::{BlockNumber, BlockRange, ItemNumber, TupleId};
 pub use fault::PageFault;
 pub use line_pointer::{ItemState, LinePointer};
 pub use page::{PAGE_HEADER_SIZE, PAGE_SIZE, Page, PageHeader};
+pub use prefetch::{CACHE_LINE_BYTES, prefetch};

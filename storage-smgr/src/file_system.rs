@@ -70,6 +70,8 @@ impl FileSystem for OsFileSystem {
                 let message: String = format!("direct I/O is not supported here ({cause})");
                 io::Error::new(io::ErrorKind::Unsupported, message)
             })?;
+        } else {
+            widen_read_ahead(&file);
         }
         Ok(Arc::new(file))
     }
@@ -97,6 +99,12 @@ fn bypass_page_cache(file: &fs::File) -> io::Result<()> {
 #[cfg(not(any(target_os = "linux", target_os = "freebsd")))]
 fn bypass_page_cache(_file: &fs::File) -> io::Result<()> {
     Err(io::ErrorKind::Unsupported.into())
+}
+
+/// Lets the kernel read twice as far ahead once it sees a sequential run. Other reads are unaffected.
+fn widen_read_ahead(_file: &fs::File) {
+    #[cfg(target_os = "linux")]
+    let _ = rustix::fs::fadvise(_file, 0, None, rustix::fs::Advice::Sequential);
 }
 
 impl File for fs::File {

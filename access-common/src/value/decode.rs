@@ -100,6 +100,18 @@ impl Type {
             Type::Array(element) => Value::Array(Array::decode(element, datum)?),
         })
     }
+
+    /// Appends a datum's text, as [`Value::write_text`] does. The commonest types skip the decoding.
+    #[inline(always)]
+    pub fn write_text(&self, datum: &[u8], out: &mut Vec<u8>) -> Result<(), MalformedValue> {
+        match self {
+            Type::Int4 => write_integer(out, i32::from_le_bytes(fixed(datum)?)),
+            Type::Int8 => write_integer(out, i64::from_le_bytes(fixed(datum)?)),
+            Type::Text | Type::Varchar | Type::Bpchar => out.extend_from_slice(datum),
+            _ => self.decode(datum)?.write_text(out)?,
+        }
+        Ok(())
+    }
 }
 
 impl Value<'_> {

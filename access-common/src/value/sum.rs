@@ -50,7 +50,7 @@ impl Sum {
     }
 
     /// Adds one datum. Overflow is reported by [`Sum::to_text`].
-    #[inline]
+    #[inline(always)]
     pub fn add(&mut self, datum: &[u8]) -> Result<(), MalformedValue> {
         match &mut self.total {
             Total::Int2(total) => *total += i128::from(i16::from_le_bytes(fixed(datum)?)),

@@ -11,7 +11,7 @@ use storage_page::{PageFault, TupleId};
 use storage_readstream::ResourceOwner;
 
 use super::decoder::{Columns, Decoder};
-use super::{Selection, Table};
+use super::{Attribute, Selection, Table};
 use crate::scan::Reached;
 use crate::{Direction, HeapTuple, Scan};
 
@@ -178,14 +178,16 @@ impl Cursor<'_> {
             return Ok(count);
         }
         let mut count: u64 = 0;
-        let mut add = |_, tuple: HeapTuple<'_>, reached: Reached| {
-            count += u64::from(
-                self.decoder
-                    .passes(tuple, self.selection.keys_for(reached))?,
-            );
-            Ok(())
-        };
-        while self.scan.next_page(&mut add)? {}
+        while self.scan.next_page(
+            #[inline(always)]
+            |_, tuple: HeapTuple<'_>, reached: Reached| {
+                count += u64::from(
+                    self.decoder
+                        .passes(tuple, self.selection.keys_for(reached))?,
+                );
+                Ok(())
+            },
+        )? {}
         Ok(count)
     }
 
@@ -196,17 +198,20 @@ impl Cursor<'_> {
         column: usize,
         mut visit: impl FnMut(&[u8]) -> Result<(), MalformedValue>,
     ) -> Result<(), Error> {
-        let mut show = |_, tuple: HeapTuple<'_>, reached: Reached| {
-            if self
-                .decoder
-                .passes(tuple, self.selection.keys_for(reached))?
-                && let Some(stored) = Columns::new(&self.table.attributes, tuple).stored(column)?
-            {
-                visit(self.decoder.datum(stored)?)?;
-            }
-            Ok(())
-        };
-        while self.scan.next_page(&mut show)? {}
+        let attributes: &[Attribute] = &self.table.attributes;
+        while self.scan.next_page(
+            #[inline(always)]
+            |_, tuple: HeapTuple<'_>, reached: Reached| {
+                if self
+                    .decoder
+                    .passes(tuple, self.selection.keys_for(reached))?
+                    && let Some(stored) = Columns::new(attributes, tuple).stored(column)?
+                {
+                    visit(self.decoder.datum(stored)?)?;
+                }
+                Ok(())
+            },
+        )? {}
         Ok(())
     }
 

@@ -69,9 +69,10 @@ impl<'a> Decoder<'a> {
     /// Whether the tuple passes all `keys`, which are in column order.
     #[inline(always)]
     pub fn passes(&mut self, tuple: HeapTuple<'_>, keys: &[ScanKey]) -> Result<bool, Fault> {
-        if keys.is_empty() {
-            return Ok(true);
-        }
+        Ok(keys.is_empty() || self.test_keys(tuple, keys)?)
+    }
+
+    fn test_keys(&mut self, tuple: HeapTuple<'_>, keys: &[ScanKey]) -> Result<bool, Fault> {
         let mut columns: Columns<'_> = Columns::new(&self.table.attributes, tuple);
         for key in keys {
             let datum: Option<&[u8]> = match columns.stored(key.column)? {

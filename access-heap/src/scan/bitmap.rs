@@ -65,12 +65,16 @@ impl<'a> BitmapScan<'a> {
                     visit(TupleId { block, item }, tuple, Reached::ByPage)
                 });
             };
-            roots.iter().try_for_each(|root: ItemNumber| {
-                match page.visible_version(root, judge)? {
-                    Some((item, tuple)) => visit(TupleId { block, item }, tuple, Reached::ByIndex),
-                    None => Ok(()),
+            // All the tuples are asked for first, so that the trips to memory overlap.
+            roots
+                .iter()
+                .for_each(|root: ItemNumber| page.prefetch_tuple(root));
+            for root in roots.iter() {
+                if let Some((item, tuple)) = page.visible_version(root, judge)? {
+                    visit(TupleId { block, item }, tuple, Reached::ByIndex)?;
                 }
-            })
+            }
+            Ok(())
         })?;
         Ok(true)
     }

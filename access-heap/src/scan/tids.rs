@@ -9,6 +9,9 @@
 //! on one page as a single block, with the run's length as its data. The consumer follows, taking that
 //! many TIDs for each page that it is handed. The stream's look-ahead starts at nothing, so a scan that
 //! stops early has read little more than it used.
+//!
+//! Pages that are in the pool still have to come from main memory, so the consumer also prefetches for
+//! the TIDs a little ahead of it. That takes no pins.
 
 use access_common::{Error, Fault, RelationFile, TidSource, inspect};
 use storage_page::{BlockNumber, Page, PageFault, TupleId};
@@ -16,8 +19,11 @@ use storage_readstream::{BlockReader, BlockSource, Next, ResourceOwner, Strategy
 
 use super::Reached;
 use crate::HeapTuple;
-use crate::page::{HeapPage, TUPLES_PER_PAGE_MAX};
+use crate::page::{HeapPage, TUPLES_PER_PAGE_MAX, likely_offsets};
 use crate::visibility::Judge;
+
+/// How many TIDs ahead the processor is asked for tuples: enough to cover a trip to main memory.
+const PREFETCH_DISTANCE: usize = 16;
 
 struct Runs<'a, Search> {
     main: &'a RelationFile,
@@ -44,11 +50,6 @@ impl<Search: TidSource> Runs<'_, Search> {
         }
         self.ids.len() > known
     }
-
-    #[inline]
-    fn next_unannounced(&mut self) -> Option<TupleId> {
-        (self.announced < self.ids.len() || self.refill()).then(|| self.ids[self.announced])
-    }
 }
 
 impl<Search: TidSource> BlockSource for Runs<'_, Search> {
@@ -56,19 +57,24 @@ impl<Search: TidSource> BlockSource for Runs<'_, Search> {
 
     #[inline]
     fn next_block(&mut self) -> Result<Next<usize>, storage_readstream::Error> {
-        let Some(TupleId { block, .. }) = self.next_unannounced() else {
+        if self.announced == self.ids.len() && !self.refill() {
             return Ok(Next::End);
-        };
+        }
+        let block: BlockNumber = self.ids[self.announced].block;
         require_within(self.main, block)?;
         // A run continues across batches. Only a damaged index could make it longer than a page.
         let mut length: usize = 0;
-        while length < TUPLES_PER_PAGE_MAX
-            && self.next_unannounced().is_some_and(|id| id.block == block)
-        {
-            self.announced += 1;
-            length += 1;
+        loop {
+            let more: usize = self.ids[self.announced..]
+                .iter()
+                .take_while(|id| id.block == block)
+                .count();
+            self.announced += more;
+            length += more;
+            if self.announced < self.ids.len() || length >= TUPLES_PER_PAGE_MAX || !self.refill() {
+                return Ok(Next::Block(block, length));
+            }
         }
-        Ok(Next::Block(block, length))
     }
 }
 
@@ -87,6 +93,7 @@ pub(super) fn require_within(
 }
 
 pub(crate) struct TidScan<'a, Search: TidSource> {
+    owner: &'a ResourceOwner,
     reader: BlockReader<'a, Runs<'a, Search>>,
 }
 
@@ -111,6 +118,7 @@ impl<'a, Search: TidSource> TidScan<'a, Search> {
             settings
         };
         Self {
+            owner,
             reader: main.reader(owner, runs, hints),
         }
     }
@@ -139,11 +147,19 @@ impl<'a, Search: TidSource> TidScan<'a, Search> {
         let Some((pin, length)) = next else {
             return runs.failure.take().map_or(Ok(false), Err);
         };
-        let run: &[TupleId] = &runs.ids[runs.consumed..][..length];
+        let ids: &[TupleId] = &runs.ids[runs.consumed..];
         runs.consumed += length;
         inspect(&pin, |page: &Page| {
             let page: HeapPage<'_> = HeapPage::parse(page)?;
-            for root in run {
+            let stride: usize = page.tuple_stride();
+            for (position, root) in ids[..length].iter().enumerate() {
+                if let Some(ahead) = ids.get(position + PREFETCH_DISTANCE) {
+                    self.owner.prefetch(
+                        runs.main.file(),
+                        ahead.block,
+                        likely_offsets(ahead.item, stride),
+                    );
+                }
                 if let Some((item, tuple)) = page.visible_version(root.item, judge)? {
                     visit(TupleId { item, ..*root }, tuple, Reached::ByIndex)?;
                 }

@@ -54,14 +54,22 @@ impl Scan<'_> {
             let empty: Sum = new_sum()?;
             let sum_cursor = |part: &Part<'_>, cursor: Cursor<'_>| {
                 let mut sum: Sum = empty.clone();
-                cursor.for_each_datum(part.positions[column], |datum| sum.add(datum))?;
+                cursor.for_each_datum(
+                    part.positions[column],
+                    #[inline(always)]
+                    |datum| sum.add(datum),
+                )?;
                 Ok(sum)
             };
             self.fold(sum_cursor, |sum: Sum| total.merge(sum))?;
         } else {
             for part in &self.parts {
                 (part.open(&owner, Direction::Forward)?)
-                    .for_each_datum(part.positions[column], |datum| total.add(datum))
+                    .for_each_datum(
+                        part.positions[column],
+                        #[inline(always)]
+                        |datum| total.add(datum),
+                    )
                     .map_err(|cause| part.failure(cause))?;
             }
         }

@@ -154,6 +154,7 @@ impl<'db> Scan<'db> {
         self.limit.is_none() && self.parts.iter().all(Part::is_sequential)
     }
 
+    #[inline]
     fn encoding(&self) -> &Encoding {
         &self.table.database.entry.encoding
     }

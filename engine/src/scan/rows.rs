@@ -153,19 +153,22 @@ impl<'a> Row<'a> {
 
     /// Appends a column as the server would print it, in UTF-8, UTC and ISO style. Returns false,
     /// appending nothing, if it is NULL.
-    #[inline]
+    #[inline(always)]
     pub fn write_text(&self, column: usize, out: &mut Vec<u8>) -> Result<bool, Error> {
-        let Some(value) = self.get(column)? else {
+        let Some(datum) = self.datum(column) else {
             return Ok(false);
         };
         let start: usize = out.len();
-        let result: Result<bool, Error> = match value.write_text(out) {
-            Ok(()) if self.scan.encoding().convert_to_utf8(out, start) => return Ok(true),
-            Ok(()) => Err(self.unconvertible(column)),
-            Err(error) => Err(self.malformed(error)),
-        };
+        let written: Result<(), MalformedValue> =
+            self.scan.outputs[column].value_type.write_text(datum, out);
+        if written.is_ok() && self.scan.encoding().convert_to_utf8(out, start) {
+            return Ok(true);
+        }
         out.truncate(start);
-        result
+        Err(written.map_or_else(
+            |error| self.malformed(error),
+            |()| self.unconvertible(column),
+        ))
     }
 
     #[inline]

@@ -19,7 +19,7 @@ use std::io;
 use parking_lot::MutexGuard;
 use smallvec::SmallVec;
 use storage_aio::Read;
-use storage_page::Page;
+use storage_page::{Page, prefetch};
 
 use eviction::Clock;
 pub(crate) use eviction::Ring;
@@ -62,6 +62,18 @@ impl Frames {
     #[inline]
     pub fn pin_existing(&self, tag: Tag, strategy: Strategy) -> Option<FrameId> {
         self.table.pin(&self.frames, tag, strategy)
+    }
+
+    /// Prefetches the frame that probably holds `tag`, and the bytes at `offsets` of its page.
+    #[inline]
+    pub fn prefetch(&self, tag: Tag, offsets: impl IntoIterator<Item = usize>) {
+        if let Some(id) = self.table.guess(tag) {
+            prefetch(self.get(id));
+            let page: *const u8 = self.page(id).cast();
+            offsets
+                .into_iter()
+                .for_each(|offset: usize| prefetch(page.wrapping_add(offset)));
+        }
     }
 
     /// Pins the frame for `tag`, evicting another page if there is none. Fails if all are pinned.

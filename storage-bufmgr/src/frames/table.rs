@@ -61,6 +61,12 @@ impl PageTable {
         std::iter::successors(first, |id: &FrameId| follow(&frames[id.index()].next))
     }
 
+    /// The first frame in the chain for `tag`. Chains are so short that it is nearly always the one.
+    #[inline]
+    pub fn guess(&self, tag: Tag) -> Option<FrameId> {
+        follow(&self.buckets[self.bucket_of(tag)])
+    }
+
     /// Pins the frame that holds `tag`, without taking a lock.
     #[inline]
     pub fn pin(&self, frames: &[Frame], tag: Tag, strategy: Strategy) -> Option<FrameId> {

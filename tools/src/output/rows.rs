@@ -101,10 +101,19 @@ fn write_csv_line(
 
 #[inline]
 fn needs_quotes(field: &[u8], is_alone: bool) -> bool {
-    // Without an early exit this compiles to vector instructions.
-    let has_special: bool = field.iter().fold(false, |found, byte| {
-        found | matches!(byte, b',' | b'"' | b'\n' | b'\r')
-    });
+    let is_special =
+        |&byte: &u8| (byte == b',') | (byte == b'"') | (byte == b'\n') | (byte == b'\r');
+    // A fixed length and no early exit make this a few vector instructions.
+    let any_in = |block: &[u8; 16]| {
+        block
+            .iter()
+            .fold(0, |found: u8, byte| found | u8::from(is_special(byte)))
+            != 0
+    };
+    let has_special: bool = match field.last_chunk() {
+        Some(last) => field.as_chunks().0.iter().any(any_in) || any_in(last),
+        None => field.iter().any(is_special),
+    };
     // A line of just `\.` would end the data for `COPY FROM`.
     has_special || field.is_empty() || (is_alone && field == b"\\.")
 }
