@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use access_common::{Error, Fault, RelationFile, TransactionStatus};
+use storage_page::{BlockNumber, PageFault};
 use storage_readstream::ResourceOwner;
 
 use crate::visibility::Judge;
@@ -13,12 +14,37 @@ use crate::{Direction, HeapTuple, Scan};
 pub struct Heap {
     pub(crate) main: RelationFile,
     status: Arc<dyn TransactionStatus>,
+    is_settled: bool,
 }
 
 impl Heap {
     /// The heap in `main`, whose transactions `status` knows.
     pub fn new(main: RelationFile, status: Arc<dyn TransactionStatus>) -> Self {
-        Self { main, status }
+        Self {
+            main,
+            status,
+            is_settled: false,
+        }
+    }
+
+    /// Declares that the heap and its indexes are from one moment, and do not change.
+    ///
+    /// Vacuum removes index entries before their tuples, so an entry that leads nowhere is then damage.
+    /// Otherwise it is passed over: a vacuum may have run since the index was read.
+    #[must_use]
+    pub fn settled(self, is_settled: bool) -> Self {
+        Self { is_settled, ..self }
+    }
+
+    /// Whether the heap has a block that an index entry leads to.
+    #[inline]
+    pub(crate) fn has_block(&self, block: BlockNumber) -> Result<bool, storage_readstream::Error> {
+        let is_within: bool = block.0 < self.main.block_count();
+        if !is_within && self.is_settled {
+            let problem: &str = "an index entry leads to it, but the table ends before it";
+            return Err(self.main.file().damage(block, PageFault::Content(problem)));
+        }
+        Ok(is_within)
     }
 
     /// The main fork.
@@ -27,7 +53,7 @@ impl Heap {
     }
 
     pub(crate) fn judge(&self) -> Judge<'_> {
-        Judge::new(&*self.status)
+        Judge::new(&*self.status, self.is_settled)
     }
 
     /// Shows every tuple that a query would see to `visit`, in file order, under its page's lock.

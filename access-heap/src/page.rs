@@ -111,7 +111,9 @@ impl<'page> HeapPage<'page> {
             let pointer: Option<LinePointer> = self.0.line_pointers().get(item.index()).copied();
             let Some(pointer) = pointer.filter(|pointer| pointer.state() != ItemState::Unused)
             else {
-                // Vacuum frees an item only when nothing leads to it any more.
+                if !judge.is_settled {
+                    return Ok(None);
+                }
                 let problem: &str =
                     "an index entry or a row's older version leads to it, but it is unused";
                 return Err(PageFault::Item { item, problem }.into());

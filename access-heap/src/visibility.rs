@@ -27,14 +27,17 @@ pub(crate) enum Fate {
 /// Decides fates for one thread, and remembers the outcomes that it had to look up.
 pub(crate) struct Judge<'a> {
     status: &'a dyn TransactionStatus,
+    /// See [`Heap::settled`](crate::Heap::settled).
+    pub is_settled: bool,
     /// A transaction's slot is its number modulo the size.
     cache: [(TransactionId, Outcome); CACHE_SLOTS],
 }
 
 impl<'a> Judge<'a> {
-    pub fn new(status: &'a dyn TransactionStatus) -> Self {
+    pub fn new(status: &'a dyn TransactionStatus, is_settled: bool) -> Self {
         Self {
             status,
+            is_settled,
             // True of the invalid transaction, and so a valid filler.
             cache: [(TransactionId(0), Outcome::Aborted); CACHE_SLOTS],
         }

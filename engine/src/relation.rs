@@ -119,7 +119,7 @@ impl<'db> Relation<'db> {
     }
 
     pub(crate) fn heap(&self, main: RelationFile) -> Heap {
-        Heap::new(main, self.database.cluster().0.directory.transactions())
+        self.database.cluster().0.directory.heap(main)
     }
 
     pub(crate) fn open_main(&self) -> Result<RelationFile, Error> {

@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use access_common::TransactionStatus;
+use access_common::RelationFile;
+use access_heap::Heap;
 use rustix::process::Pid;
 use storage_readstream::PoolSettings;
 
@@ -74,9 +75,9 @@ impl DataDirectory {
         self.0.version
     }
 
-    /// What became of its transactions.
-    pub fn transactions(&self) -> Arc<dyn TransactionStatus> {
-        self.0.transactions.clone()
+    /// The heap in `main`, one of this directory's files.
+    pub fn heap(&self, main: RelationFile) -> Heap {
+        Heap::new(main, self.0.transactions.clone()).settled(self.0.opened_consistent)
     }
 
     /// Looks at the directory again. It is consistent only if no server has touched it since it was

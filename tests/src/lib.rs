@@ -1,8 +1,8 @@
 //! The harness that makes real PostgreSQL the oracle for the `tools` binary.
 //!
 //! A test fills a throw-away [`Cluster`] through its [`Server`], stops it, runs [`Tools`] on the
-//! files and compares the result with what the server said. The binary is the only way in: this
-//! crate depends on no other crate of the workspace, so it cannot share their mistakes.
+//! files and compares the result with what the server said. The harness uses no other crate of
+//! the workspace, so it cannot share their mistakes.
 //!
 //! ```no_run
 //! use tests::{Cluster, on_every_installation};

@@ -95,6 +95,12 @@ impl Tools {
         self
     }
 
+    /// Sends standard output nowhere.
+    pub fn discarding_output(mut self) -> Self {
+        self.0.stdout(Stdio::null());
+        self
+    }
+
     /// Runs as the owner of the clusters, to whom file permissions apply as they do not to root.
     pub fn unprivileged(mut self) -> Self {
         drop_privileges(&mut self.0);

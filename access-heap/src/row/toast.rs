@@ -36,7 +36,7 @@ impl<'a> ToastReader<'a> {
         Self {
             owner,
             index: &*toast.index,
-            chunks: TidScan::new(toast.heap.file(), owner, Vec::new(), Strategy::BulkRead),
+            chunks: TidScan::new(&toast.heap, owner, Vec::new(), Strategy::BulkRead),
             judge: toast.heap.judge(),
             compressed: Vec::new(),
         }

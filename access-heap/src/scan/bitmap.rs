@@ -3,20 +3,19 @@
 //! Every page is fetched, even if the visibility map calls it all-visible: a vacuum may have removed
 //! the bitmap's tuples from it since the bitmap was built.
 
-use access_common::{Error, Fault, PageItems, RelationFile, inspect};
+use access_common::{Error, Fault, PageItems, inspect};
 use storage_page::{BlockNumber, ItemNumber, Page, TupleId};
 use storage_readstream::{BlockReader, BlockSource, Next, ResourceOwner, StreamSettings};
 
-use super::tids::require_within;
 use super::{Reached, strategy_for};
-use crate::HeapTuple;
 use crate::page::HeapPage;
 use crate::visibility::Judge;
+use crate::{Heap, HeapTuple};
 
 type PageIterator<'a> = Box<dyn Iterator<Item = (BlockNumber, PageItems)> + 'a>;
 
 struct Pages<'a> {
-    main: &'a RelationFile,
+    heap: &'a Heap,
     pages: PageIterator<'a>,
 }
 
@@ -25,11 +24,10 @@ impl BlockSource for Pages<'_> {
 
     #[inline]
     fn next_block(&mut self) -> Result<Next<PageItems>, storage_readstream::Error> {
-        let Some((block, items)) = self.pages.next() else {
-            return Ok(Next::End);
-        };
-        require_within(self.main, block)?;
-        Ok(Next::Block(block, items))
+        Ok(match self.pages.next() {
+            Some((block, items)) if self.heap.has_block(block)? => Next::Block(block, items),
+            _ => Next::End,
+        })
     }
 }
 
@@ -38,13 +36,13 @@ pub(super) struct BitmapScan<'a> {
 }
 
 impl<'a> BitmapScan<'a> {
-    pub fn new(main: &'a RelationFile, owner: &'a ResourceOwner, pages: PageIterator<'a>) -> Self {
+    pub fn new(heap: &'a Heap, owner: &'a ResourceOwner, pages: PageIterator<'a>) -> Self {
         let hints = |mut settings: StreamSettings| {
-            settings.strategy = strategy_for(main);
+            settings.strategy = strategy_for(&heap.main);
             settings
         };
         Self {
-            reader: main.reader(owner, Pages { main, pages }, hints),
+            reader: heap.main.reader(owner, Pages { heap, pages }, hints),
         }
     }
 

@@ -83,7 +83,7 @@ impl Heap {
     ) -> Scan<'a> {
         let sampler: Sampler = Sampler::new(self.main.blocks_from(0), block_count, seed);
         self.scan(Kind::Bitmap(BitmapScan::new(
-            &self.main,
+            self,
             owner,
             Box::new(sampler),
         )))
@@ -92,7 +92,7 @@ impl Heap {
     /// Visits the rows in `bitmap`, and every row of its lossy pages, in file order.
     pub fn bitmap_scan<'a>(&'a self, owner: &'a ResourceOwner, bitmap: TidBitmap) -> Scan<'a> {
         self.scan(Kind::Bitmap(BitmapScan::new(
-            &self.main,
+            self,
             owner,
             Box::new(bitmap.into_pages()),
         )))
@@ -105,7 +105,7 @@ impl Heap {
         search: Box<dyn TidSource + 'a>,
     ) -> Scan<'a> {
         self.scan(Kind::Index(TidScan::new(
-            &self.main,
+            self,
             owner,
             search,
             Strategy::Normal,

@@ -13,20 +13,20 @@
 //! Pages that are in the pool still have to come from main memory, so the consumer also prefetches for
 //! the TIDs a little ahead of it. That takes no pins.
 
-use access_common::{Error, Fault, RelationFile, TidSource, inspect};
-use storage_page::{BlockNumber, Page, PageFault, TupleId};
+use access_common::{Error, Fault, TidSource, inspect};
+use storage_page::{BlockNumber, Page, TupleId};
 use storage_readstream::{BlockReader, BlockSource, Next, ResourceOwner, Strategy, StreamSettings};
 
 use super::Reached;
-use crate::HeapTuple;
 use crate::page::{HeapPage, TUPLES_PER_PAGE_MAX, likely_offsets};
 use crate::visibility::Judge;
+use crate::{Heap, HeapTuple};
 
 /// How many TIDs ahead the processor is asked for tuples: enough to cover a trip to main memory.
 const PREFETCH_DISTANCE: usize = 16;
 
 struct Runs<'a, Search> {
-    main: &'a RelationFile,
+    heap: &'a Heap,
     search: Search,
     ids: Vec<TupleId>,
     consumed: usize,
@@ -50,19 +50,11 @@ impl<Search: TidSource> Runs<'_, Search> {
         }
         self.ids.len() > known
     }
-}
 
-impl<Search: TidSource> BlockSource for Runs<'_, Search> {
-    type Data = usize;
-
+    /// Passes the TIDs on `block`, across batches, and counts them. Only a damaged index could have more
+    /// of them than a page holds.
     #[inline]
-    fn next_block(&mut self) -> Result<Next<usize>, storage_readstream::Error> {
-        if self.announced == self.ids.len() && !self.refill() {
-            return Ok(Next::End);
-        }
-        let block: BlockNumber = self.ids[self.announced].block;
-        require_within(self.main, block)?;
-        // A run continues across batches. Only a damaged index could make it longer than a page.
+    fn announce_run(&mut self, block: BlockNumber) -> usize {
         let mut length: usize = 0;
         loop {
             let more: usize = self.ids[self.announced..]
@@ -72,24 +64,26 @@ impl<Search: TidSource> BlockSource for Runs<'_, Search> {
             self.announced += more;
             length += more;
             if self.announced < self.ids.len() || length >= TUPLES_PER_PAGE_MAX || !self.refill() {
-                return Ok(Next::Block(block, length));
+                return length;
             }
         }
     }
 }
 
-/// Vacuum removes a page's index entries before it cuts the page off.
-#[inline]
-pub(super) fn require_within(
-    main: &RelationFile,
-    block: BlockNumber,
-) -> Result<(), storage_readstream::Error> {
-    if block.0 >= main.block_count() {
-        let fault: PageFault =
-            PageFault::Content("an index entry leads to it, but the table ends before it");
-        return Err(main.file().damage(block, fault));
+impl<Search: TidSource> BlockSource for Runs<'_, Search> {
+    type Data = usize;
+
+    #[inline]
+    fn next_block(&mut self) -> Result<Next<usize>, storage_readstream::Error> {
+        while self.announced < self.ids.len() || self.refill() {
+            let block: BlockNumber = self.ids[self.announced].block;
+            if self.heap.has_block(block)? {
+                return Ok(Next::Block(block, self.announce_run(block)));
+            }
+            self.ids.remove(self.announced);
+        }
+        Ok(Next::End)
     }
-    Ok(())
 }
 
 pub(crate) struct TidScan<'a, Search: TidSource> {
@@ -99,13 +93,13 @@ pub(crate) struct TidScan<'a, Search: TidSource> {
 
 impl<'a, Search: TidSource> TidScan<'a, Search> {
     pub fn new(
-        main: &'a RelationFile,
+        heap: &'a Heap,
         owner: &'a ResourceOwner,
         search: Search,
         strategy: Strategy,
     ) -> Self {
         let runs: Runs<'a, Search> = Runs {
-            main,
+            heap,
             search,
             ids: Vec::new(),
             consumed: 0,
@@ -119,7 +113,7 @@ impl<'a, Search: TidSource> TidScan<'a, Search> {
         };
         Self {
             owner,
-            reader: main.reader(owner, runs, hints),
+            reader: heap.main.reader(owner, runs, hints),
         }
     }
 
@@ -155,7 +149,7 @@ impl<'a, Search: TidSource> TidScan<'a, Search> {
             for (position, root) in ids[..length].iter().enumerate() {
                 if let Some(ahead) = ids.get(position + PREFETCH_DISTANCE) {
                     self.owner.prefetch(
-                        runs.main.file(),
+                        runs.heap.main.file(),
                         ahead.block,
                         likely_offsets(ahead.item, stride),
                     );

@@ -9,7 +9,7 @@ use access_common::{Constant, KeyColumn, RelationFile, ScanKey, Test, TidBitmap,
 use access_gin::{ArrayMatch, GinIndex};
 use access_hash::HashIndex;
 use access_nbtree::{Btree, Order};
-use pgdata::{AccessMethod, Collation, IndexDefinition, IndexKey, Schema};
+use pgdata::{AccessMethod, Collation, IndexDefinition, IndexKey, RelationKind, Schema};
 use storage_readstream::ResourceOwner;
 
 use super::columns::TableColumns;
@@ -52,17 +52,15 @@ pub(super) enum Matches<'a> {
 }
 
 impl<'db> IndexPlan<'db> {
-    /// Plans the search of the index called `name` for the rows that pass `keys`.
+    /// Plans the search of `index` for the rows that pass `keys`.
     pub fn new(
-        table: Relation<'db>,
+        index: Relation<'db>,
         columns: TableColumns<'_>,
         schema: &Schema<'_>,
-        name: &str,
         keys: &[ScanKey],
     ) -> Result<Self, Error> {
-        let index: Relation<'db> = find_index(table, name)?;
         let definition: IndexDefinition = (schema.index(index.entry, columns.columns))
-            .map_err(|cause| table.database.cluster().directory_error(cause))?;
+            .map_err(|cause| index.database.cluster().directory_error(cause))?;
         let refuse = |problem: &str| index.refusal(format!("{problem}; {SCAN_INSTEAD}"));
         if definition.is_partial {
             return Err(refuse(
@@ -206,7 +204,11 @@ fn search_gin<'a>(
 }
 
 /// An index is always in its table's schema, so that is where a bare name is looked for first.
-fn find_index<'db>(table: Relation<'db>, name: &str) -> Result<Relation<'db>, Error> {
+pub(super) fn find_index<'db>(
+    table: Relation<'db>,
+    name: &str,
+    through_bitmap: bool,
+) -> Result<Relation<'db>, Error> {
     let beside_table: String = format!(
         "{}.{name}",
         table.version().quote_identifier(&table.entry.schema)
@@ -229,6 +231,13 @@ fn find_index<'db>(table: Relation<'db>, name: &str) -> Result<Relation<'db>, Er
     }
     if !index.entry.is_valid {
         return Err(index.refusal(format!("it is invalid, and may lack rows; {SCAN_INSTEAD}")));
+    }
+    let promises_order: bool =
+        index.access_method() == Some(&AccessMethod::Btree) && !through_bitmap;
+    if promises_order && index.kind() == RelationKind::PartitionedIndex {
+        let reason: &str =
+            "it is partitioned, and so has no single order; add --bitmap, or scan one partition";
+        return Err(index.refusal(reason.to_owned()));
     }
     Ok(index)
 }

@@ -23,6 +23,7 @@ pub use rows::{Row, Rows};
 
 use crate::{Database, Error, Relation};
 use columns::{Output, TableColumns};
+use index::find_index;
 use part::{Part, require_heap};
 use query::Access;
 
@@ -56,23 +57,21 @@ impl<'db> Relation<'db> {
             ));
         }
         let schema: Schema<'_> = database.catalog.schema().map_err(in_catalogs)?;
-        let mut oids: Vec<Oid> = match (self.kind(), &query.access) {
-            (RelationKind::PartitionedTable, Access::Index { .. }) => {
-                let reason: &str = "a partitioned table has no index files; scan a partition with its index, or use none";
-                return Err(self.refusal(reason.to_owned()));
-            }
-            (RelationKind::PartitionedTable, _) => schema
-                .leaf_partitions(self.entry.oid)
-                .map_err(in_catalogs)?,
-            _ => vec![self.entry.oid],
-        };
-        let heaps: Vec<Relation<'db>> = oids
-            .iter()
-            .map(|&oid| database.relation_by_oid(oid))
-            .collect::<Result<_, _>>()?;
+        let heaps: Vec<Relation<'db>> = self.leaves(&schema)?;
         heaps.iter().copied().try_for_each(require_heap)?;
+        let indexes: Vec<Relation<'db>> = match &query.access {
+            Access::Index {
+                name,
+                through_bitmap,
+            } => find_index(*self, name, *through_bitmap)?.leaves(&schema)?,
+            _ => Vec::new(),
+        };
 
-        oids.push(self.entry.oid);
+        let oids: Vec<Oid> = heaps
+            .iter()
+            .chain([self])
+            .map(|table| table.entry.oid)
+            .collect();
         let columns: HashMap<Oid, Vec<Column>> = schema.columns(&oids).map_err(in_catalogs)?;
         let columns_of = |table: Relation<'db>| TableColumns {
             table,
@@ -86,7 +85,7 @@ impl<'db> Relation<'db> {
             .try_for_each(|condition| columns_of(*self).key(condition).map(drop))?;
         let parts = heaps
             .into_iter()
-            .map(|heap| Part::new(heap, columns_of(heap), &schema, query, &outputs));
+            .map(|heap| Part::new(heap, columns_of(heap), &indexes, &schema, query, &outputs));
         Ok(Scan {
             table: *self,
             parts: parts.collect::<Result<_, _>>()?,
@@ -98,6 +97,21 @@ impl<'db> Relation<'db> {
             },
             limit: query.limit,
         })
+    }
+
+    /// The relations that hold its contents: its partitions, or else itself.
+    fn leaves(&self, schema: &Schema<'_>) -> Result<Vec<Relation<'db>>, Error> {
+        if !matches!(
+            self.kind(),
+            RelationKind::PartitionedTable | RelationKind::PartitionedIndex
+        ) {
+            return Ok(vec![*self]);
+        }
+        let oids: Vec<Oid> = (schema.leaf_partitions(self.entry.oid))
+            .map_err(|cause| self.database.cluster().directory_error(cause))?;
+        oids.into_iter()
+            .map(|oid: Oid| self.database.relation_by_oid(oid))
+            .collect()
     }
 }
 

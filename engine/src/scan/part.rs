@@ -39,9 +39,11 @@ pub(super) struct Part<'db> {
 }
 
 impl<'db> Part<'db> {
+    /// Plans the work on `relation`. If the query names an index, one of `indexes` is on it.
     pub fn new(
         relation: Relation<'db>,
         columns: TableColumns<'_>,
+        indexes: &[Relation<'db>],
         schema: &Schema<'_>,
         query: &Query,
         outputs: &[Output],
@@ -58,13 +60,20 @@ impl<'db> Part<'db> {
         let plan: Plan<'db> = match query.access {
             Access::Sequential => Plan::Sequential,
             Access::Sample { blocks, seed } => Plan::Sample { blocks, seed },
-            Access::Index {
-                ref name,
-                through_bitmap,
-            } => Plan::Index {
-                plan: Box::new(IndexPlan::new(relation, columns, schema, name, &keys)?),
-                through_bitmap,
-            },
+            Access::Index { through_bitmap, .. } => {
+                let index: Option<&Relation<'db>> = indexes
+                    .iter()
+                    .find(|index| index.entry.indexed_table == Some(relation.entry.oid));
+                let index: Relation<'db> = *index.ok_or_else(|| {
+                    relation.refusal("it has no partition of that index".to_owned())
+                })?;
+                let plan: Box<IndexPlan<'db>> =
+                    Box::new(IndexPlan::new(index, columns, schema, &keys)?);
+                Plan::Index {
+                    plan,
+                    through_bitmap,
+                }
+            }
         };
         if query.backward && !plan.can_go_backward() {
             let reason: &str =

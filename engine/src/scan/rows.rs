@@ -171,6 +171,16 @@ impl<'a> Row<'a> {
         ))
     }
 
+    /// The same text as a string, or `None` if the column is NULL. Unlike [`Self::write_text`], which
+    /// passes a UTF-8 database's bytes on as the server does, this refuses text that is not valid.
+    pub fn text(&self, column: usize) -> Result<Option<String>, Error> {
+        let mut text: Vec<u8> = Vec::new();
+        let is_present: bool = self.write_text(column, &mut text)?;
+        is_present
+            .then(|| String::from_utf8(text).map_err(|_| self.unconvertible(column)))
+            .transpose()
+    }
+
     #[inline]
     pub(super) fn datum(&self, column: usize) -> Option<&'a [u8]> {
         self.row.datum(column)

@@ -81,7 +81,7 @@ impl CatalogReader<'_> {
             .pool
             .open(&self.directory.root().join(path), Fork::Main);
         let main: RelationFile = RelationFile::open(self.pool, file, self.options.clone())?;
-        Ok(Heap::new(main, self.directory.transactions()))
+        Ok(self.directory.heap(main))
     }
 
     /// Shows each committed row of the catalog at `path`, relative to the root, to `visit`.

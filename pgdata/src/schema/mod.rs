@@ -22,7 +22,7 @@ pub use indexes::{IndexDefinition, IndexKey};
 pub use types::ColumnType;
 
 use crate::catalog::{CatalogId, FixedRow, missing};
-use crate::{Catalog, Error, Oid, Version};
+use crate::{Catalog, Error, Oid, RelationKind, Version};
 use types::Types;
 
 const PG_ATTRIBUTE: CatalogId = CatalogId(Oid(1249), "pg_attribute");
@@ -52,9 +52,9 @@ impl Catalog {
 }
 
 impl Schema<'_> {
-    /// The partitions that hold a partitioned table's rows, at any depth: level by level in the order of
-    /// their OIDs. One that is being detached no longer counts.
-    pub fn leaf_partitions(&self, table: Oid) -> Result<Vec<Oid>, Error> {
+    /// The partitions, at any depth, that hold a partitioned table's or index's contents. Those of one
+    /// parent come in the order of their OIDs. One that is being detached no longer counts.
+    pub fn leaf_partitions(&self, root: Oid) -> Result<Vec<Oid>, Error> {
         let mut children: HashMap<Oid, Vec<Oid>> = HashMap::new();
         self.rows.read(
             PG_INHERITS,
@@ -72,14 +72,17 @@ impl Schema<'_> {
         )?;
 
         let mut leaves: Vec<Oid> = Vec::new();
-        let mut to_visit: Vec<Oid> = vec![table];
+        let mut to_visit: Vec<Oid> = vec![root];
         while let Some(oid) = to_visit.pop() {
             let entry = self
                 .rows
                 .catalog
                 .relation(oid)
                 .ok_or_else(|| missing("partition", oid))?;
-            if entry.kind != crate::RelationKind::PartitionedTable {
+            if !matches!(
+                entry.kind,
+                RelationKind::PartitionedTable | RelationKind::PartitionedIndex
+            ) {
                 leaves.push(oid);
             }
             // Removing them means that not even a cycle could be followed twice.

@@ -171,19 +171,15 @@ fn print_json(
 }
 
 fn write_json_value(row: &Row<'_>, column: usize, text: &mut Vec<u8>) -> Result<(), engine::Error> {
-    let start: usize = text.len();
     match row.get(column)? {
-        None => text.extend_from_slice(b"null"),
         Some(Value::Bool(true)) => text.extend_from_slice(b"true"),
         Some(Value::Bool(false)) => text.extend_from_slice(b"false"),
-        Some(value) => {
-            row.write_text(column, text)?;
-            if !is_json_number(value) {
-                let string: serde_json::Value = String::from_utf8_lossy(&text[start..]).into();
-                text.truncate(start);
-                text.extend_from_slice(string.to_string().as_bytes());
-            }
-        }
+        Some(value) if is_json_number(value) => drop(row.write_text(column, text)?),
+        _ => text.extend_from_slice(
+            serde_json::Value::from(row.text(column)?)
+                .to_string()
+                .as_bytes(),
+        ),
     }
     Ok(())
 }
@@ -198,17 +194,10 @@ fn is_json_number(value: Value<'_>) -> bool {
 }
 
 fn print_table(scan: &Scan<'_>, names: &[&str], out: &mut dyn Write) -> Result<(), Failure> {
-    let to_cell = |row: &Row<'_>, column: usize| {
-        let mut text: Vec<u8> = Vec::new();
-        let is_present: bool = row.write_text(column, &mut text)?;
-        Ok(Cell::from(
-            is_present.then(|| String::from_utf8_lossy(&text).into_owned()),
-        ))
-    };
     let work = |rows: &mut Rows<'_>, emit: Emit<'_, Vec<Cell>>| {
         while let Some(row) = rows.next_row()? {
             let cells: Result<Vec<Cell>, engine::Error> = (0..names.len())
-                .map(|column| to_cell(&row, column))
+                .map(|column| row.text(column).map(Cell::from))
                 .collect();
             if !emit(cells?) {
                 break;

@@ -2,9 +2,9 @@
 
 use std::fs;
 
-use tests::{Cluster, Fixture, PAGE_SIZE, assert_same_rows, io_methods, newest};
+use tests::{Cluster, PAGE_SIZE, assert_same_rows, io_methods};
 
-use crate::support::{file_of, pick, seeded, shop, shop_report};
+use crate::support::{assert_survives_random_damage, file_of, shop, shop_report};
 
 const PD_LOWER: usize = 12;
 const PD_SPECIAL: usize = 16;
@@ -110,53 +110,21 @@ fn nonsensical_pages_without_checksums() {
     }
 }
 
-/// Without checksums much damage cannot be noticed, but none may cause a panic or a hang.
 #[test]
 fn random_damage_never_crashes() {
-    let cases = [
-        ("pgstattuple", "multi"),
-        ("pgstattuple", "geo_gist"),
-        ("pgstattuple", "hs_skew_k"),
-        ("pgstattuple", "bt_dedup"),
-        ("pgstattuple-approx", "approx_mixed"),
-        ("pgstatindex", "bt_drained_pkey"),
-        ("pgstathashindex", "hs_skew_k"),
-        ("pgstatginindex", "empty_gin"),
-        ("pgstatbloomindex", "bl_default"),
+    assert_survives_random_damage(&[
+        ("pgstattuple multi", "multi"),
+        ("pgstattuple geo_gist", "geo_gist"),
+        ("pgstattuple hs_skew_k", "hs_skew_k"),
+        ("pgstattuple bt_dedup", "bt_dedup"),
+        ("pgstattuple-approx approx_mixed", "approx_mixed"),
+        ("pgstatindex bt_drained_pkey", "bt_drained_pkey"),
+        ("pgstathashindex hs_skew_k", "hs_skew_k"),
+        ("pgstatginindex empty_gin", "empty_gin"),
+        ("pgstatbloomindex bl_default", "bl_default"),
         ("list", "pg_class"),
         ("list", "pg_database"),
-    ];
-    let cluster = Fixture::hard(newest()).cluster.copy().without_checksums();
-    let copy = cluster.copy();
-    let server = copy.start();
-    let mut random = seeded(0);
-
-    for (command, relation) in cases {
-        let file = cluster.file(server.client().file_of(relation));
-        let original = fs::read(&file).unwrap();
-        for round in 0..25 {
-            let mut bytes = original.clone();
-            for _ in 0..random.u8(1..20) {
-                // Headers, line pointers and special space are where the structure is.
-                let (start, end) =
-                    pick(&mut random, &[(8, 100), (0, PAGE_SIZE), (8170, PAGE_SIZE)]);
-                let page = random.usize(..bytes.len() / PAGE_SIZE);
-                bytes[page * PAGE_SIZE + random.usize(start..end)] = random.u8(..);
-            }
-            fs::write(&file, bytes).unwrap();
-
-            let outcome = cluster
-                .tools(command)
-                .arguments((command != "list").then_some(relation))
-                .run();
-            let is_explained = matches!(outcome.code, 1 | 3) && !outcome.errors().is_empty();
-            assert!(
-                outcome.code == 0 || is_explained,
-                "{relation}, round {round}: {outcome}"
-            );
-        }
-        fs::write(&file, original).unwrap();
-    }
+    ]);
 }
 
 #[test]

@@ -53,7 +53,7 @@ fn every_single_byte_encoding_comes_out_as_utf8() {
     server.stop();
 
     for (encoding, equal, after, expected) in cases {
-        let ours = cluster.tools("scan letters -d").argument(encoding).text();
+        let ours = cluster.tools(&format!("scan letters -d {encoding}")).text();
         assert_same_text(&ours, &expected[0], encoding);
         for (selection, plan, expected) in [
             (&equal, "--index letters_hash", &expected[1]),

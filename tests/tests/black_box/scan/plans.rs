@@ -124,11 +124,18 @@ fn a_small_limit_reads_little_ahead() {
             .as_u64()
             .unwrap()
     };
-    for plan in ["", "--index items_id", "--index items_id --backward"] {
+    // The highest IDs were never committed, and any scan has to read past those.
+    let backward = "--index items_id --backward --where id<=25000";
+    for plan in ["", "--index items_id", backward] {
         let (few, all) = (blocks_read(&format!("{plan} --limit 3")), blocks_read(plan));
         assert!(
             few * 20 < all,
             "{plan}: {few} blocks for three rows, {all} for all"
+        );
+        let needed = blocks_read(&format!("{plan} --limit 3 --read-mode block"));
+        assert!(
+            few <= 2 * needed + 8,
+            "{plan}: {few} blocks, of which {needed} were needed"
         );
     }
 }

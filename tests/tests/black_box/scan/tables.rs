@@ -3,7 +3,7 @@
 use tests::{Cluster, Fixture, newest, on_every_installation};
 
 use super::oracle::{Selection, ask, assert_same_set, assert_same_text, copy};
-use crate::support::{file_of, shop};
+use crate::support::shop;
 
 #[test]
 fn a_partitioned_table_scans_its_partitions() {
@@ -220,24 +220,4 @@ fn an_inconsistent_directory_needs_permission() {
         &expected,
         "orders",
     );
-}
-
-#[test]
-fn damage_gives_exit_code_3_through_every_plan() {
-    let cluster = shop().cluster.copy();
-    let file = file_of(&cluster, "orders");
-    cluster.edit_page(&file, 0, |page| page[5000] ^= 1);
-
-    for plan in [
-        "",
-        "--count",
-        "--index orders_pkey",
-        "--index orders_pkey --bitmap",
-        "--index orders_hash",
-    ] {
-        let outcome = Selection::new("orders", "", &["id = 1"])
-            .filter(&cluster, plan)
-            .run();
-        outcome.assert_error(3, &["orders", &file, "block 0"]);
-    }
 }
