@@ -144,11 +144,6 @@ impl TidBitmap {
         }
     }
 
-    /// Whether some page is lossy.
-    pub fn has_lossy_pages(&self) -> bool {
-        !self.lossy.is_empty()
-    }
-
     /// The pages, in file order.
     pub fn into_pages(self) -> impl Iterator<Item = (BlockNumber, PageItems)> {
         let mut exact: Vec<(BlockNumber, ItemSet)> = self.exact.into_iter().collect();

@@ -12,6 +12,7 @@ mod relation;
 mod statistics;
 mod transaction;
 pub mod value;
+mod walk;
 
 pub use bitmap::{ItemSet, PageItems, TidBitmap};
 pub use error::{Error, Fault, inspect};
@@ -22,3 +23,4 @@ pub use parallel::{Emit, Merge, run_inline};
 pub use relation::{Progress, ReadOptions, RelationFile};
 pub use statistics::{FreeSpaceRule, TupleStatistics, percent, round_to_hundredths};
 pub use transaction::{MultiXactId, Outcome, TransactionId, TransactionStatus};
+pub use walk::Walk;

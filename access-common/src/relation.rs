@@ -119,9 +119,7 @@ impl RelationFile {
         BlockReader::new(self.options.mode, owner, &self.file, source, settings)
     }
 
-    /// Pins one block, such as a link leads to.
-    #[inline]
-    pub fn pin<'a>(
+    pub(crate) fn pin<'a>(
         &'a self,
         owner: &'a ResourceOwner,
         block: BlockNumber,
@@ -143,7 +141,7 @@ impl RelationFile {
 
     /// An error that says what is wrong with `block`.
     #[cold]
-    pub fn damage(&self, block: BlockNumber, problem: &'static str) -> Error {
+    pub(crate) fn damage(&self, block: BlockNumber, problem: &'static str) -> Error {
         self.file.damage(block, PageFault::Content(problem)).into()
     }
 }

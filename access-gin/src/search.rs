@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use access_common::value::Type;
 use access_common::{
-    Error, IndexTuple, KeyColumn, RelationFile, TidBitmap, inspect, partition_point,
+    Error, IndexTuple, KeyColumn, RelationFile, TidBitmap, Walk, inspect, partition_point,
 };
 use storage_page::{BlockNumber, Page, PageFault, TupleId};
 use storage_readstream::ResourceOwner;
@@ -118,13 +118,9 @@ impl GinIndex {
     ) -> Result<(), Error> {
         let mut found: Vec<TupleId> = Vec::new();
         let mut next: Option<BlockNumber> = start;
-        let mut pages_left: u32 = self.file.block_count();
+        let mut walk: Walk<'_> = Walk::new(&self.file, owner);
         while let Some(block) = next {
-            pages_left = (pages_left.checked_sub(1)).ok_or_else(|| {
-                self.file
-                    .damage(block, "the GIN index's links lead round in a circle")
-            })?;
-            next = inspect(&self.file.pin(owner, block)?, |page: &Page| {
+            next = inspect(&walk.step(block)?, |page: &Page| {
                 Ok(visit(page, &mut found)?)
             })?;
             rows.add(&found);

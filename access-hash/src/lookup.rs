@@ -2,7 +2,7 @@
 //!
 //! An entry holds only its value's hash, so whoever fetches the rows must compare the value too.
 
-use access_common::{Error, IndexTuple, RelationFile, TidSource, inspect, partition_point};
+use access_common::{Error, IndexTuple, RelationFile, TidSource, Walk, inspect, partition_point};
 use storage_page::{BlockNumber, ItemState, Page, PageFault, TupleId};
 use storage_readstream::ResourceOwner;
 
@@ -26,11 +26,10 @@ impl HashIndex {
     pub fn lookup<'a>(&'a self, owner: &'a ResourceOwner, hash: u32) -> Lookup<'a> {
         Lookup {
             index: self,
-            owner,
+            walk: Walk::new(&self.file, owner),
             hash,
             next: Some(self.start_of(self.metadata.bucket_of(hash))),
             unfinished_split_of: None,
-            pages_left: self.file.block_count(),
         }
     }
 
@@ -55,14 +54,12 @@ struct Stop {
 #[derive(Debug)]
 pub struct Lookup<'a> {
     index: &'a HashIndex,
-    owner: &'a ResourceOwner,
+    walk: Walk<'a>,
     hash: u32,
     next: Option<Stop>,
     /// The parent of a bucket whose split was interrupted. It still has all the entries from before
     /// the split, so it is searched too, and their copies in the new bucket are skipped.
     unfinished_split_of: Option<u32>,
-    /// Bounds the walk, in case the links form a cycle.
-    pages_left: u32,
 }
 
 impl TidSource for Lookup<'_> {
@@ -70,11 +67,8 @@ impl TidSource for Lookup<'_> {
         let Some(stop) = self.next.take() else {
             return Ok(false);
         };
-        let file: &RelationFile = &self.index.file;
-        self.pages_left = (self.pages_left.checked_sub(1))
-            .ok_or_else(|| file.damage(stop.block, "the bucket's links lead round in a circle"))?;
 
-        let link: Link = inspect(&file.pin(self.owner, stop.block)?, |page: &Page| {
+        let link: Link = inspect(&self.walk.step(stop.block)?, |page: &Page| {
             let link: Link = Link::of(page, stop.role, stop.bucket)?;
             if stop.role == Role::Bucket && link.is_being_populated {
                 // A bucket's number is its parent's with a higher bit set.

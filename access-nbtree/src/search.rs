@@ -8,9 +8,9 @@ use std::ops::Range;
 use access_common::value::Type;
 use access_common::{
     ChunkIndex, Comparison, Constant, Error, Fault, KeyColumn, RelationFile, ScanKey, Test,
-    TidSource, inspect, partition_point,
+    TidSource, Walk, inspect, partition_point,
 };
-use storage_page::{BlockNumber, CACHE_LINE_BYTES, PAGE_SIZE, Page, PageFault, TupleId};
+use storage_page::{BlockNumber, Page, PageFault, TupleId};
 use storage_readstream::ResourceOwner;
 
 use crate::bounds::Bounds;
@@ -54,13 +54,11 @@ impl Btree {
         order: Order,
     ) -> Search<'a> {
         Search {
-            file: &self.file,
-            owner,
+            walk: Walk::new(&self.file, owner),
             bounds: Bounds::new(&self.columns, keys),
             order,
             next: self.root,
             previous_leaf: None,
-            pages_left: self.file.block_count(),
         }
     }
 }
@@ -90,15 +88,12 @@ impl ChunkIndex for Btree {
 /// A search under way.
 #[derive(Debug)]
 pub struct Search<'a> {
-    file: &'a RelationFile,
-    owner: &'a ResourceOwner,
+    walk: Walk<'a>,
     bounds: Bounds<'a>,
     order: Order,
     next: Option<BlockNumber>,
     /// `None` while still descending.
     previous_leaf: Option<BlockNumber>,
-    /// No search visits a page twice, so more visits than pages mean that the links form a cycle.
-    pages_left: u32,
 }
 
 impl TidSource for Search<'_> {
@@ -106,12 +101,8 @@ impl TidSource for Search<'_> {
         let Some(block) = self.next.take() else {
             return Ok(false);
         };
-        self.pages_left = (self.pages_left.checked_sub(1)).ok_or_else(|| {
-            self.file
-                .damage(block, "the B-tree's links lead round in a circle")
-        })?;
         let known: usize = out.len();
-        self.next = inspect(&self.file.pin(self.owner, block)?, |page: &Page| {
+        self.next = inspect(&self.walk.step(block)?, |page: &Page| {
             self.visit(block, Node::parse(page)?, out)
         })
         .inspect_err(|_| out.truncate(known))?;
@@ -152,11 +143,7 @@ impl Search<'_> {
         let continues: bool = node.role() == Role::HalfDead || self.collect(node, out)?;
         let next: Option<BlockNumber> = ahead.filter(|_| continues);
         if let Some(next) = next {
-            self.owner.prefetch(
-                self.file.file(),
-                next,
-                (0..PAGE_SIZE).step_by(CACHE_LINE_BYTES),
-            );
+            self.walk.prefetch(next);
         }
         Ok(next)
     }

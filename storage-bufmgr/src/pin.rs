@@ -62,15 +62,6 @@ impl<'a> Pin<'a> {
         ExclusiveGuard(self)
     }
 
-    /// Runs `inspect` on the page under a shared lock, and places any fault that it finds.
-    #[inline]
-    pub fn inspect<T>(
-        &self,
-        inspect: impl FnOnce(&Page) -> Result<T, PageFault>,
-    ) -> Result<T, Error> {
-        inspect(&self.lock_shared()).map_err(|fault: PageFault| self.damage(fault))
-    }
-
     /// An error that places `fault` on this page.
     pub fn damage(&self, fault: PageFault) -> Error {
         self.file.damage(self.block(), fault)

@@ -135,17 +135,17 @@ fn a_bucket_being_populated_is_searched_as_the_server_does() {
     server.client().execute(
         "CREATE TABLE numbers (id int);
          CREATE INDEX numbers_id ON numbers USING hash (id);
-         INSERT INTO numbers SELECT generate_series(1, 1200); CHECKPOINT",
+         INSERT INTO numbers SELECT generate_series(1, 2400); CHECKPOINT",
     );
     let file = server.client().file_of("numbers_id");
     let before_split = std::fs::read(cluster.file(&file)).unwrap();
     server
         .client()
-        .execute("INSERT INTO numbers SELECT generate_series(1201, 1400)");
+        .execute("INSERT INTO numbers SELECT generate_series(2401, 2600)");
     server.stop();
-    // Bucket 4, on block 6, was split off bucket 0, on block 1. The parent gets its old entries back.
-    cluster.edit_page(&file, 6, |page| {
-        assert_eq!((page[SPECIAL_FLAGS], page[BUCKET_NUMBER]), (BUCKET, 4));
+    // Bucket 8, on block 10, was split off bucket 0, on block 1. The parent gets its old entries back.
+    cluster.edit_page(&file, 10, |page| {
+        assert_eq!((page[SPECIAL_FLAGS], page[BUCKET_NUMBER]), (BUCKET, 8));
         page[SPECIAL_FLAGS] |= BEING_POPULATED;
     });
     cluster.edit_page(&file, 1, |page| {
@@ -154,7 +154,7 @@ fn a_bucket_being_populated_is_searched_as_the_server_does() {
 
     let served = cluster.copy();
     let server = served.start();
-    let in_new_bucket = "SELECT id FROM numbers WHERE hashint4(id) & 7 = 4 AND id % 10 = 0 AND id NOT BETWEEN 1201 AND 1250";
+    let in_new_bucket = "SELECT id FROM numbers WHERE hashint4(id) & 15 = 8 AND id % 10 = 0 AND id NOT BETWEEN 2401 AND 2500";
     for id in server.client().execute(in_new_bucket).lines() {
         let selection = Selection::new("numbers", "id", &[format!("id = {id}")]);
         let expected = server

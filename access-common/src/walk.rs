@@ -1,0 +1,40 @@
+//! Following links from page to page, without trusting them.
+
+use storage_page::BlockNumber;
+use storage_readstream::{Pin, ResourceOwner};
+
+use crate::{Error, RelationFile};
+
+/// One journey along links, which in a healthy index never comes to a page twice.
+#[derive(Debug)]
+pub struct Walk<'a> {
+    file: &'a RelationFile,
+    owner: &'a ResourceOwner,
+    steps_left: u32,
+}
+
+impl<'a> Walk<'a> {
+    /// A walk in `file` that has not begun.
+    pub fn new(file: &'a RelationFile, owner: &'a ResourceOwner) -> Self {
+        Self {
+            file,
+            owner,
+            steps_left: file.block_count(),
+        }
+    }
+
+    /// Pins the next page. A link past the end is damage, and so are more steps than there are pages.
+    pub fn step(&mut self, block: BlockNumber) -> Result<Pin<'a>, Error> {
+        self.steps_left = (self.steps_left.checked_sub(1)).ok_or_else(|| {
+            self.file
+                .damage(block, "the links that lead to it go round in a circle")
+        })?;
+        self.file.pin(self.owner, block)
+    }
+
+    /// Hints to the processor that all of `block` will be wanted soon.
+    pub fn prefetch(&self, block: BlockNumber) {
+        let lines = (0..storage_page::PAGE_SIZE).step_by(storage_page::CACHE_LINE_BYTES);
+        self.owner.prefetch(self.file.file(), block, lines);
+    }
+}
