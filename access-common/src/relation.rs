@@ -61,6 +61,7 @@ pub struct RelationFile {
     pub(crate) pool: BufferPool,
     file: PoolFile,
     block_count: u32,
+    is_settled: bool,
     pub(crate) options: ReadOptions,
 }
 
@@ -70,9 +71,25 @@ impl RelationFile {
         Ok(Self {
             pool: pool.clone(),
             block_count: file.block_count()?,
+            is_settled: false,
             file,
             options,
         })
+    }
+
+    /// Declares that this file and those that lead into it are from one moment, and do not change.
+    ///
+    /// Pages that disagree with each other are then damage. Otherwise a page may have split, or a vacuum
+    /// have removed a tuple, since the page that leads there was read.
+    #[must_use]
+    pub fn settled(self, is_settled: bool) -> Self {
+        Self { is_settled, ..self }
+    }
+
+    /// See [`Self::settled`].
+    #[inline]
+    pub fn is_settled(&self) -> bool {
+        self.is_settled
     }
 
     /// The pool that it is read through.

@@ -19,6 +19,7 @@ impl HashIndex {
     /// Reads the metapage.
     pub fn open(file: RelationFile) -> Result<Self, Error> {
         let metadata: Box<Metadata> = Box::new(Metadata::read(&file)?);
+        file.inspect_metapage(|_| Ok(metadata.verify_buckets(file.block_count())?))?;
         Ok(Self { file, metadata })
     }
 

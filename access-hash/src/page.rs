@@ -54,6 +54,24 @@ impl Metadata {
         })
     }
 
+    /// Checks what a lookup steers by, which could otherwise lead it to a wrong, but sound, bucket.
+    pub fn verify_buckets(&self, block_count: u32) -> Result<(), PageFault> {
+        let (low, last, high) = (
+            u64::from(self.hashm_lowmask),
+            self.hashm_maxbucket,
+            u64::from(self.hashm_highmask),
+        );
+        let masks_fit: bool = (low + 1).is_power_of_two()
+            && high == 2 * low + 1
+            && (low..=high).contains(&last.into());
+        if !masks_fit || last >= block_count {
+            return Err(PageFault::Content(
+                "its bucket count and masks do not fit each other and the file",
+            ));
+        }
+        Ok(())
+    }
+
     /// Buckets are split one at a time. A hash whose bucket does not exist yet is still in the parent.
     pub fn bucket_of(&self, hash: u32) -> u32 {
         match hash & self.hashm_highmask {
@@ -69,9 +87,10 @@ impl Metadata {
             doubling @ ..10 => doubling,
             doubling => 10 + 4 * (doubling - 10) + (bucket >> (doubling - 3) & 3),
         };
-        let spares: u32 = phase
+        let previous: Option<&u32> = phase
             .checked_sub(1)
-            .map_or(0, |previous| self.hashm_spares[previous as usize]);
+            .and_then(|previous| self.hashm_spares.get(previous as usize));
+        let spares: u32 = previous.copied().unwrap_or(0);
         BlockNumber(bucket).plus(1).plus(spares)
     }
 }

@@ -14,33 +14,20 @@ use crate::{Direction, HeapTuple, Scan};
 pub struct Heap {
     pub(crate) main: RelationFile,
     status: Arc<dyn TransactionStatus>,
-    is_settled: bool,
 }
 
 impl Heap {
     /// The heap in `main`, whose transactions `status` knows.
     pub fn new(main: RelationFile, status: Arc<dyn TransactionStatus>) -> Self {
-        Self {
-            main,
-            status,
-            is_settled: false,
-        }
+        Self { main, status }
     }
 
-    /// Declares that the heap and its indexes are from one moment, and do not change.
-    ///
-    /// Vacuum removes index entries before their tuples, so an entry that leads nowhere is then damage.
-    /// Otherwise it is passed over: a vacuum may have run since the index was read.
-    #[must_use]
-    pub fn settled(self, is_settled: bool) -> Self {
-        Self { is_settled, ..self }
-    }
-
-    /// Whether the heap has a block that an index entry leads to.
+    /// Whether the heap has a block that an index entry leads to. Vacuum removes entries before it
+    /// cuts their pages off, so in a settled file it must.
     #[inline]
     pub(crate) fn has_block(&self, block: BlockNumber) -> Result<bool, storage_readstream::Error> {
         let is_within: bool = block.0 < self.main.block_count();
-        if !is_within && self.is_settled {
+        if !is_within && self.main.is_settled() {
             let problem: &str = "an index entry leads to it, but the table ends before it";
             return Err(self.main.file().damage(block, PageFault::Content(problem)));
         }
@@ -53,7 +40,7 @@ impl Heap {
     }
 
     pub(crate) fn judge(&self) -> Judge<'_> {
-        Judge::new(&*self.status, self.is_settled)
+        Judge::new(&*self.status, self.main.is_settled())
     }
 
     /// Shows every tuple that a query would see to `visit`, in file order, under its page's lock.

@@ -127,6 +127,9 @@ impl<'page> HeapPage<'page> {
                     // Only a committed update is sure to have left its successor in place.
                     match (judge.fate(tuple)?, tuple.hot_successor()) {
                         (Fate::Live, _) => return Ok(Some((item, tuple))),
+                        (Fate::Uncommitted, _) if judge.trusts_inserts => {
+                            return Ok(Some((item, tuple)));
+                        }
                         (Fate::Deleted, Some(successor)) => successor.item,
                         _ => return Ok(None),
                     }

@@ -27,8 +27,10 @@ pub(crate) enum Fate {
 /// Decides fates for one thread, and remembers the outcomes that it had to look up.
 pub(crate) struct Judge<'a> {
     status: &'a dyn TransactionStatus,
-    /// See [`Heap::settled`](crate::Heap::settled).
+    /// Whether an index entry that leads to an unused item is damage.
     pub is_settled: bool,
+    /// Whether a tuple that an index entry leads to counts while its inserter seems to be running.
+    pub trusts_inserts: bool,
     /// A transaction's slot is its number modulo the size.
     cache: [(TransactionId, Outcome); CACHE_SLOTS],
 }
@@ -38,6 +40,7 @@ impl<'a> Judge<'a> {
         Self {
             status,
             is_settled,
+            trusts_inserts: false,
             // True of the invalid transaction, and so a valid filler.
             cache: [(TransactionId(0), Outcome::Aborted); CACHE_SLOTS],
         }

@@ -28,6 +28,8 @@ pub(crate) struct Metadata {
     /// 0 while the index has never held an entry.
     pub btm_root: u32,
     pub btm_level: u32,
+    /// The lowest page that is alone on its level.
+    btm_fastroot: u32,
 }
 
 impl Metadata {
@@ -36,6 +38,9 @@ impl Metadata {
             let metadata: Self = page.contents();
             if metadata.btm_magic != MAGIC || page.special::<Special>()?.btpo_flags & META == 0 {
                 return Err(PageFault::Content("it is not a B-tree's metapage").into());
+            }
+            if (metadata.btm_root == 0) != (metadata.btm_fastroot == 0) {
+                return Err(PageFault::Content("it has only one of a root and a fast root").into());
             }
             Ok(metadata)
         })

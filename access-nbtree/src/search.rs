@@ -57,6 +57,7 @@ impl Btree {
             walk: Walk::new(&self.file, owner),
             bounds: Bounds::new(&self.columns, keys),
             order,
+            checks_links: self.file.is_settled() || order == Order::Backward,
             next: self.root,
             previous_leaf: None,
         }
@@ -89,6 +90,9 @@ impl ChunkIndex for Btree {
 #[derive(Debug)]
 pub struct Search<'a> {
     walk: Walk<'a>,
+    /// Whether every leaf must link back to the one before. Where pages can split meanwhile, moving right
+    /// is safe without that; moving left would skip the new half.
+    checks_links: bool,
     bounds: Bounds<'a>,
     order: Order,
     next: Option<BlockNumber>,
@@ -131,7 +135,8 @@ impl Search<'_> {
                 return Ok(node.next());
             }
             Role::Internal if is_descending => return Ok(Some(self.choose_child(node)?)),
-            Role::Leaf | Role::HalfDead if is_descending || behind == self.previous_leaf => {}
+            Role::Leaf | Role::HalfDead
+                if is_descending || !self.checks_links || behind == self.previous_leaf => {}
             _ => {
                 return Err(PageFault::Content(
                     "it is not the node that the B-tree's links promise",

@@ -69,11 +69,22 @@ impl Cluster {
         }
     }
 
+    /// The names of the databases that users made.
+    pub(crate) fn user_database_names(&self) -> impl Iterator<Item = &str> {
+        let is_users = |database: &&DatabaseEntry| {
+            !database.is_template && database.name != MAINTENANCE_DATABASE
+        };
+        self.0
+            .databases
+            .iter()
+            .filter(is_users)
+            .map(|database| database.name.as_str())
+    }
+
     fn default_database_name(&self) -> &str {
-        let mut made_by_users = (self.0.databases.iter())
-            .filter(|database| !database.is_template && database.name != MAINTENANCE_DATABASE);
+        let mut made_by_users = self.user_database_names();
         match (made_by_users.next(), made_by_users.next()) {
-            (Some(only), None) => &only.name,
+            (Some(only), None) => only,
             _ => MAINTENANCE_DATABASE,
         }
     }

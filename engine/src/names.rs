@@ -72,10 +72,11 @@ pub(crate) fn resolve<'db>(database: &'db Database, text: &str) -> Result<Relati
     match (in_public, candidates.as_slice()) {
         (Some(relation), _) | (None, [relation]) => Ok(*relation),
         (None, []) => Err(Error::Name(format!(
-            "there is no relation {} in database {:?}{}{}",
+            "there is no relation {} in database {:?}{}{}{}",
             text.trim(),
             database.name(),
             suggest_relations(database, text, name),
+            other_databases(database),
             absence_advice(database.cluster().state()),
         ))),
         (None, _) => Err(Error::Name(format!(
@@ -97,6 +98,24 @@ pub(crate) fn unknown_database<'a>(
         known.join(", "),
         absence_advice(state),
     ))
+}
+
+fn other_databases(database: &Database) -> String {
+    let others = database
+        .cluster()
+        .user_database_names()
+        .filter(|&name| name != database.name());
+    match others
+        .take(SUGGESTIONS_MAX)
+        .collect::<Vec<&str>>()
+        .as_slice()
+    {
+        [] => String::new(),
+        names => format!(
+            "; -d chooses another database, such as {}",
+            names.join(" or ")
+        ),
+    }
 }
 
 fn absence_advice(state: DirectoryState) -> Verdict {

@@ -91,6 +91,13 @@ impl<'db> Relation<'db> {
         })
     }
 
+    /// How many bytes shorter its main fork is than when it was last vacuumed or analyzed. That suggests an
+    /// incomplete copy, but restored statistics and crashes can also leave the record too high.
+    pub fn shortfall_bytes(&self) -> Result<u64, Error> {
+        let recorded: u64 = u64::from(self.entry.pages) * storage_page::PAGE_SIZE as u64;
+        Ok(recorded.saturating_sub(self.open_main()?.size_bytes()))
+    }
+
     /// Loads its main fork into the pool.
     pub fn prewarm(&self) -> Result<(), Error> {
         self.read(|main: RelationFile| {

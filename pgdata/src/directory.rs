@@ -77,7 +77,7 @@ impl DataDirectory {
 
     /// The heap in `main`, one of this directory's files.
     pub fn heap(&self, main: RelationFile) -> Heap {
-        Heap::new(main, self.0.transactions.clone()).settled(self.0.opened_consistent)
+        Heap::new(main, self.0.transactions.clone())
     }
 
     /// Looks at the directory again. It is consistent only if no server has touched it since it was
@@ -103,6 +103,10 @@ impl DataDirectory {
             settings.reread_pause = REREAD_PAUSE;
         }
         settings
+    }
+
+    pub(crate) fn was_consistent(&self) -> bool {
+        self.0.opened_consistent
     }
 
     /// Where a database keeps its files in a tablespace, relative to the root.

@@ -111,6 +111,19 @@ impl<'a> Runner<'a> {
         false
     }
 
+    /// For a consistent directory: warns of those of `relations` that may have lost their end.
+    pub fn warn_of_short<'db>(&self, relations: impl Iterator<Item = Relation<'db>>) {
+        for relation in relations {
+            if let Ok(bytes @ 1..) = relation.shortfall_bytes() {
+                self.console.warn(format_args!(
+                    "{} is {} shorter than pg_class.relpages says; if this is a copy, it may be incomplete",
+                    relation.name(),
+                    ByteSize(bytes),
+                ));
+            }
+        }
+    }
+
     /// For an inconsistent directory: warns that some of `relations` may not be as empty as they look.
     pub fn warn_of_empty<'db>(&self, relations: impl Iterator<Item = Relation<'db>>) {
         let empty = relations.filter(|relation| relation.looks_empty().unwrap_or(false));

@@ -33,11 +33,14 @@ pub(super) struct ToastReader<'a> {
 
 impl<'a> ToastReader<'a> {
     pub fn new(toast: &'a Toast, owner: &'a ResourceOwner) -> Self {
+        // A visible row vouches for its chunks, even if their commit has not reached `pg_xact` yet.
+        let mut judge: Judge<'a> = toast.heap.judge();
+        judge.trusts_inserts = true;
         Self {
             owner,
             index: &*toast.index,
             chunks: TidScan::new(&toast.heap, owner, Vec::new(), Strategy::BulkRead),
-            judge: toast.heap.judge(),
+            judge,
             compressed: Vec::new(),
         }
     }

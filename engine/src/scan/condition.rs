@@ -148,6 +148,9 @@ fn parse_value(text: &str) -> Result<String, ConditionError> {
             _ if text.eq_ignore_ascii_case("null") => Err(ConditionError(
                 "nothing compares with NULL; write COLUMN is null, or 'null' for the word",
             )),
+            _ if text.starts_with('"') && text.ends_with('"') => Err(ConditionError(
+                "double quotes are for column names; put the value in single quotes",
+            )),
             _ if looks_like_two_conditions(text) => Err(ConditionError(
                 "give each condition separately, or put the value in single quotes",
             )),
@@ -216,6 +219,7 @@ mod tests {
             "id == 5",
             "id =",
             "t = NULL",
+            "t = \"a\"",
             "t = 'a",
             "t = 'a' or t = 'b'",
             "t = a and id > 5",

@@ -37,7 +37,7 @@ enum Method {
 /// An open index, with the question for it.
 #[derive(Debug)]
 pub(super) struct IndexPlan<'db> {
-    index: Relation<'db>,
+    pub index: Relation<'db>,
     method: Method,
     /// The table's columns on which the index answers every key exactly.
     answered_columns: Vec<usize>,

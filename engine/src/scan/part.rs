@@ -167,7 +167,14 @@ impl<'db> Part<'db> {
         let culprit: Option<Relation<'db>> = cause
             .path()
             .and_then(|path| others.find(|other| other.owns_file(path)));
-        culprit.unwrap_or(self.relation).failure(cause)
+        let mut error: Error = culprit.unwrap_or(self.relation).failure(cause);
+        // When the table disagrees with an index entry, either may be the damaged one.
+        if let (None, Plan::Index { plan, .. }, Error::Relation { relation, .. }) =
+            (culprit, &self.plan, &mut error)
+        {
+            *relation = format!("{relation}, through {}", plan.index.name());
+        }
+        error
     }
 }
 

@@ -165,8 +165,9 @@ pub struct RelationEntry {
     pub is_valid: bool,
     /// False for a materialized view that was never refreshed.
     pub is_populated: bool,
+    /// Its length in pages when it was last vacuumed or analyzed.
+    pub pages: u32,
     pub(crate) column_count: u16,
     pub(super) tablespace: Oid,
-    pub(super) pages: u32,
     pub(super) tuples: f32,
 }

@@ -102,7 +102,7 @@ impl Catalog {
                 return Err(storage_readstream::Error::from(FileError::Missing { path }).into());
             }
         }
-        Ok(main)
+        Ok(main.settled(self.directory.was_consistent()))
     }
 
     /// Opens and measures a fork that a relation need not have.

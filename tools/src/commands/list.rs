@@ -45,6 +45,7 @@ pub fn run(runner: &Runner<'_>, arguments: &ListArguments) -> Result<(), Failure
         columns: COLUMNS.to_vec(),
         rows,
         consistent: runner.confirm_consistent(),
+        is_report: false,
     };
     Ok(listing.print(runner.flags.format.unwrap_or_default())?)
 }

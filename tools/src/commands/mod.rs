@@ -1,6 +1,7 @@
 //! The commands.
 
 mod list;
+mod manual;
 mod scan;
 mod statistics;
 
@@ -32,6 +33,6 @@ pub fn run(arguments: &Arguments, console: &Console) -> Result<(), Failure> {
             clap_complete::generate(*shell, &mut Arguments::command(), "tools", &mut script);
             Ok(io::stdout().write_all(&script)?)
         }
-        Command::Man => Ok(clap_mangen::Man::new(Arguments::command()).render(&mut io::stdout())?),
+        Command::Man => Ok(io::stdout().write_all(&manual::render()?)?),
     }
 }

@@ -20,7 +20,9 @@ pub fn run(runner: &Runner<'_>, arguments: &ScanArguments) -> Result<(), Failure
     let tables: Vec<Relation<'_>> = scan.tables().collect();
     // Rows are printed as they are found, so the warnings have to come first.
     let consistent: bool = runner.confirm_consistent();
-    if !consistent {
+    if consistent {
+        runner.warn_of_short(tables.iter().copied());
+    } else {
         runner.warn_of_empty(tables.iter().copied());
     }
     runner.prewarm(&tables);

@@ -69,13 +69,15 @@ pub fn run(runner: &Runner<'_>, report: &Report, selection: &Selection) -> Resul
 
     // With nothing to report, the errors have said all there is to say.
     let consistent: bool = !results.iter().any(Result::is_ok) || runner.confirm_consistent();
-    if !consistent {
+    let measured = relations
+        .iter()
+        .zip(&results)
+        .filter(|(_, result)| result.is_ok())
+        .map(|(relation, _)| *relation);
+    if consistent {
+        runner.warn_of_short(measured);
+    } else {
         // Dozens of catalogs and TOAST tables really are empty, and nobody has named them.
-        let measured = relations
-            .iter()
-            .zip(&results)
-            .filter(|(_, result)| result.is_ok())
-            .map(|(relation, _)| *relation);
         runner.warn_of_empty(measured.filter(|relation| !(selection.all && relation.is_system())));
     }
     let rows: Vec<Vec<Cell>> = results
@@ -87,6 +89,7 @@ pub fn run(runner: &Runner<'_>, report: &Report, selection: &Selection) -> Resul
         columns: report.columns.to_vec(),
         rows,
         consistent,
+        is_report: true,
     };
     Ok(listing.print(runner.flags.format.unwrap_or_default())?)
 }

@@ -78,12 +78,18 @@ pub struct Listing {
     pub rows: Vec<Vec<Cell>>,
     /// Whether the directory held everything, before and after the work.
     pub consistent: bool,
+    /// Whether it is about relations that were asked for, and so usually has one row.
+    pub is_report: bool,
 }
 
 impl Listing {
     pub fn print(&self, format: Format) -> io::Result<()> {
         let text: Vec<u8> = match format {
-            Format::Table => table::render(&self.columns, &self.rows).into_bytes(),
+            Format::Table => match self.rows.as_slice() {
+                [] if self.is_report => Vec::new(),
+                [row] if self.is_report => table::render_sideways(&self.columns, row).into(),
+                rows => table::render(&self.columns, rows).into(),
+            },
             Format::Json => self.to_json()?,
             Format::Csv => self.to_csv()?,
         };

@@ -11,9 +11,6 @@ use crate::console::Failure;
 /// Jobs hand over their text in pieces of about this size.
 const CHUNK_BYTES: usize = 256 << 10;
 
-/// A table needs its columns' widths, so it is printed in pages of this many rows.
-const TABLE_PAGE_ROWS: usize = 1000;
-
 pub fn print_rows(
     scan: &Scan<'_>,
     format: Format,
@@ -193,25 +190,45 @@ fn is_json_number(value: Value<'_>) -> bool {
     }
 }
 
+/// A table needs its columns' widths, so it is printed in pages, each with its own heading.
 fn print_table(scan: &Scan<'_>, names: &[&str], out: &mut dyn Write) -> Result<(), Failure> {
-    let work = |rows: &mut Rows<'_>, emit: Emit<'_, Vec<Cell>>| {
-        while let Some(row) = rows.next_row()? {
-            let cells: Result<Vec<Cell>, engine::Error> = (0..names.len())
-                .map(|column| row.text(column).map(Cell::from))
-                .collect();
-            if !emit(cells?) {
-                break;
-            }
+    let work = |rows: &mut Rows<'_>, emit: Emit<'_, String>| loop {
+        let mut page: Vec<Vec<Cell>> = Vec::new();
+        let result: Result<(), engine::Error> = fill_page(rows, names.len(), &mut page);
+        if page.is_empty() || !emit(table::render(names, &page)) || result.is_err() {
+            return result;
         }
-        Ok(())
     };
-    let mut page: Vec<Vec<Cell>> = Vec::new();
-    scan.map_rows(work, |row: Vec<Cell>| {
-        if page.len() == TABLE_PAGE_ROWS {
-            writeln!(out, "{}", table::render(names, &std::mem::take(&mut page)))?;
-        }
-        page.push(row);
-        Ok::<(), Failure>(())
+    let mut is_first: bool = true;
+    scan.map_rows(work, |page: String| {
+        let gap: &str = if std::mem::take(&mut is_first) {
+            ""
+        } else {
+            "\n"
+        };
+        write!(out, "{gap}{page}").map_err(Failure::from)
     })?;
-    Ok(out.write_all(table::render(names, &page).as_bytes())?)
+    if is_first {
+        out.write_all(table::render(names, &[]).as_bytes())?;
+    }
+    Ok(())
+}
+
+fn fill_page(
+    rows: &mut Rows<'_>,
+    columns: usize,
+    page: &mut Vec<Vec<Cell>>,
+) -> Result<(), engine::Error> {
+    let mut bytes: usize = 0;
+    while bytes < CHUNK_BYTES
+        && let Some(row) = rows.next_row()?
+    {
+        let texts: Vec<Option<String>> = (0..columns)
+            .map(|column| row.text(column))
+            .collect::<Result<_, _>>()?;
+        bytes += size_of::<Cell>() * columns.max(1)
+            + texts.iter().flatten().map(String::len).sum::<usize>();
+        page.push(texts.into_iter().map(Cell::from).collect());
+    }
+    Ok(())
 }

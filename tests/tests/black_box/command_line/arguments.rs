@@ -83,3 +83,13 @@ fn the_database_defaults_to_pgdatabase_then_the_only_one_then_postgres() {
         .run()
         .assert_error(1, &["nroth", "north"]);
 }
+
+#[test]
+fn the_manual_page_and_completions_cover_each_commands_flags() {
+    for command in ["man", "completions bash"] {
+        let text = Tools::new(command).text().replace('\\', "");
+        for flag in ["--allow-inconsistent", "--all-databases", "--io-method"] {
+            assert!(text.contains(flag), "{command} lacks {flag}");
+        }
+    }
+}

@@ -133,3 +133,13 @@ fn reports_keep_the_order_of_the_names_and_survive_a_bad_one() {
     let relations: Vec<_> = rows.iter().map(|row| &row["relation"]).collect();
     assert_eq!(relations, ["public.toasty", "public.bulk"]);
 }
+
+#[test]
+fn an_unknown_name_points_to_the_other_databases() {
+    let cluster = tests::Cluster::new(tests::newest());
+    cluster.execute("CREATE DATABASE north; CREATE DATABASE south;");
+    cluster
+        .tools("pgstattuple orders")
+        .run()
+        .assert_error(1, &["orders", "-d", "north", "south"]);
+}

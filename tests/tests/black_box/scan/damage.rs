@@ -1,6 +1,7 @@
 //! Scans of damaged files end with an error that says where, and never crash or hang.
 
 use std::fs;
+use std::ops::Range;
 
 use tests::{Cluster, PAGE_SIZE, newest};
 
@@ -37,6 +38,83 @@ fn a_leaf_that_links_backward_is_named() {
         .tools("scan orders --index orders_pkey --count")
         .run();
     outcome.assert_error(3, &["orders_pkey", &file, "block 1"]);
+}
+
+#[test]
+fn a_metapage_that_would_hide_entries_is_damage() {
+    const BTM_ROOT: Range<usize> = 32..36;
+    const HASHM_MAXBUCKET: Range<usize> = 48..52;
+    const HASHM_HIGHMASK: Range<usize> = 52..56;
+    let cases = [
+        ("orders_pkey", BTM_ROOT, 0),
+        ("orders_hash", HASHM_HIGHMASK, 0),
+        (
+            "orders_hash",
+            HASHM_MAXBUCKET.start..HASHM_HIGHMASK.end,
+            0xFF,
+        ),
+    ];
+    for (index, field, byte) in cases {
+        let cluster = shop().cluster.copy().without_checksums();
+        let file = file_of(&cluster, index);
+        cluster.edit_page(&file, 0, |page| page[field].fill(byte));
+        let outcome = cluster
+            .tools(&format!("scan orders --index {index} --where id=1"))
+            .run();
+        outcome.assert_error(3, &[index, "block 0"]);
+    }
+}
+
+#[test]
+fn a_table_shorter_than_its_statistics_gets_a_warning() {
+    let cluster = shop().cluster.copy();
+    let file = cluster.execute("ANALYZE orders; SELECT pg_relation_filepath('orders')");
+    cluster.truncate(file.trim(), 10 * PAGE_SIZE as u64);
+    for command in ["scan orders --count", "pgstattuple orders"] {
+        cluster
+            .tools(command)
+            .run()
+            .assert_code(0)
+            .assert_warning(&["orders", "shorter"]);
+    }
+}
+
+/// The later ranges have more output than may wait, so their jobs are held back when the scan fails.
+#[test]
+fn a_parallel_scan_prints_the_rows_before_a_bad_page_and_ends() {
+    let cluster = Cluster::new(newest());
+    let server = cluster.start();
+    server.client().execute(
+        "CREATE TABLE long (id int, body text) WITH (fillfactor = 10);
+         INSERT INTO long SELECT g, repeat('x', 60000) FROM generate_series(1, 1000) g",
+    );
+    let file = server.client().file_of("long");
+    let rows_before = server
+        .client()
+        .value("SELECT count(*) FROM long WHERE ctid < '(20,0)'");
+    assert!(
+        server
+            .client()
+            .value("SELECT pg_relation_size('long') / 8192")
+            .parse::<u32>()
+            .unwrap()
+            > 768
+    );
+    server.stop();
+    cluster.edit_page(&file, 20, |page| page[5000] ^= 1);
+
+    for format in ["csv", "json", "table"] {
+        let outcome = cluster
+            .tools(&format!("scan long --jobs 3 --format {format}"))
+            .run();
+        outcome.assert_error(3, &["long", "block 20"]);
+        let printed = outcome
+            .stdout
+            .lines()
+            .filter(|line| line.contains("xxx"))
+            .count();
+        assert_eq!(printed.to_string(), rows_before, "{format}");
+    }
 }
 
 #[test]
