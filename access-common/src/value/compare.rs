@@ -6,7 +6,7 @@
 use std::cmp::Ordering;
 
 use super::bytes::{fixed, until_nul, without_padding};
-use super::{Array, Inet, Interval, MalformedValue, Numeric, Type, float};
+use super::{Array, Inet, Interval, Jsonb, MalformedValue, Numeric, Type, float};
 
 impl Type {
     /// Compares two datums as the server does, with text in bytewise order.
@@ -55,7 +55,9 @@ impl Type {
             Type::Array(element) => {
                 Array::decode(element, left)?.compare(&Array::decode(element, right)?)?
             }
-            Type::Json | Type::Jsonb => {
+            Type::Jsonb if Jsonb::new(left).equals(&Jsonb::new(right))? => Ordering::Equal,
+            Type::Jsonb => left.cmp(right),
+            Type::Json => {
                 return Err(MalformedValue("json values cannot be compared"));
             }
             Type::Int2

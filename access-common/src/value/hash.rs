@@ -5,7 +5,7 @@
 //! those, twelve at a time, in three words of state.
 
 use super::bytes::{fixed, until_nul, without_padding};
-use super::{Array, Inet, Interval, MalformedValue, Numeric, Type};
+use super::{Array, Inet, Interval, Jsonb, MalformedValue, Numeric, Type};
 
 impl Type {
     /// The hash that hash and bloom indexes keep for a datum, or `None` for a type without
@@ -38,7 +38,8 @@ impl Type {
             Type::Array(element) if element.has_equality() => {
                 hash_array(&Array::decode(element, datum)?)?
             }
-            Type::Json | Type::Jsonb | Type::Array(_) => return Ok(None),
+            Type::Jsonb => Jsonb::new(datum).hash()?,
+            Type::Json | Type::Array(_) => return Ok(None),
         }))
     }
 }

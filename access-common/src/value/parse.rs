@@ -6,12 +6,14 @@
 
 use super::scanner::{from_ascii, plain_decimal};
 use super::types::NAME_LENGTH;
-use super::{ParseError, Type, array_text, binary, datetime, float, inet, interval, numeric};
+use super::{
+    ParseError, Type, array_text, binary, datetime, float, inet, interval, jsonb, numeric,
+};
 
 impl Type {
     /// Turns a value's usual text form, in the database's encoding, into a datum that
     /// [`Type::decode`] accepts. A `timestamptz` without a zone is taken as UTC. There is no
-    /// parser for `json` and `jsonb`.
+    /// parser for `json`.
     pub fn parse(&self, text: &[u8]) -> Result<Vec<u8>, ParseError> {
         let trimmed = text.trim_ascii();
         let datum = match self {
@@ -35,7 +37,8 @@ impl Type {
             Type::Interval => interval::parse(trimmed),
             Type::FiniteInterval => interval::parse_finite(trimmed),
             Type::Uuid => binary::parse_uuid(trimmed),
-            Type::Json | Type::Jsonb => None,
+            Type::Json => None,
+            Type::Jsonb => jsonb::parse(text),
             Type::Inet => inet::parse_inet(trimmed),
             Type::Cidr => inet::parse_cidr(trimmed),
             Type::Enum(definition) => definition.parse(text),
@@ -70,7 +73,8 @@ impl Type {
                 "an interval such as 90 minutes or 1 year 2 mons 3 days 04:05:06"
             }
             Type::Uuid => "32 hexadecimal digits, with or without hyphens",
-            Type::Json | Type::Jsonb => "another type, as json values can only be printed",
+            Type::Jsonb => "a JSON document, with \\u escapes only for ASCII",
+            Type::Json => "another type, as json values can only be printed",
             Type::Inet => "an address such as 192.168.0.1, 192.168.0.1/24 or 2001:db8::1",
             Type::Cidr => "a network such as 192.168.0.0/24, with no bits set after the prefix",
             Type::Enum(_) => "one of the enum's labels",

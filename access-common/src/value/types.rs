@@ -171,7 +171,7 @@ impl Type {
     /// Whether [`Type::compare`] can tell equal values from unequal ones.
     pub fn has_equality(&self) -> bool {
         match self {
-            Type::Json | Type::Jsonb => false,
+            Type::Json => false,
             Type::Array(element) => element.has_equality(),
             _ => true,
         }

@@ -121,7 +121,9 @@ impl Schema<'_> {
                 table_column,
                 column: KeyColumn {
                     layout: stored.attribute.layout,
-                    is_ordered: is_understood && is_bytewise,
+                    is_ordered: is_understood
+                        && is_bytewise
+                        && column_type.is_some_and(Type::has_order),
                     descending: row.options & DESCENDING != 0,
                     nulls_first: row.options & NULLS_FIRST != 0,
                 },

@@ -21,8 +21,8 @@ pub enum Support {
     Incomparable,
     /// The server has equality for it, but no order.
     Unordered,
-    /// The server orders it, but we need only print it.
-    Printed,
+    /// The server orders it, but we need only equality, through every index.
+    Equated,
     /// Conditions work, in sequential and B-tree scans.
     Ordered,
     /// Hash lookups work.
@@ -213,7 +213,7 @@ pub const TYPES: &[Type] = &[
     },
     Type {
         name: "jsonb",
-        support: Support::Printed,
+        support: Support::Equated,
         extremes: DOCUMENTS,
         random: |random| document(random, 3),
     },

@@ -64,7 +64,7 @@ fn create_tables(sampled: &Type, random: &mut Rng) -> String {
            WHERE cardinality(flat) >= 2;",
         rows.join(", ")
     );
-    if sampled.support >= Support::Printed {
+    if sampled.support >= Support::Equated {
         script += &format!("CREATE INDEX {values}_btree ON {values} (sample);");
     }
     if sampled.support >= Support::Unordered {
@@ -153,15 +153,15 @@ fn random_selections(client: &Client<'_>, sampled: &Type, random: &mut Rng) -> V
 
 fn assert_plans_match(cluster: &Cluster, support: Support, selection: &Selection, expected: &str) {
     let values = &selection.table;
-    let mut plans = vec![(String::new(), support != Support::Printed)];
-    if support >= Support::Printed {
-        plans.push((
-            format!("--index {values}_btree"),
-            support >= Support::Ordered,
-        ));
+    let is_equality = selection.conditions[0].starts_with("sample = ");
+    let is_supported = is_equality || support != Support::Equated;
+    let mut plans = vec![(String::new(), is_supported)];
+    if support >= Support::Equated {
+        plans.push((format!("--index {values}_btree"), is_supported));
     }
-    if selection.conditions[0].starts_with("sample = ") {
-        plans.push((format!("--index {values}_hash"), support >= Support::Hashed));
+    if is_equality {
+        let is_required = matches!(support, Support::Equated | Support::Hashed);
+        plans.push((format!("--index {values}_hash"), is_required));
     }
 
     for (flags, is_required) in plans {
