@@ -146,14 +146,6 @@ impl<'page> HeapPage<'page> {
         .into())
     }
 
-    /// Asks the processor for the start of an item's columns.
-    #[inline]
-    pub fn prefetch_tuple(self, item: ItemNumber) {
-        if let Some(pointer) = self.0.line_pointers().get(item.index()) {
-            storage_page::prefetch(self.0.bytes().as_ptr().wrapping_add(pointer.offset() + 24));
-        }
-    }
-
     /// The bytes that the page's tuples take on average, or 0 if it has none.
     #[inline]
     pub fn tuple_stride(self) -> usize {

@@ -145,12 +145,12 @@ impl Search<'_> {
             }
         }
         self.previous_leaf = Some(block);
-        let continues: bool = node.role() == Role::HalfDead || self.collect(node, out)?;
-        let next: Option<BlockNumber> = ahead.filter(|_| continues);
-        if let Some(next) = next {
-            self.walk.prefetch(next);
+        if let Some(ahead) = ahead.filter(|_| !is_descending) {
+            // A search that has come this far is a long one.
+            self.walk.prefetch(ahead);
         }
-        Ok(next)
+        let continues: bool = node.role() == Role::HalfDead || self.collect(node, out)?;
+        Ok(ahead.filter(|_| continues))
     }
 
     /// Whether the search starts at or after this pivot.

@@ -12,7 +12,7 @@ use std::mem::offset_of;
 
 use bytemuck::{Pod, Zeroable};
 
-use crate::checksum::checksum;
+use crate::checksum::checksums;
 use crate::{BlockNumber, ItemNumber, LinePointer, PageFault};
 
 /// The size of every page.
@@ -176,20 +176,28 @@ impl Page {
 
     /// Stores the checksum that the page should carry at `block`.
     pub fn set_checksum(&mut self, block: BlockNumber) {
-        self.header_mut().pd_checksum = checksum(self, block);
+        [self.header_mut().pd_checksum] = checksums([self], block);
     }
 
     /// Checks the stored checksum. A new page has none.
     pub fn verify_checksum(&self, block: BlockNumber) -> Result<(), PageFault> {
-        if self.is_new() {
-            return Ok(());
-        }
-        let stored: u16 = self.header().pd_checksum;
-        let computed: u16 = checksum(self, block);
-        if stored != computed {
-            return Err(PageFault::Checksum { stored, computed });
-        }
-        Ok(())
+        let [result] = Self::verify_checksums([self], block);
+        result
+    }
+
+    /// The same for adjacent blocks. Two at a time are quickest.
+    pub fn verify_checksums<const N: usize>(
+        pages: [&Self; N],
+        first_block: BlockNumber,
+    ) -> [Result<(), PageFault>; N] {
+        let computed: [u16; N] = checksums(pages, first_block);
+        std::array::from_fn(|page: usize| {
+            let (stored, computed) = (pages[page].header().pd_checksum, computed[page]);
+            match stored == computed || pages[page].is_new() {
+                true => Ok(()),
+                false => Err(PageFault::Checksum { stored, computed }),
+            }
+        })
     }
 
     /// Checks that the header describes a possible page, or that the whole page is zeros.

@@ -3,12 +3,14 @@
 //! Every page is fetched, even if the visibility map calls it all-visible: a vacuum may have removed
 //! the bitmap's tuples from it since the bitmap was built.
 
+use std::iter::Peekable;
+
 use access_common::{Error, Fault, PageItems, inspect};
 use storage_page::{BlockNumber, ItemNumber, Page, TupleId};
 use storage_readstream::{BlockReader, BlockSource, Next, ResourceOwner, StreamSettings};
 
 use super::{Reached, strategy_for};
-use crate::page::HeapPage;
+use crate::page::{HeapPage, likely_offsets};
 use crate::visibility::Judge;
 use crate::{Heap, HeapTuple};
 
@@ -16,7 +18,23 @@ type PageIterator<'a> = Box<dyn Iterator<Item = (BlockNumber, PageItems)> + 'a>;
 
 struct Pages<'a> {
     heap: &'a Heap,
-    pages: PageIterator<'a>,
+    owner: &'a ResourceOwner,
+    pages: Peekable<PageIterator<'a>>,
+    /// The size of the tuples on the consumer's latest page.
+    stride: usize,
+}
+
+impl Pages<'_> {
+    /// Asks the processor for the page after the one that is being handed out.
+    #[inline]
+    fn prefetch_following(&mut self) {
+        if let Some((block, PageItems::Exact(items))) = self.pages.peek() {
+            let offsets = items
+                .iter()
+                .flat_map(|item: ItemNumber| likely_offsets(item, self.stride));
+            self.owner.prefetch(self.heap.main.file(), *block, offsets);
+        }
+    }
 }
 
 impl BlockSource for Pages<'_> {
@@ -25,7 +43,10 @@ impl BlockSource for Pages<'_> {
     #[inline]
     fn next_block(&mut self) -> Result<Next<PageItems>, storage_readstream::Error> {
         Ok(match self.pages.next() {
-            Some((block, items)) if self.heap.has_block(block)? => Next::Block(block, items),
+            Some((block, items)) if self.heap.has_block(block)? => {
+                self.prefetch_following();
+                Next::Block(block, items)
+            }
             _ => Next::End,
         })
     }
@@ -42,7 +63,16 @@ impl<'a> BitmapScan<'a> {
             settings
         };
         Self {
-            reader: heap.main.reader(owner, Pages { heap, pages }, hints),
+            reader: heap.main.reader(
+                owner,
+                Pages {
+                    heap,
+                    owner,
+                    pages: pages.peekable(),
+                    stride: 0,
+                },
+                hints,
+            ),
         }
     }
 
@@ -63,10 +93,7 @@ impl<'a> BitmapScan<'a> {
                     visit(TupleId { block, item }, tuple, Reached::ByPage)
                 });
             };
-            // All the tuples are asked for first, so that the trips to memory overlap.
-            roots
-                .iter()
-                .for_each(|root: ItemNumber| page.prefetch_tuple(root));
+            self.reader.source_mut().stride = page.tuple_stride();
             for root in roots.iter() {
                 if let Some((item, tuple)) = page.visible_version(root, judge)? {
                     visit(TupleId { block, item }, tuple, Reached::ByIndex)?;

@@ -89,11 +89,25 @@ impl Fill {
         }
     }
 
-    fn verify(&self, page: &mut Page, block: BlockNumber) -> ReadOutcome {
-        let checksum: Result<(), PageFault> = match self.verify_checksums {
-            true => page.verify_checksum(block),
-            false => Ok(()),
+    /// Verifies `N` frames that have been filled, from the one at `position` on, and ends their reads.
+    fn settle<const N: usize>(&self, ids: [FrameId; N], position: usize) {
+        // SAFETY: the transfer is over, the frames are distinct, and the claim on each lasts until its
+        // `end_read` below.
+        let pages: [&mut Page; N] = ids.map(|id: FrameId| unsafe { &mut *self.frames.page(id) });
+        let checksums: [Result<(), PageFault>; N] = match self.verify_checksums {
+            true => Page::verify_checksums(
+                pages.each_ref().map(|page| &**page),
+                self.first_block.plus(position as u32),
+            ),
+            false => [Ok(()); N],
         };
+        for ((id, page), checksum) in ids.into_iter().zip(pages).zip(checksums) {
+            let outcome: ReadOutcome = self.judge(page, checksum);
+            self.frames.get(id).end_read(outcome);
+        }
+    }
+
+    fn judge(&self, page: &mut Page, checksum: Result<(), PageFault>) -> ReadOutcome {
         let header: Result<(), PageFault> = page.verify_header();
         let Err(fault) = checksum.and(header) else {
             return ReadOutcome::Valid;
@@ -125,15 +139,18 @@ impl Destination for Fill {
         if let Err(cause) = result {
             self.report(|| Failure::Io(cause));
         }
-        for (position, &id) in self.claimed.iter().enumerate() {
-            let outcome: ReadOutcome = if position < filled / PAGE_SIZE {
-                // SAFETY: the transfer is over, and the claim lasts until `end_read` below.
-                let page: &mut Page = unsafe { &mut *self.frames.page(id) };
-                self.verify(page, self.first_block.plus(position as u32))
-            } else {
-                ReadOutcome::Failed
-            };
-            self.frames.get(id).end_read(outcome);
+        let (arrived, lost) = self
+            .claimed
+            .split_at(self.claimed.len().min(filled / PAGE_SIZE));
+        let (pairs, odd) = arrived.as_chunks::<2>();
+        for (number, &pair) in pairs.iter().enumerate() {
+            self.settle(pair, 2 * number);
+        }
+        if let &[id] = odd {
+            self.settle([id], arrived.len() - 1);
+        }
+        for &id in lost {
+            self.frames.get(id).end_read(ReadOutcome::Failed);
         }
     }
 }
