@@ -7,7 +7,7 @@ use std::process::Command;
 use std::time::Instant;
 
 use rustix::fs::{Advice, fadvise};
-use tests::{Client, assert_same_rows, run, temporary_folder};
+use tests::{Client, Cluster, assert_same_rows, run, temporary_folder};
 
 use crate::database::Database;
 use crate::ours::{self, Sample};
@@ -68,6 +68,11 @@ fn against_postgres(database: &Database, rows: &[&Row], pool: &str) -> Vec<Measu
         check_answer(database, &server.client(), row);
     }
     server.stop();
+    for row in rows.iter().filter(|row| row.group == Group::Warm) {
+        for cluster in [&database.served, &database.stopped] {
+            reload(&segments(database, cluster, row.relation));
+        }
+    }
 
     let mut rounds: Vec<Vec<Measurement>> = rows.iter().map(|_| Vec::new()).collect();
     for io_method in &io_methods {
@@ -134,7 +139,7 @@ fn check_answer(database: &Database, client: &Client<'_>, row: &Row) {
 
 fn against_plain_read(database: &Database, row: &Row) -> Measurement {
     eprintln!("timing {} cold", row.title());
-    let segments = segments(database, row.relation);
+    let segments = segments(database, &database.stopped, row.relation);
     let (mut ours, mut theirs) = (Vec::new(), Vec::new());
     for _ in 0..COLD_TURNS {
         evict(&segments);
@@ -145,12 +150,12 @@ fn against_plain_read(database: &Database, row: &Row) -> Measurement {
     Measurement::new(&ours, theirs, None)
 }
 
-/// The files of a relation's main fork, in our copy of the database.
-fn segments(database: &Database, relation: &str) -> Vec<PathBuf> {
+/// The files of a relation's main fork, in one copy of the database.
+fn segments(database: &Database, copy: &Cluster, relation: &str) -> Vec<PathBuf> {
     let first = database
         .served
         .execute(&format!("SELECT pg_relation_filepath('{relation}')"));
-    let first = database.stopped.file(first.trim());
+    let first = copy.file(first.trim());
     let later = (1..).map(|number| first.with_extension(number.to_string()));
     std::iter::once(first.clone())
         .chain(later.take_while(|path| path.exists()))
@@ -163,6 +168,18 @@ fn evict(segments: &[PathBuf]) {
         // The kernel keeps dirty pages, whatever it is advised.
         file.sync_all().unwrap();
         fadvise(&file, 0, None, Advice::DontNeed).unwrap();
+    }
+}
+
+/// How fast a cached file reads depends on how it got there: read-ahead makes large units, which copy
+/// faster. This puts both sides' files into the same, slower state, whatever ran before.
+fn reload(segments: &[PathBuf]) {
+    evict(segments);
+    let mut buffer = vec![0; READ_BUFFER_BYTES];
+    for path in segments {
+        let mut file = File::open(path).unwrap();
+        fadvise(&file, 0, None, Advice::Random).unwrap();
+        while file.read(&mut buffer).unwrap() > 0 {}
     }
 }
 
