@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use access_common::value::MalformedValue;
+use access_common::value::{MalformedValue, Varlena};
 use access_common::{Error, Fault, ScanKey};
 use storage_page::{PageFault, TupleId};
 use storage_readstream::ResourceOwner;
@@ -18,7 +18,7 @@ use crate::{Direction, HeapTuple, Scan};
 /// The wanted tuples of the scan's current page.
 #[derive(Default)]
 struct Batch {
-    bytes: Vec<u8>,
+    /// Where each lies in [`Row::tuples`].
     tuples: Vec<(TupleId, Range<usize>)>,
     /// The tuple last returned; `None` before the first, whichever way the scan moves.
     current: Option<usize>,
@@ -26,11 +26,11 @@ struct Batch {
 
 impl Batch {
     fn clear(&mut self) {
-        self.bytes.clear();
         self.tuples.clear();
         self.current = None;
     }
 
+    #[inline]
     fn step(&mut self, direction: Direction) -> Option<usize> {
         let next: usize = match direction {
             Direction::Forward => self.current.map_or(0, |current| current + 1),
@@ -41,13 +41,23 @@ impl Batch {
     }
 }
 
+/// Where a datum of the current row is.
+#[derive(Clone, Debug)]
+enum Place {
+    Null,
+    InTuple(Range<usize>),
+    Expanded(Range<usize>),
+}
+
 /// The selected columns of one row, detoasted. It lives until the cursor moves.
 #[derive(Clone, Debug)]
 pub struct Row {
     id: TupleId,
-    bytes: Vec<u8>,
-    /// Where each datum lies in `bytes`.
-    datums: Vec<Option<Range<usize>>>,
+    datums: Vec<Place>,
+    /// The batch's tuples, this row's among them.
+    tuples: Vec<u8>,
+    /// This row's datums that its tuple does not hold as they are.
+    expanded: Vec<u8>,
 }
 
 impl Row {
@@ -64,9 +74,11 @@ impl Row {
     /// If fewer columns were selected.
     #[inline]
     pub fn datum(&self, position: usize) -> Option<&[u8]> {
-        self.datums[position]
-            .clone()
-            .map(|range: Range<usize>| &self.bytes[range])
+        match self.datums[position].clone() {
+            Place::Null => None,
+            Place::InTuple(range) => Some(&self.tuples[range]),
+            Place::Expanded(range) => Some(&self.expanded[range]),
+        }
     }
 }
 
@@ -97,8 +109,9 @@ impl Table {
             batch: Batch::default(),
             row: Row {
                 id: TupleId::from_bytes([0; TupleId::SIZE]),
-                bytes: Vec::new(),
-                datums: vec![None; selection.columns.len()],
+                tuples: Vec::new(),
+                expanded: Vec::new(),
+                datums: vec![Place::Null; selection.columns.len()],
             },
         }
     }
@@ -145,7 +158,7 @@ impl Cursor<'_> {
         }
     }
 
-    /// The row that [`Self::advance`] last moved to.
+    /// The row that [`Self::advance`] has just moved to.
     #[inline]
     pub fn row(&self) -> &Row {
         &self.row
@@ -218,15 +231,18 @@ impl Cursor<'_> {
     fn load_batch(&mut self) -> Result<bool, Error> {
         let batch: &mut Batch = &mut self.batch;
         batch.clear();
+        self.row.datums.fill(Place::Null);
+        let bytes: &mut Vec<u8> = &mut self.row.tuples;
+        bytes.clear();
         self.scan
             .next_page(|id: TupleId, tuple: HeapTuple<'_>, reached: Reached| {
                 if self
                     .decoder
                     .passes(tuple, self.selection.keys_for(reached))?
                 {
-                    let start: usize = batch.bytes.len();
-                    batch.bytes.extend_from_slice(tuple.bytes());
-                    batch.tuples.push((id, start..batch.bytes.len()));
+                    let start: usize = bytes.len();
+                    bytes.extend_from_slice(tuple.bytes());
+                    batch.tuples.push((id, start..bytes.len()));
                 }
                 Ok(())
             })
@@ -235,19 +251,30 @@ impl Cursor<'_> {
     #[inline]
     fn load_row(&mut self, position: usize) -> Result<(), Fault> {
         let (id, range) = self.batch.tuples[position].clone();
-        let tuple: HeapTuple<'_> =
-            HeapTuple::parse(&self.batch.bytes[range]).expect("it parsed on its page");
-        let row: &mut Row = &mut self.row;
-        row.id = id;
-        row.bytes.clear();
+        let Row {
+            id: row_id,
+            datums,
+            tuples,
+            expanded,
+        } = &mut self.row;
+        let tuple: HeapTuple<'_> = HeapTuple::parse(&tuples[range]).expect("it parsed on its page");
+        *row_id = id;
+        expanded.clear();
         let mut columns: Columns<'_> = Columns::new(&self.table.attributes, tuple);
-        for &(column, place) in &self.selection.columns {
-            let start: usize = row.bytes.len();
-            row.datums[place] = None;
-            if let Some(stored) = columns.stored(column)? {
-                self.decoder.append_datum(stored, &mut row.bytes)?;
-                row.datums[place] = Some(start..row.bytes.len());
-            }
+        for &(column, position) in &self.selection.columns {
+            datums[position] = match columns.stored(column)? {
+                None => Place::Null,
+                // The default of a column that was added later is plain too, but lies elsewhere.
+                Some(Varlena::Plain(datum)) if column < tuple.column_count() => {
+                    let start: usize = datum.as_ptr().addr() - tuples.as_ptr().addr();
+                    Place::InTuple(start..start + datum.len())
+                }
+                Some(stored) => {
+                    let start: usize = expanded.len();
+                    self.decoder.append_datum(stored, expanded)?;
+                    Place::Expanded(start..expanded.len())
+                }
+            };
         }
         Ok(())
     }

@@ -47,7 +47,7 @@ impl<'a> Rows<'a> {
     }
 
     /// The next row, or `None` at the end. An error is the end too.
-    #[inline]
+    #[inline(always)]
     pub fn next_row(&mut self) -> Result<Option<Row<'_>>, Error> {
         if self.rows_left == 0 || !self.advance().inspect_err(|_| self.rows_left = 0)? {
             return Ok(None);

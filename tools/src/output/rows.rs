@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use engine::value::Value;
+use engine::value::{Type, Value};
 use engine::{Emit, Row, Rows, Scan};
 
 use super::{Cell, Format, table};
@@ -10,6 +10,7 @@ use crate::console::Failure;
 
 /// Jobs hand over their text in pieces of about this size.
 const CHUNK_BYTES: usize = 256 << 10;
+const CHUNK_CAPACITY: usize = CHUNK_BYTES + CHUNK_BYTES / 8;
 
 pub fn print_rows(
     scan: &Scan<'_>,
@@ -31,16 +32,19 @@ fn stream(
     write_row: impl Fn(&Row<'_>, &mut Vec<u8>) -> Result<(), engine::Error> + Sync,
     mut print: impl FnMut(&[u8]) -> std::io::Result<()>,
 ) -> Result<(), Failure> {
-    let new_chunk = || Vec::with_capacity(CHUNK_BYTES + CHUNK_BYTES / 8);
     let work = |rows: &mut Rows<'_>, emit: Emit<'_, Vec<u8>>| {
-        let mut chunk: Vec<u8> = new_chunk();
+        let mut chunk: Vec<u8> = Vec::with_capacity(CHUNK_CAPACITY);
         // The rows before a bad one are still printed, whole.
         let mut whole_rows_end: usize = 0;
         let mut write_all = || {
             while let Some(row) = rows.next_row()? {
                 write_row(&row, &mut chunk)?;
-                if chunk.len() >= CHUNK_BYTES && !emit(std::mem::replace(&mut chunk, new_chunk())) {
-                    break;
+                if chunk.len() >= CHUNK_BYTES {
+                    if !emit(std::mem::take(&mut chunk)) {
+                        break;
+                    }
+                    // Only now, so that the allocator can hand back the memory just printed.
+                    chunk.reserve(CHUNK_CAPACITY);
                 }
                 whole_rows_end = chunk.len();
             }
@@ -60,7 +64,7 @@ fn stream(
 fn print_csv(scan: &Scan<'_>, names: &[&str], out: &mut dyn Write) -> Result<(), Failure> {
     let mut header: Vec<u8> = Vec::new();
     write_csv_line(
-        names.len(),
+        &vec![true; names.len()],
         &mut header,
         |column: usize, text: &mut Vec<u8>| {
             text.extend_from_slice(names[column].as_bytes());
@@ -68,27 +72,51 @@ fn print_csv(scan: &Scan<'_>, names: &[&str], out: &mut dyn Write) -> Result<(),
         },
     )?;
     out.write_all(&header)?;
+    let quotable: Vec<bool> = scan
+        .columns()
+        .map(|(_, column_type)| may_need_quotes(column_type))
+        .collect();
     let write_row = |row: &Row<'_>, text: &mut Vec<u8>| {
-        write_csv_line(names.len(), text, |column, text| {
-            row.write_text(column, text)
-        })
+        write_csv_line(&quotable, text, |column, text| row.write_text(column, text))
     };
     stream(scan, write_row, |chunk: &[u8]| out.write_all(chunk))
 }
 
-/// `write_field` returns false for NULL.
+fn may_need_quotes(column_type: &Type) -> bool {
+    use Type::{
+        Bool, Date, Float4, Float8, Int2, Int4, Int8, Numeric, Timestamp, TimestampTz, Uuid,
+    };
+    !matches!(
+        column_type,
+        Bool | Int2
+            | Int4
+            | Int8
+            | Float4
+            | Float8
+            | Numeric
+            | Date
+            | Timestamp
+            | TimestampTz
+            | Uuid
+    )
+}
+
+/// Only the `quotable` fields are checked for the need of quotes. `write_field` returns false for NULL.
 #[inline]
 fn write_csv_line(
-    columns: usize,
+    quotable: &[bool],
     text: &mut Vec<u8>,
     write_field: impl Fn(usize, &mut Vec<u8>) -> Result<bool, engine::Error>,
 ) -> Result<(), engine::Error> {
-    for column in 0..columns {
+    for (column, &is_quotable) in quotable.iter().enumerate() {
         if column > 0 {
             text.push(b',');
         }
         let start: usize = text.len();
-        if write_field(column, text)? && needs_quotes(&text[start..], columns == 1) {
+        if write_field(column, text)?
+            && is_quotable
+            && needs_quotes(&text[start..], quotable.len() == 1)
+        {
             quote_from(text, start);
         }
     }
