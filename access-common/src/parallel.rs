@@ -9,9 +9,9 @@ use std::thread;
 use crossbeam_channel::{Receiver, Sender};
 use parking_lot::Mutex;
 use storage_page::{BlockNumber, BlockRange, Page};
-use storage_readstream::{BlockReader, ResourceOwner, StreamSettings};
+use storage_readstream::ResourceOwner;
 
-use crate::{Error, Fault, RelationFile, inspect};
+use crate::{Error, Fault, RelationFile};
 
 /// The frames that a job needs to make reads of a useful size beside other jobs.
 const POOL_PAGES_PER_JOB: usize = 16;
@@ -44,11 +44,7 @@ impl RelationFile {
     ) -> Result<Totals, Error> {
         self.fold_ranges(blocks, |owner: &ResourceOwner, range: BlockRange| {
             let mut totals: Totals = Totals::default();
-            let mut reader: BlockReader<'_, BlockRange> =
-                self.reader(owner, range, StreamSettings::full_scan);
-            while let Some((pin, ())) = reader.next_block()? {
-                inspect(&pin, |page: &Page| visit(&mut totals, pin.block(), page))?;
-            }
+            self.visit_pages(owner, range, |block, page| visit(&mut totals, block, page))?;
             Ok(totals)
         })
     }
@@ -60,15 +56,25 @@ impl RelationFile {
         work: impl Fn(&ResourceOwner, BlockRange) -> Result<Totals, Error> + Sync,
     ) -> Result<Totals, Error> {
         let mut totals: Totals = Totals::default();
-        let emit_once = |owner: &ResourceOwner, range: BlockRange, emit: Emit<'_, Totals>| {
+        self.for_each_range(blocks, work, |later: Totals| totals.merge(later))?;
+        Ok(totals)
+    }
+
+    /// Runs `work` on each range of `blocks`, and gives its one result to `consume`, in block order.
+    pub fn for_each_range<T: Send>(
+        &self,
+        blocks: BlockRange,
+        work: impl Fn(&ResourceOwner, BlockRange) -> Result<T, Error> + Sync,
+        mut consume: impl FnMut(T),
+    ) -> Result<(), Error> {
+        let emit_once = |owner: &ResourceOwner, range: BlockRange, emit: Emit<'_, T>| {
             emit(work(owner, range)?);
             Ok::<(), Error>(())
         };
-        self.map_ranges(blocks, Self::RANGE_BLOCKS, emit_once, |later: Totals| {
-            totals.merge(later);
-            Ok::<(), Error>(())
-        })?;
-        Ok(totals)
+        self.map_ranges(blocks, Self::RANGE_BLOCKS, emit_once, |result: T| {
+            consume(result);
+            Ok(())
+        })
     }
 
     /// Runs `work` on each range of `range_blocks` blocks, and gives what it emits to `consume` on the

@@ -136,6 +136,21 @@ impl RelationFile {
         BlockReader::new(self.options.mode, owner, &self.file, source, settings)
     }
 
+    /// Reads `blocks` once and in order, and shows each page to `visit` under a shared lock.
+    pub fn visit_pages(
+        &self,
+        owner: &ResourceOwner,
+        blocks: BlockRange,
+        mut visit: impl FnMut(BlockNumber, &Page) -> Result<(), Fault>,
+    ) -> Result<(), Error> {
+        let mut reader: BlockReader<'_, BlockRange> =
+            self.reader(owner, blocks, StreamSettings::full_scan);
+        while let Some((pin, ())) = reader.next_block()? {
+            inspect(&pin, |page: &Page| visit(pin.block(), page))?;
+        }
+        Ok(())
+    }
+
     pub(crate) fn pin<'a>(
         &'a self,
         owner: &'a ResourceOwner,

@@ -1,8 +1,8 @@
 //! `pgstattuple` for heaps: tuples and free space, in one pass.
 
-use access_common::{Error, Fault, FreeSpaceRule, TupleStatistics, inspect};
+use access_common::{Error, Fault, FreeSpaceRule, TupleStatistics};
 use storage_page::{BlockRange, Page};
-use storage_readstream::{BlockReader, ResourceOwner, StreamSettings};
+use storage_readstream::ResourceOwner;
 
 use crate::page::HeapPage;
 use crate::visibility::{Fate, Judge};
@@ -14,15 +14,11 @@ impl Heap {
         let measure = |owner: &ResourceOwner, range: BlockRange| {
             let mut totals: TupleStatistics = TupleStatistics::default();
             let mut judge: Judge<'_> = self.judge();
-            let mut reader: BlockReader<'_, BlockRange> =
-                self.main.reader(owner, range, StreamSettings::full_scan);
-            while let Some((pin, ())) = reader.next_block()? {
-                inspect(&pin, |page: &Page| {
-                    add_page(&mut totals, page, &mut judge, rule, |fate: Fate| {
-                        matches!(fate, Fate::Live | Fate::Uncommitted)
-                    })
-                })?;
-            }
+            self.main.visit_pages(owner, range, |_, page: &Page| {
+                add_page(&mut totals, page, &mut judge, rule, |fate: Fate| {
+                    matches!(fate, Fate::Live | Fate::Uncommitted)
+                })
+            })?;
             Ok(totals)
         };
         let totals: TupleStatistics = self.main.fold_ranges(self.main.blocks_from(0), measure)?;

@@ -1,7 +1,6 @@
 //! Counts and sums, which work on the pages themselves instead of lending rows.
 
 use access_common::value::Sum;
-use access_common::{Emit, RelationFile};
 use access_heap::{Cursor, Direction};
 use storage_page::BlockRange;
 use storage_readstream::ResourceOwner;
@@ -41,9 +40,9 @@ impl Scan<'_> {
                 .ok_or_else(|| refuse(format!("type {} cannot be summed", output.value_type)))
         };
         let mut total: Sum = new_sum()?;
-        let owner: ResourceOwner = self.table.database.owner();
 
         if self.limit.is_some() || self.direction == Direction::Backward {
+            let owner: ResourceOwner = self.table.database.owner();
             let mut rows: Rows<'_> = self.rows(&owner);
             while let Some(row) = rows.next_row()? {
                 row.datum(column)
@@ -63,6 +62,7 @@ impl Scan<'_> {
             };
             self.fold(sum_cursor, |sum: Sum| total.merge(sum))?;
         } else {
+            let owner: ResourceOwner = self.table.database.owner();
             for part in &self.parts {
                 (part.open(&owner, Direction::Forward)?)
                     .for_each_datum(
@@ -86,20 +86,11 @@ impl Scan<'_> {
     ) -> Result<(), Error> {
         for part in &self.parts {
             let result: Result<(), access_common::Error> = if part.is_sequential() {
-                let work_on_range =
-                    |owner: &ResourceOwner, range: BlockRange, emit: Emit<'_, T>| {
-                        emit(work(part, part.open_range(owner, range))?);
-                        Ok::<(), access_common::Error>(())
-                    };
-                part.main().map_ranges(
-                    part.main().blocks_from(0),
-                    RelationFile::RANGE_BLOCKS,
-                    work_on_range,
-                    |result: T| {
-                        merge(result);
-                        Ok(())
-                    },
-                )
+                let work_on_range = |owner: &ResourceOwner, range: BlockRange| {
+                    work(part, part.open_range(owner, range))
+                };
+                part.main()
+                    .for_each_range(part.main().blocks_from(0), work_on_range, &mut merge)
             } else {
                 let owner: ResourceOwner = self.table.database.owner();
                 work(part, part.open(&owner, Direction::Forward)?).map(&mut merge)
