@@ -19,7 +19,7 @@ use super::{Layout, Length, MalformedValue, Type, Varlena, varlena};
 
 pub(super) const DIMENSIONS_MAX: usize = 6;
 /// The server's own limit.
-const ELEMENTS_MAX: usize = (1 << 27) - 1;
+pub(super) const ELEMENTS_MAX: usize = (1 << 27) - 1;
 
 const CUT_SHORT: MalformedValue = MalformedValue("array is cut short");
 
@@ -195,7 +195,7 @@ impl<'a> Body<'a> {
 }
 
 /// Where the elements start, counting from the varlena header.
-fn elements_offset(dimensions: usize, bitmap_length: usize) -> usize {
+pub(super) const fn elements_offset(dimensions: usize, bitmap_length: usize) -> usize {
     (varlena::HEADER_LENGTH + 12 + 8 * dimensions + bitmap_length).next_multiple_of(8)
 }
 
@@ -249,44 +249,4 @@ impl<'a> Iterator for Elements<'a> {
         }
         Some(datum.map(Some))
     }
-}
-
-/// Builds an array datum, or returns `None` if it would be too large. We know only the built-in
-/// types' OIDs and never read that field, so it is 0 for other elements.
-pub(super) fn encode(
-    element_type: &Type,
-    dimensions: &[Dimension],
-    elements: &[Option<Vec<u8>>],
-) -> Option<Vec<u8>> {
-    let mut bitmap = Vec::new();
-    if elements.contains(&None) {
-        bitmap.resize(elements.len().div_ceil(8), 0);
-        for (index, element) in elements.iter().enumerate() {
-            bitmap[index / 8] |= u8::from(element.is_some()) << (index % 8);
-        }
-    }
-    let offset = elements_offset(dimensions.len(), bitmap.len());
-    let stored_offset = if bitmap.is_empty() { 0 } else { offset };
-
-    let mut header = vec![
-        dimensions.len() as u32,
-        stored_offset.try_into().ok()?,
-        element_type.oid().unwrap_or(0),
-    ];
-    header.extend(dimensions.iter().map(|axis| axis.length));
-    header.extend(dimensions.iter().map(|axis| axis.lower_bound as u32));
-    let mut datum: Vec<u8> = header.into_iter().flat_map(u32::to_le_bytes).collect();
-    datum.extend(bitmap);
-    datum.resize(offset - varlena::HEADER_LENGTH, 0);
-
-    let layout = element_type.layout();
-    for element in elements.iter().flatten() {
-        let start = datum.len();
-        if layout.length == Length::Varlena {
-            datum.extend(varlena::plain_header(element.len())?);
-        }
-        datum.extend(element);
-        datum.resize(start + layout.align(datum.len() - start), 0);
-    }
-    (elements.len() <= ELEMENTS_MAX).then_some(datum)
 }

@@ -35,36 +35,37 @@ pub(super) fn write_char(out: &mut Vec<u8>, byte: u8) {
 }
 
 /// Takes the hexadecimal form, or else the older one in which bytes stand for themselves.
-pub(super) fn parse_bytea(text: &[u8]) -> Option<Vec<u8>> {
+pub(super) fn parse_bytea(text: &[u8], out: &mut Vec<u8>) -> Option<()> {
     if let Some(digits) = text.strip_prefix(b"\\x") {
-        return parse_hex(digits);
+        let start: usize = out.len();
+        out.resize(start + digits.len() / 2, 0);
+        return parse_hex(digits, &mut out[start..]);
     }
-    let mut scanner = Scanner::new(text);
-    let mut bytes = Vec::new();
+    let mut scanner: Scanner<'_> = Scanner::new(text);
     while let Some(byte) = scanner.next_byte() {
         if byte != b'\\' || scanner.accept("\\") {
-            bytes.push(byte);
+            out.push(byte);
         } else {
-            bytes.push(parse_octal(&mut scanner)?);
+            out.push(parse_octal(&mut scanner)?);
         }
     }
-    Some(bytes)
+    Some(())
 }
 
 /// Braces are optional, and a hyphen may follow any group of four digits.
-pub(super) fn parse_uuid(text: &[u8]) -> Option<Vec<u8>> {
-    let text = match text {
+pub(super) fn parse_uuid(text: &[u8]) -> Option<[u8; 16]> {
+    let mut rest: &[u8] = match text {
         [b'{', inner @ .., b'}'] => inner,
         _ => text,
     };
-    let mut bytes = Vec::new();
-    for group in text.split(|&byte| byte == b'-') {
-        if group.is_empty() || !group.len().is_multiple_of(4) {
-            return None;
+    let mut bytes: [u8; 16] = [0; 16];
+    for (index, pair) in bytes.chunks_exact_mut(2).enumerate() {
+        if index > 0 {
+            rest = rest.strip_prefix(b"-").unwrap_or(rest);
         }
-        bytes.extend(parse_hex(group)?);
+        parse_hex(rest.split_off(..4)?, pair)?;
     }
-    (bytes.len() == 16).then_some(bytes)
+    rest.is_empty().then_some(bytes)
 }
 
 pub(super) fn parse_char(text: &[u8]) -> Option<u8> {
@@ -82,15 +83,30 @@ pub(super) fn parse_raw_char(text: &[u8]) -> Option<u8> {
     }
 }
 
-fn parse_hex(digits: &[u8]) -> Option<Vec<u8>> {
-    let (pairs, []) = digits.as_chunks() else {
+/// Fills `bytes` from twice as many digits.
+#[inline]
+fn parse_hex(digits: &[u8], bytes: &mut [u8]) -> Option<()> {
+    /// A table, because a branch between digits and letters cannot be predicted.
+    const VALUES: [u8; 256] = {
+        let mut values: [u8; 256] = [u8::MAX; 256];
+        let mut value: usize = 0;
+        while value < 16 {
+            values[b"0123456789abcdef"[value] as usize] = value as u8;
+            values[b"0123456789ABCDEF"[value] as usize] = value as u8;
+            value += 1;
+        }
+        values
+    };
+    let (pairs, []) = digits.as_chunks::<2>() else {
         return None;
     };
-    let value = |digit: u8| char::from(digit).to_digit(16);
-    pairs
-        .iter()
-        .map(|&[high, low]| Some((value(high)? * 16 + value(low)?) as u8))
-        .collect()
+    let mut seen: u8 = 0;
+    for (byte, pair) in bytes.iter_mut().zip(pairs) {
+        let [high, low]: [u8; 2] = pair.map(|digit| VALUES[usize::from(digit)]);
+        seen |= high | low;
+        *byte = high << 4 | low;
+    }
+    (seen < 16).then_some(())
 }
 
 /// Exactly three octal digits.

@@ -3,19 +3,13 @@
 //! ```text
 //! 0  method (top 2 bits: 0 pglz, 1 lz4) and the datum's length (low 30)     4  compressed bytes
 //! ```
-//!
-//! A pglz stream is groups of a control byte and up to eight items, one per bit from the lowest.
-//! A clear bit is a literal byte. A set bit repeats earlier output:
-//!
-//! ```text
-//! distance, high 4 bits | length - 3 (4 bits)     distance, low 8 bits     [length - 18]
-//! ```
-//!
-//! The third byte is there only when the four length bits are all set.
 
-use super::MalformedValue;
 use super::bytes::take_word;
 use super::varlena::LENGTH_MASK;
+use super::{MalformedValue, pglz};
+
+/// Bytes in the word of method and length.
+const WORD_LENGTH: usize = 4;
 
 /// A compressed datum.
 #[derive(Clone, Copy, Debug)]
@@ -27,8 +21,8 @@ pub struct Compressed<'a> {
 
 #[derive(Clone, Copy, Debug)]
 enum Method {
-    Pglz,
-    Lz4,
+    Pglz = 0,
+    Lz4 = 1,
 }
 
 impl Method {
@@ -58,6 +52,34 @@ impl<'a> Compressed<'a> {
         })
     }
 
+    /// Compresses `datum` with pglz, appends what [`Compressed::parse`] reads and returns true, if
+    /// that saves at least a quarter. Otherwise leaves `out` as it was.
+    pub fn compress(datum: &[u8], out: &mut Vec<u8>) -> bool {
+        let budget: usize = datum.len() - datum.len().div_ceil(4);
+        if budget <= WORD_LENGTH || datum.len() > LENGTH_MASK as usize {
+            return false;
+        }
+        let start: usize = out.len();
+        out.extend_from_slice(&(datum.len() as u32).to_le_bytes());
+        let fits: bool = pglz::compress(datum, budget - WORD_LENGTH, out);
+        if !fits {
+            out.truncate(start);
+        }
+        fits
+    }
+
+    /// How many bytes [`Compressed::write`] appends.
+    pub(super) fn stored_length(&self) -> usize {
+        WORD_LENGTH + self.input.len()
+    }
+
+    /// The inverse of [`Compressed::parse`].
+    pub(super) fn write(&self, out: &mut Vec<u8>) {
+        let word: u32 = (self.method as u32) << 30 | self.datum_length;
+        out.extend_from_slice(&word.to_le_bytes());
+        out.extend_from_slice(self.input);
+    }
+
     /// Appends the datum to `out`, or on failure leaves `out` as it was.
     pub fn decompress_into(&self, out: &mut Vec<u8>) -> Result<(), MalformedValue> {
         let length = self.datum_length as usize;
@@ -67,7 +89,7 @@ impl<'a> Compressed<'a> {
         let start = out.len();
         out.resize(start + length, 0);
         let written = match self.method {
-            Method::Pglz => decompress_pglz(self.input, &mut out[start..]),
+            Method::Pglz => pglz::decompress(self.input, &mut out[start..]),
             Method::Lz4 => lz4_flex::block::decompress_into(self.input, &mut out[start..]).ok(),
         };
         if written != Some(length) {
@@ -75,41 +97,5 @@ impl<'a> Compressed<'a> {
             return Err(MalformedValue("compressed value does not decompress"));
         }
         Ok(())
-    }
-}
-
-/// Returns how much of `output` the whole of `input` filled.
-fn decompress_pglz(mut input: &[u8], output: &mut [u8]) -> Option<usize> {
-    let mut written = 0;
-    while let Some(&control) = input.split_off_first() {
-        for bit in 0..8 {
-            let Some(&first) = input.split_off_first() else {
-                break;
-            };
-            if control & (1 << bit) == 0 {
-                *output.get_mut(written)? = first;
-                written += 1;
-                continue;
-            }
-            let distance = usize::from(u16::from_be_bytes([first >> 4, *input.split_off_first()?]));
-            let mut length = usize::from(first & 15) + 3;
-            if length == 18 {
-                length += usize::from(*input.split_off_first()?);
-            }
-            let source = written.checked_sub(distance).filter(|_| distance > 0)?;
-            written += length;
-            repeat_prefix(output.get_mut(source..written)?, distance);
-        }
-    }
-    Some(written)
-}
-
-/// Fills `window` with repeats of its first `period` bytes, doubling what it copies each time.
-fn repeat_prefix(window: &mut [u8], period: usize) {
-    let mut filled = period;
-    while filled < window.len() {
-        let length = filled.min(window.len() - filled);
-        window.copy_within(..length, filled);
-        filled += length;
     }
 }

@@ -14,17 +14,20 @@ use std::ops::Range;
 use super::MalformedValue;
 use super::bytes::{fixed, four_digits, two_digits, write_integer};
 use super::calendar::CalendarDay;
-use super::scanner::{Scanner, from_ascii, infinity};
+use super::scanner::{Scanner, from_ascii, infinity, whole_number};
 
 pub(super) const SECOND: i64 = 1_000_000;
 pub(super) const MINUTE: i64 = 60 * SECOND;
 pub(super) const HOUR: i64 = 60 * MINUTE;
 pub(super) const DAY: i64 = 24 * HOUR;
 
+/// Microseconds from 1970-01-01, where system time starts, to 2000-01-01.
+pub(super) const EPOCH_AFTER_UNIX: i64 = 10_957 * DAY;
+
 /// From 4714-11-24 BC to the end of the year 5874897.
 const DATES: Range<i32> = -2_451_545..2_145_031_949;
 /// From the first date to the end of the year 294276.
-const TIMESTAMPS: Range<i64> = DATES.start as i64 * DAY..106_751_983 * DAY;
+pub(super) const TIMESTAMPS: Range<i64> = DATES.start as i64 * DAY..106_751_983 * DAY;
 
 /// A `date`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -160,7 +163,7 @@ fn write_field(out: &mut Vec<u8>, separator: u8, value: u32) {
     out.extend_from_slice(&[separator, tens, ones]);
 }
 
-pub(super) fn parse_date(text: &[u8]) -> Option<Vec<u8>> {
+pub(super) fn parse_date(text: &[u8]) -> Option<[u8; 4]> {
     let days = match infinity(text) {
         Some(true) => i32::MIN,
         Some(false) => i32::MAX,
@@ -171,23 +174,23 @@ pub(super) fn parse_date(text: &[u8]) -> Option<Vec<u8>> {
             DATES.contains(&days).then_some(days)?
         }
     };
-    Some(days.to_le_bytes().into())
+    Some(days.to_le_bytes())
 }
 
-pub(super) fn parse_time(text: &[u8]) -> Option<Vec<u8>> {
+pub(super) fn parse_time(text: &[u8]) -> Option<[u8; 8]> {
     let mut scanner = Scanner::new(text);
     let microseconds = read_time(&mut scanner)?;
-    scanner.is_done().then(|| microseconds.to_le_bytes().into())
+    scanner.is_done().then_some(microseconds.to_le_bytes())
 }
 
 /// Like the server, accepts but ignores a zone for a type without one.
-pub(super) fn parse_timestamp(text: &[u8], has_zone: bool) -> Option<Vec<u8>> {
+pub(super) fn parse_timestamp(text: &[u8], has_zone: bool) -> Option<[u8; 8]> {
     let microseconds = match infinity(text) {
         Some(true) => i64::MIN,
         Some(false) => i64::MAX,
         None => read_timestamp(&mut Scanner::new(text), has_zone)?,
     };
-    Some(microseconds.to_le_bytes().into())
+    Some(microseconds.to_le_bytes())
 }
 
 fn read_timestamp(scanner: &mut Scanner<'_>, has_zone: bool) -> Option<i64> {
@@ -210,12 +213,12 @@ fn read_timestamp(scanner: &mut Scanner<'_>, has_zone: bool) -> Option<i64> {
 /// Needs four digits of the year: with fewer, the order of the fields is a server setting.
 fn read_day(scanner: &mut Scanner<'_>) -> Option<CalendarDay> {
     let digits = scanner.digits();
-    let year: u32 = from_ascii(digits).filter(|&year| year > 0 && digits.len() >= 4)?;
+    let year: u64 = whole_number(digits).filter(|&year| year > 0 && digits.len() >= 4)?;
     scanner.require("-")?;
     let month = scanner.field(12)?;
     scanner.require("-")?;
     Some(CalendarDay {
-        year: year.into(),
+        year: u32::try_from(year).ok()?.into(),
         month: month.into(),
         day: scanner.field(31)?.into(),
     })
@@ -242,11 +245,24 @@ pub(super) fn read_within_hour(scanner: &mut Scanner<'_>) -> Option<i64> {
     let mut microseconds = i64::from(scanner.field(59)?) * MINUTE;
     if scanner.accept(":") {
         microseconds += i64::from(scanner.field(60)?) * SECOND;
-        // The server rounds digits past the sixth by way of a double, so we do too.
-        let fraction: f64 = from_ascii(&[b"0.", scanner.fraction()].concat())?;
-        microseconds += (fraction * 1e6).round_ties_even() as i64;
+        microseconds += read_fraction(scanner)?;
     }
     Some(microseconds)
+}
+
+/// Reads an optional fraction of a second, as microseconds.
+fn read_fraction(scanner: &mut Scanner<'_>) -> Option<i64> {
+    let from_point: &[u8] = scanner.rest();
+    let digits: &[u8] = scanner.fraction();
+    match digits.len() {
+        0 => Some(0),
+        length @ 1..=6 => Some(whole_number(digits)? as i64 * 10i64.pow(6 - length as u32)),
+        length => {
+            // The server rounds digits past the sixth by way of a double, so we do too.
+            let fraction: f64 = from_ascii(&from_point[..=length])?;
+            Some((fraction * 1e6).round_ties_even() as i64)
+        }
+    }
 }
 
 /// Reads an optional `Z`, `UTC`, `+05`, `+0530` or `+05:30:15`, as microseconds ahead of UTC.

@@ -115,6 +115,37 @@ impl Type {
 }
 
 impl Value<'_> {
+    /// The name of the value's type, for messages.
+    pub(super) fn type_name(&self) -> String {
+        let value_type: Type = match self {
+            Value::Bool(_) => Type::Bool,
+            Value::Int2(_) => Type::Int2,
+            Value::Int4(_) => Type::Int4,
+            Value::Int8(_) => Type::Int8,
+            Value::Oid(_) => Type::Oid,
+            Value::Xid(_) => Type::Xid,
+            Value::Float4(_) => Type::Float4,
+            Value::Float8(_) => Type::Float8,
+            Value::Numeric(_) => Type::Numeric,
+            Value::Text(_) => Type::Text,
+            Value::Char(_) => Type::Char,
+            Value::Bytea(_) => Type::Bytea,
+            Value::Date(_) => Type::Date,
+            Value::Time(_) => Type::Time,
+            Value::Timestamp(_) => Type::Timestamp,
+            Value::TimestampTz(_) => Type::TimestampTz,
+            Value::Interval(_) => Type::Interval,
+            Value::Uuid(_) => Type::Uuid,
+            Value::Json(_) => Type::Json,
+            Value::Jsonb(_) => Type::Jsonb,
+            Value::Inet(_) => Type::Inet,
+            Value::Cidr(_) => Type::Cidr,
+            Value::Enum(_) => return "an enum".into(),
+            Value::Array(array) => return format!("{}[]", array.element_type()),
+        };
+        value_type.to_string()
+    }
+
     /// Appends exactly what the server prints, in the database's encoding, under `DateStyle` ISO,
     /// `TimeZone` UTC, `IntervalStyle` postgres, `bytea_output` hex and `extra_float_digits` 1.
     ///

@@ -37,15 +37,28 @@ pub(super) fn compare(left: f64, right: f64) -> Ordering {
         .unwrap_or_else(|| left.is_nan().cmp(&right.is_nan()))
 }
 
+/// A number with the order of [`compare`].
+#[inline]
+pub(super) fn sort_prefix(value: f64) -> u64 {
+    if value.is_nan() {
+        u64::MAX
+    } else if value < 0.0 {
+        !value.to_bits()
+    } else {
+        value.to_bits() | 1 << 63
+    }
+}
+
 /// Refuses a number that only rounding turned into zero or infinity, as the server does.
 pub(super) fn parse<F: Float>(text: &[u8]) -> Option<F> {
     let value: F = from_ascii(text)?;
     let wide: f64 = value.into();
-    let names_nonzero_number = text
-        .iter()
-        .take_while(|byte| !byte.eq_ignore_ascii_case(&b'e'))
-        .any(|byte| matches!(byte, b'1'..=b'9'));
-    let out_of_range = names_nonzero_number && (wide == 0.0 || wide.is_infinite());
+    let names_nonzero_number = || {
+        text.iter()
+            .take_while(|byte| !byte.eq_ignore_ascii_case(&b'e'))
+            .any(|byte| matches!(byte, b'1'..=b'9'))
+    };
+    let out_of_range: bool = (wide == 0.0 || wide.is_infinite()) && names_nonzero_number();
     (!out_of_range).then_some(value)
 }
 

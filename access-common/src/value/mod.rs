@@ -8,6 +8,7 @@
 //! * [`Layout`] and [`Varlena`] say where a datum ends and whether it still needs detoasting.
 //! * [`Type`] gives the bytes meaning: it decodes, compares, hashes and parses them.
 //! * [`Value`] is a decoded datum, borrowed from the page, that prints as the server does.
+//! * [`ToValue`] and [`FromValue`] convert between columns and Rust's own types.
 //! * [`Sum`] adds up a column.
 //!
 //! Datums come from disk and are not trusted: bad bytes give [`MalformedValue`], never a panic.
@@ -15,7 +16,9 @@
 //! it, and to refuse collations that order it differently.
 
 mod array;
+mod array_parse;
 mod array_text;
+mod array_writer;
 mod binary;
 mod bytes;
 mod calendar;
@@ -26,6 +29,7 @@ mod decode;
 mod enum_type;
 mod error;
 mod float;
+mod from_value;
 mod hash;
 mod inet;
 mod interval;
@@ -33,10 +37,13 @@ mod jsonb;
 mod layout;
 mod numeric;
 mod parse;
+mod pglz;
 mod scanner;
 mod sum;
 #[cfg(test)]
 mod tests;
+mod to_value;
+mod type_name;
 mod types;
 mod varlena;
 
@@ -45,12 +52,14 @@ pub use compression::Compressed;
 pub use datetime::{Date, Time, Timestamp};
 pub use decode::Value;
 pub use enum_type::EnumType;
-pub use error::{MalformedValue, ParseError, SumOverflow};
+pub use error::{ConversionError, MalformedValue, ParseError, SumOverflow, TypeNameError};
+pub use from_value::FromValue;
 pub use inet::Inet;
 pub use interval::Interval;
 pub use jsonb::Jsonb;
 pub use layout::{Layout, Length};
 pub use numeric::Numeric;
 pub use sum::Sum;
+pub use to_value::ToValue;
 pub use types::Type;
 pub use varlena::{ToastPointer, Varlena};

@@ -13,11 +13,14 @@
 //! equality: 1.50 equals 1.5.
 
 use std::cmp::Ordering;
+use std::iter;
+
+use smallvec::SmallVec;
 
 use super::MalformedValue;
 use super::bytes::{four_digits, write_integer};
 use super::hash::hash_bytes;
-use super::scanner::{Scanner, from_ascii};
+use super::scanner::Scanner;
 
 pub(super) const BASE: u16 = 10_000;
 
@@ -29,6 +32,9 @@ const LONG_SCALE_MAX: u16 = 0x3FFF;
 const NAN: u16 = 0xC000;
 const INFINITY: u16 = 0xD000;
 const NEGATIVE_INFINITY: u16 = 0xF000;
+
+/// Digits on their way to a datum.
+type Digits = SmallVec<[u16; 32]>;
 
 /// A `numeric` value.
 #[derive(Clone, Copy, Debug)]
@@ -135,6 +141,36 @@ impl<'a> Numeric<'a> {
         })
     }
 
+    /// The class, then the weight and the first three digits, which run backwards below zero.
+    pub(super) fn sort_prefix(&self) -> u64 {
+        const MAGNITUDE_BITS: u32 = 56;
+        let weight: u64 = self.weight.abs_diff(i16::MIN.into()).into();
+        let leading: u64 = (0..3).fold(0, |leading, index| {
+            leading * u64::from(BASE) + u64::from(self.digit_at(self.weight - index))
+        });
+        let magnitude: u64 = match self.class {
+            Class::Negative => !(weight << 40 | leading) & ((1 << MAGNITUDE_BITS) - 1),
+            _ => weight << 40 | leading,
+        };
+        (self.class as u64) << MAGNITUDE_BITS | magnitude
+    }
+
+    /// Appends the datum, in its shortest form.
+    pub(super) fn write_datum(&self, out: &mut Vec<u8>) -> Option<()> {
+        let special: u16 = match self.class {
+            Class::NegativeInfinity => NEGATIVE_INFINITY,
+            Class::Infinity => INFINITY,
+            Class::NotANumber => NAN,
+            Class::Negative | Class::Zero | Class::Positive => {
+                let digits: Digits = self.digits().collect();
+                let is_negative: bool = self.class == Class::Negative;
+                return encode_into(is_negative, self.scale, self.weight.into(), &digits, out);
+            }
+        };
+        out.extend_from_slice(&special.to_le_bytes());
+        Some(())
+    }
+
     /// Ignores the sign as well as the scale.
     pub(super) fn hash(&self) -> u32 {
         match self.class {
@@ -180,6 +216,18 @@ pub(super) fn encode(
     weight: i64,
     digits: &[u16],
 ) -> Option<Vec<u8>> {
+    let mut datum: Vec<u8> = Vec::new();
+    encode_into(is_negative, scale, weight, digits, &mut datum)?;
+    Some(datum)
+}
+
+fn encode_into(
+    is_negative: bool,
+    scale: u16,
+    weight: i64,
+    digits: &[u16],
+    out: &mut Vec<u8>,
+) -> Option<()> {
     let first = digits.iter().position(|&digit| digit != 0);
     let last = digits.iter().rposition(|&digit| digit != 0);
     let (is_negative, weight, digits) = match first.zip(last) {
@@ -197,21 +245,37 @@ pub(super) fn encode(
     } else {
         return None;
     };
-    let words = header.iter().chain(digits);
-    Some(words.flat_map(|word| word.to_le_bytes()).collect())
+    for word in header.iter().chain(digits) {
+        out.extend_from_slice(&word.to_le_bytes());
+    }
+    Some(())
 }
 
 pub(super) fn parse(text: &[u8]) -> Option<Vec<u8>> {
-    let special = match text.to_ascii_lowercase().as_slice() {
-        b"nan" => NAN,
-        b"infinity" | b"+infinity" | b"inf" | b"+inf" => INFINITY,
-        b"-infinity" | b"-inf" => NEGATIVE_INFINITY,
-        _ => return parse_finite(text),
-    };
-    Some(special.to_le_bytes().into())
+    let mut datum: Vec<u8> = Vec::new();
+    parse_into(text, &mut datum)?;
+    Some(datum)
 }
 
-fn parse_finite(text: &[u8]) -> Option<Vec<u8>> {
+pub(super) fn parse_into(text: &[u8], out: &mut Vec<u8>) -> Option<()> {
+    let mut scanner: Scanner<'_> = Scanner::new(text);
+    let special: u16 = if scanner.accept("nan") {
+        NAN
+    } else {
+        let is_negative: bool = scanner.minus();
+        if !scanner.accept("infinity") && !scanner.accept("inf") {
+            return parse_finite(text, out);
+        }
+        if is_negative {
+            NEGATIVE_INFINITY
+        } else {
+            INFINITY
+        }
+    };
+    (scanner.is_done()).then(|| out.extend_from_slice(&special.to_le_bytes()))
+}
+
+fn parse_finite(text: &[u8], out: &mut Vec<u8>) -> Option<()> {
     let mut scanner = Scanner::new(text);
     let is_negative = scanner.minus();
     let (whole, fraction) = (scanner.digits(), scanner.fraction());
@@ -227,15 +291,16 @@ fn parse_finite(text: &[u8]) -> Option<Vec<u8>> {
     // Pad both ends so that the decimal point falls between two groups of four.
     let before_point = whole.len() as i64 + exponent;
     let padding = (-before_point).rem_euclid(4);
-    let mut decimal = [&b"000"[..padding as usize], whole, fraction].concat();
-    decimal.resize(decimal.len().next_multiple_of(4), b'0');
-    let digits: Vec<u16> = decimal.chunks(4).map(from_ascii).collect::<Option<_>>()?;
+    let groups: usize = (padding as usize + whole.len() + fraction.len()).div_ceil(4);
+    let mut decimal = iter::repeat_n(&b'0', padding as usize)
+        .chain(whole)
+        .chain(fraction);
+    let mut next_place = || decimal.next().map_or(0, |digit| u16::from(digit - b'0'));
+    let digits: Digits = (0..groups)
+        .map(|_| (0..4).fold(0, |group, _| group * 10 + next_place()))
+        .collect();
 
-    let scale = (fraction.len() as i64 - exponent).max(0).try_into().ok()?;
-    encode(
-        is_negative,
-        scale,
-        (before_point + padding) / 4 - 1,
-        &digits,
-    )
+    let scale: u16 = (fraction.len() as i64 - exponent).max(0).try_into().ok()?;
+    let weight: i64 = (before_point + padding) / 4 - 1;
+    encode_into(is_negative, scale, weight, &digits, out)
 }

@@ -4,10 +4,10 @@
 //! takes much more (`Jan 8 99`, `0x1F`, `10/8`), often depending on its settings or version. We
 //! refuse those, because a guess that differed from the server's would select the wrong rows.
 
-use super::scanner::{from_ascii, plain_decimal};
+use super::scanner::{plain_decimal, whole_number};
 use super::types::NAME_LENGTH;
 use super::{
-    ParseError, Type, array_text, binary, datetime, float, inet, interval, jsonb, numeric,
+    ParseError, Type, array_parse, binary, datetime, float, inet, interval, jsonb, numeric,
 };
 
 impl Type {
@@ -15,40 +15,78 @@ impl Type {
     /// [`Type::decode`] accepts. A `timestamptz` without a zone is taken as UTC. There is no
     /// parser for `json`.
     pub fn parse(&self, text: &[u8]) -> Result<Vec<u8>, ParseError> {
-        let trimmed = text.trim_ascii();
-        let datum = match self {
-            Type::Bool => parse_bool(trimmed).map(|value| vec![value.into()]),
-            Type::Int2 => from_ascii(trimmed).map(|value| i16::to_le_bytes(value).into()),
-            Type::Int4 => from_ascii(trimmed).map(|value| i32::to_le_bytes(value).into()),
-            Type::Int8 => from_ascii(trimmed).map(|value| i64::to_le_bytes(value).into()),
-            Type::Oid | Type::Xid => plain_decimal(trimmed).map(|id| u32::to_le_bytes(id).into()),
-            Type::Float4 => float::parse(trimmed).map(|value| f32::to_le_bytes(value).into()),
-            Type::Float8 => float::parse(trimmed).map(|value| f64::to_le_bytes(value).into()),
-            Type::Numeric => numeric::parse(trimmed),
-            Type::Text | Type::Varchar | Type::Bpchar => (!text.contains(&0)).then(|| text.into()),
-            Type::Name => parse_name(text),
-            Type::Char => binary::parse_char(text).map(|byte| vec![byte]),
-            Type::RawChar => binary::parse_raw_char(text).map(|byte| vec![byte]),
-            Type::Bytea => binary::parse_bytea(text),
-            Type::Date => datetime::parse_date(trimmed),
-            Type::Time => datetime::parse_time(trimmed),
-            Type::Timestamp => datetime::parse_timestamp(trimmed, false),
-            Type::TimestampTz => datetime::parse_timestamp(trimmed, true),
-            Type::Interval => interval::parse(trimmed),
-            Type::FiniteInterval => interval::parse_finite(trimmed),
-            Type::Uuid => binary::parse_uuid(trimmed),
-            Type::Json => None,
-            Type::Jsonb => jsonb::parse(text),
-            Type::Inet => inet::parse_inet(trimmed),
-            Type::Cidr => inet::parse_cidr(trimmed),
-            Type::Enum(definition) => definition.parse(text),
-            Type::Array(element) => array_text::parse(element, text)?,
+        let mut datum: Vec<u8> = Vec::new();
+        self.parse_into(text, &mut datum)?;
+        Ok(datum)
+    }
+
+    /// Like [`Type::parse`], but appends the datum to `out`, or on failure leaves `out` as it was.
+    /// Values of the storable types and of ordinary size need no other memory.
+    #[inline]
+    pub fn parse_into(&self, text: &[u8], out: &mut Vec<u8>) -> Result<(), ParseError> {
+        // The commonest types are split off into a part small enough to inline.
+        let parsed: Option<()> = match self {
+            Type::Int4 => parse_integer(text).map(|value| put(out, i32::to_le_bytes(value))),
+            Type::Int8 => parse_integer(text).map(|value| put(out, i64::to_le_bytes(value))),
+            Type::Text | Type::Varchar | Type::Bpchar => {
+                (!text.contains(&0)).then(|| out.extend_from_slice(text))
+            }
+            _ => {
+                let start: usize = out.len();
+                return (self.parse_other(text, out)).inspect_err(|_| out.truncate(start));
+            }
         };
-        datum.ok_or_else(|| ParseError {
-            text: String::from_utf8_lossy(text).into_owned(),
+        parsed.ok_or_else(|| self.refuse(text))
+    }
+
+    /// May leave part of a datum in `out`.
+    fn parse_other(&self, text: &[u8], out: &mut Vec<u8>) -> Result<(), ParseError> {
+        let trimmed: &[u8] = text.trim_ascii();
+        let parsed: Option<()> = match self {
+            Type::Bool => parse_bool(trimmed).map(|value| out.push(value.into())),
+            Type::Int2 => parse_integer(text).map(|value| put(out, i16::to_le_bytes(value))),
+            Type::Oid | Type::Xid => {
+                plain_decimal(trimmed).map(|id| put(out, u32::to_le_bytes(id)))
+            }
+            Type::Float4 => float::parse(trimmed).map(|value| put(out, f32::to_le_bytes(value))),
+            Type::Float8 => float::parse(trimmed).map(|value| put(out, f64::to_le_bytes(value))),
+            Type::Numeric => numeric::parse_into(trimmed, out),
+            Type::Name => parse_name(text, out),
+            Type::Char => binary::parse_char(text).map(|byte| out.push(byte)),
+            Type::RawChar => binary::parse_raw_char(text).map(|byte| out.push(byte)),
+            Type::Bytea => binary::parse_bytea(text, out),
+            Type::Date => datetime::parse_date(trimmed).map(|datum| put(out, datum)),
+            Type::Time => datetime::parse_time(trimmed).map(|datum| put(out, datum)),
+            Type::Timestamp | Type::TimestampTz => {
+                let has_zone: bool = matches!(self, Type::TimestampTz);
+                datetime::parse_timestamp(trimmed, has_zone).map(|datum| put(out, datum))
+            }
+            Type::Interval => interval::parse(trimmed).map(|datum| put(out, datum)),
+            Type::FiniteInterval => interval::parse_finite(trimmed).map(|datum| put(out, datum)),
+            Type::Uuid => binary::parse_uuid(trimmed).map(|datum| put(out, datum)),
+            Type::Json => None,
+            Type::Jsonb => jsonb::parse(text).map(|datum| put(out, datum)),
+            Type::Inet => inet::parse_inet(trimmed).map(|datum| put(out, datum)),
+            Type::Cidr => inet::parse_cidr(trimmed).map(|datum| put(out, datum)),
+            Type::Enum(definition) => definition.parse(text).map(|datum| put(out, datum)),
+            Type::Array(element) => array_parse::parse_into(element, text, out)?,
+            Type::Int4 | Type::Int8 | Type::Text | Type::Varchar | Type::Bpchar => {
+                return self.parse_into(text, out);
+            }
+        };
+        parsed.ok_or_else(|| self.refuse(text))
+    }
+
+    #[cold]
+    fn refuse(&self, text: &[u8]) -> ParseError {
+        const SHOWN_BYTES_MAX: usize = 100;
+        let shown: &[u8] = &text[..text.len().min(SHOWN_BYTES_MAX)];
+        let ellipsis: &str = if shown.len() < text.len() { "..." } else { "" };
+        ParseError {
+            text: String::from_utf8_lossy(shown).into_owned() + ellipsis,
             type_name: self.to_string(),
             expected: self.expected_text(),
-        })
+        }
     }
 
     fn expected_text(&self) -> &'static str {
@@ -83,21 +121,37 @@ impl Type {
     }
 }
 
+#[inline]
+fn put(out: &mut Vec<u8>, datum: impl AsRef<[u8]>) {
+    out.extend_from_slice(datum.as_ref());
+}
+
+#[inline]
+fn parse_integer<T: TryFrom<i64>>(text: &[u8]) -> Option<T> {
+    let value: i64 = match text.trim_ascii() {
+        [b'-', digits @ ..] => 0i64.checked_sub_unsigned(whole_number(digits)?)?,
+        [b'+', digits @ ..] | digits => whole_number(digits)?.try_into().ok()?,
+    };
+    value.try_into().ok()
+}
+
 /// Any unambiguous beginning of one of the server's words will do.
 fn parse_bool(text: &[u8]) -> Option<bool> {
-    let text = text.to_ascii_lowercase();
-    let begins = |words: [&str; 4]| words.iter().any(|word| word.as_bytes().starts_with(&text));
-    let is_true = begins(["true", "yes", "on", "1"]);
-    let is_false = begins(["false", "no", "off", "0"]);
+    let begins = |word: &str| {
+        let start: Option<&[u8]> = word.as_bytes().get(..text.len());
+        start.is_some_and(|start| start.eq_ignore_ascii_case(text))
+    };
+    let is_true: bool = ["true", "yes", "on", "1"].into_iter().any(begins);
+    let is_false: bool = ["false", "no", "off", "0"].into_iter().any(begins);
     (is_true != is_false).then_some(is_true)
 }
 
-fn parse_name(text: &[u8]) -> Option<Vec<u8>> {
-    let length = usize::from(NAME_LENGTH);
+fn parse_name(text: &[u8], out: &mut Vec<u8>) -> Option<()> {
+    let length: usize = NAME_LENGTH.into();
     if text.len() >= length || text.contains(&0) {
         return None;
     }
-    let mut datum = text.to_vec();
-    datum.resize(length, 0);
-    Some(datum)
+    out.extend_from_slice(text);
+    out.resize(out.len() + length - text.len(), 0);
+    Some(())
 }

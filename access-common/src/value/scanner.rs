@@ -15,19 +15,28 @@ impl<'a> Scanner<'a> {
         Self { rest: text }
     }
 
+    #[inline]
+    pub(super) fn rest(&self) -> &'a [u8] {
+        self.rest
+    }
+
+    #[inline]
     pub(super) fn is_done(&self) -> bool {
         self.rest.is_empty()
     }
 
+    #[inline]
     pub(super) fn peek(&self) -> Option<u8> {
         self.rest.first().copied()
     }
 
+    #[inline]
     pub(super) fn next_byte(&mut self) -> Option<u8> {
         self.rest.split_off_first().copied()
     }
 
     /// Consumes `literal` if it comes next, in either case.
+    #[inline]
     pub(super) fn accept(&mut self, literal: &str) -> bool {
         match self.rest.split_at_checked(literal.len()) {
             Some((next, rest)) if next.eq_ignore_ascii_case(literal.as_bytes()) => {
@@ -39,10 +48,12 @@ impl<'a> Scanner<'a> {
     }
 
     /// Like [`Scanner::accept`], for a literal that has to be there.
+    #[inline]
     pub(super) fn require(&mut self, literal: &str) -> Option<()> {
         self.accept(literal).then_some(())
     }
 
+    #[inline]
     pub(super) fn take_while(&mut self, wanted: impl Fn(u8) -> bool) -> &'a [u8] {
         let length = self.rest.iter().take_while(|&&byte| wanted(byte)).count();
         let (taken, rest) = self.rest.split_at(length);
@@ -51,11 +62,13 @@ impl<'a> Scanner<'a> {
     }
 
     /// Skips white space and says whether there was any.
+    #[inline]
     pub(super) fn skip_spaces(&mut self) -> bool {
         !self.take_while(is_space).is_empty()
     }
 
     /// A run of decimal digits, possibly empty.
+    #[inline]
     pub(super) fn digits(&mut self) -> &'a [u8] {
         self.take_while(|byte| byte.is_ascii_digit())
     }
@@ -77,9 +90,11 @@ impl<'a> Scanner<'a> {
     }
 
     /// A number of one or two digits that is at most `greatest`.
+    #[inline]
     pub(super) fn field(&mut self, greatest: u8) -> Option<u8> {
         let digits = self.digits();
-        from_ascii(digits).filter(|&value| digits.len() <= 2 && value <= greatest)
+        let value: u8 = whole_number(digits)?.try_into().ok()?;
+        (digits.len() <= 2 && value <= greatest).then_some(value)
     }
 }
 
@@ -87,6 +102,20 @@ impl<'a> Scanner<'a> {
 #[inline]
 pub(super) fn is_space(byte: u8) -> bool {
     matches!(byte, b' ' | b'\t'..=b'\r')
+}
+
+/// The value of one or more decimal digits.
+#[inline]
+pub(super) fn whole_number(digits: &[u8]) -> Option<u64> {
+    /// So many digits cannot overflow.
+    const SAFE_LENGTH: usize = 19;
+    if !(1..=SAFE_LENGTH).contains(&digits.len()) {
+        return from_ascii(digits).filter(|_| digits.first() != Some(&b'+'));
+    }
+    digits.iter().try_fold(0, |value: u64, byte| {
+        let digit: u8 = byte.wrapping_sub(b'0');
+        (digit < 10).then(|| value * 10 + u64::from(digit))
+    })
 }
 
 /// Parses all of `text` by Rust's own rules for `T`.

@@ -6,6 +6,7 @@
 use std::fmt;
 use std::sync::Arc;
 
+use super::type_name::STORABLE;
 use super::{EnumType, Layout, Length};
 
 /// Bytes in a `name`, with its padding of at least one NUL.
@@ -160,6 +161,15 @@ impl Type {
             Type::Array(element) => (Length::Varlena, element.layout().alignment.max(4)),
         };
         Layout { length, alignment }
+    }
+
+    /// Whether a table of a Millrace database may have a column of this type.
+    pub fn is_storable(&self) -> bool {
+        let scalar: &Type = match self {
+            Type::Array(element) => element,
+            scalar => scalar,
+        };
+        STORABLE.iter().any(|(storable, _)| storable == scalar)
     }
 
     /// Whether this is a scalar whose order depends on a collation. An array of such scalars

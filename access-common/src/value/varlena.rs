@@ -22,6 +22,8 @@ const EXTERNAL: u8 = 0x01;
 /// The other tags mark pointers into a server's memory, which must never reach a file.
 const ON_DISK_TAG: u8 = 18;
 const EXTERNAL_LENGTH: usize = 18;
+/// The longest payload of the short form.
+const SHORT_PAYLOAD_MAX: usize = 126;
 
 const BAD_LENGTH: MalformedValue = MalformedValue("variable-length value has a bad length");
 
@@ -37,6 +39,9 @@ pub enum Varlena<'a> {
 }
 
 impl<'a> Varlena<'a> {
+    /// The longest datum that a header can describe: a gigabyte, less five bytes.
+    pub const DATUM_LENGTH_MAX: usize = LENGTH_MASK as usize - HEADER_LENGTH;
+
     /// Reads the value at the start of `bytes`, which may run past it. Also returns its stored
     /// length, header included.
     #[inline]
@@ -59,6 +64,56 @@ impl<'a> Varlena<'a> {
                     Ok((Self::Compressed(Compressed::parse(payload)?), length))
                 }
             }
+        }
+    }
+
+    /// The inverse of [`Varlena::parse`]: appends the value, in the short form if it fits. Any
+    /// padding before it is for the caller to add; see [`Varlena::needs_alignment`].
+    ///
+    /// # Panics
+    ///
+    /// If the value is longer than [`Varlena::DATUM_LENGTH_MAX`].
+    #[inline]
+    pub fn write(self, out: &mut Vec<u8>) {
+        let length: usize = self.stored_length();
+        assert!(length <= LENGTH_MASK as usize, "value is too long to store");
+        let header: u32 = (length as u32) << 2;
+        match self {
+            Self::Plain(datum) => {
+                if self.needs_alignment() {
+                    out.extend_from_slice(&header.to_le_bytes());
+                } else {
+                    out.push((length as u8) << 1 | 1);
+                }
+                out.extend_from_slice(datum);
+            }
+            Self::Compressed(compressed) => {
+                out.extend_from_slice(&(header | 2).to_le_bytes());
+                compressed.write(out);
+            }
+            Self::External(pointer) => pointer.write(out),
+        }
+    }
+
+    /// How many bytes [`Varlena::write`] appends.
+    #[inline]
+    pub fn stored_length(self) -> usize {
+        match self {
+            Self::Plain(datum) if datum.len() <= SHORT_PAYLOAD_MAX => 1 + datum.len(),
+            Self::Plain(datum) => HEADER_LENGTH + datum.len(),
+            Self::Compressed(compressed) => HEADER_LENGTH + compressed.stored_length(),
+            Self::External(_) => EXTERNAL_LENGTH,
+        }
+    }
+
+    /// Whether [`Varlena::write`] gives it a four-byte header, which must lie at the type's
+    /// alignment. The other forms follow the column before them directly.
+    #[inline]
+    pub fn needs_alignment(self) -> bool {
+        match self {
+            Self::Plain(datum) => datum.len() > SHORT_PAYLOAD_MAX,
+            Self::Compressed(_) => true,
+            Self::External(_) => false,
         }
     }
 
@@ -87,16 +142,56 @@ pub struct ToastPointer {
     pub toast_relation: u32,
     stored_length: u32,
     datum_length: u32,
+    /// The two bits above the chunks' length, which repeat their compression method.
+    method_bits: u32,
 }
 
 impl ToastPointer {
+    /// A pointer to chunks that hold the datum itself if the two lengths are equal, and otherwise
+    /// what [`Compressed::compress`] made of it.
+    ///
+    /// # Panics
+    ///
+    /// If the chunks are longer than the datum, or that is longer than
+    /// [`Varlena::DATUM_LENGTH_MAX`].
+    pub fn new(
+        value_id: u32,
+        toast_relation: u32,
+        datum_length: usize,
+        stored_length: usize,
+    ) -> Self {
+        assert!(
+            (stored_length..=Varlena::DATUM_LENGTH_MAX).contains(&datum_length),
+            "TOAST pointer has impossible lengths"
+        );
+        Self {
+            value_id,
+            toast_relation,
+            stored_length: stored_length as u32,
+            datum_length: datum_length as u32,
+            method_bits: 0,
+        }
+    }
+
+    fn write(&self, out: &mut Vec<u8>) {
+        let fields: [u32; 4] = [
+            self.datum_length + HEADER_LENGTH as u32,
+            self.method_bits | self.stored_length,
+            self.value_id,
+            self.toast_relation,
+        ];
+        out.extend_from_slice(&[EXTERNAL, ON_DISK_TAG]);
+        out.extend_from_slice(fields.map(u32::to_le_bytes).as_flattened());
+    }
+
     /// Reads the tag and the pointer.
     fn parse(bytes: &[u8]) -> Result<Self, MalformedValue> {
         let Some((&ON_DISK_TAG, mut fields)) = bytes.split_first() else {
             return Err(MalformedValue("TOAST pointer has a bad tag"));
         };
         let plain_length = take_word(&mut fields)?;
-        let stored_length = take_word(&mut fields)? & LENGTH_MASK;
+        let stored_word: u32 = take_word(&mut fields)?;
+        let stored_length: u32 = stored_word & LENGTH_MASK;
         let datum_length = plain_length
             .checked_sub(HEADER_LENGTH as u32)
             .filter(|length| (stored_length..=LENGTH_MASK).contains(length))
@@ -106,6 +201,7 @@ impl ToastPointer {
             toast_relation: take_word(&mut fields)?,
             stored_length,
             datum_length,
+            method_bits: stored_word & !LENGTH_MASK,
         })
     }
 

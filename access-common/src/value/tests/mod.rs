@@ -1,8 +1,10 @@
 //! Values against the answers of a PostgreSQL 18 server, which are kept in the text files here,
 //! one case to a line with `|` between the fields.
 
+mod conversions;
 mod damage;
 mod storage;
+mod writing;
 
 use std::cmp::Ordering;
 use std::sync::Arc;
