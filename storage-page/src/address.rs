@@ -1,4 +1,4 @@
-//! Where things are: blocks within a fork, and items within a block.
+//! Where things are: blocks within a fork, items within a block, and records within the log.
 
 use std::fmt;
 
@@ -117,6 +117,10 @@ impl fmt::Display for ItemNumber {
     }
 }
 
+/// A place in the write-ahead log, in bytes since the database was made: PostgreSQL's LSN.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct LogPosition(pub u64);
+
 /// The address of a tuple, known as a TID. Addresses sort in file order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct TupleId {
@@ -137,6 +141,13 @@ impl TupleId {
             block: BlockNumber(u32::from_le_bytes([bytes[2], bytes[3], bytes[0], bytes[1]])),
             item: ItemNumber(u16::from_le_bytes([bytes[4], bytes[5]])),
         }
+    }
+
+    /// The inverse of [`Self::from_bytes`].
+    #[inline]
+    pub const fn to_bytes(self) -> [u8; Self::SIZE] {
+        let (block, item) = (self.block.0.to_le_bytes(), self.item.0.to_le_bytes());
+        [block[2], block[3], block[0], block[1], item[0], item[1]]
     }
 }
 

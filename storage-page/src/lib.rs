@@ -20,12 +20,14 @@ compile_error!("pages are viewed in place, in little-endian byte order");
 
 mod address;
 mod checksum;
+mod edit;
 mod fault;
 mod line_pointer;
 mod page;
 mod prefetch;
 
-pub use address::{BlockNumber, BlockRange, ItemNumber, TupleId};
+pub use address::{BlockNumber, BlockRange, ItemNumber, LogPosition, TupleId};
+pub use edit::item_space;
 pub use fault::PageFault;
 pub use line_pointer::{ItemState, LinePointer};
 pub use page::{PAGE_HEADER_SIZE, PAGE_SIZE, Page, PageHeader};

@@ -2,6 +2,8 @@
 
 use bytemuck::{Pod, Zeroable};
 
+use crate::ItemNumber;
+
 /// What a line pointer says about its item.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ItemState {
@@ -21,6 +23,26 @@ pub enum ItemState {
 pub struct LinePointer(u32);
 
 impl LinePointer {
+    /// A free slot.
+    pub const UNUSED: Self = Self(0);
+    /// A dead slot with no bytes.
+    pub const DEAD: Self = Self::UNUSED.with_state(ItemState::Dead);
+
+    /// A slot that names another.
+    pub const fn redirect(target: ItemNumber) -> Self {
+        Self(target.0 as u32).with_state(ItemState::Redirect)
+    }
+
+    #[inline]
+    pub(crate) const fn normal(offset: usize, length: usize) -> Self {
+        Self((offset | length << 17) as u32).with_state(ItemState::Normal)
+    }
+
+    #[inline]
+    pub(crate) const fn with_state(self, state: ItemState) -> Self {
+        Self(self.0 & !(0b11 << 15) | (state as u32) << 15)
+    }
+
     /// Where the item starts on the page; for a redirect, the item number that it leads to.
     #[inline]
     pub const fn offset(self) -> usize {

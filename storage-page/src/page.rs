@@ -13,7 +13,7 @@ use std::mem::offset_of;
 use bytemuck::{Pod, Zeroable};
 
 use crate::checksum::checksums;
-use crate::{BlockNumber, ItemNumber, LinePointer, PageFault};
+use crate::{BlockNumber, ItemNumber, LinePointer, LogPosition, PageFault};
 
 /// The size of every page.
 pub const PAGE_SIZE: usize = 8192;
@@ -22,7 +22,7 @@ pub const PAGE_SIZE: usize = 8192;
 pub const PAGE_HEADER_SIZE: usize = size_of::<PageHeader>();
 
 /// Items and the special space start at multiples of this.
-const ALIGNMENT: usize = 8;
+pub(crate) const ALIGNMENT: usize = 8;
 
 /// The page size in the high byte and the layout version, 4, in the low byte.
 const SIZE_AND_VERSION: u16 = PAGE_SIZE as u16 | 4;
@@ -101,8 +101,23 @@ impl Page {
         bytemuck::from_bytes(&self.0[..PAGE_HEADER_SIZE])
     }
 
-    fn header_mut(&mut self) -> &mut PageHeader {
+    /// The header, to change.
+    #[inline]
+    pub fn header_mut(&mut self) -> &mut PageHeader {
         bytemuck::from_bytes_mut(&mut self.0[..PAGE_HEADER_SIZE])
+    }
+
+    /// Where the log record of its latest change ends.
+    #[inline]
+    pub fn log_position(&self) -> LogPosition {
+        let [high, low] = self.header().pd_lsn;
+        LogPosition(u64::from(high) << 32 | u64::from(low))
+    }
+
+    /// Records that.
+    #[inline]
+    pub fn set_log_position(&mut self, position: LogPosition) {
+        self.header_mut().pd_lsn = [(position.0 >> 32) as u32, position.0 as u32];
     }
 
     /// Whether the page was never formatted.

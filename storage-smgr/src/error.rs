@@ -15,6 +15,14 @@ pub enum FileError {
         /// What the operating system said.
         cause: io::Error,
     },
+    /// The operating system refused or failed to change a file.
+    #[error("cannot write {path:?}: {cause}")]
+    Write {
+        /// The file or directory.
+        path: PathBuf,
+        /// What the operating system said.
+        cause: io::Error,
+    },
     /// A segment that must exist does not.
     #[error("file {path:?} is missing")]
     Missing {

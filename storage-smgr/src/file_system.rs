@@ -1,17 +1,14 @@
 //! The seam between the engine and the operating system.
 //!
-//! Everything above reaches relation files through these two traits, so that a test can put a
-//! slow, failing or simulated disk under the real engine.
+//! Everything above reaches a database's files through these two traits, so that a test can put a
+//! slow, failing or simulated disk under the real engine. One that only reads leaves out the rest.
 
 use std::ffi::OsString;
 use std::fmt::Debug;
-use std::fs;
 use std::io::{self, IoSliceMut};
-use std::os::fd::{AsFd, BorrowedFd};
+use std::os::fd::BorrowedFd;
 use std::path::Path;
 use std::sync::Arc;
-
-use rustix::fs::{Mode, OFlags};
 
 /// Whether reads go through the kernel's page cache.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -33,6 +30,44 @@ pub trait FileSystem: Debug + Send + Sync {
 
     /// The names in a directory, in any order.
     fn list(&self, directory: &Path) -> io::Result<Vec<OsString>>;
+
+    /// Opens a file for reading and writing. With `create`, an absent one is made, empty.
+    fn open_writable(
+        &self,
+        _path: &Path,
+        _caching: Caching,
+        _create: bool,
+    ) -> io::Result<Arc<dyn File>> {
+        read_only()
+    }
+
+    /// Makes a directory and any of its parents that are absent.
+    fn create_directory(&self, _path: &Path) -> io::Result<()> {
+        read_only()
+    }
+
+    /// Removes a file.
+    fn remove(&self, _path: &Path) -> io::Result<()> {
+        read_only()
+    }
+
+    /// Makes the files that were created in a directory, or removed from it, stay so after a crash.
+    fn sync_directory(&self, _path: &Path) -> io::Result<()> {
+        read_only()
+    }
+}
+
+fn read_only<T>() -> io::Result<T> {
+    Err(io::ErrorKind::ReadOnlyFilesystem.into())
+}
+
+/// Whom a lock on a file keeps out.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum LockMode {
+    /// Only those who want it exclusively.
+    Shared,
+    /// Everyone.
+    Exclusive,
 }
 
 /// An open file.
@@ -52,74 +87,47 @@ pub trait File: Debug + Send + Sync {
     fn filter_result(&self, _offset: u64, result: io::Result<usize>) -> io::Result<usize> {
         result
     }
-}
 
-/// The operating system's files.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct OsFileSystem;
-
-impl FileSystem for OsFileSystem {
-    fn open(&self, path: &Path, caching: Caching) -> io::Result<Arc<dyn File>> {
-        // Without NONBLOCK, a named pipe in a file's place would hang the open. It is cleared
-        // again because io_uring would not wait for the disk on such a descriptor.
-        let flags: OFlags = OFlags::RDONLY | OFlags::CLOEXEC | OFlags::NONBLOCK;
-        let file: fs::File = rustix::fs::open(path, flags, Mode::empty())?.into();
-        rustix::fs::fcntl_setfl(&file, OFlags::empty())?;
-        if caching == Caching::Direct {
-            bypass_page_cache(&file).map_err(|cause: io::Error| {
-                let message: String = format!("direct I/O is not supported here ({cause})");
-                io::Error::new(io::ErrorKind::Unsupported, message)
-            })?;
-        } else {
-            widen_read_ahead(&file);
+    /// Reads until `buffer` is full or the file ends, and says how far that was.
+    fn read_fully(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
+        let mut filled: usize = 0;
+        while filled < buffer.len() {
+            let rest: IoSliceMut<'_> = IoSliceMut::new(&mut buffer[filled..]);
+            match self.read_at(&mut [rest], offset + filled as u64) {
+                Ok(0) => break,
+                Ok(more) => filled += more,
+                Err(cause) if cause.kind() == io::ErrorKind::Interrupted => {}
+                Err(cause) => return Err(cause),
+            }
         }
-        Ok(Arc::new(file))
+        Ok(filled)
     }
 
-    fn length(&self, path: &Path) -> io::Result<u64> {
-        let metadata: fs::Metadata = fs::metadata(path)?;
-        if !metadata.is_file() {
-            return Err(io::Error::other("not a regular file"));
-        }
-        Ok(metadata.len())
+    /// Writes all of `bytes` at `offset`. After a failure, any part of them may have been written.
+    fn write_fully(&self, _bytes: &[u8], _offset: u64) -> io::Result<()> {
+        read_only()
     }
 
-    fn list(&self, directory: &Path) -> io::Result<Vec<OsString>> {
-        fs::read_dir(directory)?
-            .map(|entry: io::Result<fs::DirEntry>| Ok(entry?.file_name()))
-            .collect()
-    }
-}
-
-#[cfg(any(target_os = "linux", target_os = "freebsd"))]
-fn bypass_page_cache(file: &fs::File) -> io::Result<()> {
-    Ok(rustix::fs::fcntl_setfl(file, OFlags::DIRECT)?)
-}
-
-#[cfg(not(any(target_os = "linux", target_os = "freebsd")))]
-fn bypass_page_cache(_file: &fs::File) -> io::Result<()> {
-    Err(io::ErrorKind::Unsupported.into())
-}
-
-/// Lets the kernel read twice as far ahead once it sees a sequential run. Other reads are unaffected.
-fn widen_read_ahead(_file: &fs::File) {
-    #[cfg(target_os = "linux")]
-    let _ = rustix::fs::fadvise(_file, 0, None, rustix::fs::Advice::Sequential);
-}
-
-impl File for fs::File {
-    fn read_at(&self, buffers: &mut [IoSliceMut<'_>], offset: u64) -> io::Result<usize> {
-        Ok(rustix::io::preadv(self, buffers, offset)?)
+    /// Grows the file from `start` to `end` with zeros, so that writing there cannot find the disk full.
+    fn allocate(&self, _start: u64, end: u64) -> io::Result<()> {
+        self.resize(end)
     }
 
-    #[cfg(any(target_os = "linux", target_os = "freebsd"))]
-    fn advise(&self, offset: u64, length: u64) {
-        // A hint that fails costs only time, and the read itself reports real trouble.
-        let length: Option<std::num::NonZeroU64> = std::num::NonZeroU64::new(length);
-        let _ = rustix::fs::fadvise(self, offset, length, rustix::fs::Advice::WillNeed);
+    /// Cuts the file off, or grows it with zeros.
+    fn resize(&self, _length: u64) -> io::Result<()> {
+        read_only()
     }
 
-    fn descriptor(&self) -> Option<BorrowedFd<'_>> {
-        Some(self.as_fd())
+    /// Hints that these bytes are finished, so that the device can take them before [`Self::sync`].
+    fn start_sync(&self, _offset: u64, _length: u64) {}
+
+    /// Returns once its bytes and length would survive a power failure.
+    fn sync(&self) -> io::Result<()> {
+        read_only()
+    }
+
+    /// Locks the file until it is closed, or returns false if someone else's lock is in the way.
+    fn acquire(&self, _mode: LockMode) -> io::Result<bool> {
+        Ok(true)
     }
 }

@@ -1,9 +1,9 @@
 //! One fork of a relation, seen as a single run of blocks across its segment files.
 //!
 //! Every segment but the last is full. Truncation leaves the segments past the new end in place,
-//! but empty.
+//! but empty. Writing, and changing the length, are in `growth`.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -11,13 +11,14 @@ use std::sync::Arc;
 use storage_page::{BlockNumber, PAGE_SIZE};
 
 use crate::descriptors::SegmentKey;
+use crate::growth::Growth;
 use crate::manager::Shared;
 use crate::{File, FileError, StorageSettings};
 
-const PAGE_BYTES: u64 = PAGE_SIZE as u64;
+pub(crate) const PAGE_BYTES: u64 = PAGE_SIZE as u64;
 
 /// The separate files that make up a relation.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Fork {
     /// The rows or index entries.
     Main,
@@ -30,15 +31,30 @@ pub enum Fork {
 }
 
 impl Fork {
+    /// All of them, in the order of PostgreSQL's fork numbers.
+    pub const ALL: [Self; 4] = [Self::Main, Self::FreeSpace, Self::Visibility, Self::Init];
+
     /// The fork's first segment, for the relation whose main fork starts at `relation`.
     pub fn path(self, relation: &Path) -> PathBuf {
-        let suffix: &str = match self {
+        with_suffix(relation, self.suffix())
+    }
+
+    /// The relation's number, the fork and the segment in a file name such as `16384_vm.1`.
+    pub fn parse_name(name: &OsStr) -> Option<(u32, Self, u32)> {
+        let name: &str = name.to_str()?;
+        let (stem, segment) = name.split_once('.').unwrap_or((name, "0"));
+        let (number, suffix) = stem.split_at(stem.find('_').unwrap_or(stem.len()));
+        let fork: Self = Self::ALL.into_iter().find(|fork| fork.suffix() == suffix)?;
+        Some((number.parse().ok()?, fork, segment.parse().ok()?))
+    }
+
+    fn suffix(self) -> &'static str {
+        match self {
             Self::Main => "",
             Self::FreeSpace => "_fsm",
             Self::Visibility => "_vm",
             Self::Init => "_init",
-        };
-        with_suffix(relation, suffix)
+        }
     }
 }
 
@@ -51,14 +67,22 @@ fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
 /// The segment files of one fork.
 #[derive(Debug)]
 pub struct ForkFile {
-    manager: Arc<Shared>,
-    id: u64,
-    path: PathBuf,
+    pub(crate) manager: Arc<Shared>,
+    pub(crate) id: u64,
+    pub(crate) path: PathBuf,
+    pub(crate) fork: Fork,
+    pub(crate) growth: Growth,
 }
 
 impl ForkFile {
-    pub(crate) fn new(manager: Arc<Shared>, id: u64, path: PathBuf) -> Self {
-        Self { manager, id, path }
+    pub(crate) fn new(manager: Arc<Shared>, id: u64, relation: &Path, fork: Fork) -> Self {
+        Self {
+            manager,
+            id,
+            path: fork.path(relation),
+            fork,
+            growth: Growth::default(),
+        }
     }
 
     /// The segment file that holds `block`.
@@ -73,30 +97,46 @@ impl ForkFile {
 
     /// Opens the segment that holds `block`, and says at which byte the block starts.
     pub fn locate(&self, block: BlockNumber) -> Result<(Arc<dyn File>, u64), FileError> {
-        let key: SegmentKey = SegmentKey {
-            fork_id: self.id,
-            segment: block.0 / self.segment_blocks(),
-        };
-        let offset: u64 = u64::from(block.0 % self.segment_blocks()) * PAGE_BYTES;
+        let segment: u32 = block.0 / self.segment_blocks();
+        let file: Arc<dyn File> = (self.open_segment(segment, false))
+            .map_err(|cause: io::Error| FileError::from_io(self.segment_path(segment), cause))?;
+        Ok((
+            file,
+            u64::from(block.0 % self.segment_blocks()) * PAGE_BYTES,
+        ))
+    }
+
+    pub(crate) fn open_segment(&self, segment: u32, create: bool) -> io::Result<Arc<dyn File>> {
+        let fork_id: u64 = self.id;
+        let key: SegmentKey = SegmentKey { fork_id, segment };
         if let Some(file) = self.manager.descriptors.lock().get(key) {
-            return Ok((file, offset));
+            return Ok(file);
         }
         // Opening can be slow, so it happens outside the lock. A race opens the file twice.
         let settings: &StorageSettings = &self.manager.settings;
-        let path: PathBuf = self.segment_path(key.segment);
-        let file: Arc<dyn File> = settings
-            .file_system
-            .open(&path, settings.caching)
-            .map_err(|cause: io::Error| FileError::from_io(path, cause))?;
+        let path: PathBuf = self.segment_path(segment);
+        let file: Arc<dyn File> = match settings.writable {
+            true => (settings.file_system).open_writable(&path, settings.caching, create)?,
+            false => settings.file_system.open(&path, settings.caching)?,
+        };
         self.manager
             .descriptors
             .lock()
             .insert(key, Arc::clone(&file));
-        Ok((file, offset))
+        Ok(file)
     }
 
-    /// Measures the fork, and checks that its segments fit together.
+    /// Its length. This measures the files and checks that they fit together, unless the length of a
+    /// writable fork is known already.
     pub fn block_count(&self) -> Result<u32, FileError> {
+        match self.known_block_count() {
+            Some(blocks) => Ok(blocks),
+            None if self.manager.settings.writable => self.start_tracking(),
+            None => self.measure(),
+        }
+    }
+
+    pub(crate) fn measure(&self) -> Result<u32, FileError> {
         let full_bytes: u64 = u64::from(self.segment_blocks()) * PAGE_BYTES;
         let mut blocks: u32 = 0;
         let mut segment: u32 = 0;
@@ -174,7 +214,7 @@ impl ForkFile {
         Ok(false)
     }
 
-    fn segment_length(&self, segment: u32) -> Result<Option<u64>, FileError> {
+    pub(crate) fn segment_length(&self, segment: u32) -> Result<Option<u64>, FileError> {
         let path: PathBuf = self.segment_path(segment);
         match self.manager.settings.file_system.length(&path) {
             Ok(bytes) => Ok(Some(bytes)),
@@ -183,14 +223,14 @@ impl ForkFile {
         }
     }
 
-    fn segment_path(&self, segment: u32) -> PathBuf {
+    pub(crate) fn segment_path(&self, segment: u32) -> PathBuf {
         match segment {
             0 => self.path.clone(),
             _ => with_suffix(&self.path, &format!(".{segment}")),
         }
     }
 
-    fn segment_blocks(&self) -> u32 {
+    pub(crate) fn segment_blocks(&self) -> u32 {
         self.manager.settings.segment_blocks.get()
     }
 }

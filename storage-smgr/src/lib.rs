@@ -1,9 +1,9 @@
-//! Relation files: forks, segments, vectored and direct reads, and a bounded descriptor cache.
+//! Relation files: forks, segments, vectored and direct I/O, and a bounded descriptor cache.
 //!
 //! A relation is stored as up to four *forks*, and each fork as a series of *segment* files:
 //! `16384`, `16384.1`, `16384_fsm` and so on. A [`ForkFile`] turns block numbers into places in
-//! those files. All access goes through the [`FileSystem`] trait, which tests replace. Files are
-//! only ever opened for reading.
+//! those files. All access goes through the [`FileSystem`] trait, which tests replace. Unless
+//! the settings say `writable`, files are only ever opened for reading.
 //!
 //! ```
 //! use storage_page::BlockNumber;
@@ -27,9 +27,12 @@ mod descriptors;
 mod error;
 mod file_system;
 mod fork;
+mod growth;
 mod manager;
+mod os;
 
 pub use error::FileError;
-pub use file_system::{Caching, File, FileSystem, OsFileSystem};
+pub use file_system::{Caching, File, FileSystem, LockMode};
 pub use fork::{Fork, ForkFile};
 pub use manager::{StorageManager, StorageSettings};
+pub use os::OsFileSystem;

@@ -25,6 +25,8 @@ pub struct StorageSettings {
     pub segment_blocks: NonZeroU32,
     /// How many files stay open between reads.
     pub open_files_max: usize,
+    /// Whether files may be changed. If so, nobody else may change them.
+    pub writable: bool,
 }
 
 impl Default for StorageSettings {
@@ -34,6 +36,7 @@ impl Default for StorageSettings {
             caching: Caching::Buffered,
             segment_blocks: DEFAULT_SEGMENT_BLOCKS,
             open_files_max: 64,
+            writable: false,
         }
     }
 }
@@ -67,6 +70,6 @@ impl StorageManager {
     /// A fork of the relation whose main fork starts at `relation`. Nothing is opened until needed.
     pub fn fork(&self, relation: &Path, fork: Fork) -> ForkFile {
         let id: u64 = self.0.next_fork_id.fetch_add(1, Ordering::Relaxed);
-        ForkFile::new(Arc::clone(&self.0), id, fork.path(relation))
+        ForkFile::new(Arc::clone(&self.0), id, relation, fork)
     }
 }

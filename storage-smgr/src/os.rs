@@ -1,0 +1,159 @@
+//! The operating system's side of the file-system seam.
+
+use std::ffi::OsString;
+use std::fs;
+use std::io::{self, IoSliceMut};
+use std::os::fd::{AsFd, BorrowedFd};
+use std::os::unix::fs::FileExt;
+use std::path::Path;
+use std::sync::Arc;
+
+use rustix::fs::{Mode, OFlags};
+
+use crate::{Caching, File, FileSystem, LockMode};
+
+/// The operating system's files.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct OsFileSystem;
+
+impl FileSystem for OsFileSystem {
+    fn open(&self, path: &Path, caching: Caching) -> io::Result<Arc<dyn File>> {
+        open(path, caching, OFlags::RDONLY)
+    }
+
+    fn length(&self, path: &Path) -> io::Result<u64> {
+        let metadata: fs::Metadata = fs::metadata(path)?;
+        if !metadata.is_file() {
+            return Err(io::Error::other("not a regular file"));
+        }
+        Ok(metadata.len())
+    }
+
+    fn list(&self, directory: &Path) -> io::Result<Vec<OsString>> {
+        fs::read_dir(directory)?
+            .map(|entry: io::Result<fs::DirEntry>| Ok(entry?.file_name()))
+            .collect()
+    }
+
+    fn open_writable(
+        &self,
+        path: &Path,
+        caching: Caching,
+        create: bool,
+    ) -> io::Result<Arc<dyn File>> {
+        let mut flags: OFlags = OFlags::RDWR;
+        flags.set(OFlags::CREATE, create);
+        open(path, caching, flags)
+    }
+
+    fn create_directory(&self, path: &Path) -> io::Result<()> {
+        fs::create_dir_all(path)
+    }
+
+    fn remove(&self, path: &Path) -> io::Result<()> {
+        fs::remove_file(path)
+    }
+
+    fn sync_directory(&self, path: &Path) -> io::Result<()> {
+        fs::File::open(path)?.sync_all()
+    }
+}
+
+fn open(path: &Path, caching: Caching, flags: OFlags) -> io::Result<Arc<dyn File>> {
+    // Without NONBLOCK, a named pipe in a file's place would hang the open. It is cleared again
+    // because io_uring would not wait for the disk on such a descriptor.
+    let flags: OFlags = flags | OFlags::CLOEXEC | OFlags::NONBLOCK;
+    let file: fs::File = rustix::fs::open(path, flags, Mode::from_raw_mode(0o666))?.into();
+    rustix::fs::fcntl_setfl(&file, OFlags::empty())?;
+    if caching == Caching::Direct {
+        bypass_page_cache(&file).map_err(|cause: io::Error| {
+            let message: String = format!("direct I/O is not supported here ({cause})");
+            io::Error::new(io::ErrorKind::Unsupported, message)
+        })?;
+    } else {
+        widen_read_ahead(&file);
+    }
+    Ok(Arc::new(file))
+}
+
+#[cfg(any(target_os = "linux", target_os = "freebsd"))]
+fn bypass_page_cache(file: &fs::File) -> io::Result<()> {
+    Ok(rustix::fs::fcntl_setfl(file, OFlags::DIRECT)?)
+}
+
+#[cfg(not(any(target_os = "linux", target_os = "freebsd")))]
+fn bypass_page_cache(_file: &fs::File) -> io::Result<()> {
+    Err(io::ErrorKind::Unsupported.into())
+}
+
+/// Lets the kernel read twice as far ahead once it sees a sequential run. Other reads are unaffected.
+fn widen_read_ahead(_file: &fs::File) {
+    #[cfg(target_os = "linux")]
+    let _ = rustix::fs::fadvise(_file, 0, None, rustix::fs::Advice::Sequential);
+}
+
+impl File for fs::File {
+    fn read_at(&self, buffers: &mut [IoSliceMut<'_>], offset: u64) -> io::Result<usize> {
+        Ok(rustix::io::preadv(self, buffers, offset)?)
+    }
+
+    #[cfg(any(target_os = "linux", target_os = "freebsd"))]
+    fn advise(&self, offset: u64, length: u64) {
+        // A hint that fails costs only time, and the read itself reports real trouble.
+        let length: Option<std::num::NonZeroU64> = std::num::NonZeroU64::new(length);
+        let _ = rustix::fs::fadvise(self, offset, length, rustix::fs::Advice::WillNeed);
+    }
+
+    fn descriptor(&self) -> Option<BorrowedFd<'_>> {
+        Some(self.as_fd())
+    }
+
+    fn write_fully(&self, bytes: &[u8], offset: u64) -> io::Result<()> {
+        self.write_all_at(bytes, offset)
+    }
+
+    #[cfg(target_os = "linux")]
+    fn allocate(&self, start: u64, end: u64) -> io::Result<()> {
+        let flags: rustix::fs::FallocateFlags = rustix::fs::FallocateFlags::empty();
+        match rustix::io::retry_on_intr(|| rustix::fs::fallocate(self, flags, start, end - start)) {
+            Err(rustix::io::Errno::OPNOTSUPP) => self.set_len(end),
+            result => Ok(result?),
+        }
+    }
+
+    fn resize(&self, length: u64) -> io::Result<()> {
+        self.set_len(length)
+    }
+
+    #[cfg(target_os = "linux")]
+    #[expect(unsafe_code, reason = "the system call has no safe wrapper")]
+    fn start_sync(&self, offset: u64, length: u64) {
+        let descriptor: i32 = std::os::fd::AsRawFd::as_raw_fd(self);
+        // SAFETY: the call takes no memory, and the descriptor is open. Since it does not wait, it
+        // leaves any error for the next `sync` to report.
+        unsafe {
+            libc::sync_file_range(
+                descriptor,
+                offset as _,
+                length as _,
+                libc::SYNC_FILE_RANGE_WRITE,
+            )
+        };
+    }
+
+    fn sync(&self) -> io::Result<()> {
+        self.sync_data()
+    }
+
+    fn acquire(&self, mode: LockMode) -> io::Result<bool> {
+        let result: Result<(), fs::TryLockError> = match mode {
+            LockMode::Shared => self.try_lock_shared(),
+            LockMode::Exclusive => self.try_lock(),
+        };
+        match result {
+            Ok(()) => Ok(true),
+            Err(fs::TryLockError::WouldBlock) => Ok(false),
+            Err(fs::TryLockError::Error(cause)) => Err(cause),
+        }
+    }
+}

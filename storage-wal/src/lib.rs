@@ -1,0 +1,31 @@
+//! A write-ahead log: append, flush, iterate. It does not know what its records mean.
+//!
+//! The log is one file. With a single writer, a checkpoint makes every record needless at once, so
+//! the file is then *restarted* and written over from its beginning. That bounds its size, and
+//! overwriting is quicker to sync than growing.
+//!
+//! ```
+//! use storage_smgr::OsFileSystem;
+//! use storage_wal::Log;
+//!
+//! let folder = tempfile::tempdir()?;
+//! let path = folder.path().join("wal");
+//! let mut log = Log::create(&OsFileSystem, &path)?;
+//! let end = log.append(|record| record.extend(b"hello"))?;
+//! log.flush(end)?;
+//!
+//! let mut records = Log::open(&OsFileSystem, &path)?.records()?;
+//! assert_eq!(records.next_record()?, Some((end, &b"hello"[..])));
+//! assert_eq!(records.next_record()?, None);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod error;
+mod format;
+mod log;
+mod records;
+
+pub use error::Error;
+pub use format::RECORD_BYTES_MAX;
+pub use log::Log;
+pub use records::Records;

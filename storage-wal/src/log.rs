@@ -1,0 +1,215 @@
+//! Appending and flushing.
+//!
+//! A failed write can be tried again, since its bytes are still here. A failed sync cannot: the
+//! kernel may have dropped the bytes and would then report the next sync as a success.
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use bytemuck::Zeroable;
+use storage_page::LogPosition;
+use storage_smgr::{Caching, File, FileSystem};
+
+use crate::format::{FRAME_BYTES, Header, RECORDS_OFFSET};
+use crate::{Error, RECORD_BYTES_MAX, Records};
+
+/// Records are gathered up to this size, which still fits in a processor's cache.
+const BUFFER_BYTES: usize = 256 << 10;
+
+/// The device is set going on each stretch of this size, so that a flush has little left to wait for.
+const WRITE_BEHIND_BYTES: u64 = 1 << 20;
+
+/// An open log.
+#[derive(Debug)]
+pub struct Log {
+    file: Arc<dyn File>,
+    path: PathBuf,
+    header: Header,
+    /// The records from `written` on.
+    buffer: Vec<u8>,
+    written: LogPosition,
+    flushed: LogPosition,
+    /// The offset in the file up to which the device has been set going.
+    started: u64,
+    stop_cause: Option<String>,
+}
+
+impl Log {
+    /// Makes an empty log, durable except for its name.
+    pub fn create(file_system: &dyn FileSystem, path: &Path) -> Result<Self, Error> {
+        let file: Arc<dyn File> = (file_system.open_writable(path, Caching::Buffered, true))
+            .map_err(io_error("create", path))?;
+        let mut log: Self = Self::new(file, path, Header::zeroed());
+        log.restart(LogPosition(1))?;
+        Ok(log)
+    }
+
+    /// Opens a log. Read its [`Self::records`], and then [`Self::restart`] it before appending.
+    pub fn open(file_system: &dyn FileSystem, path: &Path) -> Result<Self, Error> {
+        let file: Arc<dyn File> = (file_system.open_writable(path, Caching::Buffered, false))
+            .map_err(io_error("write", path))?;
+        let header: Header = read_header(&*file, path)?;
+        Ok(Self::new(file, path, header))
+    }
+
+    /// Whether the log at `path` was [closed](Self::close). This needs no write permission.
+    pub fn is_closed(file_system: &dyn FileSystem, path: &Path) -> Result<bool, Error> {
+        let file: Arc<dyn File> =
+            (file_system.open(path, Caching::Buffered)).map_err(io_error("read", path))?;
+        Ok(read_header(&*file, path)?.is_closed())
+    }
+
+    fn new(file: Arc<dyn File>, path: &Path, header: Header) -> Self {
+        Self {
+            file,
+            path: path.to_owned(),
+            header,
+            buffer: Vec::new(),
+            written: header.start(),
+            flushed: header.start(),
+            started: RECORDS_OFFSET,
+            stop_cause: None,
+        }
+    }
+
+    /// The records in the file. They are made durable first: a process that was killed may have left
+    /// them in the kernel's cache, and whatever is done with them must not outlive them.
+    pub fn records(&mut self) -> Result<Records, Error> {
+        self.sync()?;
+        Ok(Records::new(
+            Arc::clone(&self.file),
+            &self.path,
+            self.header,
+        ))
+    }
+
+    /// Where the first record starts.
+    #[inline]
+    pub fn start(&self) -> LogPosition {
+        self.header.start()
+    }
+
+    /// Where the last record that was appended ends.
+    #[inline]
+    pub fn end(&self) -> LogPosition {
+        LogPosition(self.written.0 + self.buffer.len() as u64)
+    }
+
+    /// Adds the record that `encode` appends to its argument, and says where it ends. After an error
+    /// nothing has been added.
+    ///
+    /// # Panics
+    ///
+    /// If the record is longer than [`RECORD_BYTES_MAX`].
+    pub fn append(&mut self, encode: impl FnOnce(&mut Vec<u8>)) -> Result<LogPosition, Error> {
+        self.require_running()?;
+        if self.buffer.len() >= BUFFER_BYTES {
+            self.write()?;
+        }
+        let (position, offset) = (self.end(), self.buffer.len());
+        self.buffer.extend([0; FRAME_BYTES]);
+        encode(&mut self.buffer);
+        let (frame, payload) = self.buffer[offset..].split_at_mut(FRAME_BYTES);
+        assert!(
+            payload.len() <= RECORD_BYTES_MAX,
+            "a log record is too long"
+        );
+        frame.copy_from_slice(&self.header.frame(position, payload));
+        Ok(self.end())
+    }
+
+    /// Hands all records to the operating system, without waiting for the device.
+    pub fn write(&mut self) -> Result<(), Error> {
+        self.require_running()?;
+        (self
+            .file
+            .write_fully(&self.buffer, self.header.offset_of(self.written)))
+        .map_err(io_error("write", &self.path))?;
+        self.written = self.end();
+        self.buffer.clear();
+
+        let whole: u64 =
+            self.header.offset_of(self.written) / WRITE_BEHIND_BYTES * WRITE_BEHIND_BYTES;
+        if whole > self.started {
+            self.file.start_sync(self.started, whole - self.started);
+            self.started = whole;
+        }
+        Ok(())
+    }
+
+    /// Returns once the records up to `position` are durable.
+    pub fn flush(&mut self, position: LogPosition) -> Result<(), Error> {
+        self.require_running()?;
+        if position > self.flushed && self.end() > self.flushed {
+            self.write()?;
+            self.sync()?;
+            self.flushed = self.written;
+        }
+        Ok(())
+    }
+
+    /// Discards all records, durably. The next will start at `start`.
+    pub fn restart(&mut self, start: LogPosition) -> Result<(), Error> {
+        self.replace_header(Header::new(start, false))
+    }
+
+    /// Discards all records, marks the log as closed, and gives its space back.
+    pub fn close(&mut self) -> Result<(), Error> {
+        self.replace_header(Header::new(self.end(), true))?;
+        self.stop("the log is closed");
+        (self.file.resize(RECORDS_OFFSET)).map_err(io_error("truncate", &self.path))
+    }
+
+    fn replace_header(&mut self, header: Header) -> Result<(), Error> {
+        self.require_running()?;
+        // After a failure the file may have either header, so no record could be given the right salt.
+        (self.file.write_fully(bytemuck::bytes_of(&header), 0))
+            .map_err(io_error("write", &self.path))
+            .inspect_err(|error: &Error| self.stop(error))?;
+        self.sync()?;
+        self.header = header;
+        self.buffer.clear();
+        (self.written, self.flushed) = (header.start(), header.start());
+        self.started = RECORDS_OFFSET;
+        Ok(())
+    }
+
+    fn sync(&mut self) -> Result<(), Error> {
+        (self.file.sync())
+            .map_err(io_error("sync", &self.path))
+            .inspect_err(|error: &Error| self.stop(error))
+    }
+
+    /// Refuses all further writing, because of `cause`.
+    pub fn stop(&mut self, cause: impl ToString) {
+        self.stop_cause.get_or_insert_with(|| cause.to_string());
+    }
+
+    /// Fails if writing has [stopped](Self::stop).
+    #[inline]
+    pub fn require_running(&self) -> Result<(), Error> {
+        match self.stop_cause.clone() {
+            None => Ok(()),
+            Some(cause) => Err(Error::Stopped { cause }),
+        }
+    }
+}
+
+fn read_header(file: &dyn File, path: &Path) -> Result<Header, Error> {
+    let mut header: Header = Header::zeroed();
+    (file.read_fully(bytemuck::bytes_of_mut(&mut header), 0)).map_err(io_error("read", path))?;
+    if !header.is_sound() {
+        let (path, problem) = (path.to_owned(), "its header fails its checksum");
+        return Err(Error::Damaged { path, problem });
+    }
+    Ok(header)
+}
+
+pub(crate) fn io_error(action: &'static str, path: &Path) -> impl FnOnce(io::Error) -> Error {
+    move |cause: io::Error| Error::Io {
+        action,
+        path: path.to_owned(),
+        cause,
+    }
+}
