@@ -1,4 +1,4 @@
-//! What can go wrong in making a pool, and in getting a page from it.
+//! What can go wrong in making a pool, and in getting or changing a page.
 
 use std::fmt;
 use std::io;
@@ -33,11 +33,11 @@ pub enum PoolError {
     Io(#[from] StartError),
 }
 
-/// Why a page could not be had.
+/// Why a page could not be had, or changed.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
-    /// A file is missing, misshapen or cannot be opened.
+    /// A file is missing, misshapen or cannot be opened or written.
     #[error(transparent)]
     File(Box<FileError>),
     /// Reading a block failed.
@@ -53,6 +53,9 @@ pub enum Error {
     /// A block was read, but its bytes are wrong.
     #[error(transparent)]
     Damaged(Box<Damage>),
+    /// The log cannot be read or written.
+    #[error(transparent)]
+    Log(Box<storage_wal::Error>),
     /// No frame could be freed for the page.
     #[error("all {pages} pages of the buffer pool are pinned")]
     PoolExhausted {
@@ -64,6 +67,12 @@ pub enum Error {
 impl From<FileError> for Error {
     fn from(error: FileError) -> Self {
         Self::File(Box::new(error))
+    }
+}
+
+impl From<storage_wal::Error> for Error {
+    fn from(error: storage_wal::Error) -> Self {
+        Self::Log(Box::new(error))
     }
 }
 

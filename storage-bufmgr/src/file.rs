@@ -5,10 +5,10 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use storage_page::{BlockNumber, PageFault};
-use storage_smgr::ForkFile;
+use storage_smgr::{Fork, ForkFile};
 
 use crate::frames::Tag;
-use crate::{Damage, Error};
+use crate::{Damage, Error, FileNumber};
 
 /// Unique across pools, so that a handle used with another pool cannot alias that pool's pages.
 static NEXT_FILE_ID: AtomicU32 = AtomicU32::new(1);
@@ -31,7 +31,9 @@ pub enum OnDamage {
 /// One fork of one relation, from [`BufferPool::open`](crate::BufferPool::open). Cheap to clone.
 #[derive(Clone, Debug)]
 pub struct PoolFile {
-    id: u32,
+    pub(crate) id: u32,
+    /// How the log names it, if it comes from a store.
+    pub(crate) logged_as: Option<(FileNumber, Fork)>,
     pub(crate) on_damage: OnDamage,
     pub(crate) fork: Arc<ForkFile>,
 }
@@ -45,6 +47,7 @@ impl PoolFile {
             .expect("a process opens fewer than 2^32 relation forks");
         Self {
             id,
+            logged_as: None,
             on_damage: OnDamage::Fail,
             fork: Arc::new(fork),
         }
@@ -56,9 +59,16 @@ impl PoolFile {
         Self { on_damage, ..self }
     }
 
-    /// Measures the fork, and checks that its segments fit together.
+    /// Its length. This measures the files and checks that they fit together, unless the length is
+    /// [known](Self::known_block_count).
     pub fn block_count(&self) -> Result<u32, Error> {
         Ok(self.fork.block_count()?)
+    }
+
+    /// The present length of a fork in a writable pool, once it has been measured.
+    #[inline]
+    pub fn known_block_count(&self) -> Option<u32> {
+        self.fork.known_block_count()
     }
 
     /// Whether the segment that would hold `block` exists, even if it is empty.

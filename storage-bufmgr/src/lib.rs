@@ -1,4 +1,5 @@
-//! A thread-safe buffer pool: pins, content locks, clock-sweep eviction and multi-block reads.
+//! A thread-safe buffer pool: pins, content locks, clock-sweep eviction, multi-block reads, and
+//! logged changes.
 //!
 //! The access rules are types, each borrowing the one before:
 //!
@@ -7,7 +8,8 @@
 //! 3. A [`SharedGuard`] holds the page's content lock, and dereferences to the page.
 //!
 //! [`ResourceOwner::read`] gets one block and waits for it. A [`RunReader`] starts reads of many
-//! blocks without waiting, and is what read streams are built on.
+//! blocks without waiting, and is what read streams are built on. Pages are changed through the
+//! [`Writer`] of a [`Store`], which pairs a pool with a log.
 //!
 //! ```
 //! use storage_bufmgr::{BufferPool, Fork, PoolSettings, ResourceOwner, Strategy};
@@ -36,6 +38,7 @@ mod pin;
 mod pool;
 mod read;
 mod statistics;
+mod write;
 
 pub use error::{Damage, Error, PoolError};
 pub use file::{OnDamage, PoolFile};
@@ -45,6 +48,8 @@ pub use pin::{ExclusiveGuard, Pin, SharedGuard};
 pub use pool::{BufferPool, PoolSettings};
 pub use read::{COMBINE_LIMIT_MAX, InFlight, PendingPin, RunReader, StartedRun};
 pub use statistics::PoolStatistics;
+pub use write::{Draft, FileNumber, PAGES_PER_CHANGE_MAX, Store, StoreSettings, Writer};
 
 pub use storage_aio::{IoMethod, IoSettings};
 pub use storage_smgr::{Caching, FileError, Fork, StorageSettings};
+pub use storage_wal::Error as LogError;

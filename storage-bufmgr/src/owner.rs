@@ -74,6 +74,15 @@ impl ResourceOwner {
         Self::on_account(Rc::new(account), name)
     }
 
+    pub(crate) fn for_writer(pool: &BufferPool) -> Self {
+        let owner: Self = Self::new(pool, "writer");
+        owner
+            .account
+            .ring
+            .replace(Ring::for_writer(pool.settings().pages));
+        owner
+    }
+
     /// An owner for part of the work. It draws on this one's budget, ring and counters, but releases
     /// its own leaks when it ends.
     pub fn nested(&self, name: &'static str) -> Self {

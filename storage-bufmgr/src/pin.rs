@@ -4,8 +4,10 @@
 
 use std::fmt;
 use std::ops::Deref;
+use std::time::Duration;
 
-use parking_lot::lock_api::{RawRwLock as _, RawRwLockRecursive as _};
+use parking_lot::RawRwLock;
+use parking_lot::lock_api::{RawRwLock as _, RawRwLockRecursive as _, RawRwLockTimed as _};
 use storage_page::{BlockNumber, Page, PageFault};
 
 use crate::frames::{Frame, FrameId};
@@ -46,11 +48,12 @@ impl<'a> Pin<'a> {
 
     /// Locks the page for reading, alongside other readers.
     ///
-    /// It does not queue behind a waiting exclusive lock, which might be waiting for this very
-    /// thread: a thread may lock a page that it has locked already.
+    /// A thread may lock a page that it has locked already.
     #[inline]
     pub fn lock_shared(&self) -> SharedGuard<'_> {
-        self.frame().content_lock.lock_shared_recursive();
+        if !self.frame().content_lock.try_lock_shared() {
+            wait_for_shared(&self.frame().content_lock);
+        }
         self.owner.locks(self.entry).shared += 1;
         SharedGuard(self)
     }
@@ -75,6 +78,15 @@ impl<'a> Pin<'a> {
         // SAFETY: the frame is valid and pinned, so no read is filling it and none can start. The
         // caller's lock keeps writers out.
         unsafe { &*self.owner.frames().page(self.frame_id) }
+    }
+}
+
+/// Queues behind the writer, so that overlapping readers cannot starve it. But the writer may be
+/// waiting for this very thread, so after a while it overtakes.
+#[cold]
+fn wait_for_shared(lock: &RawRwLock) {
+    if !lock.try_lock_shared_for(Duration::from_millis(1)) {
+        lock.lock_shared_recursive();
     }
 }
 
@@ -114,7 +126,7 @@ impl Drop for SharedGuard<'_> {
     }
 }
 
-/// A page, locked against everyone else. It cannot be changed: the pool has no write-back.
+/// A page, locked against everyone else. Changes are made to a [`Draft`](crate::Draft).
 #[derive(Debug)]
 pub struct ExclusiveGuard<'pin>(&'pin Pin<'pin>);
 

@@ -59,7 +59,7 @@ pub(crate) struct Shared {
 
 /// A fixed number of page frames, shared by threads. Clones are handles to the same pool.
 ///
-/// The pool assumes that a file does not change while its pages are cached.
+/// The pool assumes that a file changes only through the pool while its pages are cached.
 #[derive(Clone, Debug)]
 pub struct BufferPool(pub(crate) Arc<Shared>);
 

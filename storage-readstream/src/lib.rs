@@ -44,8 +44,9 @@ pub use stream::{ReadStream, StreamStatistics};
 
 // What it takes to open a pool, so that this crate can be the only dependency.
 pub use storage_bufmgr::{
-    BufferPool, COMBINE_LIMIT_MAX, Caching, Damage, Error, FileError, Fork, IoMethod, IoSettings,
-    OnDamage, Pin, PoolError, PoolFile, PoolSettings, PoolStatistics, ResourceOwner, SharedGuard,
-    StorageSettings, Strategy,
+    BufferPool, COMBINE_LIMIT_MAX, Caching, Damage, Draft, Error, FileError, FileNumber, Fork,
+    IoMethod, IoSettings, LogError, OnDamage, PAGES_PER_CHANGE_MAX, Pin, PoolError, PoolFile,
+    PoolSettings, PoolStatistics, ResourceOwner, SharedGuard, StorageSettings, Store,
+    StoreSettings, Strategy, Writer,
 };
 pub use storage_page::{BlockNumber, BlockRange, Page};

@@ -30,7 +30,7 @@ pub enum Strategy {
     /// From the whole pool, for pages that may be wanted again.
     #[default]
     Normal,
-    /// From the owner's ring, for pages that are read once. They displace little else.
+    /// From the owner's ring, for pages that are read or written once. They displace little else.
     BulkRead,
 }
 
@@ -103,6 +103,12 @@ impl Ring {
             members: VecDeque::new(),
             capacity: (budget + RING_FRAMES_MIN).min(pool_pages / 8 + CONSUMER_FRAMES),
         }
+    }
+
+    /// The writer's ring, which bulk writes and vacuums share. It also holds the pages that wait to
+    /// be written, and the longer they can wait, the fewer times the log is flushed for them.
+    pub fn for_writer(pool_pages: usize) -> Self {
+        Self::new(pool_pages, pool_pages)
     }
 
     /// The most frames that look-ahead can pin without outgrowing the ring.

@@ -7,7 +7,8 @@
 //! ```
 //!
 //! The flags share a word with the pin count, so that "unpinned, and not being read" can be tested
-//! and acted on in one compare-and-swap. `READING` serves as the read's own pin.
+//! and acted on in one compare-and-swap. `READING` serves as the read's own pin, and `DIRTY` as
+//! the writer's.
 
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 
@@ -54,6 +55,7 @@ const VALID: u64 = 1 << 51;
 const READING: u64 = 1 << 52;
 const REJECTED: u64 = 1 << 53;
 const EVICTING: u64 = 1 << 54;
+const DIRTY: u64 = 1 << 55;
 
 /// A frame's pin count, usage count and flags at one moment.
 #[derive(Clone, Copy, Debug)]
@@ -88,7 +90,7 @@ impl State {
     }
 
     pub fn is_in_use(self) -> bool {
-        self.0 & (PINS | READING) != 0
+        self.0 & (PINS | READING | DIRTY) != 0
     }
 
     fn uses(self) -> u64 {
@@ -214,6 +216,15 @@ impl Frame {
         };
         // The claim left READING set and the other two clear, so one flip does it all.
         self.state.fetch_xor(READING | flag, Ordering::Release);
+    }
+
+    /// Keeps a pinned, valid frame in the pool until it is marked clean. Says whether it was clean.
+    pub fn mark_dirty(&self) -> bool {
+        self.state.fetch_or(DIRTY, Ordering::AcqRel) & DIRTY == 0
+    }
+
+    pub fn mark_clean(&self) {
+        self.state.fetch_and(!DIRTY, Ordering::Release);
     }
 
     /// Returns once no read holds the frame, finishing that read here if need be.

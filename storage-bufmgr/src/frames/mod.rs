@@ -4,7 +4,7 @@
 //!
 //! 1. A frame's tag changes only while one thread, the evictor, holds its only pin. So a reader may
 //!    find a frame without any lock, provided that it pins first and checks the tag afterwards.
-//! 2. A frame is never evicted while it is pinned or being read into.
+//! 2. A frame is never evicted while it is pinned, being read into, or dirty.
 //! 3. Its bytes belong to the one read that has claimed it, until that read ends. Once the frame is
 //!    valid they are reached only under its content lock.
 
@@ -85,8 +85,6 @@ impl Frames {
             Strategy::Normal => self.clock.seize_victim(&self.frames)?,
             Strategy::BulkRead => ring.seize_victim(&self.frames, &self.clock)?,
         };
-        // Once pages can be dirty, a victim is written out before it is seized: from here on its
-        // old page may be read again into another frame.
         self.table.remove(&self.frames, victim);
         self.get(victim).finish_eviction();
 
@@ -112,7 +110,7 @@ impl Frames {
     pub fn count_in_use(&self) -> usize {
         self.frames
             .iter()
-            .filter(|frame| frame.state().is_in_use())
+            .filter(|frame| frame.state().is_pinned() || frame.state().is_reading())
             .count()
     }
 }

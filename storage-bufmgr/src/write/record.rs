@@ -1,0 +1,135 @@
+//! What log records hold: a series of these entries, which take effect together.
+//!
+//! ```text
+//! entry:  | kind (u8) | fork (u8) | ranges (u16) | file (u32) | block (u32) | range | range | ...
+//! range:  | offset (u16) | length (u16) | bytes |
+//! ```
+//!
+//! | Kind   | Meaning                                                   |
+//! |--------|-----------------------------------------------------------|
+//! | Image  | The page is zeros, except for the ranges                  |
+//! | Delta  | The page is as it was, except for the ranges              |
+//! | Length | The fork exists, and ends before `block` at the latest    |
+//!
+//! A page's first change after a checkpoint is logged as an image. Redo therefore never reads what
+//! a crash may have torn.
+
+use bytemuck::{Pod, Zeroable};
+use storage_page::{BlockNumber, PAGE_SIZE, Page};
+use storage_smgr::Fork;
+
+use super::FileNumber;
+
+/// Pages are compared in pieces of this size.
+const PIECE_BYTES: usize = 32;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Kind {
+    Image = 1,
+    Delta = 2,
+    Length = 3,
+}
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Header {
+    kind: u8,
+    fork: u8,
+    ranges: u16,
+    file: u32,
+    block: u32,
+}
+
+/// Where an entry applies.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Target {
+    pub file: FileNumber,
+    pub fork: Fork,
+    pub block: BlockNumber,
+}
+
+impl Target {
+    fn header(self, kind: Kind, ranges: u16) -> Header {
+        Header {
+            kind: kind as u8,
+            fork: self.fork as u8,
+            ranges,
+            file: self.file.0,
+            block: self.block.0,
+        }
+    }
+}
+
+pub(super) fn encode_length(target: Target, out: &mut Vec<u8>) {
+    out.extend(bytemuck::bytes_of(&target.header(Kind::Length, 0)));
+}
+
+/// Appends how `new` differs from `old`, or without one its image.
+pub(super) fn encode_page(target: Target, old: Option<&Page>, new: &Page, out: &mut Vec<u8>) {
+    static ZEROS: Page = Page::zeroed();
+    let pieces = |page| Page::bytes(page).as_chunks::<PIECE_BYTES>().0;
+    let (old_pieces, new_pieces) = (pieces(old.unwrap_or(&ZEROS)), pieces(new));
+    let find = |from: usize, differs: bool| {
+        (from..new_pieces.len()).find(|&piece| (old_pieces[piece] != new_pieces[piece]) == differs)
+    };
+
+    let header_offset: usize = out.len();
+    out.extend([0; size_of::<Header>()]);
+    let (mut ranges, mut end): (u16, usize) = (0, 0);
+    while let Some(start) = find(end, true) {
+        end = find(start, false).unwrap_or(new_pieces.len());
+        let bytes: &[u8] = new_pieces[start..end].as_flattened();
+        out.extend(bytemuck::bytes_of(&[
+            (start * PIECE_BYTES) as u16,
+            bytes.len() as u16,
+        ]));
+        out.extend(bytes);
+        ranges += 1;
+    }
+    let kind: Kind = old.map_or(Kind::Image, |_| Kind::Delta);
+    out[header_offset..][..size_of::<Header>()]
+        .copy_from_slice(bytemuck::bytes_of(&target.header(kind, ranges)));
+}
+
+/// One entry of a record.
+#[derive(Debug)]
+pub(super) struct Entry<'record> {
+    pub kind: Kind,
+    pub target: Target,
+    /// Offsets and bytes, which lie within a page.
+    ranges: Vec<(usize, &'record [u8])>,
+}
+
+impl<'record> Entry<'record> {
+    /// Takes the first entry off `record`, unless that is malformed.
+    pub fn take(record: &mut &'record [u8]) -> Option<Self> {
+        let header: Header = take(record)?;
+        let take_range = |_| {
+            let [offset, length]: [usize; 2] = take::<[u16; 2]>(record)?.map(usize::from);
+            (offset + length <= PAGE_SIZE).then_some((offset, record.split_off(..length)?))
+        };
+        Some(Self {
+            kind: [Kind::Image, Kind::Delta, Kind::Length]
+                .into_iter()
+                .find(|&kind| kind as u8 == header.kind)?,
+            target: Target {
+                file: FileNumber(header.file),
+                fork: *Fork::ALL.get(usize::from(header.fork))?,
+                block: BlockNumber(header.block),
+            },
+            ranges: (0..header.ranges).map(take_range).collect::<Option<_>>()?,
+        })
+    }
+
+    pub fn overwrite(&self, page: &mut Page) {
+        for &(offset, bytes) in &self.ranges {
+            page.bytes_mut()[offset..][..bytes.len()].copy_from_slice(bytes);
+        }
+    }
+}
+
+fn take<T: Pod>(bytes: &mut &[u8]) -> Option<T> {
+    bytes
+        .split_off(..size_of::<T>())
+        .map(bytemuck::pod_read_unaligned)
+}
