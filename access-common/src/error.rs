@@ -3,8 +3,8 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use storage_page::{Page, PageFault};
-use storage_readstream::Pin;
+use storage_page::{Page, PageFault, TupleId};
+use storage_readstream::{Draft, Pin};
 
 use crate::value::MalformedValue;
 
@@ -23,6 +23,38 @@ pub enum Error {
         /// The status file.
         path: PathBuf,
         /// What went wrong.
+        cause: io::Error,
+    },
+    /// An index entry would be too large for its pages.
+    #[error("a key takes {bytes} bytes, and the index holds at most {bytes_max}")]
+    KeyTooLarge {
+        /// The entry's size.
+        bytes: usize,
+        /// The most that fits.
+        bytes_max: usize,
+    },
+    /// A row would be too large for a page, even with its long values moved out.
+    #[error(
+        "a row takes {bytes} bytes without its long values, and a page holds at most {bytes_max}"
+    )]
+    RowTooLarge {
+        /// The tuple's size.
+        bytes: usize,
+        /// The most that fits.
+        bytes_max: usize,
+    },
+    /// A unique index cannot be built.
+    #[error("the row at {row} has the same key as another")]
+    DuplicateKey {
+        /// One of the rows.
+        row: TupleId,
+    },
+    /// A sort could not use its temporary file.
+    #[error("cannot sort through a temporary file in {folder:?}: {cause}")]
+    Spill {
+        /// Where the file is.
+        folder: PathBuf,
+        /// What the operating system said.
         cause: io::Error,
     },
 }
@@ -90,4 +122,13 @@ impl From<Error> for Fault {
 #[inline]
 pub fn inspect<T>(pin: &Pin<'_>, look: impl FnOnce(&Page) -> Result<T, Fault>) -> Result<T, Error> {
     look(&pin.lock_shared()).map_err(|fault: Fault| fault.placed(|fault| pin.damage(fault)))
+}
+
+/// Runs `change` on a draft.
+#[inline]
+pub fn revise<T>(
+    draft: &mut Draft<'_>,
+    change: impl FnOnce(&mut Page) -> Result<T, Fault>,
+) -> Result<T, Error> {
+    change(draft).map_err(|fault: Fault| fault.placed(|fault| draft.damage(fault)))
 }

@@ -10,27 +10,41 @@ use std::fmt::Debug;
 use storage_page::{ItemNumber, LinePointer, Page, PageFault, TupleId};
 use storage_readstream::ResourceOwner;
 
-use crate::value::Layout;
+use crate::value::{Layout, Type};
 use crate::{Error, Fields};
 
-const HEADER_SIZE: usize = 8;
-const HEADER_SIZE_WITH_NULLS: usize = 16;
+pub(crate) const HEADER_SIZE: usize = 8;
+pub(crate) const HEADER_SIZE_WITH_NULLS: usize = 16;
 
+const SIZE_MASK: u16 = 0x1FFF;
 const METHOD_FLAG: u16 = 0x2000;
-const HAS_NULLS: u16 = 0x8000;
+pub(crate) const HAS_VARIABLE_WIDTH: u16 = 0x4000;
+pub(crate) const HAS_NULLS: u16 = 0x8000;
 
 /// One key column of an index.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct KeyColumn {
     /// How its datums are stored in the index.
     pub layout: Layout,
-    /// Whether the index sorts it as [`Type::compare`](crate::value::Type::compare) does. If not, as
+    /// Whether the index sorts it as [`Type::compare`] does. If not, as
     /// under most collations, a search can test its values but not steer by them.
     pub is_ordered: bool,
     /// `DESC`.
     pub descending: bool,
     /// `NULLS FIRST`.
     pub nulls_first: bool,
+}
+
+impl KeyColumn {
+    /// A column of this type in its own order, with NULL last.
+    pub fn ascending(column_type: &Type) -> Self {
+        Self {
+            layout: column_type.layout(),
+            is_ordered: true,
+            descending: false,
+            nulls_first: false,
+        }
+    }
 }
 
 /// An index search under way, which yields the TIDs of its matches a batch at a time.
@@ -85,8 +99,24 @@ impl<'page> IndexTuple<'page> {
             .get(index)
             .ok_or(invalid("it is missing"))?;
         let bytes: &[u8] = page.item_at(item, *pointer)?;
-        let header: &[u8; HEADER_SIZE] = bytes.first_chunk().ok_or(invalid("it is too short"))?;
-        Ok(Self { bytes, header })
+        Self::new(bytes).ok_or(invalid("it is too short"))
+    }
+
+    /// The tuple in `bytes`, unless they are too few.
+    #[inline]
+    pub fn new(bytes: &'page [u8]) -> Option<Self> {
+        let header: &[u8; HEADER_SIZE] = bytes.first_chunk()?;
+        Some(Self { bytes, header })
+    }
+
+    /// Gives a [formed](crate::write::form_index_tuple) tuple another TID field and method flag, and
+    /// brings the length in its header up to date.
+    #[inline]
+    pub fn rewrite_header(tuple: &mut [u8], tuple_id: TupleId, method_flag: bool) {
+        let kept: u16 = u16::from_le_bytes([tuple[6], tuple[7]]) & !(SIZE_MASK | METHOD_FLAG);
+        let info: u16 = kept | if method_flag { METHOD_FLAG } else { 0 } | tuple.len() as u16;
+        tuple[..TupleId::SIZE].copy_from_slice(&tuple_id.to_bytes());
+        tuple[TupleId::SIZE..HEADER_SIZE].copy_from_slice(&info.to_le_bytes());
     }
 
     /// The whole tuple.

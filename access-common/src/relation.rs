@@ -55,23 +55,25 @@ impl Default for ReadOptions {
     }
 }
 
-/// One fork, measured once, with the options under which it is read.
+/// One fork, with the options under which it is read.
 #[derive(Clone, Debug)]
 pub struct RelationFile {
     pub(crate) pool: BufferPool,
     file: PoolFile,
     block_count: u32,
     is_settled: bool,
+    _lease: Option<Arc<()>>,
     pub(crate) options: ReadOptions,
 }
 
 impl RelationFile {
-    /// Measures `file`. Blocks that are added later are not seen.
+    /// Measures `file`. Blocks that are added later are seen only if this pool adds them.
     pub fn open(pool: &BufferPool, file: PoolFile, options: ReadOptions) -> Result<Self, Error> {
         Ok(Self {
             pool: pool.clone(),
             block_count: file.block_count()?,
             is_settled: false,
+            _lease: None,
             file,
             options,
         })
@@ -84,6 +86,15 @@ impl RelationFile {
     #[must_use]
     pub fn settled(self, is_settled: bool) -> Self {
         Self { is_settled, ..self }
+    }
+
+    /// Keeps `lease` for as long as it or a clone lives, by which a writer can tell that it has readers.
+    #[must_use]
+    pub fn holding(self, lease: Arc<()>) -> Self {
+        Self {
+            _lease: Some(lease),
+            ..self
+        }
     }
 
     /// See [`Self::settled`].
@@ -111,17 +122,17 @@ impl RelationFile {
     /// Its length in blocks.
     #[inline]
     pub fn block_count(&self) -> u32 {
-        self.block_count
+        self.file.known_block_count().unwrap_or(self.block_count)
     }
 
     /// Its length in bytes.
     pub fn size_bytes(&self) -> u64 {
-        u64::from(self.block_count) * storage_page::PAGE_SIZE as u64
+        u64::from(self.block_count()) * storage_page::PAGE_SIZE as u64
     }
 
     /// All its blocks from `first` on.
     pub fn blocks_from(&self, first: u32) -> BlockRange {
-        BlockRange::new(first, self.block_count)
+        BlockRange::new(first, self.block_count())
     }
 
     /// A reader of the blocks that `source` names, in the chosen mode. `hints` adds what the caller
@@ -151,12 +162,13 @@ impl RelationFile {
         Ok(())
     }
 
-    pub(crate) fn pin<'a>(
+    /// Pins a block that a link leads to. One past the end is damage.
+    pub fn pin<'a>(
         &'a self,
         owner: &'a ResourceOwner,
         block: BlockNumber,
     ) -> Result<Pin<'a>, Error> {
-        if block.0 >= self.block_count {
+        if block.0 >= self.block_count() {
             return Err(self.damage(block, "it is needed, but the file ends before it"));
         }
         Ok(owner.read(&self.file, block, Strategy::Normal)?)
@@ -173,7 +185,7 @@ impl RelationFile {
 
     /// An error that says what is wrong with `block`.
     #[cold]
-    pub(crate) fn damage(&self, block: BlockNumber, problem: &'static str) -> Error {
+    pub fn damage(&self, block: BlockNumber, problem: &'static str) -> Error {
         self.file.damage(block, PageFault::Content(problem)).into()
     }
 }

@@ -19,6 +19,26 @@ impl TransactionId {
     }
 }
 
+/// A transaction's number with its wraparounds counted, which has an order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct FullTransactionId(pub u64);
+
+impl FullTransactionId {
+    /// The part that tuples hold.
+    #[inline]
+    pub fn short(self) -> TransactionId {
+        TransactionId(self.0 as u32)
+    }
+
+    /// The transaction with that short number which is nearest to this one.
+    #[inline]
+    #[must_use]
+    pub fn widen(self, short: TransactionId) -> Self {
+        let distance: i32 = short.0.wrapping_sub(self.short().0).cast_signed();
+        Self(self.0.saturating_add_signed(distance.into()))
+    }
+}
+
 /// The number of a group of transactions that hold one row together. At most one of them changed it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct MultiXactId(pub u32);

@@ -10,7 +10,7 @@ use crate::{Error, RelationFile};
 pub struct Walk<'a> {
     file: &'a RelationFile,
     owner: &'a ResourceOwner,
-    steps_left: u32,
+    steps: u32,
 }
 
 impl<'a> Walk<'a> {
@@ -19,16 +19,16 @@ impl<'a> Walk<'a> {
         Self {
             file,
             owner,
-            steps_left: file.block_count(),
+            steps: 0,
         }
     }
 
     /// Pins the next page. A link past the end is damage, and so are more steps than there are pages.
     pub fn step(&mut self, block: BlockNumber) -> Result<Pin<'a>, Error> {
-        self.steps_left = (self.steps_left.checked_sub(1)).ok_or_else(|| {
-            self.file
-                .damage(block, "the links that lead to it go round in a circle")
-        })?;
+        if self.steps >= self.file.block_count() {
+            return Err((self.file).damage(block, "the links that lead to it go round in a circle"));
+        }
+        self.steps += 1;
         self.file.pin(self.owner, block)
     }
 

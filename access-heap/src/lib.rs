@@ -19,7 +19,6 @@ mod visibility;
 
 pub use approximate::{ApproximateStatistics, Estimate, HeapMaps};
 pub use heap::Heap;
-pub use maps::free_space_page_of;
 pub use row::{Attribute, Cursor, Row, Selection, Table, Toast};
 pub use scan::{Direction, Scan};
 pub use tuple::HeapTuple;

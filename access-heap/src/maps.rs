@@ -3,16 +3,12 @@
 //! Both grow lazily, so a missing fork or page reads as zeros.
 
 use access_common::RelationFile;
+use access_common::write::FreeSpaceMap;
 use storage_page::{BlockNumber, PAGE_HEADER_SIZE, PAGE_SIZE};
 use storage_readstream::{Error, Pin, ResourceOwner, Strategy};
 
 /// The visibility map has two bits for each heap page, of which the lower means "all visible".
 const VISIBILITY_BLOCKS_PER_PAGE: u32 = 4 * (PAGE_SIZE - PAGE_HEADER_SIZE) as u32;
-
-/// A page of the free-space map is a binary tree of bytes, whose leaves end the page.
-const FREE_SPACE_LEAVES: u32 = 4069;
-const FREE_SPACE_FIRST_LEAF: usize = PAGE_SIZE - FREE_SPACE_LEAVES as usize;
-const FREE_SPACE_UNIT_BYTES: u64 = 32;
 
 /// Reads bytes of one map, keeping the latest page pinned.
 pub(crate) struct MapReader<'a> {
@@ -40,8 +36,8 @@ impl<'a> MapReader<'a> {
 
     /// Asks a free-space map about a heap block. The answer is coarse, and may be stale.
     pub fn recorded_free_space(&mut self, block: BlockNumber) -> Result<u64, Error> {
-        let offset: usize = FREE_SPACE_FIRST_LEAF + (block.0 % FREE_SPACE_LEAVES) as usize;
-        Ok(u64::from(self.byte(free_space_page_of(block), offset)?) * FREE_SPACE_UNIT_BYTES)
+        let (page, offset) = FreeSpaceMap::locate(block);
+        Ok(u64::from(self.byte(page, offset)?) * FreeSpaceMap::UNIT_BYTES as u64)
     }
 
     fn byte(&mut self, page: BlockNumber, offset: usize) -> Result<u8, Error> {
@@ -54,13 +50,4 @@ impl<'a> MapReader<'a> {
         };
         Ok(self.pin.insert(pin).lock_shared().bytes()[offset])
     }
-}
-
-/// The page of the free-space map that covers a heap block.
-///
-/// The map's pages form a tree of three levels, stored depth first: the root and one middle page
-/// come before the first bottom page, and another middle page before each further 4,069.
-pub fn free_space_page_of(block: BlockNumber) -> BlockNumber {
-    let bottom_page: u32 = block.0 / FREE_SPACE_LEAVES;
-    BlockNumber(bottom_page + bottom_page / FREE_SPACE_LEAVES + 2)
 }

@@ -17,8 +17,9 @@ mod rows;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
+use access_common::write::FreeSpaceMap;
 use access_common::{ReadOptions, RelationFile};
-use access_heap::{Estimate, free_space_page_of};
+use access_heap::Estimate;
 use hashbrown::HashMap;
 use storage_page::BlockNumber;
 use storage_readstream::{BufferPool, FileError, Fork, PoolFile};
@@ -96,7 +97,7 @@ impl Catalog {
         if !main.file().has_segment_for(end)? {
             let map: Option<RelationFile> = self.open_map(path, Fork::FreeSpace, options)?;
             let map_reaches_further: bool =
-                map.is_some_and(|map| map.block_count() > free_space_page_of(end).0 + 1);
+                map.is_some_and(|map| map.block_count() > FreeSpaceMap::locate(end).0.plus(1).0);
             if relation.pages > end.0 || map_reaches_further {
                 let path: PathBuf = main.file().path_of(end);
                 return Err(storage_readstream::Error::from(FileError::Missing { path }).into());

@@ -1,0 +1,183 @@
+//! The free-space map: a byte for each page of a relation, in units of 32 bytes.
+//!
+//! Each of its pages is a binary tree of bytes, in which a node is the greater of its children. The
+//! pages form a tree of three levels in turn, so one descent finds a page with enough room. They are
+//! stored depth first.
+//!
+//! The map is a hint. It changes in a step of its own, so whoever takes a page from it checks the page.
+
+use storage_page::{BlockNumber, PAGE_HEADER_SIZE, PAGE_SIZE, Page};
+use storage_readstream::{Draft, Pin, PoolFile, Strategy, Writer};
+
+use crate::{Error, Fault, inspect};
+
+/// The nodes follow the header and a word that only PostgreSQL uses.
+const NODES_OFFSET: usize = PAGE_HEADER_SIZE + 4;
+const INNER_NODES: usize = PAGE_SIZE / 2 - 1;
+const LEAVES: u32 = (PAGE_SIZE - NODES_OFFSET - INNER_NODES) as u32;
+
+/// One relation's map.
+#[derive(Clone, Debug)]
+pub struct FreeSpaceMap {
+    file: PoolFile,
+}
+
+/// A page of the map: its level, with 0 at the bottom, and its place on that level.
+#[derive(Clone, Copy)]
+struct Address {
+    level: u32,
+    number: u32,
+}
+
+impl Address {
+    const ROOT: Self = Self {
+        level: 2,
+        number: 0,
+    };
+
+    fn block(self) -> BlockNumber {
+        BlockNumber(match self.level {
+            0 => self.number + self.number / LEAVES + 2,
+            1 => self.number * (LEAVES + 1) + 1,
+            _ => 0,
+        })
+    }
+}
+
+impl FreeSpaceMap {
+    /// What one step of a recorded byte stands for.
+    pub const UNIT_BYTES: usize = 32;
+
+    /// The map in `file`, which need not exist yet.
+    pub fn new(file: PoolFile) -> Self {
+        Self { file }
+    }
+
+    /// The page of the map, and the offset on it, of the byte for `block`.
+    pub fn locate(block: BlockNumber) -> (BlockNumber, usize) {
+        let number: u32 = block.0 / LEAVES;
+        let offset: usize = NODES_OFFSET + INNER_NODES + (block.0 % LEAVES) as usize;
+        (Address { level: 0, number }.block(), offset)
+    }
+
+    /// Records the free bytes of pages. It is quickest when neighbours come together.
+    pub fn record(&self, writer: &Writer<'_>, pages: &[(BlockNumber, usize)]) -> Result<(), Error> {
+        for neighbours in pages.chunk_by(|left, right| left.0.0 / LEAVES == right.0.0 / LEAVES) {
+            let units = |bytes: usize| u8::try_from(bytes / Self::UNIT_BYTES).unwrap_or(u8::MAX);
+            let mut leaves: Vec<(u32, u8)> = (neighbours
+                .iter()
+                .map(|&(block, bytes)| (block.0, units(bytes))))
+            .collect();
+            let mut drafts: Vec<Draft<'_>> = Vec::new();
+            for level in 0..=Address::ROOT.level {
+                let number: u32 = leaves[0].0 / LEAVES;
+                let Some(draft) = self.revise(writer, Address { level, number }, &leaves)? else {
+                    break;
+                };
+                leaves = vec![(number, nodes(&draft)[0])];
+                drafts.push(draft);
+            }
+            if !drafts.is_empty() {
+                writer.apply(drafts)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// A draft of one page with new values for these leaves, unless it has them already.
+    fn revise<'a>(
+        &'a self,
+        writer: &'a Writer<'_>,
+        address: Address,
+        leaves: &[(u32, u8)],
+    ) -> Result<Option<Draft<'a>>, Error> {
+        let mut draft: Draft<'a> = match address.block().0 < self.file.block_count()? {
+            true => writer.edit(&self.file, address.block())?,
+            false if leaves.iter().all(|leaf| leaf.1 == 0) => return Ok(None),
+            false => writer.blank(&self.file, address.block())?,
+        };
+        if draft.is_new() {
+            draft.format(());
+        }
+        let nodes: &mut [u8] = &mut draft.bytes_mut()[NODES_OFFSET..];
+        let mut has_changed: bool = false;
+        for &(leaf, units) in leaves {
+            let mut node: usize = INNER_NODES + (leaf % LEAVES) as usize;
+            has_changed |= std::mem::replace(&mut nodes[node], units) != units;
+            while node > 0 {
+                node = (node - 1) / 2;
+                nodes[node] = child(nodes, 2 * node + 1).max(child(nodes, 2 * node + 2));
+            }
+        }
+        Ok(has_changed.then_some(draft))
+    }
+
+    /// The first page that is recorded as having `bytes` free.
+    pub fn find(&self, writer: &Writer<'_>, bytes: usize) -> Result<Option<BlockNumber>, Error> {
+        let Ok(units) = u8::try_from(bytes.div_ceil(Self::UNIT_BYTES).max(1)) else {
+            return Ok(None);
+        };
+        let mut number: u32 = 0;
+        for level in (0..=Address::ROOT.level).rev() {
+            let block: BlockNumber = Address { level, number }.block();
+            if block.0 >= self.file.block_count()? {
+                return Ok(None);
+            }
+            let pin: Pin<'_> = writer.owner().read(&self.file, block, Strategy::Normal)?;
+            let leaf: Option<u32> = first_leaf_with(nodes(&pin.lock_shared()), units);
+            match leaf.and_then(|leaf| number.checked_mul(LEAVES)?.checked_add(leaf)) {
+                Some(below) => number = below,
+                None => return Ok(None),
+            }
+        }
+        Ok(Some(BlockNumber(number)))
+    }
+
+    /// For an index, whose pages are either free or not: records these as free.
+    pub fn release(&self, writer: &Writer<'_>, blocks: &[BlockNumber]) -> Result<(), Error> {
+        let pages: Vec<(BlockNumber, usize)> =
+            blocks.iter().map(|&block| (block, PAGE_SIZE)).collect();
+        self.record(writer, &pages)
+    }
+
+    /// For an index: a blank draft of a released page that `is_reusable` accepts, or else of a new one.
+    /// The pages that it turns down leave the map, until a vacuum releases them again.
+    pub fn allocate<'a>(
+        &self,
+        writer: &'a Writer<'_>,
+        index: &'a PoolFile,
+        is_reusable: impl Fn(&Page) -> Result<bool, Fault>,
+    ) -> Result<Draft<'a>, Error> {
+        while let Some(block) = self.find(writer, PAGE_SIZE / 2)? {
+            self.record(writer, &[(block, 0)])?;
+            if block.0 < index.block_count()?
+                && inspect(
+                    &writer.owner().read(index, block, Strategy::Normal)?,
+                    &is_reusable,
+                )?
+            {
+                return Ok(writer.blank(index, block)?);
+            }
+        }
+        Ok(writer.append(index)?)
+    }
+}
+
+fn nodes(page: &Page) -> &[u8] {
+    &page.bytes()[NODES_OFFSET..]
+}
+
+/// The tree is a little too large for the page, and what is cut off counts as full.
+fn child(nodes: &[u8], node: usize) -> u8 {
+    nodes.get(node).copied().unwrap_or(0)
+}
+
+fn first_leaf_with(nodes: &[u8], units: u8) -> Option<u32> {
+    let mut node: usize = 0;
+    while node < INNER_NODES {
+        node = [2 * node + 1, 2 * node + 2]
+            .into_iter()
+            .find(|&below| child(nodes, below) >= units)?;
+    }
+    Some((node - INNER_NODES) as u32)
+}

@@ -1,0 +1,218 @@
+//! Sorting index entries in bounded memory.
+//!
+//! Entries are ordered by a 64-bit prefix, then by their payloads, then by their rows. Most keys fit
+//! the prefix whole and need no payload, and are then sorted as plain numbers. When memory is full, what
+//! it holds goes to a temporary file as one sorted *run*, and the runs are merged at the end.
+
+mod runs;
+
+use std::cmp::Ordering;
+
+use storage_page::{BlockNumber, ItemNumber, TupleId};
+
+use super::WriteContext;
+use crate::Error;
+use runs::Runs;
+
+/// What is sorted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct SortEntry<'a> {
+    /// As much of the key as fits a number of the same order.
+    pub prefix: u64,
+    /// Whatever else is needed of it, which may be nothing. At most 65,535 bytes.
+    pub payload: &'a [u8],
+    /// The row.
+    pub row: TupleId,
+}
+
+/// In a slot's low half: what follows is an offset among the payloads, and not the row.
+const HAS_PAYLOAD: u64 = 1 << 63;
+
+/// A row and a payload's length in one word, which sorts as the row does.
+#[inline]
+fn pack(row: TupleId, payload_length: usize) -> u64 {
+    let length: u16 = u16::try_from(payload_length).expect("keys are smaller than a page");
+    u64::from(row.block.0) << 32 | u64::from(row.item.0) << 16 | u64::from(length)
+}
+
+#[inline]
+fn unpack(word: u64) -> (TupleId, usize) {
+    let (block, item) = (
+        BlockNumber((word >> 32) as u32),
+        ItemNumber((word >> 16) as u16),
+    );
+    (TupleId { block, item }, usize::from(word as u16))
+}
+
+/// Collects entries, and hands them back in order.
+#[derive(Debug)]
+pub struct Sorter<'a, Compare> {
+    compare_payloads: Compare,
+    memory_bytes: usize,
+    /// The prefix in the high half, and in the low the packed row or where to find it.
+    slots: Vec<u128>,
+    /// Each after its packed row.
+    payloads: Vec<u8>,
+    runs: Runs<'a>,
+}
+
+impl<'a, Compare: Fn(&[u8], &[u8]) -> Ordering> Sorter<'a, Compare> {
+    /// An empty sorter. `compare_payloads` orders entries with equal prefixes, unless neither has one.
+    pub fn new(context: WriteContext<'a>, compare_payloads: Compare) -> Self {
+        Self::in_folder(
+            context.writer.store().folder(),
+            context.memory_bytes,
+            compare_payloads,
+        )
+    }
+
+    fn in_folder(
+        folder: &'a std::path::Path,
+        memory_bytes: usize,
+        compare_payloads: Compare,
+    ) -> Self {
+        Self {
+            compare_payloads,
+            memory_bytes,
+            slots: Vec::new(),
+            payloads: Vec::new(),
+            runs: Runs::new(folder),
+        }
+    }
+
+    /// Adds an entry.
+    #[inline]
+    pub fn push(&mut self, entry: SortEntry<'_>) -> Result<(), Error> {
+        if size_of_val(&*self.slots) + self.payloads.len() >= self.memory_bytes {
+            self.spill()?;
+        }
+        let packed: u64 = pack(entry.row, entry.payload.len());
+        let mut low: u64 = packed >> 16;
+        if !entry.payload.is_empty() {
+            low = HAS_PAYLOAD | self.payloads.len() as u64;
+            self.payloads.extend(packed.to_le_bytes());
+            self.payloads.extend(entry.payload);
+        }
+        self.slots
+            .push(u128::from(entry.prefix) << 64 | u128::from(low));
+        Ok(())
+    }
+
+    /// Shows all entries to `visit`, in order.
+    pub fn finish(
+        mut self,
+        mut visit: impl FnMut(SortEntry<'_>) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        if self.runs.is_empty() {
+            self.sort();
+            return (self.slots.iter()).try_for_each(|&slot| visit(entry_of(slot, &self.payloads)));
+        }
+        self.spill()?;
+        drop((self.slots, self.payloads));
+        let order = |left: SortEntry<'_>, right: SortEntry<'_>| {
+            compare(left, right, &self.compare_payloads)
+        };
+        self.runs.merge(self.memory_bytes, order, visit)
+    }
+
+    fn sort(&mut self) {
+        self.slots.sort_unstable();
+        if self.payloads.is_empty() {
+            return;
+        }
+        let entry = |slot: &u128| entry_of(*slot, &self.payloads);
+        for tied in self
+            .slots
+            .chunk_by_mut(|left, right| left >> 64 == right >> 64)
+        {
+            tied.sort_unstable_by(|left, right| {
+                compare(entry(left), entry(right), &self.compare_payloads)
+            });
+        }
+    }
+
+    #[cold]
+    fn spill(&mut self) -> Result<(), Error> {
+        self.sort();
+        (self.runs).write(
+            self.slots
+                .iter()
+                .map(|&slot| entry_of(slot, &self.payloads)),
+        )?;
+        self.slots.clear();
+        self.payloads.clear();
+        Ok(())
+    }
+}
+
+#[inline]
+fn entry_of(slot: u128, payloads: &[u8]) -> SortEntry<'_> {
+    let (prefix, low) = ((slot >> 64) as u64, slot as u64);
+    if low & HAS_PAYLOAD == 0 {
+        let (row, _) = unpack(low << 16);
+        return SortEntry {
+            prefix,
+            payload: &[],
+            row,
+        };
+    }
+    let (packed, rest) = (payloads[(low & !HAS_PAYLOAD) as usize..].split_first_chunk())
+        .expect("a payload follows its row");
+    let (row, length) = unpack(u64::from_le_bytes(*packed));
+    SortEntry {
+        prefix,
+        payload: &rest[..length],
+        row,
+    }
+}
+
+#[inline]
+fn compare(
+    left: SortEntry<'_>,
+    right: SortEntry<'_>,
+    compare_payloads: impl Fn(&[u8], &[u8]) -> Ordering,
+) -> Ordering {
+    (left.prefix.cmp(&right.prefix))
+        .then_with(|| match (left.payload, right.payload) {
+            ([], []) => Ordering::Equal,
+            (left, right) => compare_payloads(left, right),
+        })
+        .then_with(|| left.row.cmp(&right.row))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn any_memory_gives_the_order_of_a_plain_sort() -> Result<(), Box<dyn std::error::Error>> {
+        let folder = tempfile::tempdir()?;
+        let mut random = fastrand::Rng::with_seed(9);
+        for (memory_bytes, payload_max) in
+            [(1, 9), (3000, 0), (3000, 9), (50_000, 9000), (1 << 30, 9)]
+        {
+            let mut sorter = Sorter::in_folder(folder.path(), memory_bytes, <[u8]>::cmp);
+            let mut model = Vec::new();
+            for _ in 0..2000 {
+                let prefix = random.u64(..40).wrapping_mul(u64::MAX / 39);
+                let payload = vec![random.u8(..3); random.usize(..=payload_max)];
+                let (row, _) = unpack(random.u64(..));
+                sorter.push(SortEntry {
+                    prefix,
+                    payload: &payload,
+                    row,
+                })?;
+                model.push((prefix, payload, row));
+            }
+            let mut sorted = Vec::new();
+            sorter.finish(|entry| {
+                sorted.push((entry.prefix, entry.payload.to_vec(), entry.row));
+                Ok(())
+            })?;
+            model.sort();
+            assert!(sorted == model, "with {memory_bytes} bytes");
+        }
+        assert_eq!(folder.path().read_dir()?.count(), 0);
+        Ok(())
+    }
+}

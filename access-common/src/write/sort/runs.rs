@@ -1,0 +1,209 @@
+//! Sorted runs in a temporary file, and their merge.
+//!
+//! The file has no name, so nothing is left of it after a crash. An entry in it is its prefix, its
+//! packed row and its payload.
+
+use std::cmp::Ordering;
+use std::fs::File;
+use std::io::{self, BufWriter, Write};
+use std::ops::Range;
+use std::os::unix::fs::FileExt;
+use std::path::Path;
+
+use storage_page::TupleId;
+
+use super::{SortEntry, pack, unpack};
+use crate::Error;
+
+const HEADER_BYTES: usize = 16;
+
+/// Larger reads and writes are no quicker, and leave the processor's cache.
+const BUFFER_BYTES_MAX: usize = 128 << 10;
+const BUFFER_BYTES_MIN: usize = 4 << 10;
+
+#[derive(Debug)]
+pub(super) struct Runs<'a> {
+    folder: &'a Path,
+    file: Option<File>,
+    extents: Vec<Range<u64>>,
+}
+
+impl<'a> Runs<'a> {
+    pub fn new(folder: &'a Path) -> Self {
+        Self {
+            folder,
+            file: None,
+            extents: Vec::new(),
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.extents.is_empty()
+    }
+
+    /// Adds a run.
+    pub fn write<'e>(&mut self, entries: impl Iterator<Item = SortEntry<'e>>) -> Result<(), Error> {
+        self.try_write(entries).map_err(|cause| self.error(cause))
+    }
+
+    fn try_write<'e>(&mut self, entries: impl Iterator<Item = SortEntry<'e>>) -> io::Result<()> {
+        let file: &File = match &self.file {
+            Some(file) => file,
+            None => self.file.insert(tempfile::tempfile_in(self.folder)?),
+        };
+        let start: u64 = self.extents.last().map_or(0, |extent| extent.end);
+        let mut end: u64 = start;
+        let mut out: BufWriter<&File> = BufWriter::with_capacity(BUFFER_BYTES_MAX, file);
+        for entry in entries {
+            out.write_all(&entry.prefix.to_le_bytes())?;
+            out.write_all(&pack(entry.row, entry.payload.len()).to_le_bytes())?;
+            if !entry.payload.is_empty() {
+                out.write_all(entry.payload)?;
+            }
+            end += (HEADER_BYTES + entry.payload.len()) as u64;
+        }
+        out.flush()?;
+        self.extents.push(start..end);
+        Ok(())
+    }
+
+    /// Shows the entries of all runs to `visit`, in order.
+    pub fn merge(
+        &self,
+        memory_bytes: usize,
+        compare: impl Fn(SortEntry<'_>, SortEntry<'_>) -> Ordering,
+        mut visit: impl FnMut(SortEntry<'_>) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        let Some(file) = &self.file else {
+            return Ok(());
+        };
+        let buffer_bytes: usize =
+            (memory_bytes / self.extents.len()).clamp(BUFFER_BYTES_MIN, BUFFER_BYTES_MAX);
+        let open = |extent: &Range<u64>| RunReader::open(file, extent.clone(), buffer_bytes);
+        let mut readers: Vec<RunReader<'_>> = (self.extents.iter().map(open))
+            .collect::<io::Result<_>>()
+            .map_err(|cause| self.error(cause))?;
+
+        // A tournament: leaves from `count` on, and above them each node's winner.
+        let count: usize = readers.len();
+        let mut winners: Vec<usize> = (0..count).chain(0..count).collect();
+        let play = |readers: &[RunReader<'_>], winners: &mut [usize], node: usize| {
+            let (left, right) = (winners[2 * node], winners[2 * node + 1]);
+            let right_wins: bool = readers[right].precedes(&readers[left], &compare);
+            winners[node] = std::hint::select_unpredictable(right_wins, right, left);
+        };
+        (1..count)
+            .rev()
+            .for_each(|node| play(&readers, &mut winners, node));
+        while let Some(entry) = readers[winners[1]].entry() {
+            visit(entry)?;
+            readers[winners[1]]
+                .advance()
+                .map_err(|cause| self.error(cause))?;
+            let mut node: usize = (count + winners[1]) / 2;
+            while node > 0 {
+                play(&readers, &mut winners, node);
+                node /= 2;
+            }
+        }
+        Ok(())
+    }
+
+    fn error(&self, cause: io::Error) -> Error {
+        let folder: std::path::PathBuf = self.folder.to_owned();
+        Error::Spill { folder, cause }
+    }
+}
+
+/// A position in one run.
+struct RunReader<'a> {
+    file: &'a File,
+    unread: Range<u64>,
+    buffer: Vec<u8>,
+    buffer_bytes: usize,
+    /// Of the current entry. At the end the prefix is the greatest, and there is no row.
+    prefix: u64,
+    row: Option<TupleId>,
+    payload: Range<usize>,
+}
+
+impl<'a> RunReader<'a> {
+    fn open(file: &'a File, unread: Range<u64>, buffer_bytes: usize) -> io::Result<Self> {
+        let mut reader: Self = Self {
+            file,
+            unread,
+            buffer: Vec::new(),
+            buffer_bytes,
+            prefix: 0,
+            row: None,
+            payload: 0..0,
+        };
+        reader.advance()?;
+        Ok(reader)
+    }
+
+    #[inline]
+    fn entry(&self) -> Option<SortEntry<'_>> {
+        Some(SortEntry {
+            prefix: self.prefix,
+            row: self.row?,
+            payload: &self.buffer[self.payload.clone()],
+        })
+    }
+
+    #[inline]
+    fn precedes(
+        &self,
+        other: &Self,
+        compare: impl Fn(SortEntry<'_>, SortEntry<'_>) -> Ordering,
+    ) -> bool {
+        if self.prefix != other.prefix {
+            return self.prefix < other.prefix;
+        }
+        match (self.entry(), other.entry()) {
+            (Some(own), Some(other)) => compare(own, other).is_lt(),
+            (own, _) => own.is_some(),
+        }
+    }
+
+    #[inline]
+    fn advance(&mut self) -> io::Result<()> {
+        if self.payload.end == self.buffer.len() && self.unread.is_empty() {
+            (self.prefix, self.row) = (u64::MAX, None);
+            return Ok(());
+        }
+        self.take(HEADER_BYTES)?;
+        let [prefix, packed]: [u64; 2] =
+            bytemuck::pod_read_unaligned(&self.buffer[self.payload.clone()]);
+        let (row, length) = unpack(packed);
+        (self.prefix, self.row) = (prefix, Some(row));
+        self.take(length)
+    }
+
+    /// Moves `payload` on to the next `length` bytes.
+    #[inline]
+    fn take(&mut self, length: usize) -> io::Result<()> {
+        if self.payload.end + length > self.buffer.len() {
+            self.refill(length)?;
+        }
+        self.payload = self.payload.end..self.payload.end + length;
+        Ok(())
+    }
+
+    #[cold]
+    fn refill(&mut self, wanted: usize) -> io::Result<()> {
+        self.buffer.drain(..self.payload.end);
+        self.payload = 0..0;
+        let kept: usize = self.buffer.len();
+        let more: u64 =
+            (wanted.max(self.buffer_bytes) as u64).min(self.unread.end - self.unread.start);
+        self.buffer.resize(kept + more as usize, 0);
+        self.file
+            .read_exact_at(&mut self.buffer[kept..], self.unread.start)?;
+        self.unread.start += more;
+        match self.buffer.len() >= wanted {
+            true => Ok(()),
+            false => Err(io::ErrorKind::UnexpectedEof.into()),
+        }
+    }
+}
