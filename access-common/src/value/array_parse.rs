@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 
 use super::array::{DIMENSIONS_MAX, Dimension};
 use super::array_writer::ArrayWriter;
-use super::scanner::{Scanner, is_space};
+use super::scanner::{Scanner, is_space, leading_integer};
 use super::{ParseError, Type};
 
 type Dimensions = SmallVec<[Dimension; DIMENSIONS_MAX]>;
@@ -31,6 +31,42 @@ pub(super) fn parse_into(
     };
     let parsed: Option<()> = parser.read_array();
     parser.element_error.map_or(Ok(parsed), Err)
+}
+
+/// A shortcut for integers exactly as they are printed, `{1,-2,3}`, which is several times as
+/// quick. Returns false, leaving `out` as it was, for anything that needs the real parser.
+pub(super) fn parse_integers(element_type: &Type, text: &[u8], out: &mut Vec<u8>) -> bool {
+    let start: usize = out.len();
+    let parsed: Option<()> = match element_type {
+        Type::Int2 => read_integers(element_type, text, out, i16::to_le_bytes),
+        Type::Int4 => read_integers(element_type, text, out, i32::to_le_bytes),
+        Type::Int8 => read_integers(element_type, text, out, i64::to_le_bytes),
+        _ => None,
+    };
+    if parsed.is_none() {
+        out.truncate(start);
+    }
+    parsed.is_some()
+}
+
+#[inline(always)]
+fn read_integers<T: TryFrom<i64>, const WIDTH: usize>(
+    element_type: &Type,
+    text: &[u8],
+    out: &mut Vec<u8>,
+    to_datum: impl Fn(T) -> [u8; WIDTH],
+) -> Option<()> {
+    let mut rest: &[u8] = text.strip_prefix(b"{")?;
+    let mut writer: ArrayWriter<'_> = ArrayWriter::new(element_type, out);
+    loop {
+        let (value, after): (i64, &[u8]) = leading_integer(rest)?;
+        writer.push_fixed(to_datum(value.try_into().ok()?));
+        match after {
+            [b',', after @ ..] => rest = after,
+            [b'}'] => return writer.finish_list(),
+            _ => return None,
+        }
+    }
 }
 
 struct Parser<'a> {

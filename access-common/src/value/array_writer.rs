@@ -24,7 +24,7 @@ pub(super) struct ArrayWriter<'a> {
 }
 
 impl<'a> ArrayWriter<'a> {
-    #[inline]
+    #[inline(always)]
     pub(super) fn new(element_type: &'a Type, out: &'a mut Vec<u8>) -> Self {
         let start: usize = out.len();
         out.extend_from_slice(&[0; USUAL_HEADER_LENGTH]);
@@ -65,7 +65,15 @@ impl<'a> ArrayWriter<'a> {
         Ok(())
     }
 
+    /// Adds an element of a fixed-width type.
+    #[inline]
+    pub(super) fn push_fixed<const WIDTH: usize>(&mut self, datum: [u8; WIDTH]) {
+        self.out.extend_from_slice(&datum);
+        self.count += 1;
+    }
+
     /// Ends an array of one dimension that counts from 1, or an empty one.
+    #[inline(always)]
     pub(super) fn finish_list(&mut self) -> Option<()> {
         match self.count {
             0 => self.finish(&[]),
@@ -78,7 +86,7 @@ impl<'a> ArrayWriter<'a> {
 
     /// Writes the header, or returns `None` if the array is too large. We know only the built-in
     /// types' OIDs and never read that field, so it is 0 for other elements.
-    #[inline]
+    #[inline(always)]
     pub(super) fn finish(&mut self, dimensions: &[Dimension]) -> Option<()> {
         let has_nulls: bool = !self.nulls.is_empty();
         let bitmap_length: usize = if has_nulls { self.count.div_ceil(8) } else { 0 };

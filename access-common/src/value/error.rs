@@ -28,6 +28,23 @@ pub struct ParseError {
     pub(super) expected: &'static str,
 }
 
+impl ParseError {
+    /// The start of the text at fault, which in an array may be one element.
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    /// The type that it was read as.
+    pub fn type_name(&self) -> &str {
+        &self.type_name
+    }
+
+    /// What that type takes, as in "true or false".
+    pub fn expected(&self) -> &'static str {
+        self.expected
+    }
+}
+
 /// A name that is not that of a type which a Millrace database can store.
 #[derive(Clone, Debug, Error, PartialEq, Eq)]
 #[non_exhaustive]

@@ -4,7 +4,7 @@
 //! takes much more (`Jan 8 99`, `0x1F`, `10/8`), often depending on its settings or version. We
 //! refuse those, because a guess that differed from the server's would select the wrong rows.
 
-use super::scanner::{plain_decimal, whole_number};
+use super::scanner::{from_ascii, leading_integer, plain_decimal};
 use super::types::NAME_LENGTH;
 use super::{
     ParseError, Type, array_parse, binary, datetime, float, inet, interval, jsonb, numeric,
@@ -22,15 +22,18 @@ impl Type {
 
     /// Like [`Type::parse`], but appends the datum to `out`, or on failure leaves `out` as it was.
     /// Values of the storable types and of ordinary size need no other memory.
-    #[inline]
+    #[inline(always)]
     pub fn parse_into(&self, text: &[u8], out: &mut Vec<u8>) -> Result<(), ParseError> {
         // The commonest types are split off into a part small enough to inline.
         let parsed: Option<()> = match self {
             Type::Int4 => parse_integer(text).map(|value| put(out, i32::to_le_bytes(value))),
             Type::Int8 => parse_integer(text).map(|value| put(out, i64::to_le_bytes(value))),
             Type::Text | Type::Varchar | Type::Bpchar => {
-                (!text.contains(&0)).then(|| out.extend_from_slice(text))
+                // With no early exit, this is a few vector instructions.
+                let has_nul: bool = text.iter().fold(false, |found, &byte| found | (byte == 0));
+                (!has_nul).then(|| out.extend_from_slice(text))
             }
+            Type::Array(element) if array_parse::parse_integers(element, text, out) => Some(()),
             _ => {
                 let start: usize = out.len();
                 return (self.parse_other(text, out)).inspect_err(|_| out.truncate(start));
@@ -40,6 +43,7 @@ impl Type {
     }
 
     /// May leave part of a datum in `out`.
+    #[inline(never)]
     fn parse_other(&self, text: &[u8], out: &mut Vec<u8>) -> Result<(), ParseError> {
         let trimmed: &[u8] = text.trim_ascii();
         let parsed: Option<()> = match self {
@@ -126,11 +130,11 @@ fn put(out: &mut Vec<u8>, datum: impl AsRef<[u8]>) {
     out.extend_from_slice(datum.as_ref());
 }
 
-#[inline]
+#[inline(always)]
 fn parse_integer<T: TryFrom<i64>>(text: &[u8]) -> Option<T> {
-    let value: i64 = match text.trim_ascii() {
-        [b'-', digits @ ..] => 0i64.checked_sub_unsigned(whole_number(digits)?)?,
-        [b'+', digits @ ..] | digits => whole_number(digits)?.try_into().ok()?,
+    let value: i64 = match leading_integer(text) {
+        Some((value, [])) => value,
+        _ => from_ascii(text.trim_ascii())?,
     };
     value.try_into().ok()
 }

@@ -107,15 +107,29 @@ pub(super) fn is_space(byte: u8) -> bool {
 /// The value of one or more decimal digits.
 #[inline]
 pub(super) fn whole_number(digits: &[u8]) -> Option<u64> {
-    /// So many digits cannot overflow.
-    const SAFE_LENGTH: usize = 19;
-    if !(1..=SAFE_LENGTH).contains(&digits.len()) {
-        return from_ascii(digits).filter(|_| digits.first() != Some(&b'+'));
+    match leading_integer(digits) {
+        Some((value, [])) if digits[0] != b'-' => Some(value.cast_unsigned()),
+        _ => from_ascii(digits).filter(|_| digits[0] != b'+'),
     }
-    digits.iter().try_fold(0, |value: u64, byte| {
-        let digit: u8 = byte.wrapping_sub(b'0');
-        (digit < 10).then(|| value * 10 + u64::from(digit))
-    })
+}
+
+/// Takes an optional minus and up to 18 digits, which cannot overflow, off the front of `text`.
+/// Nearly every integer is written so, and loading spends much of its time here.
+#[inline(always)]
+pub(super) fn leading_integer(text: &[u8]) -> Option<(i64, &[u8])> {
+    let (is_negative, digits): (bool, &[u8]) = match text {
+        [b'-', digits @ ..] => (true, digits),
+        digits => (false, digits),
+    };
+    let (mut value, mut length): (i64, usize) = (0, 0);
+    while let Some(&digit @ b'0'..=b'9') = digits.get(length) {
+        value = value.wrapping_mul(10).wrapping_add((digit - b'0').into());
+        length += 1;
+    }
+    let signed = || if is_negative { -value } else { value };
+    (1..=18)
+        .contains(&length)
+        .then(|| (signed(), &digits[length..]))
 }
 
 /// Parses all of `text` by Rust's own rules for `T`.

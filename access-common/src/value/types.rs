@@ -4,6 +4,7 @@
 //! Nor do modifiers such as the 10 of `varchar(10)`, which only restrict what gets stored.
 
 use std::fmt;
+use std::mem::discriminant;
 use std::sync::Arc;
 
 use super::type_name::STORABLE;
@@ -125,17 +126,20 @@ impl Type {
     }
 
     /// The OID of a built-in scalar type.
+    #[inline]
     pub(super) fn oid(&self) -> Option<u32> {
-        let current = match self {
+        let current: &Type = match self {
             Type::RawChar => &Type::Char,
             Type::FiniteInterval => &Type::Interval,
             other => other,
         };
-        let (oid, _) = BUILTINS.iter().find(|(_, known)| known == current)?;
+        let is_current = |known: &Type| discriminant(known) == discriminant(current);
+        let (oid, _) = BUILTINS.iter().find(|(_, known)| is_current(known))?;
         Some(*oid)
     }
 
     /// How values of this type lie in a tuple.
+    #[inline]
     pub fn layout(&self) -> Layout {
         let (length, alignment) = match self {
             Type::Bool | Type::Char | Type::RawChar => (Length::Fixed(1), 1),

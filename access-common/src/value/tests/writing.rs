@@ -3,7 +3,7 @@
 use fastrand::Rng;
 
 use super::storage::{COMPRESSED, EXTERNAL};
-use super::{PARSING, cases, from_hex, parse};
+use super::{DATUMS, PARSING, cases, from_hex, parse};
 use crate::value::{Compressed, ToastPointer, Type, Varlena};
 
 #[test]
@@ -168,5 +168,45 @@ fn sort_prefixes_agree_with_the_order_and_mostly_decide_it() {
                 "{left}, {right}"
             );
         }
+    }
+}
+
+#[test]
+fn storable_values_parse_without_allocating() {
+    let mut out = Vec::with_capacity(1 << 16);
+    for (column_type, [_, _, text]) in cases(DATUMS).filter(|(found, _)| found.is_storable()) {
+        out.clear();
+        let measured = allocation_counter::measure(|| {
+            column_type.parse_into(text.as_bytes(), &mut out).unwrap();
+        });
+        assert_eq!(measured.count_total, 0, "{column_type} {text}");
+    }
+}
+
+#[test]
+fn the_shortcut_for_integer_arrays_agrees_with_the_parser() {
+    let mut random = Rng::with_seed(10);
+    let pieces = [
+        "{",
+        "}",
+        ",",
+        ",",
+        "-",
+        "0",
+        "7",
+        "32768",
+        "2147483648",
+        "NULL",
+    ];
+    for _ in 0..30_000 {
+        let element = [Type::Int2, Type::Int4, Type::Int8][random.usize(..3)].clone();
+        let column_type = Type::Array(Box::new(element));
+        let inner: String = (0..random.usize(..6))
+            .map(|_| pieces[random.usize(..10)])
+            .collect();
+        // A leading space is enough to rule the shortcut out.
+        let [direct, general] = ["", " "].map(|space| format!("{space}{{{inner}}}"));
+        let datum = |text: &str| column_type.parse(text.as_bytes()).ok();
+        assert_eq!(datum(&direct), datum(&general), "{column_type} {direct}");
     }
 }
