@@ -1,10 +1,12 @@
-//! B-tree indexes in PostgreSQL's format: search and statistics.
+//! B-tree indexes in PostgreSQL's format: search, statistics, building, insertion and vacuum.
 
 mod bounds;
 mod page;
 mod search;
 mod statistics;
 mod tuple;
+mod write;
 
 pub use search::{Btree, Order, Search};
 pub use statistics::{BtreeStatistics, index_statistics, tuple_statistics};
+pub use write::BtreeWriter;

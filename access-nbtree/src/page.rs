@@ -6,20 +6,34 @@
 
 use std::ops::Range;
 
-use access_common::{Error, IndexTuple, RelationFile};
+use access_common::{Error, FullTransactionId, IndexTuple, RelationFile, inspect};
 use bytemuck::{Pod, Zeroable};
-use storage_page::{BlockNumber, ItemState, Page, PageFault};
+use storage_page::{BlockNumber, ItemState, PAGE_HEADER_SIZE, PAGE_SIZE, Page, PageFault};
+use storage_readstream::ResourceOwner;
 
 use crate::tuple::BtreeTuple;
 
+pub(crate) const METAPAGE: BlockNumber = BlockNumber(0);
+
+/// The bytes that a node has for tuples and their line pointers.
+pub(crate) const NODE_CAPACITY: usize = PAGE_SIZE - PAGE_HEADER_SIZE - size_of::<Special>();
+
+pub(crate) const BROKEN_LINK: PageFault =
+    PageFault::Content("it is not the node that the B-tree's links promise");
+
 const MAGIC: u32 = 0x05_3162;
+/// The format in which the row is the last key column, and pivots are truncated.
+pub(crate) const VERSION: u32 = 4;
 
 const LEAF: u16 = 1 << 0;
-const DELETED: u16 = 1 << 2;
+pub(crate) const ROOT: u16 = 1 << 1;
+pub(crate) const DELETED: u16 = 1 << 2;
 const META: u16 = 1 << 3;
-const HALF_DEAD: u16 = 1 << 4;
+pub(crate) const HALF_DEAD: u16 = 1 << 4;
+/// In place of line pointers, a deleted page holds the transaction that deleted it.
+pub(crate) const HAS_FULL_TRANSACTION: u16 = 1 << 8;
 
-/// The start of the metapage.
+/// The contents of the metapage.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
 pub(crate) struct Metadata {
@@ -29,32 +43,119 @@ pub(crate) struct Metadata {
     pub btm_root: u32,
     pub btm_level: u32,
     /// The lowest page that is alone on its level.
-    btm_fastroot: u32,
+    pub btm_fastroot: u32,
+    pub btm_fastlevel: u32,
+    /// Deleted pages that the last vacuum kept out of the free-space map. Ours keeps none.
+    btm_last_cleanup_num_delpages: u32,
+    padding: u32,
+    /// No longer used.
+    btm_last_cleanup_num_heap_tuples: f64,
+    /// Whether equal keys may share a posting tuple.
+    btm_allequalimage: u8,
+    end_padding: [u8; 7],
 }
 
+const _: () = assert!(size_of::<Metadata>() == 48);
+
 impl Metadata {
+    /// That of a tree with no root.
+    pub fn new(is_equal_image: bool) -> Self {
+        Self {
+            btm_magic: MAGIC,
+            btm_version: VERSION,
+            btm_last_cleanup_num_heap_tuples: -1.0,
+            btm_allequalimage: is_equal_image.into(),
+            ..Self::zeroed()
+        }
+    }
+
     pub fn read(index: &RelationFile) -> Result<Self, Error> {
-        index.inspect_metapage(|page: &Page| {
-            let metadata: Self = page.contents();
-            if metadata.btm_magic != MAGIC || page.special::<Special>()?.btpo_flags & META == 0 {
-                return Err(PageFault::Content("it is not a B-tree's metapage").into());
-            }
-            if (metadata.btm_root == 0) != (metadata.btm_fastroot == 0) {
-                return Err(PageFault::Content("it has only one of a root and a fast root").into());
-            }
-            Ok(metadata)
-        })
+        index.inspect_metapage(|page: &Page| Ok(Self::parse(page)?))
+    }
+
+    /// The same for a caller that has an owner already.
+    pub fn read_as(owner: &ResourceOwner, index: &RelationFile) -> Result<Self, Error> {
+        inspect(&index.pin(owner, METAPAGE)?, |page| Ok(Self::parse(page)?))
+    }
+
+    fn parse(page: &Page) -> Result<Self, PageFault> {
+        let metadata: Self = page.contents();
+        if metadata.btm_magic != MAGIC || page.special::<Special>()?.btpo_flags & META == 0 {
+            return Err(PageFault::Content("it is not a B-tree's metapage"));
+        }
+        if (metadata.btm_root == 0) != (metadata.btm_fastroot == 0) {
+            return Err(PageFault::Content(
+                "it has only one of a root and a fast root",
+            ));
+        }
+        Ok(metadata)
+    }
+
+    pub fn root(self) -> Option<BlockNumber> {
+        link(self.btm_root)
+    }
+
+    /// With a new root. The level below it has several pages, so it is the fast root too.
+    pub fn with_root(self, root: BlockNumber, level: u32) -> Self {
+        Self {
+            btm_root: root.0,
+            btm_level: level,
+            ..self.with_fast_root(root, level)
+        }
+    }
+
+    pub fn with_fast_root(self, fast_root: BlockNumber, level: u32) -> Self {
+        Self {
+            btm_fastroot: fast_root.0,
+            btm_fastlevel: level,
+            ..self
+        }
+    }
+
+    /// Makes `page` the metapage.
+    pub fn write(self, page: &mut Page) {
+        page.format(Special {
+            btpo_flags: META,
+            ..Special::zeroed()
+        });
+        page.set_contents(&self);
     }
 }
 
+#[inline]
+fn link(block: u32) -> Option<BlockNumber> {
+    (block != 0).then_some(BlockNumber(block))
+}
+
+/// The end of every page. A link of 0 leads nowhere.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
-struct Special {
-    btpo_prev: u32,
-    btpo_next: u32,
-    btpo_level: u32,
-    btpo_flags: u16,
-    btpo_cycleid: u16,
+pub(crate) struct Special {
+    pub btpo_prev: u32,
+    pub btpo_next: u32,
+    /// 0 for a leaf.
+    pub btpo_level: u32,
+    pub btpo_flags: u16,
+    /// Lets PostgreSQL's vacuum notice splits. No page splits during ours.
+    pub btpo_cycleid: u16,
+}
+
+impl Special {
+    /// That of a node with no neighbours.
+    pub fn on_level(level: u32) -> Self {
+        Self {
+            btpo_level: level,
+            btpo_flags: if level == 0 { LEAF } else { 0 },
+            ..Self::zeroed()
+        }
+    }
+
+    pub fn with_flags(self, flags: u16) -> Self {
+        Self {
+            btpo_flags: self.btpo_flags | flags,
+            ..self
+        }
+    }
 }
 
 /// What a node is for.
@@ -104,16 +205,43 @@ impl<'page> Node<'page> {
         }
     }
 
+    /// The node, if it is part of the tree on this level.
+    #[inline]
+    pub fn parse_on_level(page: &'page Page, level: u32) -> Result<Self, PageFault> {
+        let node: Self = Self::parse(page)?;
+        match (node.role(), level) {
+            (Role::Leaf, 0) | (Role::Internal, 1..) if node.level() == level => Ok(node),
+            _ => Err(BROKEN_LINK),
+        }
+    }
+
+    #[inline]
+    pub fn special(self) -> Special {
+        self.special
+    }
+
+    /// Its height above the leaves.
+    #[inline]
+    pub fn level(self) -> u32 {
+        self.special.btpo_level
+    }
+
+    /// The transaction that deleted it, if one did and is recorded.
+    pub fn deleted_by(self) -> Option<FullTransactionId> {
+        const BOTH: u16 = DELETED | HAS_FULL_TRANSACTION;
+        (self.special.btpo_flags & BOTH == BOTH).then(|| FullTransactionId(self.page.contents()))
+    }
+
     /// The right neighbour.
     #[inline]
     pub fn next(self) -> Option<BlockNumber> {
-        (self.special.btpo_next != 0).then_some(BlockNumber(self.special.btpo_next))
+        link(self.special.btpo_next)
     }
 
     /// The left neighbour.
     #[inline]
     pub fn previous(self) -> Option<BlockNumber> {
-        (self.special.btpo_prev != 0).then_some(BlockNumber(self.special.btpo_prev))
+        link(self.special.btpo_prev)
     }
 
     /// The indexes of the line pointers that are entries or downlinks.

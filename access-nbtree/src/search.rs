@@ -1,7 +1,14 @@
 //! Searching a B-tree: down from the root to one end of the wanted stretch, then along the leaves.
 //!
-//! Only one page is pinned at a time. That is safe because a page that splits keeps its lower half and
-//! links to the rest, so a search that lands too far left can always move right.
+//! Only one page is pinned at a time, and none between batches, so any link may be stale by the time
+//! that it is followed. That is safe because keys only ever move right. A page that splits keeps its
+//! lower half and links to the rest, and a deleted page keeps its link to the neighbour that took
+//! over. So a search that lands too far left can always move right.
+//!
+//! Moving left is the hard direction: the page there may have split, and its upper half must not be
+//! skipped. So it has to link back, and if it does not, the search returns for a fresh link.
+//!
+//! All this needs the caller to hold a snapshot, which keeps deleted pages from being reused.
 
 use std::ops::Range;
 
@@ -14,7 +21,7 @@ use storage_page::{BlockNumber, Page, PageFault, TupleId};
 use storage_readstream::ResourceOwner;
 
 use crate::bounds::Bounds;
-use crate::page::{Metadata, Node, Role};
+use crate::page::{BROKEN_LINK, Metadata, Node, Role};
 use crate::tuple::BtreeTuple;
 
 /// Which end of its stretch a search starts from.
@@ -32,21 +39,30 @@ pub enum Order {
 pub struct Btree {
     file: RelationFile,
     columns: Vec<KeyColumn>,
+    /// The root when it was opened, which only a settled file is sure to keep.
     root: Option<BlockNumber>,
 }
 
 impl Btree {
     /// Reads the metapage. `columns` are the key columns, without those of `INCLUDE`.
     pub fn open(file: RelationFile, columns: Vec<KeyColumn>) -> Result<Self, Error> {
-        let root: u32 = Metadata::read(&file)?.btm_root;
         Ok(Self {
+            root: Metadata::read(&file)?.root(),
             file,
             columns,
-            root: (root != 0).then_some(BlockNumber(root)),
         })
     }
 
+    fn root(&self, owner: &ResourceOwner) -> Result<Option<BlockNumber>, Error> {
+        match self.file.is_settled() {
+            true => Ok(self.root),
+            false => Ok(Metadata::read_as(owner, &self.file)?.root()),
+        }
+    }
+
     /// Finds exactly the entries that pass `keys`, a leaf at a time. The keys name key columns.
+    ///
+    /// An entry that is added or removed meanwhile may or may not be found, and not in order.
     pub fn search<'a>(
         &'a self,
         owner: &'a ResourceOwner,
@@ -54,12 +70,13 @@ impl Btree {
         order: Order,
     ) -> Search<'a> {
         Search {
+            tree: self,
+            owner,
             walk: Walk::new(&self.file, owner),
             bounds: Bounds::new(&self.columns, keys),
             order,
-            checks_links: self.file.is_settled() || order == Order::Backward,
-            next: self.root,
-            previous_leaf: None,
+            next: Step::Start,
+            retreats: 0,
         }
     }
 }
@@ -86,71 +103,153 @@ impl ChunkIndex for Btree {
     }
 }
 
+/// Where a search goes next.
+#[derive(Clone, Copy, Debug)]
+enum Step {
+    Start,
+    /// Down or right, towards the first leaf.
+    Descend(BlockNumber),
+    /// From one leaf to its neighbour.
+    Cross {
+        from: BlockNumber,
+        to: BlockNumber,
+    },
+    /// Back to a leaf whose left link has gone stale.
+    Retreat(BlockNumber),
+    End,
+}
+
+impl Step {
+    fn cross(from: BlockNumber, to: Option<BlockNumber>) -> Self {
+        to.map_or(Self::End, |to| Self::Cross { from, to })
+    }
+}
+
 /// A search under way.
 #[derive(Debug)]
 pub struct Search<'a> {
+    tree: &'a Btree,
+    owner: &'a ResourceOwner,
     walk: Walk<'a>,
-    /// Whether every leaf must link back to the one before. Where pages can split meanwhile, moving right
-    /// is safe without that; moving left would skip the new half.
-    checks_links: bool,
     bounds: Bounds<'a>,
     order: Order,
-    next: Option<BlockNumber>,
-    /// `None` while still descending.
-    previous_leaf: Option<BlockNumber>,
+    next: Step,
+    retreats: u64,
 }
 
 impl TidSource for Search<'_> {
     fn next_batch(&mut self, out: &mut Vec<TupleId>) -> Result<bool, Error> {
-        let Some(block) = self.next.take() else {
-            return Ok(false);
-        };
         let known: usize = out.len();
-        self.next = inspect(&self.walk.step(block)?, |page: &Page| {
-            self.visit(block, Node::parse(page)?, out)
-        })
-        .inspect_err(|_| out.truncate(known))?;
+        let next: Result<Step, Error> = match std::mem::replace(&mut self.next, Step::End) {
+            Step::End => return Ok(false),
+            Step::Start => Ok(self.tree.root(self.owner)?.map_or(Step::End, Step::Descend)),
+            Step::Descend(block) => inspect(&self.walk.step(block)?, |page: &Page| {
+                self.descend(block, Node::parse(page)?, out)
+            }),
+            Step::Cross { from, to } => inspect(&self.walk.step(to)?, |page: &Page| {
+                self.arrive(from, to, Node::parse(page)?, out)
+            }),
+            Step::Retreat(block) => self.retreat(block),
+        };
+        self.next = next.inspect_err(|_| out.truncate(known))?;
         Ok(true)
     }
 }
 
 impl Search<'_> {
-    /// Deals with one page, and says which is next.
-    fn visit(
+    fn descend(
         &mut self,
         block: BlockNumber,
         node: Node<'_>,
         out: &mut Vec<TupleId>,
-    ) -> Result<Option<BlockNumber>, Fault> {
-        let (behind, ahead) = match self.order {
-            Order::Forward => (node.previous(), node.next()),
-            Order::Backward => (node.next(), node.previous()),
+    ) -> Result<Step, Fault> {
+        let right: Result<Step, PageFault> = node.next().map(Step::Descend).ok_or(BROKEN_LINK);
+        Ok(match node.role() {
+            Role::New => return Err(BROKEN_LINK.into()),
+            Role::Deleted | Role::HalfDead => right?,
+            _ if self.lies_to_the_right(node)? => right?,
+            Role::Internal => Step::Descend(self.choose_child(node)?),
+            Role::Leaf => {
+                self.restart_walk();
+                self.read_leaf(block, node, out)?
+            }
+        })
+    }
+
+    /// Deals with the page that the leaf `from` named as its neighbour.
+    fn arrive(
+        &mut self,
+        from: BlockNumber,
+        block: BlockNumber,
+        node: Node<'_>,
+        out: &mut Vec<TupleId>,
+    ) -> Result<Step, Fault> {
+        let (behind, ahead) = self.neighbours(node);
+        let links_back: bool = match node.role() {
+            Role::Leaf | Role::HalfDead => behind == Some(from),
+            Role::Deleted if node.next().is_some() => false,
+            _ => return Err(BROKEN_LINK.into()),
         };
-        let is_descending: bool = self.previous_leaf.is_none();
-        match node.role() {
-            Role::Deleted | Role::HalfDead if is_descending && node.next().is_some() => {
-                return Ok(node.next());
-            }
-            Role::Leaf | Role::Internal if is_descending && self.lies_to_the_right(node)? => {
-                return Ok(node.next());
-            }
-            Role::Internal if is_descending => return Ok(Some(self.choose_child(node)?)),
-            Role::Leaf | Role::HalfDead
-                if is_descending || !self.checks_links || behind == self.previous_leaf => {}
-            _ => {
-                return Err(PageFault::Content(
-                    "it is not the node that the B-tree's links promise",
-                )
-                .into());
-            }
+        if !links_back && self.tree.file.is_settled() {
+            return Err(BROKEN_LINK.into());
         }
-        self.previous_leaf = Some(block);
-        if let Some(ahead) = ahead.filter(|_| !is_descending) {
+        if !links_back && self.order == Order::Backward {
+            // Each takes a split or a deletion, and under one snapshot a page is the outcome of at
+            // most one of either.
+            self.retreats += 1;
+            return match self.retreats <= 2 * u64::from(self.tree.file.block_count()) {
+                true => Ok(Step::Retreat(from)),
+                false => Err(BROKEN_LINK.into()),
+            };
+        }
+        if let Some(ahead) = ahead {
             // A search that has come this far is a long one.
             self.walk.prefetch(ahead);
         }
-        let continues: bool = node.role() == Role::HalfDead || self.collect(node, out)?;
-        Ok(ahead.filter(|_| continues))
+        Ok(match node.role() {
+            Role::Leaf => self.read_leaf(block, node, out)?,
+            _ => Step::cross(block, ahead),
+        })
+    }
+
+    /// Takes a fresh left link from `block`, or if that has been deleted, from the page that took over.
+    fn retreat(&mut self, mut block: BlockNumber) -> Result<Step, Error> {
+        self.restart_walk();
+        loop {
+            let (role, previous, next) = inspect(&self.walk.step(block)?, |page: &Page| {
+                let node: Node<'_> = Node::parse(page)?;
+                Ok((node.role(), node.previous(), node.next()))
+            })?;
+            match (role, next) {
+                (Role::Leaf | Role::HalfDead, _) => return Ok(Step::cross(block, previous)),
+                (Role::Deleted, Some(next)) => block = next,
+                _ => return Err(self.tree.file.file().damage(block, BROKEN_LINK).into()),
+            }
+        }
+    }
+
+    /// A search that turns round comes to pages a second time, which is no circle.
+    fn restart_walk(&mut self) {
+        self.walk = Walk::new(&self.tree.file, self.owner);
+    }
+
+    /// The neighbours behind and ahead, in the search's order.
+    fn neighbours(&self, node: Node<'_>) -> (Option<BlockNumber>, Option<BlockNumber>) {
+        match self.order {
+            Order::Forward => (node.previous(), node.next()),
+            Order::Backward => (node.next(), node.previous()),
+        }
+    }
+
+    fn read_leaf(
+        &mut self,
+        block: BlockNumber,
+        leaf: Node<'_>,
+        out: &mut Vec<TupleId>,
+    ) -> Result<Step, PageFault> {
+        let continues: bool = self.collect(leaf, out)?;
+        let (_, ahead) = self.neighbours(leaf);
+        Ok(Step::cross(block, ahead.filter(|_| continues)))
     }
 
     /// Whether the search starts at or after this pivot.

@@ -7,13 +7,22 @@
 //! | Pivot   | set   | the child, if any   | the number of key columns it keeps |
 //!
 //! A posting tuple stands for several rows with equal keys. Pivots are high keys and downlinks; they
-//! drop the trailing columns that are not needed to separate two pages.
+//! drop the trailing columns that are not needed to separate two pages. The row counts as one more
+//! column: a pivot that needs even that has `HAS_ROW` in its TID's item, and ends with the row.
 
 use access_common::{Fields, IndexTuple};
 use storage_page::{BlockNumber, PageFault, TupleId};
 
 const COUNT_MASK: u16 = 0x0FFF;
-const POSTING: u16 = 0x2000;
+pub(crate) const HAS_ROW: u16 = 0x1000;
+pub(crate) const POSTING: u16 = 0x2000;
+
+pub(crate) const HEADER_SIZE: usize = 8;
+
+/// A row's TID as tuples hold it.
+pub(crate) type StoredRow = [u8; TupleId::SIZE];
+
+const MALFORMED_POSTING: PageFault = PageFault::Content("a posting list is malformed");
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct BtreeTuple<'page>(pub IndexTuple<'page>);
@@ -36,24 +45,54 @@ impl<'page> BtreeTuple<'page> {
         self.0.tuple_id().block
     }
 
+    #[inline]
+    pub fn bytes(self) -> &'page [u8] {
+        self.0.bytes()
+    }
+
+    /// The row that it sorts by: the first of a leaf's tuple, or the one that a pivot may have kept.
+    #[inline]
+    pub fn first_row(self) -> Result<Option<TupleId>, PageFault> {
+        let row: Option<&StoredRow> = match self.kept_columns() {
+            None => self.rows()?.first(),
+            Some(_) if self.0.tuple_id().item.0 & HAS_ROW != 0 => self.bytes().last_chunk(),
+            Some(_) => None,
+        };
+        Ok(row.copied().map(TupleId::from_bytes))
+    }
+
+    /// The rows of a leaf's tuple, in ascending order. There is at least one.
+    #[inline]
+    pub fn rows(self) -> Result<&'page [StoredRow], PageFault> {
+        Ok(self.key_and_rows()?.1)
+    }
+
+    /// A leaf's tuple without its posting list, and its rows.
+    #[inline]
+    pub fn key_and_rows(self) -> Result<(&'page [u8], &'page [StoredRow]), PageFault> {
+        if !self.0.has_method_flag() {
+            return Ok((self.bytes(), self.bytes()[..TupleId::SIZE].as_chunks().0));
+        }
+        let id: TupleId = self.0.tuple_id();
+        let (offset, count): (usize, usize) =
+            (id.block.0 as usize, usize::from(id.item.0 & COUNT_MASK));
+        if id.item.0 & POSTING == 0 || offset < HEADER_SIZE || count == 0 {
+            return Err(MALFORMED_POSTING);
+        }
+        let (key, list) = (self.bytes().split_at_checked(offset)).ok_or(MALFORMED_POSTING)?;
+        Ok((
+            key,
+            list.as_chunks().0.get(..count).ok_or(MALFORMED_POSTING)?,
+        ))
+    }
+
     /// Appends the rows of a leaf's tuple, in ascending order.
     #[inline]
     pub fn append_rows(self, out: &mut Vec<TupleId>) -> Result<(), PageFault> {
-        let id: TupleId = self.0.tuple_id();
-        if !self.0.has_method_flag() {
-            out.push(id);
-            return Ok(());
+        match self.0.has_method_flag() {
+            false => out.push(self.0.tuple_id()),
+            true => out.extend(self.rows()?.iter().copied().map(TupleId::from_bytes)),
         }
-        let list: Option<&[[u8; TupleId::SIZE]]> = (self.0.bytes().get(id.block.0 as usize..))
-            .and_then(|rest: &[u8]| {
-                rest.as_chunks()
-                    .0
-                    .get(..usize::from(id.item.0 & COUNT_MASK))
-            })
-            .filter(|_| id.item.0 & POSTING != 0);
-        let list: &[[u8; TupleId::SIZE]] =
-            list.ok_or(PageFault::Content("a posting list is malformed"))?;
-        out.extend(list.iter().copied().map(TupleId::from_bytes));
         Ok(())
     }
 }

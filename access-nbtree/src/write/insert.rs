@@ -1,0 +1,143 @@
+//! Adding an entry.
+//!
+//! A leaf that has no room is first deduplicated, and failing that split. Either is a step of its own,
+//! after which the insertion starts again from the root. That costs little beside the step itself, and
+//! means that an entry is only ever added to a page that has room for it.
+
+use access_common::write::IndexValues;
+use access_common::{Error, IndexTuple, revise};
+use storage_page::{Page, PageFault, TupleId};
+use storage_readstream::Draft;
+
+use super::form::{ENTRY_BYTES_MAX, Posting, start_copy};
+use super::key::Key;
+use super::split_point::Arrival;
+use super::tree::Tree;
+use crate::page::{BROKEN_LINK, Metadata, Node, ROOT, Special};
+use crate::tuple::{BtreeTuple, StoredRow};
+
+/// Six of these about fill a page, so that a split can still share them out evenly.
+const POSTING_BYTES_MAX: usize = ENTRY_BYTES_MAX / 2;
+
+/// Where an entry belongs on its leaf.
+#[derive(Clone, Copy, Debug)]
+struct Place {
+    /// The line pointer that it gets.
+    index: usize,
+    /// Its row's position among those of the tuple before, if that has the same key and later rows.
+    within_list: Option<usize>,
+}
+
+impl Tree<'_> {
+    pub fn insert(self, values: &IndexValues<'_>, row: TupleId) -> Result<(), Error> {
+        let mut entry: Vec<u8> = Vec::with_capacity(64);
+        self.columns.form_entry(values, row, &mut entry)?;
+        let key: Key<'_> = Key {
+            values,
+            row: Some(row),
+        };
+        loop {
+            let Some(path) = self.descend(key)? else {
+                self.plant_root()?;
+                continue;
+            };
+            let mut leaf: Draft<'_> = self.edit(path.leaf)?;
+            let Some(place) = revise(&mut leaf, |page| Ok(self.find_place(page, values, row)?))?
+            else {
+                return Ok(());
+            };
+            if leaf.has_room_for(entry.len()) {
+                revise(&mut leaf, |page| Ok(add(page, place, &mut entry, row)?))?;
+                return Ok(self.context.writer.apply([leaf])?);
+            }
+            if self.columns.is_equal_image && revise(&mut leaf, |page| Ok(deduplicate(page)?))? {
+                self.context.writer.apply([leaf])?;
+                continue;
+            }
+            drop(leaf);
+            let arrival: Arrival<'_> = Arrival {
+                index: place.index,
+                tuple: &entry,
+            };
+            self.split(&path, arrival)?;
+        }
+    }
+
+    /// Gives a tree with no root an empty leaf for one.
+    fn plant_root(self) -> Result<(), Error> {
+        let mut root: Draft<'_> = self.allocate()?;
+        root.format(Special::on_level(0).with_flags(ROOT));
+        let metadata: Metadata = self.metadata()?.with_root(root.block(), 0);
+        self.apply(vec![root, self.edit_metapage(metadata)?])
+    }
+
+    /// `None` if the leaf has the entry already.
+    fn find_place(
+        self,
+        page: &Page,
+        values: &IndexValues<'_>,
+        row: TupleId,
+    ) -> Result<Option<Place>, PageFault> {
+        let leaf: Node<'_> = Node::parse_on_level(page, 0)?;
+        let key: Key<'_> = Key {
+            values,
+            row: Some(row),
+        };
+        let index: usize = self.first_not_below(leaf, leaf.entries(), key)?;
+        if index < leaf.entries().end {
+            if self.columns.compare(leaf.tuple(index)?, key)?.is_eq() {
+                return Ok(None);
+            }
+        } else if let Some(high_key) = leaf.high_key()?
+            && self.columns.compare(high_key, key)?.is_lt()
+        {
+            return Err(BROKEN_LINK);
+        }
+
+        let mut within_list: Option<usize> = None;
+        if index > leaf.first_entry() {
+            let before: BtreeTuple<'_> = leaf.tuple(index - 1)?;
+            let rows: &[StoredRow] = before.rows()?;
+            if rows.len() > 1 && self.columns.compare_values(before, values)?.is_eq() {
+                match rows.binary_search_by_key(&row, |&stored| TupleId::from_bytes(stored)) {
+                    Ok(_) => return Ok(None),
+                    Err(position) => within_list = (position < rows.len()).then_some(position),
+                }
+            }
+        }
+        Ok(Some(Place { index, within_list }))
+    }
+}
+
+/// A row that belongs within a posting list pushes the last row out, and the new tuple is that one's.
+/// So the list keeps its size, and every insertion takes the same room.
+fn add(page: &mut Page, place: Place, entry: &mut [u8], row: TupleId) -> Result<(), PageFault> {
+    if let Some(position) = place.within_list {
+        let (key, rows) = Node::parse(page)?.tuple(place.index - 1)?.key_and_rows()?;
+        let (offset, count): (usize, usize) = (key.len(), rows.len());
+        let list: &mut [u8] = &mut page.item_mut(place.index - 1)?[offset..];
+        let later: &mut [StoredRow] = &mut list.as_chunks_mut().0[position..count];
+        later.rotate_right(1);
+        let last: StoredRow = std::mem::replace(&mut later[0], row.to_bytes());
+        IndexTuple::rewrite_header(entry, TupleId::from_bytes(last), false);
+    }
+    page.insert_item(place.index, entry)
+}
+
+/// Merges neighbours with equal keys into posting tuples, and says whether there were any.
+fn deduplicate(page: &mut Page) -> Result<bool, PageFault> {
+    let old: Page = *page;
+    let leaf: Node<'_> = Node::parse(&old)?;
+    start_copy(leaf, page)?;
+    let mut posting: Posting = Posting::default();
+    for index in leaf.entries() {
+        let (key, rows) = leaf.tuple(index)?.key_and_rows()?;
+        if !(posting.has_key(key) && posting.has_room_for(rows.len(), POSTING_BYTES_MAX)) {
+            posting.finish_on(page)?;
+            posting.start(key);
+        }
+        posting.extend(rows);
+    }
+    posting.finish_on(page)?;
+    Ok(page.line_pointers().len() < old.line_pointers().len())
+}

@@ -1,0 +1,168 @@
+//! The order of a B-tree's tuples.
+//!
+//! Entries sort by their columns and then by their rows, so no two are equal and each has one place.
+//! What a pivot has dropped counts as less than everything. A page holds the keys that are greater
+//! than its downlink, up to and including its high key.
+
+use std::cmp::Ordering;
+
+use access_common::value::{Layout, Type, Varlena};
+use access_common::write::{IndexValues, form_index_tuple};
+use access_common::{Error, Fields};
+use smallvec::SmallVec;
+use storage_page::{BlockNumber, ItemNumber, PageFault, TupleId};
+
+use super::form::{ENTRY_BYTES_MAX, make_pivot};
+use crate::tuple::BtreeTuple;
+
+/// Items are numbered from 1, so no row has this address or a lower one.
+pub(super) const BEFORE_ALL_ROWS: TupleId = TupleId {
+    block: BlockNumber(0),
+    item: ItemNumber(0),
+};
+
+/// The datums of a tuple.
+pub(super) type Values<'a> = SmallVec<[Option<&'a [u8]>; 8]>;
+
+/// A place in the order: an entry's, or with parts missing a pivot's.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Key<'a> {
+    pub values: &'a IndexValues<'a>,
+    pub row: Option<TupleId>,
+}
+
+#[derive(Debug)]
+struct Column {
+    column_type: Type,
+    layout: Layout,
+}
+
+impl Column {
+    #[inline(always)]
+    fn read<'a>(&self, fields: &mut Fields<'a>) -> Result<Option<&'a [u8]>, PageFault> {
+        match fields.next_field(self.layout)? {
+            None => Ok(None),
+            Some(Varlena::Plain(datum)) => Ok(Some(datum)),
+            Some(_) => Err(PageFault::Content("a key is compressed or out of line")),
+        }
+    }
+
+    #[inline(always)]
+    fn compare(&self, left: Option<&[u8]>, right: Option<&[u8]>) -> Result<Ordering, PageFault> {
+        match (left, right) {
+            (Some(left), Some(right)) => Ok(self.column_type.compare(left, right)?),
+            _ => Ok(left.is_none().cmp(&right.is_none())),
+        }
+    }
+}
+
+/// The key columns of an index.
+#[derive(Debug)]
+pub(super) struct Columns {
+    columns: Vec<Column>,
+    /// Whether equal keys have equal bytes, and so may share a posting tuple.
+    pub is_equal_image: bool,
+}
+
+impl Columns {
+    pub fn new(types: Vec<Type>) -> Self {
+        let column = |column_type: Type| Column {
+            layout: column_type.layout(),
+            column_type,
+        };
+        Self {
+            is_equal_image: types.iter().all(Type::is_equal_image),
+            columns: types.into_iter().map(column).collect(),
+        }
+    }
+
+    #[inline]
+    pub fn types(&self) -> impl Iterator<Item = &Type> {
+        self.columns.iter().map(|column| &column.column_type)
+    }
+
+    /// Replaces `out` with a leaf's tuple for one row.
+    #[inline]
+    pub fn form_entry(
+        &self,
+        values: &IndexValues<'_>,
+        row: TupleId,
+        out: &mut Vec<u8>,
+    ) -> Result<(), Error> {
+        let layouts = self.columns.iter().map(|column| column.layout);
+        form_index_tuple(layouts, values, row, ENTRY_BYTES_MAX, out)
+    }
+
+    /// The datums of the columns that `tuple` has kept.
+    pub fn values<'a>(&self, tuple: BtreeTuple<'a>) -> Result<Values<'a>, PageFault> {
+        let mut fields: Fields<'a> = tuple.fields();
+        (self.columns.iter())
+            .take(tuple.kept_columns().unwrap_or(usize::MAX))
+            .map(|column| column.read(&mut fields))
+            .collect()
+    }
+
+    /// Where `tuple` lies relative to `key`.
+    #[inline]
+    pub fn compare(&self, tuple: BtreeTuple<'_>, key: Key<'_>) -> Result<Ordering, PageFault> {
+        match self.compare_values(tuple, key.values)? {
+            Ordering::Equal => Ok(tuple.first_row()?.cmp(&key.row)),
+            unequal => Ok(unequal),
+        }
+    }
+
+    /// The same without regard to rows.
+    #[inline]
+    pub fn compare_values(
+        &self,
+        tuple: BtreeTuple<'_>,
+        values: &IndexValues<'_>,
+    ) -> Result<Ordering, PageFault> {
+        let kept: usize = tuple.kept_columns().unwrap_or(self.columns.len());
+        let mut fields: Fields<'_> = tuple.fields();
+        for (column, &value) in self.columns.iter().zip(values).take(kept) {
+            let ordering: Ordering = column.compare(column.read(&mut fields)?, value)?;
+            if ordering.is_ne() {
+                return Ok(ordering);
+            }
+        }
+        Ok(kept.cmp(&values.len()))
+    }
+
+    /// The first column in which two tuples of a leaf differ, and how.
+    #[inline]
+    pub fn first_difference(
+        &self,
+        left: BtreeTuple<'_>,
+        right: BtreeTuple<'_>,
+    ) -> Result<Option<(usize, Ordering)>, PageFault> {
+        let (mut left, mut right): (Fields<'_>, Fields<'_>) = (left.fields(), right.fields());
+        for (position, column) in self.columns.iter().enumerate() {
+            let ordering: Ordering =
+                column.compare(column.read(&mut left)?, column.read(&mut right)?)?;
+            if ordering.is_ne() {
+                return Ok(Some((position, ordering)));
+            }
+        }
+        Ok(None)
+    }
+
+    /// The pivot with the fewest columns that separates two neighbours on a leaf.
+    pub fn separator(
+        &self,
+        left: BtreeTuple<'_>,
+        right: BtreeTuple<'_>,
+    ) -> Result<Vec<u8>, PageFault> {
+        let mut values: Values<'_> = self.values(right)?;
+        let mut row: Option<TupleId> = None;
+        match self.first_difference(left, right)? {
+            Some((position, _)) => values.truncate(position + 1),
+            None => row = left.rows()?.last().copied().map(TupleId::from_bytes),
+        }
+        let mut pivot: Vec<u8> = Vec::new();
+        (self.form_entry(&values, BEFORE_ALL_ROWS, &mut pivot))
+            .map_err(|_| PageFault::Content("a key is larger than a B-tree allows"))?;
+        make_pivot(&mut pivot, values.len(), row);
+        Ok(pivot)
+    }
+}

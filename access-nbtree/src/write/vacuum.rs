@@ -1,0 +1,146 @@
+//! Removing dead entries, and reclaiming the pages that they leave empty.
+//!
+//! Vacuum has the writer's turn, so no page splits behind it, and one pass in block order meets every
+//! entry. The pass only notes the pages that can go. Deleting them follows links all over the file, and
+//! comes after the stream has given up its pins.
+
+use access_common::write::DeadRows;
+use access_common::{Error, inspect};
+use storage_page::{BlockNumber, BlockRange, Page, PageFault, TupleId};
+use storage_readstream::{BlockReader, Draft, StreamSettings, Writer};
+
+use super::form::{Posting, start_copy};
+use super::tree::Tree;
+use crate::page::{Node, Role};
+use crate::tuple::{BtreeTuple, StoredRow};
+
+/// The pages that hold no entries, in block order.
+#[derive(Debug, Default)]
+pub(super) struct Survey {
+    /// Deleted, or never formatted.
+    free: Vec<BlockNumber>,
+    half_dead: Vec<BlockNumber>,
+    empty_leaves: Vec<BlockNumber>,
+}
+
+impl Tree<'_> {
+    /// Removes the entries that lead to `dead`, and counts them.
+    pub fn sweep(self, dead: &DeadRows) -> Result<(u64, Survey), Error> {
+        self.metadata()?;
+        let writer: &Writer<'_> = self.context.writer;
+        let (mut total, mut survey): (u64, Survey) = (0, Survey::default());
+        let mut pruner: Pruner<'_> = Pruner::new(dead);
+        let mut reader: BlockReader<'_, BlockRange> = self.file.reader(
+            writer.owner(),
+            self.file.blocks_from(1),
+            StreamSettings::full_scan,
+        );
+        while let Some((pin, ())) = reader.next_block()? {
+            let removed: usize = inspect(&pin, |page: &Page| {
+                let node: Node<'_> = Node::parse(page)?;
+                match node.role() {
+                    Role::New | Role::Deleted => survey.free.push(pin.block()),
+                    Role::HalfDead => survey.half_dead.push(pin.block()),
+                    Role::Internal => {}
+                    Role::Leaf => {
+                        let removed: usize = pruner.prune(node)?;
+                        let rest: Node<'_> = match removed {
+                            0 => node,
+                            _ => Node::parse(&pruner.pruned)?,
+                        };
+                        if rest.entries().is_empty() {
+                            survey.empty_leaves.push(pin.block());
+                        }
+                        return Ok(removed);
+                    }
+                }
+                Ok(0)
+            })?;
+            if removed > 0 {
+                let mut draft: Draft<'_> = writer.edit_streamed(pin);
+                *draft = *pruner.pruned;
+                writer.apply([draft])?;
+                total += removed as u64;
+            }
+        }
+        Ok((total, survey))
+    }
+
+    /// Deletes the pages that can go, puts all free pages in the map, and counts them.
+    pub fn reclaim(self, survey: Survey) -> Result<u32, Error> {
+        let mut free: Vec<BlockNumber> = survey.free;
+        for leaf in survey.half_dead {
+            self.unlink_branch(leaf, &mut free)?;
+        }
+        for leaf in survey.empty_leaves {
+            // A parent's last child has to wait for the others, so each deletion may allow the next.
+            let mut next: BlockNumber = leaf;
+            while self.detach(next)? {
+                next = self.unlink_branch(next, &mut free)?;
+            }
+        }
+        free.sort_unstable();
+        self.free_space.release(self.context.writer, &free)?;
+        Ok(free.len() as u32)
+    }
+}
+
+/// Copies leaves without their dead rows.
+struct Pruner<'a> {
+    dead: &'a DeadRows,
+    pruned: Box<Page>,
+    posting: Posting,
+}
+
+impl<'a> Pruner<'a> {
+    fn new(dead: &'a DeadRows) -> Self {
+        Self {
+            dead,
+            pruned: Box::new(Page::zeroed()),
+            posting: Posting::default(),
+        }
+    }
+
+    /// Counts a leaf's dead rows. If it has any, `pruned` is what remains of it.
+    fn prune(&mut self, leaf: Node<'_>) -> Result<usize, PageFault> {
+        if !self.has_dead_rows(leaf)? {
+            return Ok(0);
+        }
+        start_copy(leaf, &mut self.pruned)?;
+        let mut removed: usize = 0;
+        for index in leaf.entries() {
+            let tuple: BtreeTuple<'_> = leaf.tuple(index)?;
+            match tuple.key_and_rows()? {
+                (_, &[row]) if self.is_dead(row) => removed += 1,
+                (_, [_]) => self.pruned.push_item(tuple.bytes())?,
+                (key, rows) => {
+                    self.posting.start(key);
+                    for &row in rows {
+                        match self.is_dead(row) {
+                            true => removed += 1,
+                            false => self.posting.extend(&[row]),
+                        }
+                    }
+                    self.posting.finish_on(&mut self.pruned)?;
+                }
+            }
+        }
+        Ok(removed)
+    }
+
+    fn has_dead_rows(&self, leaf: Node<'_>) -> Result<bool, PageFault> {
+        if self.dead.count() > 0 {
+            for index in leaf.entries() {
+                if (leaf.tuple(index)?.rows()?.iter()).any(|&row| self.is_dead(row)) {
+                    return Ok(true);
+                }
+            }
+        }
+        Ok(false)
+    }
+
+    #[inline]
+    fn is_dead(&self, row: StoredRow) -> bool {
+        self.dead.contains(TupleId::from_bytes(row))
+    }
+}
