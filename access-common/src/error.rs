@@ -49,6 +49,14 @@ pub enum Error {
         /// One of the rows.
         row: TupleId,
     },
+    /// A row's value cannot be indexed, because its bytes are not a value of its type.
+    #[error("the row at {row} has a damaged key: {cause}")]
+    MalformedKey {
+        /// The row.
+        row: TupleId,
+        /// What is wrong with the value.
+        cause: MalformedValue,
+    },
     /// A sort could not use its temporary file.
     #[error("cannot sort through a temporary file in {folder:?}: {cause}")]
     Spill {
