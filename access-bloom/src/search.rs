@@ -1,11 +1,14 @@
 //! Searching a bloom index, which means reading all of it.
+//!
+//! An entry never moves to another page, and the pages are counted when the search begins. So beside
+//! a writer, a search finds every entry that was there by then and is still alive.
 
 use access_common::{Emit, Error, RelationFile, TidBitmap, inspect};
 use storage_page::{BlockRange, Page, TupleId};
 use storage_readstream::{BlockReader, ResourceOwner, StreamSettings};
 
 use crate::page::Metadata;
-use crate::signature::{Matcher, add_value};
+use crate::signature::{Matcher, Signer};
 
 /// A job hands over its matches when it has this many, to keep its memory small.
 const BATCH_LENGTH: usize = 8192;
@@ -28,14 +31,9 @@ impl BloomIndex {
     /// 0, and the hash of the value wanted there. Many of those rows will not.
     pub fn search(&self, values: &[(usize, u32)], bitmap: &mut TidBitmap) -> Result<(), Error> {
         let mut signature: Vec<u8> = vec![0; self.metadata.signature_bytes()];
+        let signer: Signer = Signer::new(&self.metadata);
         for &(column, hash) in values {
-            let bit_count: u32 = self
-                .metadata
-                .bits_per_column
-                .get(column)
-                .copied()
-                .unwrap_or(0);
-            add_value(&mut signature, column, hash, bit_count);
+            signer.add_value(&mut signature, column, hash);
         }
         let matcher: Matcher = Matcher::new(&signature);
         self.file.map_ranges(

@@ -4,33 +4,84 @@
 use storage_page::{PAGE_HEADER_SIZE, Page, TupleId};
 use wide::u8x16;
 
+use crate::page::{COLUMNS_MAX, Metadata};
+
 const WINDOW_BYTES: usize = 16;
 
 /// The "minimal standard" generator of Park and Miller, which the format builds on.
-struct Generator(i64);
+struct Generator(u32);
 
 impl Generator {
-    const MODULUS: i64 = (1 << 31) - 1;
+    const MODULUS: u32 = (1 << 31) - 1;
 
-    fn seeded(seed: u32) -> Self {
-        Self(i64::from(seed as i32) % (Self::MODULUS - 1) + 1)
+    /// The seed counts as signed. A negative state draws what its residue does.
+    #[inline]
+    const fn seeded(seed: u32) -> Self {
+        let state: i32 = seed as i32 % (Self::MODULUS as i32 - 1) + 1;
+        Self((state + (state >> 31 & Self::MODULUS as i32)) as u32)
     }
 
     /// `None` for the two seeds that leave the generator stuck at zero.
-    fn draw(&mut self) -> Option<u32> {
-        self.0 = (self.0 * 16_807).rem_euclid(Self::MODULUS);
-        u32::try_from(self.0 - 1).ok()
+    #[inline]
+    const fn draw(&mut self) -> Option<u32> {
+        // 2^31 is 1 under this modulus, so the bits above it can be added to those below.
+        let product: u64 = self.0 as u64 * 16_807;
+        let folded: u32 = (product as u32 & Self::MODULUS) + (product >> 31) as u32;
+        self.0 = (folded & Self::MODULUS) + (folded >> 31);
+        self.0.checked_sub(1)
     }
 }
 
-/// Sets the `bit_count` bits of a value with `hash` in `column`. Where the server's choice is undefined,
-/// none is set, so that a search demands none.
-pub(crate) fn add_value(signature: &mut [u8], column: usize, hash: u32, bit_count: u32) {
-    let column_salt: u32 = Generator::seeded(column as u32).draw().unwrap_or_default();
-    let mut generator: Generator = Generator::seeded(hash ^ column_salt);
-    for drawn in (0..bit_count).map_while(|_| generator.draw()) {
-        let bit: usize = drawn as usize % (8 * signature.len());
-        signature[bit / 8] |= 1 << (bit % 8);
+/// What makes equal values in different columns choose different bits.
+const COLUMN_SALTS: [u32; COLUMNS_MAX] = {
+    let mut salts: [u32; COLUMNS_MAX] = [0; COLUMNS_MAX];
+    let mut column: usize = 0;
+    while column < COLUMNS_MAX {
+        salts[column] = (Generator::seeded(column as u32).draw()).expect("the seed is positive");
+        column += 1;
+    }
+    salts
+};
+
+/// Chooses the bits of values, as one index's options say.
+#[derive(Debug)]
+pub(crate) struct Signer {
+    bits_per_column: [u32; COLUMNS_MAX],
+    signature_bits: u64,
+    /// 2^64 over `signature_bits`, rounded up.
+    reciprocal: u64,
+}
+
+impl Signer {
+    pub fn new(metadata: &Metadata) -> Self {
+        let signature_bits: u64 = 8 * metadata.signature_bytes() as u64;
+        Self {
+            bits_per_column: metadata.bits_per_column,
+            signature_bits,
+            reciprocal: u64::MAX / signature_bits + 1,
+        }
+    }
+
+    /// Sets the bits of a value with `hash` in `column`. Where the server's choice is undefined,
+    /// none is set, so that a search demands none.
+    #[inline]
+    pub fn add_value(&self, signature: &mut [u8], column: usize, hash: u32) {
+        let Some(&bit_count) = self.bits_per_column.get(column) else {
+            return;
+        };
+        let mut generator: Generator = Generator::seeded(hash ^ COLUMN_SALTS[column]);
+        for drawn in (0..bit_count).map_while(|_| generator.draw()) {
+            let bit: usize = self.bit_for(drawn);
+            signature[bit / 8] |= 1 << (bit % 8);
+        }
+    }
+
+    /// `drawn % signature_bits` by Lemire's method, which is exact for 32 bits: the product with the
+    /// reciprocal wraps to the quotient's fractional part, which is then scaled up.
+    #[inline]
+    fn bit_for(&self, drawn: u32) -> usize {
+        let fraction: u64 = self.reciprocal.wrapping_mul(drawn.into());
+        ((u128::from(fraction) * u128::from(self.signature_bits)) >> 64) as usize
     }
 }
 
@@ -115,11 +166,46 @@ mod tests {
     use super::*;
     use crate::page::PAGE_CAPACITY;
 
+    fn signer(words: usize, column_bits: u32) -> Signer {
+        Signer::new(&Metadata::new(
+            16 * words as u16,
+            [column_bits; COLUMNS_MAX],
+        ))
+    }
+
+    #[test]
+    fn the_shortcuts_choose_the_bits_that_division_does() {
+        const MODULUS: i64 = (1 << 31) - 1;
+        let draws = |seed: u32| {
+            let first = i64::from(seed as i32) % (MODULUS - 1) + 1;
+            std::iter::successors(Some(first), |state| {
+                Some((state * 16_807).rem_euclid(MODULUS))
+            })
+            .skip(1)
+            .map_while(|state| u32::try_from(state - 1).ok())
+        };
+        let mut random = fastrand::Rng::with_seed(5);
+        let edges = (0..8).flat_map(|near| [near, !near, (1 << 31) + near, (1 << 31) - near]);
+        for seed in edges.chain((0..5000).map(|seed: u32| seed.wrapping_mul(0x9E37_79B9))) {
+            let (words, column) = (random.usize(1..=256), random.usize(..COLUMNS_MAX));
+            let (mut signature, mut expected) = (vec![0; 2 * words], vec![0; 2 * words]);
+            let hash = seed ^ draws(column as u32).next().unwrap();
+            signer(words, 20).add_value(&mut signature, column, hash);
+            for bit in draws(seed)
+                .take(20)
+                .map(|drawn| drawn as usize % (16 * words))
+            {
+                expected[bit / 8] |= 1 << (bit % 8);
+            }
+            assert_eq!(signature, expected, "seed {seed}");
+        }
+    }
+
     #[test]
     fn signatures_match_the_servers() {
         let bits_of = |column, hash| {
             let mut signature = [0; 10];
-            add_value(&mut signature, column, hash, 2);
+            signer(5, 2).add_value(&mut signature, column, hash);
             (0..80)
                 .filter(|bit| signature[bit / 8] >> (bit % 8) & 1 == 1)
                 .collect::<Vec<_>>()
@@ -138,7 +224,7 @@ mod tests {
         for words in 1..=256 {
             page.bytes_mut().fill_with(|| random.u8(..) | random.u8(..));
             let mut signature = vec![0; 2 * words];
-            add_value(&mut signature, 0, random.u32(..), 3);
+            signer(words, 3).add_value(&mut signature, 0, random.u32(..));
             let entry_bytes = TupleId::SIZE + signature.len();
             let length = PAGE_CAPACITY / entry_bytes * entry_bytes;
 
