@@ -12,16 +12,16 @@ use storage_page::{BlockNumber, PageFault, TupleId};
 
 use crate::posting::{self, MALFORMED};
 
-const COLUMN_NUMBER: Layout = Layout {
+pub(crate) const COLUMN_NUMBER: Layout = Layout {
     length: Length::Fixed(2),
     alignment: 2,
 };
 
 /// In a leaf's tuple, the item of the TID field counts the rows, unless it has this value.
-const HAS_POSTING_TREE: u16 = 0xFFFF;
+pub(crate) const HAS_POSTING_TREE: u16 = 0xFFFF;
 
 /// Otherwise the block of the TID field is the posting list's offset, with this flag.
-const IS_COMPRESSED: u32 = 1 << 31;
+pub(crate) const IS_COMPRESSED: u32 = 1 << 31;
 
 /// Compares tuples with keys of one column.
 #[derive(Debug)]
@@ -81,10 +81,10 @@ pub(crate) fn read_rows(
     };
     match item.0 {
         HAS_POSTING_TREE => return Ok(Some(block)),
-        // Vacuum empties lists, but never removes keys.
+        // A key can outlast its rows.
         0 => {}
         count if block.0 & IS_COMPRESSED == 0 => posting::decode_plain(list()?, count, out)?,
-        _ => drop(posting::decode_segment(list()?, out)?),
+        _ => drop(posting::read_segment(list()?, out)?),
     }
     Ok(None)
 }

@@ -7,45 +7,110 @@
 use storage_page::{BlockNumber, ItemNumber, PAGE_HEADER_SIZE, Page, PageFault, TupleId};
 
 use crate::page::{Special, Structure};
+use crate::varint::{self, WORD_BYTES};
 
 const ITEM_BITS: u32 = 11;
 const TID_BITS: u32 = 32 + ITEM_BITS;
 
 /// A posting tree's page starts with its upper bound, padded to this length.
-const BOUND_BYTES: usize = 8;
+pub(crate) const BOUND_BYTES: usize = 8;
+
+pub(crate) const SEGMENT_HEADER_BYTES: usize = 8;
+
+/// No distance between rows takes more.
+const DISTANCE_BYTES_MAX: usize = 7;
 
 pub(crate) const MALFORMED: PageFault = PageFault::Content("a posting list is malformed");
 
+/// A TID as the number that distances are measured in.
+pub(crate) type Row = u64;
+
+/// The number of a table's row. No page has enough items for them to reach the block's bits.
+#[inline]
+pub(crate) fn row(id: TupleId) -> Row {
+    u64::from(id.block.0) << ITEM_BITS | u64::from(id.item.0)
+}
+
+#[inline]
+pub(crate) fn tuple_id(row: Row) -> TupleId {
+    TupleId {
+        block: BlockNumber((row >> ITEM_BITS) as u32),
+        item: ItemNumber((row & ((1 << ITEM_BITS) - 1)) as u16),
+    }
+}
+
+/// The row whose TID `bytes` start with.
+#[inline]
+pub(crate) fn read_row(bytes: &[u8]) -> Result<Row, PageFault> {
+    let id: TupleId = TupleId::from_bytes(*bytes.first_chunk().ok_or(MALFORMED)?);
+    (id.item.0 >> ITEM_BITS == 0)
+        .then(|| row(id))
+        .ok_or(MALFORMED)
+}
+
+#[inline]
+fn distance_bytes(segment: &[u8]) -> Result<usize, PageFault> {
+    let &[.., low, high] = segment
+        .first_chunk::<SEGMENT_HEADER_BYTES>()
+        .ok_or(MALFORMED)?;
+    Ok(u16::from_le_bytes([low, high]).into())
+}
+
+/// The length, with padding, that the segment at the start of `bytes` claims.
+#[inline]
+pub(crate) fn segment_length(bytes: &[u8]) -> Result<usize, PageFault> {
+    Ok(SEGMENT_HEADER_BYTES + distance_bytes(bytes)?.next_multiple_of(2))
+}
+
+/// Shows `visit` the rows of the segment at the start of `bytes`, and returns what follows it.
+#[inline]
+pub(crate) fn decode_segment(bytes: &[u8], mut visit: impl FnMut(Row)) -> Result<&[u8], PageFault> {
+    let end: usize = SEGMENT_HEADER_BYTES + distance_bytes(bytes)?;
+    if end > bytes.len() {
+        return Err(MALFORMED);
+    }
+    let (mut row, mut offset): (Row, usize) = (read_row(bytes)?, SEGMENT_HEADER_BYTES);
+    visit(row);
+    while offset < end {
+        let (distance, length) = varint::decode(&bytes[offset..]);
+        (row, offset) = (row + distance, offset + length);
+        if length > DISTANCE_BYTES_MAX || offset > end || row >> TID_BITS != 0 {
+            return Err(MALFORMED);
+        }
+        visit(row);
+    }
+    Ok(bytes.get(end.next_multiple_of(2)..).unwrap_or_default())
+}
+
+/// Appends a segment of as many of `rows` as fit `bytes_max`, and counts them. There must be some, in
+/// ascending order, and `bytes_max` must be even and have room for the header.
+pub(crate) fn encode_segment(rows: &[Row], bytes_max: usize, out: &mut Vec<u8>) -> usize {
+    let start: usize = out.len();
+    let bytes_max: usize = bytes_max.min(SEGMENT_HEADER_BYTES + DISTANCE_BYTES_MAX * rows.len());
+    out.resize(start + bytes_max + WORD_BYTES, 0);
+    let segment: &mut [u8] = &mut out[start..];
+    let (mut end, mut count): (usize, usize) = (SEGMENT_HEADER_BYTES, 1);
+    for pair in rows.windows(2) {
+        let (word, length) = varint::encode(pair[1] - pair[0]);
+        if end + length > bytes_max {
+            break;
+        }
+        segment[end..][..WORD_BYTES].copy_from_slice(&word);
+        (end, count) = (end + length, count + 1);
+    }
+    let length: u16 = (end - SEGMENT_HEADER_BYTES) as u16;
+    segment[..TupleId::SIZE].copy_from_slice(&tuple_id(rows[0]).to_bytes());
+    segment[TupleId::SIZE..SEGMENT_HEADER_BYTES].copy_from_slice(&length.to_le_bytes());
+    out.truncate(start + end.next_multiple_of(2));
+    count
+}
+
 /// Appends the TIDs of the segment at the start of `bytes`, and returns what follows it.
-pub(crate) fn decode_segment<'a>(
+pub(crate) fn read_segment<'a>(
     bytes: &'a [u8],
     out: &mut Vec<TupleId>,
 ) -> Result<&'a [u8], PageFault> {
-    let (first, rest) = bytes.split_first_chunk().ok_or(MALFORMED)?;
-    let (length, rest) = rest.split_first_chunk().ok_or(MALFORMED)?;
-    let length: usize = u16::from_le_bytes(*length).into();
-
-    let first: TupleId = TupleId::from_bytes(*first);
-    out.push(first);
-    let mut position: u64 = u64::from(first.block.0) << ITEM_BITS | u64::from(first.item.0);
-    let mut shift: u32 = 0;
-    for &byte in rest.get(..length).ok_or(MALFORMED)? {
-        position += u64::from(byte & 0x7F) << shift;
-        shift = if byte & 0x80 == 0 { 0 } else { shift + 7 };
-        if shift > TID_BITS || position >> TID_BITS != 0 {
-            return Err(MALFORMED);
-        }
-        if shift == 0 {
-            out.push(TupleId {
-                block: BlockNumber((position >> ITEM_BITS) as u32),
-                item: ItemNumber((position & ((1 << ITEM_BITS) - 1)) as u16),
-            });
-        }
-    }
-    if shift != 0 {
-        return Err(MALFORMED);
-    }
-    Ok(rest.get(length.next_multiple_of(2)..).unwrap_or_default())
+    decode_segment(bytes, |row: Row| out.push(tuple_id(row)))
 }
 
 /// Appends `count` TIDs stored in full, as servers before 9.4 did.
@@ -76,7 +141,7 @@ pub(crate) fn visit_tree_page(
     if special.is_compressed() {
         let mut segments: &[u8] = page.lower_part().get(BOUND_BYTES..).ok_or(MALFORMED)?;
         while !segments.is_empty() {
-            segments = decode_segment(segments, out)?;
+            segments = read_segment(segments, out)?;
         }
     } else {
         decode_plain(items, special.maxoff, out)?;
@@ -91,8 +156,7 @@ mod tests {
     #[test]
     fn distances_carry_from_items_into_blocks() {
         let mut ids = Vec::new();
-        let rest =
-            decode_segment(&[0, 0, 7, 0, 5, 0, 3, 0, 1, 0xFB, 0x0F, 0, 9], &mut ids).unwrap();
+        let rest = read_segment(&[0, 0, 7, 0, 5, 0, 3, 0, 1, 0xFB, 0x0F, 0, 9], &mut ids).unwrap();
         assert_eq!(
             ids.iter().map(ToString::to_string).collect::<Vec<_>>(),
             ["(7,5)", "(7,6)", "(8,1)"]
@@ -103,8 +167,8 @@ mod tests {
     #[test]
     fn endless_and_cut_distances_are_refused() {
         let header = |length: u8| [0, 0, 0, 0, 1, 0, length, 0];
-        assert!(decode_segment(&[&header(20)[..], &[0x80; 20]].concat(), &mut Vec::new()).is_err());
-        assert!(decode_segment(&[&header(1)[..], &[0x80]].concat(), &mut Vec::new()).is_err());
-        assert!(decode_segment(&header(1), &mut Vec::new()).is_err());
+        assert!(read_segment(&[&header(20)[..], &[0x80; 20]].concat(), &mut Vec::new()).is_err());
+        assert!(read_segment(&[&header(1)[..], &[0x80]].concat(), &mut Vec::new()).is_err());
+        assert!(read_segment(&header(1), &mut Vec::new()).is_err());
     }
 }

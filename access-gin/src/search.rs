@@ -1,4 +1,8 @@
 //! Searching a GIN index for arrays with given elements.
+//!
+//! Beside a writer, entries move in two ways only: from the pending list into the trees, and to the
+//! right within a tree. A search reads the list first and the trees from left to right, so it may meet
+//! an entry twice but cannot miss one.
 
 use std::ops::Range;
 
@@ -10,8 +14,8 @@ use storage_page::{BlockNumber, Page, PageFault, TupleId};
 use storage_readstream::ResourceOwner;
 
 use crate::entry::{self, KeyComparer};
-use crate::page::{KEY_TREE_ROOT, Metadata, Special, Structure, link};
-use crate::posting;
+use crate::page::{KEY_TREE_ROOT, Metadata, Special, Structure};
+use crate::{pending, posting};
 
 /// How many of the elements searched for an array must have.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,18 +31,13 @@ pub enum ArrayMatch {
 pub struct GinIndex {
     file: RelationFile,
     columns: Vec<KeyColumn>,
-    pending_list: Option<BlockNumber>,
 }
 
 impl GinIndex {
-    /// Reads the metapage. `columns` describe the arrays' elements.
+    /// Checks the metapage. `columns` describe the arrays' elements.
     pub fn open(file: RelationFile, columns: Vec<KeyColumn>) -> Result<Self, Error> {
-        let pending_list: Option<BlockNumber> = link(Metadata::read(&file)?.head);
-        Ok(Self {
-            file,
-            columns,
-            pending_list,
-        })
+        Metadata::read(&file)?;
+        Ok(Self { file, columns })
     }
 
     /// The rows whose array in `column` may match `elements`, which are datums of `element_type`. With no
@@ -55,6 +54,7 @@ impl GinIndex {
         memory_bytes: usize,
     ) -> Result<TidBitmap, Error> {
         let mut comparer: KeyComparer<'_> = KeyComparer::new(&self.columns, column, element_type);
+        let pending: TidBitmap = self.pending_rows(owner, &mut comparer, elements, memory_bytes)?;
         let mut rows: TidBitmap = TidBitmap::new(memory_bytes);
         for (position, key) in elements.iter().enumerate() {
             if wanted == ArrayMatch::Any || position == 0 {
@@ -65,23 +65,27 @@ impl GinIndex {
                 rows.intersect(&rows_of_key);
             }
         }
-        self.walk(
-            owner,
-            self.pending_list,
-            &mut rows,
-            |page: &Page, found: &mut Vec<TupleId>| {
-                let special: Special = Special::of(page, Structure::PendingList)?;
-                for index in 0..page.line_pointers().len() {
-                    let tuple: IndexTuple<'_> = IndexTuple::at(page, index)?;
-                    for key in elements {
-                        if comparer.compare(tuple, key)?.is_eq() {
-                            found.push(tuple.tuple_id());
-                        }
-                    }
+        rows.union(pending);
+        Ok(rows)
+    }
+
+    /// The rows in the pending list that have any of `elements`.
+    fn pending_rows(
+        &self,
+        owner: &ResourceOwner,
+        comparer: &mut KeyComparer<'_>,
+        elements: &[&[u8]],
+        memory_bytes: usize,
+    ) -> Result<TidBitmap, Error> {
+        let mut rows: TidBitmap = TidBitmap::new(memory_bytes);
+        pending::visit_tuples(&self.file, owner, |tuple: IndexTuple<'_>| {
+            for key in elements {
+                if comparer.compare(tuple, key)?.is_eq() {
+                    rows.add(&[tuple.tuple_id()]);
                 }
-                Ok(special.right())
-            },
-        )?;
+            }
+            Ok(())
+        })?;
         Ok(rows)
     }
 
@@ -96,6 +100,7 @@ impl GinIndex {
         self.walk(
             owner,
             Some(KEY_TREE_ROOT),
+            Structure::KeyTree,
             rows,
             |page: &Page, found: &mut Vec<TupleId>| {
                 match find_key(page, comparer, key)? {
@@ -105,7 +110,13 @@ impl GinIndex {
                 Ok(None)
             },
         )?;
-        self.walk(owner, posting_tree, rows, posting::visit_tree_page)
+        self.walk(
+            owner,
+            posting_tree,
+            Structure::PostingTree,
+            rows,
+            posting::visit_tree_page,
+        )
     }
 
     /// Follows links from `start`. Each visit gives the next page, and TIDs to add to `rows`.
@@ -113,6 +124,7 @@ impl GinIndex {
         &self,
         owner: &ResourceOwner,
         start: Option<BlockNumber>,
+        structure: Structure,
         rows: &mut TidBitmap,
         mut visit: impl FnMut(&Page, &mut Vec<TupleId>) -> Result<Option<BlockNumber>, PageFault>,
     ) -> Result<(), Error> {
@@ -121,7 +133,11 @@ impl GinIndex {
         let mut walk: Walk<'_> = Walk::new(&self.file, owner);
         while let Some(block) = next {
             next = inspect(&walk.step(block)?, |page: &Page| {
-                Ok(visit(page, &mut found)?)
+                match Special::of_deleted(page, structure) {
+                    // It was merged into its right neighbour after we read the link.
+                    Some(special) if !self.file.is_settled() => Ok(special.right()),
+                    _ => Ok(visit(page, &mut found)?),
+                }
             })?;
             rows.add(&found);
             found.clear();

@@ -1,0 +1,123 @@
+//! Removing dead rows, in one pass over the file.
+//!
+//! A leaf of either tree says all that is needed, and nothing splits while the one writer vacuums. So
+//! the pass need not follow links, and can stream the pages in physical order. Leaves only shrink here:
+//! the distance over a removed row is never longer than the two that it replaces.
+
+use access_common::write::DeadRows;
+use access_common::{Error, inspect};
+use storage_page::{BlockRange, PAGE_SIZE, Page, PageFault};
+use storage_readstream::{BlockReader, StreamSettings};
+
+use super::items::Items;
+use super::key::{self, Postings};
+use super::node::Node;
+use super::pages::Pages;
+use crate::page::{KEY_TREE_ROOT, Special, Structure};
+use crate::posting::{self, MALFORMED, Row};
+
+/// Removes the entries for `dead` from the trees, and counts them.
+pub(super) fn remove_rows(pages: Pages<'_>, dead: &DeadRows) -> Result<u64, Error> {
+    let mut sieve: Sieve<'_> = Sieve {
+        dead,
+        rows: bytemuck::zeroed_box(),
+        tuple: Vec::new(),
+        kept: Items::default(),
+        removed: 0,
+    };
+    let blocks: BlockRange = pages.file.blocks_from(KEY_TREE_ROOT.0);
+    let mut reader: BlockReader<'_, BlockRange> =
+        (pages.file).reader(pages.writer().owner(), blocks, StreamSettings::full_scan);
+    while let Some((pin, ())) = reader.next_block()? {
+        let leaf: Option<Node> = inspect(&pin, |page: &Page| {
+            Ok(match Special::of_page_in_use(page)? {
+                Some((structure, special)) if special.is_leaf() => {
+                    Some(Node::read(pin.block(), page, structure)?)
+                }
+                _ => None,
+            })
+        })?;
+        if let Some(mut leaf) = leaf
+            && sieve.sift(&mut leaf).map_err(pages.blame(leaf.block))?
+        {
+            pages.apply([pages.fill(pages.writer().edit_streamed(pin), &leaf)?])?;
+        }
+    }
+    Ok(sieve.removed)
+}
+
+struct Sieve<'a> {
+    dead: &'a DeadRows,
+    /// A segment has fewer rows than a page has bytes.
+    rows: Box<[Row; PAGE_SIZE]>,
+    tuple: Vec<u8>,
+    kept: Items,
+    removed: u64,
+}
+
+impl Sieve<'_> {
+    /// Returns whether the leaf has changed.
+    fn sift(&mut self, leaf: &mut Node) -> Result<bool, PageFault> {
+        let removed_before: u64 = self.removed;
+        self.kept.clear();
+        for (index, item) in leaf.items.iter().enumerate() {
+            match leaf.structure {
+                Structure::PostingTree => self.sift_segment(item)?,
+                _ => self.sift_tuple(item, index + 1 == leaf.items.count())?,
+            }
+        }
+        std::mem::swap(&mut leaf.items, &mut self.kept);
+        Ok(self.removed != removed_before || leaf.items.count() != self.kept.count())
+    }
+
+    fn sift_segment(&mut self, segment: &[u8]) -> Result<(), PageFault> {
+        match self.survivors(segment)? {
+            None => self.kept.push(segment),
+            Some(0) => {}
+            Some(count) => {
+                let rows: &[Row] = &self.rows[..count];
+                let encode = |out: &mut Vec<u8>| posting::encode_segment(rows, segment.len(), out);
+                if self.kept.push_with(encode) != count {
+                    return Err(MALFORMED);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// A key without rows goes too, unless it is the page's bound.
+    fn sift_tuple(&mut self, tuple: &[u8], is_bound: bool) -> Result<(), PageFault> {
+        let (start, postings) = key::divide_tuple(tuple)?;
+        let survivors: Option<usize> = match postings {
+            Postings::None => Some(0),
+            Postings::List(list) => self.survivors(list)?,
+            Postings::Tree(_) => None,
+        };
+        match survivors {
+            None => self.kept.push(tuple),
+            Some(0) if !is_bound => {}
+            Some(count) => {
+                start.clone_into(&mut self.tuple);
+                if !key::end_with_list(&mut self.tuple, &self.rows[..count]) {
+                    return Err(MALFORMED);
+                }
+                self.kept.push(&self.tuple);
+            }
+        }
+        Ok(())
+    }
+
+    /// Puts a segment's live rows in `self.rows`, and counts them, unless all are alive.
+    fn survivors(&mut self, segment: &[u8]) -> Result<Option<usize>, PageFault> {
+        let (dead, rows) = (self.dead, &mut *self.rows);
+        let (mut alive, mut all): (usize, usize) = (0, 0);
+        // Which rows are dead cannot be predicted, so nothing branches on it.
+        posting::decode_segment(segment, |row: Row| {
+            rows[alive % PAGE_SIZE] = row;
+            alive += usize::from(!dead.contains(posting::tuple_id(row)));
+            all += 1;
+        })?;
+        self.removed += (all - alive) as u64;
+        Ok((alive != all).then_some(alive))
+    }
+}

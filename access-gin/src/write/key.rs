@@ -1,0 +1,291 @@
+//! Keys: taking them from arrays, ordering them, and laying them out in tuples.
+//!
+//! ```text
+//! | header | column number, if there are several | element, or a placeholder's category | posting list
+//! ```
+
+use std::cmp::Ordering;
+
+use access_common::value::{Layout, Length, MalformedValue, Type, Varlena, array_elements};
+use access_common::write::{IndexValues, form_index_tuple};
+use access_common::{Error, Fields, IndexTuple};
+use storage_page::{BlockNumber, ItemNumber, PageFault, TupleId};
+
+use crate::entry::{COLUMN_NUMBER, HAS_POSTING_TREE, IS_COMPRESSED};
+use crate::posting::{self, MALFORMED, Row, SEGMENT_HEADER_BYTES};
+
+/// The longest tuple, of which a page holds three.
+pub(super) const TUPLE_BYTES_MAX: usize = 2712;
+
+/// More than a tuple's header, column number and padding add to an element.
+const OVERHEAD_BYTES_MAX: usize = 32;
+
+/// Where the columns start in a tuple with a NULL.
+const PLACEHOLDER_OFFSET: usize = 16;
+
+const BAD_KEY: PageFault = PageFault::Content("a key is not one of this index");
+
+/// What a key stands for, in the order of the index and with the numbers of the file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Category {
+    Element = 0,
+    NullElement = 1,
+    EmptyArray = 2,
+    NullArray = 3,
+}
+
+impl Category {
+    pub const ALL: [Self; 4] = [
+        Self::Element,
+        Self::NullElement,
+        Self::EmptyArray,
+        Self::NullArray,
+    ];
+}
+
+/// What the key tree sorts by.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Key<'a> {
+    /// Counted from 0.
+    pub column: u16,
+    pub category: Category,
+    /// Empty for a placeholder.
+    pub datum: &'a [u8],
+}
+
+impl<'a> Key<'a> {
+    #[inline]
+    fn placeholder(column: u16, category: Category) -> Self {
+        Self {
+            column,
+            category,
+            datum: &[],
+        }
+    }
+
+    #[inline]
+    fn of_element(column: u16, element: Option<&'a [u8]>) -> Self {
+        match element {
+            Some(datum) => Self {
+                column,
+                category: Category::Element,
+                datum,
+            },
+            None => Self::placeholder(column, Category::NullElement),
+        }
+    }
+}
+
+#[derive(Debug)]
+struct Column {
+    element_type: Type,
+    layout: Layout,
+    /// Whether elements with the same sort prefix are equal.
+    is_prefix_exact: bool,
+}
+
+/// The types of an index's keys, by column.
+#[derive(Debug)]
+pub(super) struct KeyTypes {
+    columns: Vec<Column>,
+}
+
+impl KeyTypes {
+    pub fn new(element_types: Vec<Type>) -> Self {
+        let describe = |element_type: Type| Column {
+            layout: element_type.layout(),
+            is_prefix_exact: element_type.is_storable()
+                && matches!(element_type.layout().length, Length::Fixed(..=8)),
+            element_type,
+        };
+        Self {
+            columns: element_types.into_iter().map(describe).collect(),
+        }
+    }
+
+    #[inline]
+    fn column_of(&self, key: Key<'_>) -> &Column {
+        &self.columns[usize::from(key.column)]
+    }
+
+    /// Shows the keys of a row's arrays to `visit`, repeats included.
+    #[inline]
+    pub fn extract<'a>(
+        &self,
+        values: &IndexValues<'a>,
+        mut visit: impl FnMut(Key<'a>) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        for (number, (column, array)) in (0..).zip(self.columns.iter().zip(values)) {
+            let mut placeholder: Option<Category> = Some(Category::NullArray);
+            if let Some(array) = array {
+                placeholder = Some(Category::EmptyArray);
+                for element in array_elements(array, column.layout)? {
+                    visit(Key::of_element(number, element?))?;
+                    placeholder = None;
+                }
+            }
+            if let Some(category) = placeholder {
+                visit(Key::placeholder(number, category))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Fails unless `key` fits a tuple and can be compared.
+    pub fn check(&self, key: Key<'_>) -> Result<(), Error> {
+        if key.datum.len() + OVERHEAD_BYTES_MAX > TUPLE_BYTES_MAX {
+            self.start_tuple(key, &mut Vec::new())?;
+        }
+        self.compare(key, key)?;
+        Ok(())
+    }
+
+    #[inline]
+    pub fn compare(&self, left: Key<'_>, right: Key<'_>) -> Result<Ordering, MalformedValue> {
+        match (left.column, left.category).cmp(&(right.column, right.category)) {
+            Ordering::Equal if left.category == Category::Element => {
+                (self.column_of(left).element_type).compare(left.datum, right.datum)
+            }
+            order => Ok(order),
+        }
+    }
+
+    /// The same for keys that have passed [`Self::check`].
+    #[inline]
+    pub fn order(&self, left: Key<'_>, right: Key<'_>) -> Ordering {
+        self.compare(left, right).unwrap_or(Ordering::Equal)
+    }
+
+    /// A number that is the same for equal keys, and whether it differs for all others of that column
+    /// and category.
+    #[inline]
+    pub fn fingerprint(&self, key: Key<'_>) -> Result<(u64, bool), MalformedValue> {
+        let column: &Column = self.column_of(key);
+        Ok(match key.category {
+            Category::Element if column.is_prefix_exact => {
+                (column.element_type.sort_prefix(key.datum)?, true)
+            }
+            Category::Element => {
+                let hash: Option<u32> = column.element_type.hash(key.datum)?;
+                (hash.unwrap_or(0).into(), false)
+            }
+            _ => (0, true),
+        })
+    }
+
+    /// A number that is smaller only for a smaller key.
+    pub fn sort_prefix(&self, key: Key<'_>) -> Result<u64, MalformedValue> {
+        let within_column: u64 = match key.category {
+            Category::Element => self.column_of(key).element_type.sort_prefix(key.datum)?,
+            _ => u64::MAX,
+        };
+        let column_bits: u32 = self.columns.len().next_power_of_two().ilog2();
+        Ok(((u128::from(key.column) << 64 | u128::from(within_column)) >> column_bits) as u64)
+    }
+
+    /// The key in a tuple from disk.
+    #[inline]
+    pub fn read<'a>(&self, tuple: &'a [u8]) -> Result<Key<'a>, PageFault> {
+        let mut fields: Fields<'a> = IndexTuple::new(tuple).ok_or(BAD_KEY)?.fields();
+        let (mut number, mut category_offset): (u16, usize) = (0, PLACEHOLDER_OFFSET);
+        if self.columns.len() > 1 {
+            let Some(Varlena::Plain(&[low, high])) = fields.next_field(COLUMN_NUMBER)? else {
+                return Err(BAD_KEY);
+            };
+            number = u16::from_le_bytes([low, high]).wrapping_sub(1);
+            category_offset += size_of::<u16>();
+        }
+        let column: &Column = self.columns.get(usize::from(number)).ok_or(BAD_KEY)?;
+        match fields.next_field(column.layout)? {
+            Some(Varlena::Plain(datum)) => Ok(Key::of_element(number, Some(datum))),
+            Some(_) => Err(BAD_KEY),
+            None => match tuple.get(category_offset) {
+                Some(&code @ 1..=3) => {
+                    Ok(Key::placeholder(number, Category::ALL[usize::from(code)]))
+                }
+                _ => Err(BAD_KEY),
+            },
+        }
+    }
+
+    /// Replaces `out` with a tuple as far as the end of its key. [`end_tuple`] and its like finish it.
+    #[inline]
+    pub fn start_tuple(&self, key: Key<'_>, out: &mut Vec<u8>) -> Result<(), Error> {
+        let is_element: bool = key.category == Category::Element;
+        let number: [u8; 2] = (key.column + 1).to_le_bytes();
+        let layouts: [Layout; 2] = [COLUMN_NUMBER, self.column_of(key).layout];
+        let values: [Option<&[u8]>; 2] = [Some(&number), is_element.then_some(key.datum)];
+        let first: usize = usize::from(self.columns.len() == 1);
+        let layouts = layouts[first..].iter().copied();
+        form_index_tuple(layouts, &values[first..], link(0, 0), TUPLE_BYTES_MAX, out)?;
+        if !is_element {
+            let offset: usize = PLACEHOLDER_OFFSET + if first == 0 { number.len() } else { 0 };
+            out.resize(out.len().max(offset + 2), 0);
+            out[offset] = key.category as u8;
+        }
+        Ok(())
+    }
+}
+
+/// A TID field that holds something else.
+fn link(block: u32, item: u16) -> TupleId {
+    TupleId {
+        block: BlockNumber(block),
+        item: ItemNumber(item),
+    }
+}
+
+/// Pads a tuple, and gives it its TID field.
+#[inline]
+pub(super) fn end_tuple(tuple: &mut Vec<u8>, field: TupleId) {
+    tuple.resize(tuple.len().next_multiple_of(8), 0);
+    IndexTuple::rewrite_header(tuple, field, false);
+}
+
+/// Ends a leaf's tuple with a posting list, unless the rows do not fit.
+pub(super) fn end_with_list(tuple: &mut Vec<u8>, rows: &[Row]) -> bool {
+    let offset: usize = tuple.len();
+    let room: usize = TUPLE_BYTES_MAX.saturating_sub(offset) & !1;
+    let fits: bool = rows.is_empty()
+        || (SEGMENT_HEADER_BYTES + rows.len() - 1 <= room
+            && posting::encode_segment(rows, room, tuple) == rows.len());
+    match fits {
+        true => end_tuple(
+            tuple,
+            link(IS_COMPRESSED | offset as u32, rows.len() as u16),
+        ),
+        false => tuple.truncate(offset),
+    }
+    fits
+}
+
+/// Ends a leaf's tuple with the root of a posting tree.
+pub(super) fn end_with_tree(tuple: &mut Vec<u8>, root: BlockNumber) {
+    end_tuple(tuple, link(root.0, HAS_POSTING_TREE));
+}
+
+/// Where a leaf's tuple has its rows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Postings<'a> {
+    None,
+    /// It starts with one segment.
+    List(&'a [u8]),
+    Tree(BlockNumber),
+}
+
+/// Divides a leaf's tuple into what [`KeyTypes::start_tuple`] made, and its rows.
+#[inline]
+pub(super) fn divide_tuple(tuple: &[u8]) -> Result<(&[u8], Postings<'_>), PageFault> {
+    let TupleId { block, item } = IndexTuple::new(tuple).ok_or(BAD_KEY)?.tuple_id();
+    if item.0 == HAS_POSTING_TREE {
+        return Ok((tuple, Postings::Tree(block)));
+    }
+    // Without the flag the offset is out of bounds: we never write the older form.
+    let offset: usize = (block.0 ^ IS_COMPRESSED) as usize;
+    match tuple.split_at_checked(offset) {
+        Some((key, _)) if IndexTuple::new(key).is_none() => Err(BAD_KEY),
+        Some((key, _)) if item.0 == 0 => Ok((key, Postings::None)),
+        Some((key, list)) if offset.is_multiple_of(2) => Ok((key, Postings::List(list))),
+        _ => Err(MALFORMED),
+    }
+}
