@@ -1,8 +1,11 @@
-//! Hash indexes in PostgreSQL's format: lookup and statistics.
+//! Hash indexes in PostgreSQL's format: lookup, statistics, building, insertion and vacuum.
 
 mod lookup;
+mod metadata;
 mod page;
 mod statistics;
+mod write;
 
 pub use lookup::{HashIndex, Lookup};
 pub use statistics::{HashStatistics, index_statistics, tuple_statistics};
+pub use write::HashWriter;

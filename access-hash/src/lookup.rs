@@ -1,14 +1,18 @@
 //! Finding the entries with one hash.
 //!
 //! An entry holds only its value's hash, so whoever fetches the rows must compare the value too.
+//!
+//! A lookup keeps the bucket's primary page locked until it has seen the whole chain. The writer
+//! needs that lock to move an entry or free a page, so the lookup meets each entry exactly once.
 
 use access_common::{Error, IndexTuple, RelationFile, TidSource, Walk, inspect, partition_point};
 use storage_page::{BlockNumber, ItemState, Page, PageFault, TupleId};
-use storage_readstream::ResourceOwner;
+use storage_readstream::{Pin, ResourceOwner};
 
-use crate::page::{Link, Metadata, Role};
+use crate::metadata::{METAPAGE, Metadata, parent_of};
+use crate::page::{BEING_POPULATED, Role, Special, hash_at};
 
-/// A hash index that can be searched.
+/// A hash index that can be searched, for however long it goes on growing.
 #[derive(Clone, Debug)]
 pub struct HashIndex {
     file: RelationFile,
@@ -18,108 +22,119 @@ pub struct HashIndex {
 impl HashIndex {
     /// Reads the metapage.
     pub fn open(file: RelationFile) -> Result<Self, Error> {
-        let metadata: Box<Metadata> = Box::new(Metadata::read(&file)?);
-        file.inspect_metapage(|_| Ok(metadata.verify_buckets(file.block_count())?))?;
+        let metadata: Box<Metadata> =
+            file.inspect_metapage(|page: &Page| Ok(Box::new(Metadata::verified(page, &file)?)))?;
         Ok(Self { file, metadata })
     }
 
-    /// Finds the entries with `hash`, a page at a time.
+    /// Finds the entries with `hash`, all in one batch.
     pub fn lookup<'a>(&'a self, owner: &'a ResourceOwner, hash: u32) -> Lookup<'a> {
         Lookup {
             index: self,
-            walk: Walk::new(&self.file, owner),
+            owner,
             hash,
-            next: Some(self.start_of(self.metadata.bucket_of(hash))),
-            unfinished_split_of: None,
-        }
-    }
-
-    fn start_of(&self, bucket: u32) -> Stop {
-        Stop {
-            block: self.metadata.primary_page_of(bucket),
-            bucket,
-            role: Role::Bucket,
+            is_done: false,
         }
     }
 }
 
-/// A page to visit, and what it should turn out to be.
-#[derive(Clone, Copy, Debug)]
-struct Stop {
-    block: BlockNumber,
-    bucket: u32,
-    role: Role,
-}
-
-/// A lookup under way.
+/// A lookup that is ready to run.
 #[derive(Debug)]
 pub struct Lookup<'a> {
     index: &'a HashIndex,
-    walk: Walk<'a>,
+    owner: &'a ResourceOwner,
     hash: u32,
-    next: Option<Stop>,
-    /// The parent of a bucket whose split was interrupted. It still has all the entries from before
-    /// the split, so it is searched too, and their copies in the new bucket are skipped.
-    unfinished_split_of: Option<u32>,
+    is_done: bool,
 }
 
 impl TidSource for Lookup<'_> {
     fn next_batch(&mut self, out: &mut Vec<TupleId>) -> Result<bool, Error> {
-        let Some(stop) = self.next.take() else {
+        if std::mem::replace(&mut self.is_done, true) {
             return Ok(false);
-        };
-
-        let link: Link = inspect(&self.walk.step(stop.block)?, |page: &Page| {
-            let link: Link = Link::of(page, stop.role, stop.bucket)?;
-            if stop.role == Role::Bucket && link.is_being_populated {
-                // A bucket's number is its parent's with a higher bit set.
-                self.unfinished_split_of = stop
-                    .bucket
-                    .checked_ilog2()
-                    .map(|top_bit| stop.bucket ^ 1 << top_bit);
+        }
+        let file: &RelationFile = &self.index.file;
+        let mut missed_bucket: Option<u32> = self.try_with(&self.index.metadata, out)?;
+        // Every round knows of more buckets than the one before, or fails.
+        while let Some(missed) = missed_bucket {
+            let metadata: Metadata = inspect(&file.pin(self.owner, METAPAGE)?, |page: &Page| {
+                Ok(Metadata::verified(page, file)?)
+            })?;
+            if metadata.hashm_maxbucket < missed {
+                return Err(file.damage(METAPAGE, "it lacks a bucket that was split off another"));
             }
-            self.collect(page, out)?;
-            Ok(link)
-        })?;
-        self.next = match link.next {
-            Some(block) => Some(Stop {
-                block,
-                role: Role::Overflow,
-                ..stop
-            }),
-            None => self
-                .unfinished_split_of
-                .take()
-                .map(|parent: u32| self.index.start_of(parent)),
-        };
+            missed_bucket = self.try_with(&metadata, out)?;
+        }
         Ok(true)
     }
 }
 
 impl Lookup<'_> {
-    /// Entries are sorted by hash within each page.
-    fn collect(&self, page: &Page, out: &mut Vec<TupleId>) -> Result<(), PageFault> {
+    /// Appends the matches, unless their bucket has split since `metadata` was read. Then it returns
+    /// the bucket that this made.
+    fn try_with(&self, metadata: &Metadata, out: &mut Vec<TupleId>) -> Result<Option<u32>, Error> {
+        let pin_primary = |bucket: u32| -> Result<Pin<'_>, Error> {
+            (self.index.file).pin(self.owner, metadata.primary_page_of(bucket))
+        };
+        let bucket: u32 = metadata.bucket_of(self.hash);
+        inspect(&pin_primary(bucket)?, |page: &Page| {
+            let special: Special = Special::in_chain(page, Role::Bucket, bucket)?;
+            if special.hasho_prevblkno > metadata.hashm_maxbucket {
+                return Ok(Some(special.hasho_prevblkno));
+            }
+            // Until a split ends, which our lock prevents, the parent has all the entries from before
+            // it. So that is searched too, and their copies here are skipped.
+            let parent: Option<u32> = parent_of(bucket).filter(|_| special.has(BEING_POPULATED));
+            self.collect_page(page, parent.is_some(), out)?;
+            self.collect_overflow(special.next(), bucket, parent.is_some(), out)?;
+            if let Some(parent) = parent {
+                inspect(&pin_primary(parent)?, |page: &Page| {
+                    let special: Special = Special::in_chain(page, Role::Bucket, parent)?;
+                    self.collect_page(page, false, out)?;
+                    Ok(self.collect_overflow(special.next(), parent, false, out)?)
+                })?;
+            }
+            Ok(None)
+        })
+    }
+
+    fn collect_overflow(
+        &self,
+        mut next: Option<BlockNumber>,
+        bucket: u32,
+        skips_copies: bool,
+        out: &mut Vec<TupleId>,
+    ) -> Result<(), Error> {
+        let mut walk: Walk<'_> = Walk::new(&self.index.file, self.owner);
+        while let Some(block) = next {
+            next = inspect(&walk.step(block)?, |page: &Page| {
+                let special: Special = Special::in_chain(page, Role::Overflow, bucket)?;
+                self.collect_page(page, skips_copies, out)?;
+                Ok(special.next())
+            })?;
+        }
+        Ok(())
+    }
+
+    fn collect_page(
+        &self,
+        page: &Page,
+        skips_copies: bool,
+        out: &mut Vec<TupleId>,
+    ) -> Result<(), PageFault> {
         let entries: usize = page.line_pointers().len();
         let first: usize = partition_point(0..entries, |index| {
-            Ok::<bool, PageFault>(hash_of(IndexTuple::at(page, index)?)? < self.hash)
+            Ok::<bool, PageFault>(hash_at(page, index)? < self.hash)
         })?;
         for index in first..entries {
-            let tuple: IndexTuple<'_> = IndexTuple::at(page, index)?;
-            if hash_of(tuple)? != self.hash {
+            if hash_at(page, index)? != self.hash {
                 break;
             }
-            let is_copy: bool = self.unfinished_split_of.is_some() && tuple.has_method_flag();
-            if !is_copy && page.line_pointers()[index].state() != ItemState::Dead {
+            let tuple: IndexTuple<'_> = IndexTuple::at(page, index)?;
+            let is_skipped: bool = skips_copies && tuple.has_method_flag();
+            if !is_skipped && page.line_pointers()[index].state() != ItemState::Dead {
                 out.push(tuple.tuple_id());
             }
         }
         Ok(())
     }
-}
-
-fn hash_of(tuple: IndexTuple<'_>) -> Result<u32, PageFault> {
-    let hash: Option<&[u8; 4]> = tuple.bytes().get(8..).and_then(<[u8]>::first_chunk);
-    Ok(u32::from_le_bytes(*hash.ok_or(PageFault::Content(
-        "an entry is too short for its hash",
-    ))?))
 }

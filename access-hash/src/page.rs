@@ -3,130 +3,90 @@
 //!
 //! Primary pages are reserved many at a time, so a healthy index holds runs of all-zero pages.
 
-use access_common::{Error, RelationFile};
+use access_common::IndexTuple;
 use bytemuck::{Pod, Zeroable};
 use storage_page::{BlockNumber, Page, PageFault};
 
-const MAGIC: u32 = 0x644_0640;
 const PAGE_ID: u16 = 0xFF80;
 
 const OVERFLOW: u16 = 1 << 0;
 const BUCKET: u16 = 1 << 1;
 const BITMAP: u16 = 1 << 2;
 const META: u16 = 1 << 3;
-const BEING_POPULATED: u16 = 1 << 4;
 const ROLE_MASK: u16 = OVERFLOW | BUCKET | BITMAP | META;
 
-/// The start of the metapage.
+/// The bucket is new, and does not have all its parent's entries for it yet.
+pub(crate) const BEING_POPULATED: u16 = 1 << 4;
+/// It is that parent.
+pub(crate) const BEING_SPLIT: u16 = 1 << 5;
+/// It was, and still has entries that now belong to the new bucket.
+pub(crate) const NEEDS_SPLIT_CLEANUP: u16 = 1 << 6;
+
+/// What every page ends with.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
-pub(crate) struct Metadata {
-    hashm_magic: u32,
-    pub hashm_version: u32,
-    /// A double, split so that the struct needs no padding.
-    hashm_ntuples: [u32; 2],
-    hashm_ffactor: u16,
-    /// The bytes of a page that entries can use.
-    pub hashm_bsize: u16,
-    hashm_bmsize: u16,
-    hashm_bmshift: u16,
-    hashm_maxbucket: u32,
-    hashm_highmask: u32,
-    hashm_lowmask: u32,
-    hashm_ovflpoint: u32,
-    hashm_firstfree: u32,
-    hashm_nmaps: u32,
-    hashm_procid: u32,
-    /// How many overflow and bitmap pages had been added by the end of each phase of growth.
-    hashm_spares: [u32; 98],
-}
-
-impl Metadata {
-    pub fn read(index: &RelationFile) -> Result<Self, Error> {
-        index.inspect_metapage(|page: &Page| {
-            let metadata: Self = page.contents();
-            if metadata.hashm_magic != MAGIC
-                || page.special::<Special>()?.hasho_flag & ROLE_MASK != META
-            {
-                return Err(PageFault::Content("it is not a hash index's metapage").into());
-            }
-            Ok(metadata)
-        })
-    }
-
-    /// Checks what a lookup steers by, which could otherwise lead it to a wrong, but sound, bucket.
-    pub fn verify_buckets(&self, block_count: u32) -> Result<(), PageFault> {
-        let (low, last, high) = (
-            u64::from(self.hashm_lowmask),
-            self.hashm_maxbucket,
-            u64::from(self.hashm_highmask),
-        );
-        let masks_fit: bool = (low + 1).is_power_of_two()
-            && high == 2 * low + 1
-            && (low..=high).contains(&last.into());
-        if !masks_fit || last >= block_count {
-            return Err(PageFault::Content(
-                "its bucket count and masks do not fit each other and the file",
-            ));
-        }
-        Ok(())
-    }
-
-    /// Buckets are split one at a time. A hash whose bucket does not exist yet is still in the parent.
-    pub fn bucket_of(&self, hash: u32) -> u32 {
-        match hash & self.hashm_highmask {
-            bucket if bucket > self.hashm_maxbucket => bucket & self.hashm_lowmask,
-            bucket => bucket,
-        }
-    }
-
-    /// Primary pages are reserved in phases, with the overflow pages of each phase before the next.
-    /// A phase doubles the buckets, until from 512 on each doubling takes four.
-    pub fn primary_page_of(&self, bucket: u32) -> BlockNumber {
-        let phase: u32 = match u32::BITS - bucket.leading_zeros() {
-            doubling @ ..10 => doubling,
-            doubling => 10 + 4 * (doubling - 10) + (bucket >> (doubling - 3) & 3),
-        };
-        let previous: Option<&u32> = phase
-            .checked_sub(1)
-            .and_then(|previous| self.hashm_spares.get(previous as usize));
-        let spares: u32 = previous.copied().unwrap_or(0);
-        BlockNumber(bucket).plus(1).plus(spares)
-    }
-}
-
-#[derive(Clone, Copy, Debug, Pod, Zeroable)]
-#[repr(C)]
-struct Special {
-    hasho_prevblkno: u32,
-    hasho_nextblkno: u32,
+pub(crate) struct Special {
+    /// On a primary page this is no link, but the highest bucket when it was made or last split.
+    pub hasho_prevblkno: u32,
+    pub hasho_nextblkno: u32,
     hasho_bucket: u32,
-    hasho_flag: u16,
+    pub hasho_flag: u16,
     hasho_page_id: u16,
 }
 
-/// A page's place in its bucket's chain.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Link {
-    pub next: Option<BlockNumber>,
-    /// On a primary page: the split that creates the bucket was never finished.
-    pub is_being_populated: bool,
-}
+impl Special {
+    pub const UNUSED: Self = Self::unlinked(0);
+    pub const BITMAP: Self = Self::unlinked(BITMAP);
+    pub const METAPAGE: Self = Self::unlinked(META);
 
-impl Link {
-    /// Checks that `page` has this role in this bucket.
-    pub fn of(page: &Page, role: Role, bucket: u32) -> Result<Self, PageFault> {
-        if Role::of(page)? != role || page.special::<Special>()?.hasho_bucket != bucket {
+    const fn unlinked(hasho_flag: u16) -> Self {
+        Self {
+            hasho_prevblkno: BlockNumber::INVALID.0,
+            hasho_nextblkno: BlockNumber::INVALID.0,
+            hasho_bucket: u32::MAX,
+            hasho_flag,
+            hasho_page_id: PAGE_ID,
+        }
+    }
+
+    pub fn primary(bucket: u32, highest_bucket: u32) -> Self {
+        Self {
+            hasho_prevblkno: highest_bucket,
+            hasho_bucket: bucket,
+            ..Self::unlinked(BUCKET)
+        }
+    }
+
+    pub fn overflow(bucket: u32, previous: BlockNumber) -> Self {
+        Self {
+            hasho_prevblkno: previous.0,
+            hasho_bucket: bucket,
+            ..Self::unlinked(OVERFLOW)
+        }
+    }
+
+    /// That of a page which must have this role in this bucket.
+    #[inline]
+    pub fn in_chain(page: &Page, role: Role, bucket: u32) -> Result<Self, PageFault> {
+        if Role::of(page)? != role || page.special::<Self>()?.hasho_bucket != bucket {
             return Err(PageFault::Content(
                 "it does not belong to the bucket that leads to it",
             ));
         }
-        let special: Special = page.special()?;
-        Ok(Self {
-            next: Some(BlockNumber(special.hasho_nextblkno))
-                .filter(|&next| next != BlockNumber::INVALID),
-            is_being_populated: special.hasho_flag & BEING_POPULATED != 0,
-        })
+        page.special()
+    }
+
+    pub fn is_metapage(self) -> bool {
+        self.hasho_flag & ROLE_MASK == META
+    }
+
+    /// Whether any of these flags is set.
+    pub fn has(self, flags: u16) -> bool {
+        self.hasho_flag & flags != 0
+    }
+
+    pub fn next(self) -> Option<BlockNumber> {
+        Some(BlockNumber(self.hasho_nextblkno)).filter(|&next| next != BlockNumber::INVALID)
     }
 }
 
@@ -156,4 +116,14 @@ impl Role {
             )),
         }
     }
+}
+
+/// The hash of the entry at `index`. Entries are sorted by it within each page, but not across pages.
+#[inline]
+pub(crate) fn hash_at(page: &Page, index: usize) -> Result<u32, PageFault> {
+    let tuple: IndexTuple<'_> = IndexTuple::at(page, index)?;
+    let hash: Option<&[u8; 4]> = tuple.bytes().get(8..).and_then(<[u8]>::first_chunk);
+    Ok(u32::from_le_bytes(*hash.ok_or(PageFault::Content(
+        "an entry is too short for its hash",
+    ))?))
 }

@@ -3,7 +3,8 @@
 use access_common::{Error, FreeSpaceRule, Merge, RelationFile, TupleStatistics, percent};
 use storage_page::{BlockNumber, Page};
 
-use crate::page::{Metadata, Role};
+use crate::metadata::Metadata;
+use crate::page::Role;
 
 /// What `pgstathashindex` reports, under its names.
 #[derive(Clone, Copy, Debug, PartialEq)]
