@@ -135,7 +135,13 @@ impl Cluster {
 
     /// Starts a server with extra `name=value` settings.
     pub fn start_with(&self, settings: &[&str]) -> Server<'_> {
-        Server::start(self, settings)
+        let flags: Vec<String> = settings.iter().map(|text| format!("-c {text}")).collect();
+        Server::start(self, &flags)
+    }
+
+    /// Starts a server as pg_upgrade does, so that the caller chooses each new relation's OID.
+    pub fn start_for_upgrade(&self) -> Server<'_> {
+        Server::start(self, &["-b".to_owned()])
     }
 
     /// Starts a server, runs `script`, stops the server cleanly and returns what was printed.

@@ -141,6 +141,14 @@ pub fn newest() -> &'static Installation {
     required().last().unwrap()
 }
 
+/// PostgreSQL 18, for what older versions lack.
+pub fn postgres_18() -> &'static Installation {
+    installations()
+        .iter()
+        .find(|installation| installation.major == 18)
+        .expect("this needs PostgreSQL 18: run `tests/install-postgres 18`")
+}
+
 /// Runs `test` on every installation at once. Each thread bears its version's name, so a panic
 /// says where it happened, and one version's failure does not hide another's.
 pub fn on_every_installation(test: impl Fn(&'static Installation) + Sync) {

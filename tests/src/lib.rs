@@ -14,6 +14,19 @@
 //! });
 //! ```
 //!
+//! What we write is judged the other way round. A [`Mirror`] makes each change both in a scratch
+//! [`Millrace`] database and on a server, and a [`Twin`] is a server that runs on our files.
+//!
+//! ```no_run
+//! use tests::{Index, Mirror, Table};
+//!
+//! let mut mirror = Mirror::new(Table::new("orders", "id int4, note text"));
+//! mirror.create_index(Index::hash("id"));
+//! mirror.load("SELECT g, md5(g::text) FROM generate_series(1, 10000) g");
+//! mirror.delete(&["id > 5000"]);
+//! mirror.assert_postgres_accepts();
+//! ```
+//!
 //! | Variable | Meaning |
 //! |---|---|
 //! | `MILLRACE_POSTGRES` | Colon-separated `bin` folders to use instead of searching |
@@ -30,23 +43,35 @@ mod cluster;
 mod fixture;
 mod installation;
 mod kernel;
+mod lines;
+mod millrace;
+mod mirror;
 mod outcome;
 mod process;
+mod schema;
 mod scratch;
 mod server;
 mod tools;
+mod twin;
 
 pub use answers::{Answers, Function, Relation, assert_same_rows};
 pub use client::Client;
 pub use cluster::Cluster;
 pub use fixture::{Fixture, PerInstallation};
-pub use installation::{Installation, cache_folder, installations, newest, on_every_installation};
+pub use installation::{
+    Installation, cache_folder, installations, newest, on_every_installation, postgres_18,
+};
 pub use kernel::io_methods;
+pub use lines::assert_same_set;
+pub use millrace::Millrace;
+pub use mirror::Mirror;
 pub use outcome::Outcome;
 pub use process::run;
-pub use scratch::{give_to_server_user, temporary_folder};
+pub use schema::{Index, Method, Table};
+pub use scratch::{give_to_server_user, temporary_file, temporary_folder};
 pub use server::Server;
 pub use tools::Tools;
+pub use twin::Twin;
 
 /// One JSON object: a row of a query, or of a report.
 pub type Row = serde_json::Map<String, serde_json::Value>;

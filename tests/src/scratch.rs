@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::sync::LazyLock;
 
-use tempfile::TempDir;
+use tempfile::{NamedTempFile, TempDir};
 
 use crate::process::STAND_IN;
 
@@ -68,4 +68,12 @@ pub fn give_to_server_user(path: &Path) {
     if let Some((user, group)) = *STAND_IN {
         chown(path, Some(user), Some(group)).unwrap();
     }
+}
+
+/// A new file that holds `text`, belongs to the servers' user and is removed when dropped.
+pub fn temporary_file(text: &str) -> NamedTempFile {
+    let file: NamedTempFile = NamedTempFile::new_in(root()).unwrap();
+    fs::write(file.path(), text).unwrap();
+    give_to_server_user(file.path());
+    file
 }

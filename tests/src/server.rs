@@ -33,11 +33,11 @@ pub struct Server<'cluster> {
 }
 
 impl<'cluster> Server<'cluster> {
-    pub(crate) fn start(cluster: &'cluster Cluster, settings: &[&str]) -> Self {
+    pub(crate) fn start(cluster: &'cluster Cluster, flags: &[String]) -> Self {
         let folder = temporary_folder();
         let mut options = format!("-c listen_addresses='' -k '{}'", folder.path().display());
-        for setting in settings {
-            options.push_str(&format!(" -c {setting}"));
+        for flag in flags {
+            options.push_str(&format!(" {flag}"));
         }
 
         let mut command = isolated("sh");

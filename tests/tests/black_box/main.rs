@@ -10,3 +10,4 @@ mod directory;
 mod scan;
 mod statistics;
 mod support;
+mod twin;
