@@ -42,6 +42,32 @@ impl Rig {
         Ok(Self { store, ..self })
     }
 
+    /// Runs `work`, and crashes as if only some of its steps had been taken: `survivors` is told how
+    /// many there were, and says how many. The pool must be so large that `work` writes no page back.
+    pub fn crash_during(
+        self,
+        work: impl FnOnce(&Self) -> Outcome,
+        survivors: impl FnOnce(usize) -> usize,
+    ) -> Outcome<Self> {
+        const RECORDS_OFFSET: usize = 4096;
+        let path = self.folder.path().join("wal");
+        let log = std::fs::File::options().write(true).open(&path)?;
+        self.store.writer().checkpoint()?;
+        log.set_len(RECORDS_OFFSET as u64)?;
+        work(&self)?;
+        self.commit()?;
+
+        let bytes = std::fs::read(&path)?;
+        let next_record = |&start: &usize| {
+            let length = u32::from_le_bytes(*bytes.get(start..)?.first_chunk()?);
+            Some(start + 8 + length as usize).filter(|&next| next < bytes.len())
+        };
+        // The last record is the commit's.
+        let starts: Vec<usize> = std::iter::successors(Some(RECORDS_OFFSET), next_record).collect();
+        log.set_len(starts[survivors(starts.len() - 1)] as u64)?;
+        self.crash()
+    }
+
     /// Makes everything so far survive a crash, through the log alone.
     pub fn commit(&self) -> Outcome {
         let writer = self.store.writer();
