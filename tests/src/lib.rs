@@ -40,6 +40,7 @@
 mod answers;
 mod client;
 mod cluster;
+mod fingerprint;
 mod fixture;
 mod installation;
 mod kernel;
@@ -57,6 +58,7 @@ mod twin;
 pub use answers::{Answers, Function, Relation, assert_same_rows};
 pub use client::Client;
 pub use cluster::Cluster;
+pub use fingerprint::Fingerprint;
 pub use fixture::{Fixture, PerInstallation};
 pub use installation::{
     Installation, cache_folder, installations, newest, on_every_installation, postgres_18,

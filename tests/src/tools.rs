@@ -71,6 +71,10 @@ impl Tools {
     pub fn new(arguments: &str) -> Self {
         let mut command = isolated(&*BINARY);
         command.args(arguments.split_whitespace());
+        Self::piped(command)
+    }
+
+    fn piped(mut command: Command) -> Self {
         command
             .stdin(Stdio::null())
             .stdout(Stdio::piped())
@@ -105,6 +109,20 @@ impl Tools {
     pub fn unprivileged(mut self) -> Self {
         drop_privileges(&mut self.0);
         self
+    }
+
+    /// Makes every write beyond `limit_bytes` of a file fail, much as on a full disk.
+    pub fn with_file_size_limit(self, limit_bytes: u64) -> Self {
+        let script: String = format!(
+            r#"trap '' XFSZ; ulimit -f {}; exec "$@""#,
+            limit_bytes / 512
+        );
+        let mut shell: Command = isolated("sh");
+        shell
+            .args(["-c", &script, "limited"])
+            .arg(self.0.get_program())
+            .args(self.0.get_args());
+        Self::piped(shell)
     }
 
     /// The bare command, for a caller that handles the process itself.

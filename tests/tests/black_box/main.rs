@@ -11,3 +11,4 @@ mod scan;
 mod statistics;
 mod support;
 mod twin;
+mod writing;

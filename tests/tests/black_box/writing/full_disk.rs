@@ -1,0 +1,42 @@
+//! Writes that fail for want of space. A limit on the size of files stands in for a full disk.
+
+use tests::Index;
+
+use super::scenario::Scenario;
+
+/// The lower limits stop the log, and the higher ones let it through and stop a relation's file.
+fn assert_fails_cleanly(scenario: &Scenario, limits_kilobytes: &[u64]) {
+    for limit in limits_kilobytes {
+        let database = scenario.database();
+        let outcome = scenario
+            .command(&database)
+            .with_file_size_limit(limit << 10)
+            .run();
+        println!("with files of at most {limit} kB: {outcome}");
+        let folder = database.path().to_str().unwrap();
+        outcome.assert_error(1, &["too large", folder]);
+        // Someone who is not told of a commit will run the command again.
+        scenario.assert_whole(&database, Some(outcome.stderr.contains("is committed")));
+    }
+}
+
+#[test]
+fn during_load() {
+    assert_fails_cleanly(&Scenario::load(), &[0, 100, 700]);
+}
+
+#[test]
+fn during_an_index_build() {
+    assert_fails_cleanly(&Scenario::build(Index::btree("id")), &[20, 300]);
+}
+
+#[test]
+fn during_update() {
+    assert_fails_cleanly(&Scenario::update(), &[100, 700]);
+}
+
+#[test]
+fn during_vacuum() {
+    assert_fails_cleanly(&Scenario::vacuum(""), &[100]);
+    assert_fails_cleanly(&Scenario::vacuum("--full"), &[100]);
+}

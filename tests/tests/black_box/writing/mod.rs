@@ -1,0 +1,13 @@
+//! The writing commands: what they report, what they refuse, and what they leave when cut short.
+
+mod commands;
+mod crashes;
+mod demo;
+mod directories;
+mod full_disk;
+mod items;
+mod keys;
+mod locks;
+mod scenario;
+mod space;
+mod vacuum;
