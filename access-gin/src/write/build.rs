@@ -6,9 +6,10 @@ use storage_page::{BlockNumber, Page, PageFault, TupleId};
 
 use super::inverter::Inverter;
 use super::items::Items;
-use super::key::{self, Key, KeyTypes};
+use super::key::{Key, KeyTypes};
 use super::node::Node;
 use super::posting_tree;
+use super::tuple;
 use crate::page::{KEY_TREE_ROOT, METAPAGE, Metadata, Special, Structure};
 use crate::posting::{self, Row};
 
@@ -37,8 +38,8 @@ impl<'a> Builder<'a> {
 
 impl IndexBuilder for Builder<'_> {
     fn add(&mut self, values: &IndexValues<'_>, row: TupleId) -> Result<(), Error> {
-        let row: Row = posting::row(row);
-        (self.types).extract(values, |key: Key<'_>| self.inverter.add(key, row))
+        let add = |key: Key<'_>| self.inverter.add(key, posting::row(row));
+        (self.types.extract(values, add)).map_err(|refusal| refusal.of_row(row))
     }
 
     fn finish(self: Box<Self>) -> Result<(), Error> {
@@ -61,9 +62,9 @@ impl IndexBuilder for Builder<'_> {
                 return Ok(());
             }
             types.start_tuple(key, &mut tuple)?;
-            if !(postings.is_empty() && key::end_with_list(&mut tuple, rows)) {
+            if !(postings.is_empty() && tuple::end_with_list(&mut tuple, rows)) {
                 postings.add_rows(rows, &mut segments, &mut output)?;
-                key::end_with_tree(&mut tuple, postings.finish(None, &mut output)?);
+                tuple::end_with_tree(&mut tuple, postings.finish(None, &mut output)?);
             }
             output.metadata.keys += 1;
             keys.add(0, &tuple, &mut output)

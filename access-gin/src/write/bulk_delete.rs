@@ -10,9 +10,9 @@ use storage_page::{BlockRange, PAGE_SIZE, Page, PageFault};
 use storage_readstream::{BlockReader, StreamSettings};
 
 use super::items::Items;
-use super::key::{self, Postings};
 use super::node::Node;
 use super::pages::Pages;
+use super::tuple::{self, Postings};
 use crate::page::{KEY_TREE_ROOT, Special, Structure};
 use crate::posting::{self, MALFORMED, Row};
 
@@ -87,7 +87,7 @@ impl Sieve<'_> {
 
     /// A key without rows goes too, unless it is the page's bound.
     fn sift_tuple(&mut self, tuple: &[u8], is_bound: bool) -> Result<(), PageFault> {
-        let (start, postings) = key::divide_tuple(tuple)?;
+        let (start, postings) = tuple::divide(tuple)?;
         let survivors: Option<usize> = match postings {
             Postings::None => Some(0),
             Postings::List(list) => self.survivors(list)?,
@@ -98,7 +98,7 @@ impl Sieve<'_> {
             Some(0) if !is_bound => {}
             Some(count) => {
                 start.clone_into(&mut self.tuple);
-                if !key::end_with_list(&mut self.tuple, &self.rows[..count]) {
+                if !tuple::end_with_list(&mut self.tuple, &self.rows[..count]) {
                     return Err(MALFORMED);
                 }
                 self.kept.push(&self.tuple);

@@ -5,10 +5,10 @@
 use access_common::Error;
 use storage_page::{BlockNumber, BlockRange, Page, PageFault};
 
-use super::key::{self, Postings};
 use super::node::Node;
 use super::pages::Pages;
 use super::shrink::{Census, Shrinker};
+use super::tuple::{self, Postings};
 use crate::page::{KEY_TREE_ROOT, Metadata, Special, Structure};
 
 /// Returns the number of free pages. The pending list must be empty.
@@ -83,7 +83,7 @@ impl Survey {
                 self.census.record(&node)?;
                 if node.is_leaf && structure == Structure::KeyTree {
                     for tuple in node.items.iter() {
-                        if let (_, Postings::Tree(root)) = key::divide_tuple(tuple)? {
+                        if let (_, Postings::Tree(root)) = tuple::divide(tuple)? {
                             self.posting_trees.push((block, root));
                         }
                     }

@@ -19,7 +19,7 @@ use access_common::write::{SortEntry, Sorter, WriteContext};
 use hashbrown::HashTable;
 use storage_page::{BlockNumber, ItemNumber, TupleId};
 
-use super::key::{Category, Key, KeyTypes};
+use super::key::{Category, Key, KeyTypes, Refusal};
 use crate::posting::Row;
 use crate::varint::{self, WORD_BYTES};
 
@@ -83,7 +83,7 @@ impl<'a> Inverter<'a> {
     }
 
     #[inline]
-    pub fn add(&mut self, key: Key<'_>, row: Row) -> Result<(), Error> {
+    pub fn add(&mut self, key: Key<'_>, row: Row) -> Result<(), Refusal> {
         let (fingerprint, is_exact) = self.types.fingerprint(key)?;
         let tag: u16 = tag_of(key);
         let is_for_key = |list: &List| {
@@ -103,7 +103,7 @@ impl<'a> Inverter<'a> {
     }
 
     #[inline(never)]
-    fn add_list(&mut self, key: Key<'_>, fingerprint: u64, row: Row) -> Result<(), Error> {
+    fn add_list(&mut self, key: Key<'_>, fingerprint: u64, row: Row) -> Result<(), Refusal> {
         self.types.check(key)?;
         let mut list: List = List {
             fingerprint,
@@ -125,11 +125,11 @@ impl<'a> Inverter<'a> {
     }
 
     #[inline]
-    fn spill_if_full(&mut self) -> Result<(), Error> {
+    fn spill_if_full(&mut self) -> Result<(), Refusal> {
         // A hash table may be less than half full.
         match self.buffer.len() + 2 * self.lists.len() * size_of::<List>() < self.table_bytes {
             true => Ok(()),
-            false => self.spill(),
+            false => Ok(self.spill()?),
         }
     }
 
@@ -139,7 +139,7 @@ impl<'a> Inverter<'a> {
         let mut payload: Vec<u8> = Vec::new();
         for list in self.lists.drain() {
             let (key, rest) = take_key(&self.buffer[list.key as usize..]);
-            let prefix: u64 = self.types.sort_prefix(key)?;
+            let prefix: u64 = self.types.sort_prefix(key);
             let mut chunk: usize = self.buffer.len() - rest.len();
             payload.clear();
             payload.extend_from_slice(&self.buffer[list.key as usize..chunk]);

@@ -1,7 +1,7 @@
-//! Keys: taking them from arrays, ordering them, and laying them out in tuples.
+//! Keys: taking them from arrays, ordering them, and laying them out at the start of a tuple.
 //!
 //! ```text
-//! | header | column number, if there are several | element, or a placeholder's category | posting list
+//! | header | column number, if there are several | element, or a placeholder's category |
 //! ```
 
 use std::cmp::Ordering;
@@ -9,21 +9,16 @@ use std::cmp::Ordering;
 use access_common::value::{Layout, Length, MalformedValue, Type, Varlena, array_elements};
 use access_common::write::{IndexValues, form_index_tuple};
 use access_common::{Error, Fields, IndexTuple};
-use storage_page::{BlockNumber, ItemNumber, PageFault, TupleId};
+use storage_page::{PageFault, TupleId};
 
-use crate::entry::{COLUMN_NUMBER, HAS_POSTING_TREE, IS_COMPRESSED};
-use crate::posting::{self, MALFORMED, Row, SEGMENT_HEADER_BYTES};
-
-/// The longest tuple, of which a page holds three.
-pub(super) const TUPLE_BYTES_MAX: usize = 2712;
+use super::tuple::{BAD_KEY, TUPLE_BYTES_MAX, field};
+use crate::entry::COLUMN_NUMBER;
 
 /// More than a tuple's header, column number and padding add to an element.
 const OVERHEAD_BYTES_MAX: usize = 32;
 
 /// Where the columns start in a tuple with a NULL.
 const PLACEHOLDER_OFFSET: usize = 16;
-
-const BAD_KEY: PageFault = PageFault::Content("a key is not one of this index");
 
 /// What a key stands for, in the order of the index and with the numbers of the file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -76,6 +71,37 @@ impl<'a> Key<'a> {
     }
 }
 
+/// Why a row's keys cannot be indexed, from code that does not know the row.
+#[derive(Debug)]
+pub(super) enum Refusal {
+    Malformed(MalformedValue),
+    Other(Box<Error>),
+}
+
+impl Refusal {
+    #[cold]
+    pub fn of_row(self, row: TupleId) -> Error {
+        match self {
+            Self::Malformed(cause) => Error::MalformedKey { row, cause },
+            Self::Other(error) => *error,
+        }
+    }
+}
+
+impl From<MalformedValue> for Refusal {
+    #[cold]
+    fn from(cause: MalformedValue) -> Self {
+        Self::Malformed(cause)
+    }
+}
+
+impl From<Error> for Refusal {
+    #[cold]
+    fn from(error: Error) -> Self {
+        Self::Other(Box::new(error))
+    }
+}
+
 #[derive(Debug)]
 struct Column {
     element_type: Type,
@@ -113,8 +139,8 @@ impl KeyTypes {
     pub fn extract<'a>(
         &self,
         values: &IndexValues<'a>,
-        mut visit: impl FnMut(Key<'a>) -> Result<(), Error>,
-    ) -> Result<(), Error> {
+        mut visit: impl FnMut(Key<'a>) -> Result<(), Refusal>,
+    ) -> Result<(), Refusal> {
         for (number, (column, array)) in (0..).zip(self.columns.iter().zip(values)) {
             let mut placeholder: Option<Category> = Some(Category::NullArray);
             if let Some(array) = array {
@@ -132,7 +158,7 @@ impl KeyTypes {
     }
 
     /// Fails unless `key` fits a tuple and can be compared.
-    pub fn check(&self, key: Key<'_>) -> Result<(), Error> {
+    pub fn check(&self, key: Key<'_>) -> Result<(), Refusal> {
         if key.datum.len() + OVERHEAD_BYTES_MAX > TUPLE_BYTES_MAX {
             self.start_tuple(key, &mut Vec::new())?;
         }
@@ -173,14 +199,16 @@ impl KeyTypes {
         })
     }
 
-    /// A number that is smaller only for a smaller key.
-    pub fn sort_prefix(&self, key: Key<'_>) -> Result<u64, MalformedValue> {
+    /// A number that is smaller only for a smaller key, of those that have passed [`Self::check`].
+    pub fn sort_prefix(&self, key: Key<'_>) -> u64 {
         let within_column: u64 = match key.category {
-            Category::Element => self.column_of(key).element_type.sort_prefix(key.datum)?,
+            Category::Element => {
+                (self.column_of(key).element_type.sort_prefix(key.datum)).unwrap_or(0)
+            }
             _ => u64::MAX,
         };
         let column_bits: u32 = self.columns.len().next_power_of_two().ilog2();
-        Ok(((u128::from(key.column) << 64 | u128::from(within_column)) >> column_bits) as u64)
+        ((u128::from(key.column) << 64 | u128::from(within_column)) >> column_bits) as u64
     }
 
     /// The key in a tuple from disk.
@@ -208,7 +236,7 @@ impl KeyTypes {
         }
     }
 
-    /// Replaces `out` with a tuple as far as the end of its key. [`end_tuple`] and its like finish it.
+    /// Replaces `out` with a tuple as far as the end of its key. It still has to be ended.
     #[inline]
     pub fn start_tuple(&self, key: Key<'_>, out: &mut Vec<u8>) -> Result<(), Error> {
         let is_element: bool = key.category == Category::Element;
@@ -217,75 +245,12 @@ impl KeyTypes {
         let values: [Option<&[u8]>; 2] = [Some(&number), is_element.then_some(key.datum)];
         let first: usize = usize::from(self.columns.len() == 1);
         let layouts = layouts[first..].iter().copied();
-        form_index_tuple(layouts, &values[first..], link(0, 0), TUPLE_BYTES_MAX, out)?;
+        form_index_tuple(layouts, &values[first..], field(0, 0), TUPLE_BYTES_MAX, out)?;
         if !is_element {
             let offset: usize = PLACEHOLDER_OFFSET + if first == 0 { number.len() } else { 0 };
             out.resize(out.len().max(offset + 2), 0);
             out[offset] = key.category as u8;
         }
         Ok(())
-    }
-}
-
-/// A TID field that holds something else.
-fn link(block: u32, item: u16) -> TupleId {
-    TupleId {
-        block: BlockNumber(block),
-        item: ItemNumber(item),
-    }
-}
-
-/// Pads a tuple, and gives it its TID field.
-#[inline]
-pub(super) fn end_tuple(tuple: &mut Vec<u8>, field: TupleId) {
-    tuple.resize(tuple.len().next_multiple_of(8), 0);
-    IndexTuple::rewrite_header(tuple, field, false);
-}
-
-/// Ends a leaf's tuple with a posting list, unless the rows do not fit.
-pub(super) fn end_with_list(tuple: &mut Vec<u8>, rows: &[Row]) -> bool {
-    let offset: usize = tuple.len();
-    let room: usize = TUPLE_BYTES_MAX.saturating_sub(offset) & !1;
-    let fits: bool = rows.is_empty()
-        || (SEGMENT_HEADER_BYTES + rows.len() - 1 <= room
-            && posting::encode_segment(rows, room, tuple) == rows.len());
-    match fits {
-        true => end_tuple(
-            tuple,
-            link(IS_COMPRESSED | offset as u32, rows.len() as u16),
-        ),
-        false => tuple.truncate(offset),
-    }
-    fits
-}
-
-/// Ends a leaf's tuple with the root of a posting tree.
-pub(super) fn end_with_tree(tuple: &mut Vec<u8>, root: BlockNumber) {
-    end_tuple(tuple, link(root.0, HAS_POSTING_TREE));
-}
-
-/// Where a leaf's tuple has its rows.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Postings<'a> {
-    None,
-    /// It starts with one segment.
-    List(&'a [u8]),
-    Tree(BlockNumber),
-}
-
-/// Divides a leaf's tuple into what [`KeyTypes::start_tuple`] made, and its rows.
-#[inline]
-pub(super) fn divide_tuple(tuple: &[u8]) -> Result<(&[u8], Postings<'_>), PageFault> {
-    let TupleId { block, item } = IndexTuple::new(tuple).ok_or(BAD_KEY)?.tuple_id();
-    if item.0 == HAS_POSTING_TREE {
-        return Ok((tuple, Postings::Tree(block)));
-    }
-    // Without the flag the offset is out of bounds: we never write the older form.
-    let offset: usize = (block.0 ^ IS_COMPRESSED) as usize;
-    match tuple.split_at_checked(offset) {
-        Some((key, _)) if IndexTuple::new(key).is_none() => Err(BAD_KEY),
-        Some((key, _)) if item.0 == 0 => Ok((key, Postings::None)),
-        Some((key, list)) if offset.is_multiple_of(2) => Ok((key, Postings::List(list))),
-        _ => Err(MALFORMED),
     }
 }

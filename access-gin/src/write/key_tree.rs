@@ -6,11 +6,12 @@ use access_common::{Error, partition_point};
 use storage_page::{BlockNumber, PageFault};
 use storage_readstream::Draft;
 
-use super::key::{self, Key, KeyTypes, Postings};
+use super::key::{Key, KeyTypes};
 use super::node::Node;
 use super::pages::Pages;
 use super::posting_tree;
 use super::split::OpenLeaf;
+use super::tuple::{self, Postings};
 use crate::page::{KEY_TREE_ROOT, Structure};
 use crate::posting::{self, Row};
 
@@ -53,7 +54,7 @@ impl<'a> KeyInserter<'a> {
         let blame = self.pages.blame(leaf.node.block);
         self.list.clear();
         if is_present {
-            let (_, postings) = key::divide_tuple(leaf.node.items.get(index)).map_err(&blame)?;
+            let (_, postings) = tuple::divide(leaf.node.items.get(index)).map_err(&blame)?;
             match postings {
                 Postings::None => {}
                 Postings::List(list) => {
@@ -69,7 +70,7 @@ impl<'a> KeyInserter<'a> {
         self.types.start_tuple(key, &mut self.tuple)?;
         self.united.clone_from(&self.list);
         posting_tree::unite(&mut self.united, rows);
-        let root: Option<Draft<'a>> = match key::end_with_list(&mut self.tuple, &self.united) {
+        let root: Option<Draft<'a>> = match tuple::end_with_list(&mut self.tuple, &self.united) {
             true => None,
             false => Some(self.move_list_to_tree()?),
         };
@@ -91,7 +92,7 @@ impl<'a> KeyInserter<'a> {
         let draft: Draft<'a> = self.pages.allocate()?;
         let mut root: Node = Node::new(draft.block(), Structure::PostingTree, true);
         posting_tree::push_segments(&mut root.items, &self.list);
-        key::end_with_tree(&mut self.tuple, root.block);
+        tuple::end_with_tree(&mut self.tuple, root.block);
         self.pages.fill(draft, &root)
     }
 

@@ -24,6 +24,7 @@ mod pending;
 mod posting_tree;
 mod shrink;
 mod split;
+mod tuple;
 
 use access_common::value::Type;
 use access_common::write::{
@@ -33,7 +34,7 @@ use access_common::{Error, RelationFile};
 use storage_page::TupleId;
 
 use build::Builder;
-use key::{Key, KeyTypes};
+use key::{Key, KeyTypes, Refusal};
 use pages::Pages;
 
 /// A GIN index on array columns that can be changed.
@@ -76,7 +77,11 @@ impl IndexWriter for GinWriter {
     }
 
     fn check_size(&self, values: &IndexValues<'_>) -> Result<(), Error> {
-        (self.types).extract(values, |key: Key<'_>| self.types.check(key))
+        match (self.types).extract(values, |key: Key<'_>| self.types.check(key)) {
+            Err(Refusal::Other(error)) => Err(*error),
+            // That is no matter of size, and the insert can name the row.
+            Ok(()) | Err(Refusal::Malformed(_)) => Ok(()),
+        }
     }
 
     fn insert(

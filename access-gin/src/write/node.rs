@@ -13,11 +13,11 @@
 
 use access_common::IndexTuple;
 use storage_page::{
-    BlockNumber, ItemNumber, LinePointer, PAGE_HEADER_SIZE, PAGE_SIZE, Page, PageFault, TupleId,
+    BlockNumber, LinePointer, PAGE_HEADER_SIZE, PAGE_SIZE, Page, PageFault, TupleId,
 };
 
 use super::items::Items;
-use super::key::{self, Postings, TUPLE_BYTES_MAX};
+use super::tuple::{self, Postings, TUPLE_BYTES_MAX};
 use crate::page::{Special, Structure};
 use crate::posting::{self, BOUND_BYTES, MALFORMED, Row};
 
@@ -160,7 +160,7 @@ impl Node {
     pub fn ends_with_unused_key(&self) -> Result<bool, PageFault> {
         match self.items.last() {
             Some(tuple) if self.is_leaf && self.structure == Structure::KeyTree => {
-                Ok(key::divide_tuple(tuple)?.1 == Postings::None)
+                Ok(tuple::divide(tuple)?.1 == Postings::None)
             }
             _ => Ok(false),
         }
@@ -174,7 +174,7 @@ impl Node {
 
     pub fn set_child(&mut self, index: usize, child: BlockNumber) {
         self.items.get_mut(index)[..CHILD_BYTES]
-            .copy_from_slice(&field_for(child).to_bytes()[..CHILD_BYTES]);
+            .copy_from_slice(&tuple::field(child.0, 0).to_bytes()[..CHILD_BYTES]);
     }
 
     /// The row in a downlink of a posting tree.
@@ -197,24 +197,17 @@ impl Node {
 
     /// The item that leads to it from its parent.
     pub fn downlink(&self) -> Result<Vec<u8>, PageFault> {
-        let field: TupleId = field_for(self.block);
+        let field: TupleId = tuple::field(self.block.0, 0);
         if self.structure == Structure::PostingTree {
             let bound: [u8; TupleId::SIZE] = posting::tuple_id(self.bound).to_bytes();
             return Ok([&field.to_bytes()[..CHILD_BYTES], &bound].concat());
         }
         let last: &[u8] = self.items.last().ok_or(EMPTY)?;
         let mut tuple: Vec<u8> = match self.is_leaf {
-            true => key::divide_tuple(last)?.0.to_vec(),
+            true => tuple::divide(last)?.0.to_vec(),
             false => last.to_vec(),
         };
-        key::end_tuple(&mut tuple, field);
+        tuple::end(&mut tuple, field);
         Ok(tuple)
-    }
-}
-
-fn field_for(child: BlockNumber) -> TupleId {
-    TupleId {
-        block: child,
-        item: ItemNumber(0),
     }
 }

@@ -5,16 +5,17 @@
 //! end on it.
 
 use access_common::write::IndexValues;
-use access_common::{Error, IndexTuple, Walk, inspect};
-use storage_page::{BlockNumber, PAGE_SIZE, Page, PageFault, TupleId, item_space};
+use access_common::{Error, Fault, IndexTuple, Walk, inspect};
+use storage_page::{BlockNumber, PAGE_SIZE, Page, TupleId, item_space};
 use storage_readstream::Draft;
 
 use super::inverter::Inverter;
 use super::items::Items;
-use super::key::{self, Key, KeyTypes};
+use super::key::{Key, KeyTypes, Refusal};
 use super::key_tree::KeyInserter;
 use super::node::CONTENT_BYTES;
 use super::pages::Pages;
+use super::tuple;
 use crate::page::{METAPAGE, Metadata, Special, Structure, link};
 use crate::posting::{self, Row};
 
@@ -40,7 +41,8 @@ pub(super) fn insert(
 
 fn tuples_of(types: &KeyTypes, values: &IndexValues<'_>, row: TupleId) -> Result<Items, Error> {
     let mut keys: Vec<Key<'_>> = Vec::new();
-    types.extract(values, |key| types.check(key).map(|()| keys.push(key)))?;
+    let add = |key| types.check(key).map(|()| keys.push(key));
+    (types.extract(values, add)).map_err(|refusal| refusal.of_row(row))?;
     keys.sort_unstable_by(|left, right| types.order(*left, *right));
     keys.dedup_by(|left, right| types.order(*left, *right).is_eq());
 
@@ -48,7 +50,7 @@ fn tuples_of(types: &KeyTypes, values: &IndexValues<'_>, row: TupleId) -> Result
         (Items::for_page(keys.len()), Vec::with_capacity(64));
     for key in keys {
         types.start_tuple(key, &mut tuple)?;
-        key::end_tuple(&mut tuple, row);
+        tuple::end(&mut tuple, row);
         tuples.push(&tuple);
     }
     Ok(tuples)
@@ -151,10 +153,11 @@ pub(super) fn merge(pages: Pages<'_>, types: &KeyTypes) -> Result<(), Error> {
             for index in 0..page.line_pointers().len() {
                 let tuple: &[u8] = IndexTuple::at(page, index)?.bytes();
                 let key: Key<'_> = types.read(tuple)?;
-                types
-                    .check(key)
-                    .map_err(|_| PageFault::Content("a key is malformed"))?;
-                inverter.add(key, posting::read_row(tuple)?)?;
+                match inverter.add(key, posting::read_row(tuple)?) {
+                    Ok(()) => {}
+                    Err(Refusal::Malformed(cause)) => return Err(cause.into()),
+                    Err(Refusal::Other(error)) => return Err(Fault::Elsewhere(error)),
+                }
             }
             Ok(special)
         })?;

@@ -10,10 +10,10 @@ use storage_page::{BlockNumber, PageFault};
 use storage_readstream::Draft;
 
 use super::items::Items;
-use super::key::{self, Postings};
 use super::node::{CONTENT_BYTES, Node};
 use super::pages::Pages;
 use super::split::{DEPTH_MAX, TOO_DEEP};
+use super::tuple::{self, Postings};
 use crate::page::Structure;
 
 /// A merged page keeps a third free, so that it does not soon split again.
@@ -197,12 +197,12 @@ impl<'a> Shrinker<'a> {
 
         let mut leaf: Node = self.pages.read(key_leaf, Structure::KeyTree)?;
         let leads_to_root = |tuple: &[u8]| {
-            key::divide_tuple(tuple).is_ok_and(|(_, postings)| postings == Postings::Tree(root))
+            tuple::divide(tuple).is_ok_and(|(_, postings)| postings == Postings::Tree(root))
         };
         let index: usize = (leaf.items.iter().position(leads_to_root))
             .ok_or_else(|| self.pages.file.damage(key_leaf, DISAGREES))?;
         let mut unused: Vec<u8> = leaf.items.get(index).to_vec();
-        key::end_with_list(&mut unused, &[]);
+        tuple::end_with_list(&mut unused, &[]);
         let is_bound: bool = index + 1 == leaf.items.count();
         (leaf.items).replace(index..index + 1, is_bound.then_some(&unused));
         self.apply([&leaf], &chain)
