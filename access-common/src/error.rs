@@ -25,9 +25,6 @@ pub enum Error {
         /// What went wrong.
         cause: io::Error,
     },
-    /// A value that was to be indexed is not one of its type.
-    #[error("a value cannot be indexed: {0}")]
-    MalformedValue(#[from] MalformedValue),
     /// An index entry would be too large for its pages.
     #[error("a key takes {bytes} bytes, and the index holds at most {bytes_max}")]
     KeyTooLarge {
