@@ -214,6 +214,18 @@ fn the_file_levels_off_under_churn() -> Outcome {
 }
 
 #[test]
+fn a_vacuum_that_removes_nothing_changes_no_page() -> Outcome {
+    let rig = Rig::new(2048, ReadMode::Stream)?;
+    Index::build(&rig, 80, 0..2000)?;
+    let work = |rig: &Rig| vacuum(rig, &BTreeSet::from([5000])).map(drop);
+    rig.crash_during(work, |steps| {
+        assert_eq!(steps, 0);
+        steps
+    })?;
+    Ok(())
+}
+
+#[test]
 fn searches_beside_the_writer_miss_no_row() -> Outcome {
     let rig = Rig::new(48, ReadMode::Stream)?;
     Index::build(&rig, 512, 0..0)?;

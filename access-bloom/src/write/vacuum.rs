@@ -3,7 +3,7 @@
 use access_common::write::DeadRows;
 use access_common::{Error, inspect};
 use storage_page::{BlockNumber, BlockRange, PAGE_SIZE, Page, TupleId};
-use storage_readstream::{BlockReader, Draft, StreamSettings, Writer};
+use storage_readstream::{BlockReader, Draft, Pin, StreamSettings, Writer};
 
 use super::{BloomWriter, METAPAGE};
 use crate::page::{Metadata, NOT_FULL_MAX, PAGE_CAPACITY, entry_space};
@@ -78,9 +78,14 @@ impl BloomWriter {
         }
         self.free_space.record(writer, &batch)?;
 
-        let mut metapage: Draft<'_> = writer.edit(self.file.file(), METAPAGE)?;
+        let mut metapage: Page = Page::zeroed();
         metadata.write(&not_full, &mut metapage);
-        writer.apply([metapage])?;
+        let pin: Pin<'_> = self.file.pin(writer.owner(), METAPAGE)?;
+        if pin.lock_shared().lower_part() != metapage.lower_part() {
+            let mut draft: Draft<'_> = writer.edit(self.file.file(), METAPAGE)?;
+            *draft = metapage;
+            writer.apply([draft])?;
+        }
         Ok(free_pages)
     }
 

@@ -1,11 +1,11 @@
 //! Splitting a bucket. Its chain can have any length, so this takes several steps:
 //!
-//! | Step                                      | Then the parent       | and the child     |
-//! |-------------------------------------------|-----------------------|-------------------|
-//! | Add the child to the metapage             | is being split        | is being populated|
-//! | Copy its entries, a page in each step     | is being split        | is being populated|
-//! | Declare the copies complete               | needs cleanup         | is done           |
-//! | Sweep the originals out, and say so       | is done               |                   |
+//! | Step                                  | The parent then | The child then  |
+//! |---------------------------------------|-----------------|-----------------|
+//! | Add the child to the metapage         | being split     | being populated |
+//! | Copy its entries, a page in each step | being split     | being populated |
+//! | Declare the copies complete           | needs cleanup   | done            |
+//! | Sweep the originals out, and say so   | done            | done            |
 //!
 //! While the child is being populated, lookups skip the copies and search the parent too. An
 //! interrupted split can therefore discard its copies and start over, with no need to learn how far it
