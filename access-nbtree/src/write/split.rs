@@ -3,6 +3,9 @@
 //! One step changes the page, its new right half, its old right neighbour, its parent and perhaps the
 //! metapage. A parent that has no room for the new downlink is split first, in the same way. The root
 //! has no parent, and gets a new one.
+//!
+//! The price shows in one corner. Where equal keys have the very largest size, an internal page holds
+//! only two downlinks, and rows that arrive in falling order then make the tree deep.
 
 use access_common::{Error, revise};
 use storage_page::{BlockNumber, Page, PageFault};

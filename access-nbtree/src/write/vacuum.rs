@@ -12,7 +12,7 @@ use storage_readstream::{BlockReader, Draft, StreamSettings, Writer};
 use super::form::{Posting, start_copy};
 use super::tree::Tree;
 use crate::page::{Node, Role};
-use crate::tuple::{BtreeTuple, StoredRow};
+use crate::tuple::BtreeTuple;
 
 /// The pages that hold no entries, in block order.
 #[derive(Debug, Default)]
@@ -88,6 +88,9 @@ impl Tree<'_> {
 /// Copies leaves without their dead rows.
 struct Pruner<'a> {
     dead: &'a DeadRows,
+    /// The rows of the leaf at hand, and whether each is dead.
+    rows: Vec<TupleId>,
+    verdicts: Vec<bool>,
     pruned: Box<Page>,
     posting: Posting,
 }
@@ -96,6 +99,8 @@ impl<'a> Pruner<'a> {
     fn new(dead: &'a DeadRows) -> Self {
         Self {
             dead,
+            rows: Vec::new(),
+            verdicts: Vec::new(),
             pruned: Box::new(Page::zeroed()),
             posting: Posting::default(),
         }
@@ -103,44 +108,42 @@ impl<'a> Pruner<'a> {
 
     /// Counts a leaf's dead rows. If it has any, `pruned` is what remains of it.
     fn prune(&mut self, leaf: Node<'_>) -> Result<usize, PageFault> {
-        if !self.has_dead_rows(leaf)? {
+        if self.dead.count() == 0 {
             return Ok(0);
         }
-        start_copy(leaf, &mut self.pruned)?;
-        let mut removed: usize = 0;
+        self.rows.clear();
         for index in leaf.entries() {
-            let tuple: BtreeTuple<'_> = leaf.tuple(index)?;
-            match tuple.key_and_rows()? {
-                (_, &[row]) if self.is_dead(row) => removed += 1,
-                (_, [_]) => self.pruned.push_item(tuple.bytes())?,
-                (key, rows) => {
-                    self.posting.start(key);
-                    for &row in rows {
-                        match self.is_dead(row) {
-                            true => removed += 1,
-                            false => self.posting.extend(&[row]),
-                        }
-                    }
-                    self.posting.finish_on(&mut self.pruned)?;
-                }
-            }
+            leaf.tuple(index)?.append_rows(&mut self.rows)?;
+        }
+        // In a loop of their own, where nothing hangs on them, the lookups' cache misses overlap.
+        self.verdicts.clear();
+        (self.verdicts).extend(self.rows.iter().map(|&row| self.dead.contains(row)));
+        let removed: usize = self.verdicts.iter().filter(|&&is_dead| is_dead).count();
+        if removed > 0 {
+            self.copy_live_rows(leaf)?;
         }
         Ok(removed)
     }
 
-    fn has_dead_rows(&self, leaf: Node<'_>) -> Result<bool, PageFault> {
-        if self.dead.count() > 0 {
-            for index in leaf.entries() {
-                if (leaf.tuple(index)?.rows()?.iter()).any(|&row| self.is_dead(row)) {
-                    return Ok(true);
+    fn copy_live_rows(&mut self, leaf: Node<'_>) -> Result<(), PageFault> {
+        start_copy(leaf, &mut self.pruned)?;
+        let mut passed: usize = 0;
+        for index in leaf.entries() {
+            let tuple: BtreeTuple<'_> = leaf.tuple(index)?;
+            let (key, rows) = tuple.key_and_rows()?;
+            match &self.verdicts[passed..][..rows.len()] {
+                [true] => {}
+                [false] => self.pruned.push_item(tuple.bytes())?,
+                verdicts => {
+                    self.posting.start(key);
+                    for (&row, _) in rows.iter().zip(verdicts).filter(|(_, is_dead)| !**is_dead) {
+                        self.posting.extend(&[row]);
+                    }
+                    self.posting.finish_on(&mut self.pruned)?;
                 }
             }
+            passed += rows.len();
         }
-        Ok(false)
-    }
-
-    #[inline]
-    fn is_dead(&self, row: StoredRow) -> bool {
-        self.dead.contains(TupleId::from_bytes(row))
+        Ok(())
     }
 }
