@@ -48,6 +48,7 @@ impl Items {
         self.count().checked_sub(1).map(|index| self.get(index))
     }
 
+    #[inline]
     pub fn iter(&self) -> impl Iterator<Item = &[u8]> {
         (0..self.count()).map(|index: usize| self.get(index))
     }

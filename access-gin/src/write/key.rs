@@ -6,7 +6,7 @@
 
 use std::cmp::Ordering;
 
-use access_common::value::{Layout, Length, MalformedValue, Type, Varlena, array_elements};
+use access_common::value::{Layout, MalformedValue, Type, Varlena, array_elements};
 use access_common::write::{IndexValues, form_index_tuple};
 use access_common::{Error, Fields, IndexTuple};
 use storage_page::{PageFault, TupleId};
@@ -106,8 +106,8 @@ impl From<Error> for Refusal {
 struct Column {
     element_type: Type,
     layout: Layout,
-    /// Whether elements with the same sort prefix are equal.
-    is_prefix_exact: bool,
+    /// Whether its elements are integers underneath: any bytes are valid, and equal only to themselves.
+    is_integral: bool,
 }
 
 /// The types of an index's keys, by column.
@@ -120,8 +120,15 @@ impl KeyTypes {
     pub fn new(element_types: Vec<Type>) -> Self {
         let describe = |element_type: Type| Column {
             layout: element_type.layout(),
-            is_prefix_exact: element_type.is_storable()
-                && matches!(element_type.layout().length, Length::Fixed(..=8)),
+            is_integral: matches!(
+                element_type,
+                Type::Int2
+                    | Type::Int4
+                    | Type::Int8
+                    | Type::Date
+                    | Type::Timestamp
+                    | Type::TimestampTz
+            ),
             element_type,
         };
         Self {
@@ -182,20 +189,27 @@ impl KeyTypes {
         self.compare(left, right).unwrap_or(Ordering::Equal)
     }
 
-    /// A number that is the same for equal keys, and whether it differs for all others of that column
-    /// and category.
+    /// The element's bytes as a number, if that says all there is to say about it.
     #[inline]
-    pub fn fingerprint(&self, key: Key<'_>) -> Result<(u64, bool), MalformedValue> {
-        let column: &Column = self.column_of(key);
+    pub fn as_integer(&self, key: Key<'_>) -> Option<u64> {
+        match *key.datum {
+            _ if !self.column_of(key).is_integral => None,
+            [a, b] => Some(u16::from_le_bytes([a, b]).into()),
+            [a, b, c, d] => Some(u32::from_le_bytes([a, b, c, d]).into()),
+            _ => key.datum.first_chunk().copied().map(u64::from_le_bytes),
+        }
+    }
+
+    /// A number that is the same for equal keys. It fails where [`Self::check`] does.
+    pub fn hash(&self, key: Key<'_>) -> Result<u32, Refusal> {
+        self.check(key)?;
         Ok(match key.category {
-            Category::Element if column.is_prefix_exact => {
-                (column.element_type.sort_prefix(key.datum)?, true)
-            }
-            Category::Element => {
-                let hash: Option<u32> = column.element_type.hash(key.datum)?;
-                (hash.unwrap_or(0).into(), false)
-            }
-            _ => (0, true),
+            Category::Element => self
+                .column_of(key)
+                .element_type
+                .hash(key.datum)?
+                .unwrap_or(0),
+            _ => 0,
         })
     }
 

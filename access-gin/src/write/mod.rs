@@ -14,6 +14,7 @@
 mod build;
 mod bulk_delete;
 mod clean_up;
+mod dictionary;
 mod inverter;
 mod items;
 mod key;

@@ -3,6 +3,7 @@
 #[path = "../../../access-common/tests/rig/mod.rs"]
 mod rig;
 
+mod cases;
 mod checker;
 mod damage;
 mod growth;

@@ -1,22 +1,19 @@
 //! Random builds, inserts, vacuums and crashes. `SEED` replays one case, and `SEEDS` runs that many.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs::File;
 
-use access_common::Error;
 use access_common::value::Type;
-use access_common::write::IndexWriter;
 use access_gin::ArrayMatch;
 use fastrand::Rng;
 use storage_page::{BlockNumber, ItemNumber, TupleId};
 use storage_readstream::ReadMode;
 
 use crate::checker::{Contents, check};
-use crate::rig::{self, Outcome, Rig, context};
-use crate::subject::{Element, Key, Row, Subject, Value, array, keys_of, numbers, wide};
+use crate::rig::{Outcome, Rig, context};
+use crate::subject::{Element, Key, Row, Subject, Value, keys_of, wide};
 
-/// Where the records start in the log's file.
-const LOG_HEADER_BYTES: u64 = 4096;
+/// The rows lie around 16 GB, where their numbers outgrow 32 bits.
+const FIRST_BLOCK: u32 = (1 << 21) - 20_000;
 
 struct Model {
     random: Rng,
@@ -24,13 +21,12 @@ struct Model {
     live: BTreeMap<TupleId, Row>,
     /// Deleted or rolled back, and perhaps still in the index.
     dead: BTreeMap<TupleId, Row>,
-    transaction: u64,
 }
 
 impl Model {
     /// Rows lie far apart, so that few make a posting tree of several pages.
     fn add_rows(&mut self, count: usize) -> Vec<(TupleId, Row)> {
-        let start = self.random.u32(..20_000);
+        let start = FIRST_BLOCK + self.random.u32(..20_000);
         let mut added = Vec::new();
         while added.len() < count {
             let id = TupleId {
@@ -77,7 +73,7 @@ impl Model {
 
     fn delete_rows(&mut self) {
         let (blocks, percent) = (
-            self.random.u32(..60_000),
+            FIRST_BLOCK + self.random.u32(..60_000),
             [5, 40, 100][self.random.usize(..3)],
         );
         let is_doomed =
@@ -157,7 +153,6 @@ fn run(seed: u64, coverage: &mut Coverage) -> Outcome {
         types: types.to_vec(),
         live: BTreeMap::new(),
         dead: BTreeMap::new(),
-        transaction: 3,
     };
     let mut rows = model.add_rows([0, 8000][seed as usize / 3 % 2]);
     rows.sort_by_key(|(id, _)| id.block);
@@ -166,7 +161,7 @@ fn run(seed: u64, coverage: &mut Coverage) -> Outcome {
     let built = check(&rig, types)?;
     assert_eq!((built.recorded_counts, built.free_pages), (built.counts, 0));
 
-    for _ in 0..14 {
+    for transaction in 4..18 {
         let subject = Subject::new(&rig, types)?;
         let (is_vacuum, is_crash) = (model.random.u32(..3) == 0, model.random.u32(..5) < 2);
         if is_vacuum {
@@ -177,42 +172,33 @@ fn run(seed: u64, coverage: &mut Coverage) -> Outcome {
         coverage.posting_levels = coverage.posting_levels.max(contents.posting_levels);
         coverage.half_merges += u32::from(contents.is_half_merged);
 
-        let writer = rig.store.writer();
-        let log = File::options()
-            .write(true)
-            .open(rig.store.folder().join("wal"))?;
-        if is_crash && is_pool_large {
-            writer.checkpoint()?;
-            log.set_len(LOG_HEADER_BYTES)?;
-        }
-        model.transaction += 1;
-        let context = context(&writer, model.transaction);
+        let count = model.random.usize(..if is_crash { 600 } else { 3000 });
+        let rows = model.add_rows(if is_vacuum { 0 } else { count });
         let mut free_pages = 0;
-        if is_vacuum {
-            let (removed, free) = subject.vacuum(context, model.dead.keys().copied())?;
-            assert_eq!(removed, dead_entries);
-            free_pages = free;
-        } else {
-            let count = model.random.usize(..if is_crash { 600 } else { 3000 });
-            for (id, row) in model.add_rows(count) {
-                subject.insert(context, id, &row)?;
-                if is_crash {
-                    model.dead.extend(model.live.remove_entry(&id));
-                }
+        let mut work = |rig: &Rig| {
+            let writer = rig.store.writer();
+            let context = context(&writer, transaction);
+            if is_vacuum {
+                let (removed, free) = subject.vacuum(context, model.dead.keys().copied())?;
+                assert_eq!(removed, dead_entries);
+                free_pages = free;
             }
-        }
-        drop(writer);
-
-        if !is_crash || is_pool_large {
-            rig.commit()?;
-        }
+            (rows.iter()).try_for_each(|(id, row)| subject.insert(context, *id, row))
+        };
         if is_crash {
-            if is_pool_large {
-                log.set_len(model.random.u64(LOG_HEADER_BYTES..=log.metadata()?.len()))?;
-            }
-            drop(subject);
-            rig = rig.crash()?;
-        } else if is_vacuum {
+            rig = match is_pool_large {
+                true => rig.crash_during(work, |steps| model.random.usize(..=steps))?,
+                false => work(&rig).and_then(|()| rig.crash())?,
+            };
+            (model.dead).extend(
+                rows.iter()
+                    .filter_map(|(id, _)| model.live.remove_entry(id)),
+            );
+            continue;
+        }
+        work(&rig)?;
+        rig.commit()?;
+        if is_vacuum {
             model.dead.clear();
             let (contents, _) = model.verify(&rig, &subject)?;
             assert_eq!((contents.pending_pages, contents.stray_pages), (0, 0));
@@ -249,129 +235,5 @@ fn the_index_matches_a_model() -> Outcome {
         key_levels >= 5 && posting_levels >= 2 && half_merges > 0,
         "{coverage:?}"
     );
-    Ok(())
-}
-
-#[test]
-fn a_posting_tree_grows_a_third_level_and_vanishes() -> Outcome {
-    // Distances of two bytes, and nearly as many leaves as the root can hold.
-    const ROWS: u32 = 3_130_000;
-    let id = |number: u32, item: u16| TupleId {
-        block: BlockNumber(number / 2),
-        item: ItemNumber(number as u16 % 2 * 200 + item),
-    };
-    let rig = Rig::new(16, ReadMode::Stream)?;
-    let subject = Subject::new(&rig, &[Type::Int4])?;
-    let writer = rig.store.writer();
-    let datum = array(&Type::Int4, &["7"])?;
-    let mut builder = subject.writer.build(context(&writer, 3), 0)?;
-    // Each block's rows come backwards.
-    (0..ROWS).try_for_each(|number| builder.add(&[Some(&datum)], id(number ^ 1, 1)))?;
-    builder.finish()?;
-    assert_eq!(check(&rig, &subject.types)?.posting_levels, 2);
-
-    let mut rows: Vec<TupleId> = (0..ROWS).map(|number| id(number, 1)).collect();
-    for number in (0..ROWS).filter(|number| number % 100_000 < 400) {
-        rows.push(id(number, 2));
-        subject.insert(context(&writer, 4), id(number, 2), &numbers([7]))?;
-    }
-    rows.sort();
-    let kept = rows.split_off(rows.len() * 2 / 3);
-    let (removed, _) = subject.vacuum(context(&writer, 5), rows.iter().copied())?;
-    let contents = check(&rig, &subject.types)?;
-    assert_eq!((removed, contents.posting_levels), (rows.len() as u64, 3));
-    assert!(contents.rows.values().eq([&kept]));
-
-    subject.vacuum(context(&writer, 6), kept)?;
-    assert_eq!(check(&rig, &subject.types)?.counts[1..], [1, 0, 1]);
-    Ok(())
-}
-
-#[test]
-fn a_row_cut_short_leaves_pages_that_vacuum_frees() -> Outcome {
-    let rig = Rig::new(1024, ReadMode::Stream)?;
-    let subject = Subject::new(&rig, &[Type::Int4])?;
-    subject.build(context(&rig.store.writer(), 3), [])?;
-    rig.store.writer().checkpoint()?;
-    subject.insert(
-        context(&rig.store.writer(), 4),
-        rig::row(1),
-        &numbers(0..2000),
-    )?;
-    rig.commit()?;
-    let log = File::options()
-        .write(true)
-        .open(rig.store.folder().join("wal"))?;
-    log.set_len(LOG_HEADER_BYTES + 20_000)?;
-
-    let rig = rig.crash()?;
-    let subject = Subject::new(&rig, &[Type::Int4])?;
-    let contents = check(&rig, &subject.types)?;
-    assert_eq!((contents.rows.len(), contents.stray_pages), (0, 2));
-    let (_, free) = subject.vacuum(context(&rig.store.writer(), 5), [])?;
-    assert_eq!(free, contents.counts[0] - 2);
-    assert_eq!(check(&rig, &subject.types)?.stray_pages, 0);
-    Ok(())
-}
-
-#[test]
-fn equal_elements_share_a_key_however_they_are_written() -> Outcome {
-    for (element_type, spellings) in [
-        (Type::Numeric, ["1.5", "1.50"]),
-        (Type::Float8, ["0", "-0"]),
-    ] {
-        let rig = Rig::new(16, ReadMode::Stream)?;
-        let subject = Subject::new(&rig, std::slice::from_ref(&element_type))?;
-        let writer = rig.store.writer();
-        let context = context(&writer, 3);
-        let [one, other, both] =
-            [&spellings[..1], &spellings[1..], &spellings].map(|texts| array(&element_type, texts));
-        let datums = [one?, other?, both?];
-        let mut builder = subject.writer.build(context, 0)?;
-        for (number, datum) in (0..).zip(&datums) {
-            builder.add(&[Some(datum)], rig::row(number))?;
-        }
-        builder.finish()?;
-        for (number, datum) in (3..).zip(&datums) {
-            (subject.writer).insert(context, &[Some(datum)], rig::row(number))?;
-        }
-        assert_eq!(subject.vacuum(context, (0..6).map(rig::row))?.0, 6);
-    }
-    Ok(())
-}
-
-#[test]
-fn oversized_and_malformed_keys_are_refused() -> Outcome {
-    let rig = Rig::new(16, ReadMode::Stream)?;
-    let subject = Subject::new(&rig, &[Type::Text])?;
-    let writer = rig.store.writer();
-    let (index, context, row) = (&subject.writer, context(&writer, 3), rig::row(0));
-    let text = |length: usize| array(&Type::Text, &["a".into(), "x".repeat(length)]);
-    let (longest, too_long, huge) = (text(2700)?, text(2701)?, text(70_000)?);
-
-    let mut builder = index.build(context, 0)?;
-    for datum in [&too_long, &huge] {
-        let result = index.build(context, 0)?.add(&[Some(datum)], row);
-        assert!(matches!(result, Err(Error::KeyTooLarge { .. })));
-    }
-    builder.add(&[Some(&longest)], row)?;
-    builder.finish()?;
-    index.check_size(&[Some(&longest)])?;
-    for result in [
-        index.check_size(&[Some(&too_long)]),
-        index.insert(context, &[Some(&too_long)], row),
-    ] {
-        assert!(matches!(
-            result,
-            Err(Error::KeyTooLarge {
-                bytes: 2720,
-                bytes_max: 2712
-            })
-        ));
-    }
-    let result = index.insert(context, &[Some(&longest[..100])], row);
-    assert!(matches!(result, Err(Error::MalformedKey { .. })));
-    let contents = check(&rig, &subject.types)?;
-    assert_eq!((contents.rows.len(), contents.pending_pages), (2, 0));
     Ok(())
 }
