@@ -5,7 +5,7 @@ use std::fmt::Debug;
 use crate::Error;
 
 /// A transaction's 32-bit number. Numbers wrap around, so they have no order.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct TransactionId(pub u32);
 
 impl TransactionId {

@@ -35,7 +35,8 @@ pub struct Estimate {
 }
 
 impl Estimate {
-    fn tuple_count(&self, blocks: u32, scanned: u32, live: u64) -> i64 {
+    /// The live tuples of a heap of `blocks` pages, given those on the pages that were scanned.
+    pub fn tuple_count(&self, blocks: u32, scanned: u32, live: u64) -> i64 {
         let (all, seen, live) = (f64::from(blocks), f64::from(scanned), live as f64);
         let recorded: f64 = f64::from(self.tuples);
         let is_small_sample: bool = scanned == 1 || (self.pages == blocks && seen < all * 0.02);

@@ -1,11 +1,12 @@
-//! Tables in PostgreSQL's heap format: tuples, their visibility, TOAST, scans and statistics.
+//! Tables in PostgreSQL's heap format: tuples, their visibility, TOAST, scans, changes, vacuum
+//! and statistics.
 //!
 //! Reading changes nothing. PostgreSQL writes hint bits and prunes as it reads; here the outcomes
 //! of transactions are cached instead.
 //!
 //! A [`Heap`] knows only tuples. A [`Scan`] of it chooses which to visit: all of them, those of a
 //! bitmap, or those that an index names. A [`Table`] adds the columns, and its [`Cursor`] turns a
-//! scan's tuples into rows.
+//! scan's tuples into rows. A [`TableWriter`] changes them.
 
 mod approximate;
 mod heap;
@@ -16,9 +17,13 @@ mod scan;
 mod statistics;
 mod tuple;
 mod visibility;
+mod write;
 
 pub use approximate::{ApproximateStatistics, Estimate, HeapMaps};
 pub use heap::Heap;
-pub use row::{Attribute, Cursor, Row, Selection, Table, Toast};
+pub use row::{Attribute, Cursor, Projection, Row, Selection, Table, Toast};
 pub use scan::{Direction, Scan};
 pub use tuple::HeapTuple;
+pub use write::{
+    COLUMNS_MAX, HeapVacuum, HeapWriter, Insertion, TableWriter, ToastWriter, Tuples, Updated,
+};

@@ -10,6 +10,13 @@ use storage_readstream::{Error, Pin, ResourceOwner, Strategy};
 /// The visibility map has two bits for each heap page, of which the lower means "all visible".
 const VISIBILITY_BLOCKS_PER_PAGE: u32 = 4 * (PAGE_SIZE - PAGE_HEADER_SIZE) as u32;
 
+/// The page of the visibility map, the offset on it and the shift of the bits for a heap block.
+pub(crate) fn locate_visibility_bits(block: BlockNumber) -> (BlockNumber, usize, usize) {
+    let position: usize = (block.0 % VISIBILITY_BLOCKS_PER_PAGE) as usize;
+    let page: BlockNumber = BlockNumber(block.0 / VISIBILITY_BLOCKS_PER_PAGE);
+    (page, PAGE_HEADER_SIZE + position / 4, 2 * (position % 4))
+}
+
 /// Reads bytes of one map, keeping the latest page pinned.
 pub(crate) struct MapReader<'a> {
     owner: &'a ResourceOwner,
@@ -28,10 +35,8 @@ impl<'a> MapReader<'a> {
 
     /// Asks a visibility map about a heap block.
     pub fn is_all_visible(&mut self, block: BlockNumber) -> Result<bool, Error> {
-        let position: usize = (block.0 % VISIBILITY_BLOCKS_PER_PAGE) as usize;
-        let page: BlockNumber = BlockNumber(block.0 / VISIBILITY_BLOCKS_PER_PAGE);
-        let byte: u8 = self.byte(page, PAGE_HEADER_SIZE + position / 4)?;
-        Ok(byte >> (2 * (position % 4)) & 1 != 0)
+        let (page, offset, shift) = locate_visibility_bits(block);
+        Ok(self.byte(page, offset)? >> shift & 1 != 0)
     }
 
     /// Asks a free-space map about a heap block. The answer is coarse, and may be stale.

@@ -75,6 +75,26 @@ impl<'page> HeapPage<'page> {
         })
     }
 
+    /// Visits the same tuples, each with the root of its HOT chain.
+    #[inline]
+    pub fn for_each_root(
+        self,
+        judge: &mut Judge<'_>,
+        mut visit: impl FnMut(ItemNumber, HeapTuple<'page>) -> Result<(), Fault>,
+    ) -> Result<(), Fault> {
+        for (index, &pointer) in self.0.line_pointers().iter().enumerate() {
+            let root: ItemNumber = ItemNumber::from_index(index);
+            let is_root: bool = match pointer.state() {
+                ItemState::Normal => !self.tuple_at(root, pointer)?.is_heap_only(),
+                state => state == ItemState::Redirect,
+            };
+            if is_root && let Some((_, tuple)) = self.visible_version(root, judge)? {
+                visit(root, tuple)?;
+            }
+        }
+        Ok(())
+    }
+
     /// Counts them. On an all-visible page that takes only the line pointers.
     #[inline]
     pub fn count_visible(self, judge: &mut Judge<'_>) -> Result<u64, Fault> {
@@ -159,7 +179,7 @@ impl<'page> HeapPage<'page> {
     }
 
     #[inline]
-    fn tuple_at(
+    pub fn tuple_at(
         self,
         item: ItemNumber,
         pointer: LinePointer,
@@ -170,6 +190,18 @@ impl<'page> HeapPage<'page> {
         })
     }
 
+    /// The tuple at `item`, which must have one.
+    pub fn tuple(self, item: ItemNumber) -> Result<HeapTuple<'page>, PageFault> {
+        match self.0.line_pointers().get(item.index()) {
+            Some(&pointer) if pointer.state() == ItemState::Normal => self.tuple_at(item, pointer),
+            _ => Err(PageFault::Item {
+                item,
+                problem: "a row should be there, but is not",
+            }),
+        }
+    }
+
+    #[inline]
     pub fn free_space(self, rule: FreeSpaceRule) -> u64 {
         if rule == FreeSpaceRule::Usable && self.is_out_of_line_pointers() {
             return 0;

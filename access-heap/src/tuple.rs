@@ -6,26 +6,32 @@
 //! ```
 
 use access_common::{Fields, TransactionId};
-use storage_page::TupleId;
+use storage_page::{ItemNumber, Page, PageFault, TupleId};
 
-const HEADER_SIZE: usize = 23;
+use infomask::*;
 
-const HAS_NULLS: u16 = 0x0001;
+pub(crate) const HEADER_SIZE: usize = 23;
 
 /// The bits of `t_infomask2`.
 const COLUMN_COUNT: u16 = 0x07FF;
 const HOT_UPDATED: u16 = 0x4000;
+const HEAP_ONLY: u16 = 0x8000;
 
-/// The bits of `t_infomask` that decide visibility.
+/// The bits of `t_infomask`.
 pub(crate) mod infomask {
+    pub const HAS_NULLS: u16 = 0x0001;
+    pub const HAS_VARIABLE_WIDTH: u16 = 0x0002;
+    pub const HAS_EXTERNAL: u16 = 0x0004;
     pub const XMAX_KEY_SHARE_LOCK: u16 = 0x0010;
     pub const XMAX_EXCLUSIVE_LOCK: u16 = 0x0040;
     pub const XMAX_LOCK_ONLY: u16 = 0x0080;
     pub const XMIN_COMMITTED: u16 = 0x0100;
     pub const XMIN_INVALID: u16 = 0x0200;
+    pub const XMIN_FROZEN: u16 = XMIN_COMMITTED | XMIN_INVALID;
     pub const XMAX_COMMITTED: u16 = 0x0400;
     pub const XMAX_INVALID: u16 = 0x0800;
     pub const XMAX_IS_MULTI: u16 = 0x1000;
+    pub const UPDATED: u16 = 0x2000;
     pub const MOVED_OFF: u16 = 0x4000;
     pub const MOVED_IN: u16 = 0x8000;
 }
@@ -79,6 +85,17 @@ impl<'a> HeapTuple<'a> {
         (self.infomask2() & HOT_UPDATED != 0).then(|| TupleId::from_bytes(ctid))
     }
 
+    /// Whether it is a later version in a HOT chain, which no index entry leads to directly.
+    #[inline]
+    pub(crate) fn is_heap_only(self) -> bool {
+        self.infomask2() & HEAP_ONLY != 0
+    }
+
+    #[inline]
+    pub(crate) fn is_frozen(self) -> bool {
+        self.infomask() & XMIN_FROZEN == XMIN_FROZEN
+    }
+
     #[inline]
     pub(crate) fn bytes(self) -> &'a [u8] {
         self.bytes
@@ -118,5 +135,58 @@ impl<'a> HeapTuple<'a> {
     #[inline]
     fn word(self, offset: usize) -> u32 {
         bytemuck::pod_read_unaligned(&self.header[offset..offset + 4])
+    }
+}
+
+/// The header of a tuple on a page that is being changed.
+pub(crate) struct HeaderEditor<'page>(&'page mut [u8; HEADER_SIZE]);
+
+impl<'page> HeaderEditor<'page> {
+    const INFOMASK2: usize = 18;
+    const INFOMASK: usize = 20;
+
+    #[inline]
+    pub fn of(page: &'page mut Page, item: ItemNumber) -> Result<Self, PageFault> {
+        let problem: &str = "it is too short for a tuple";
+        let header: Option<&mut [u8; HEADER_SIZE]> = page.item_mut(item.index())?.first_chunk_mut();
+        header.map(Self).ok_or(PageFault::Item { item, problem })
+    }
+
+    /// Completes a tuple that has just been placed at `own`.
+    #[inline]
+    pub fn stamp_inserted(&mut self, inserter: TransactionId, own: TupleId) {
+        self.0[..4].copy_from_slice(&inserter.0.to_le_bytes());
+        self.0[12..18].copy_from_slice(&own.to_bytes());
+    }
+
+    /// Marks it as an update's new version.
+    pub fn mark_successor(&mut self, is_hot: bool) {
+        self.set_flags(Self::INFOMASK, UPDATED, true);
+        self.set_flags(Self::INFOMASK2, HEAP_ONLY, is_hot);
+    }
+
+    /// `next` is the row's new version, or the tuple itself if there is none.
+    pub fn stamp_deleted(&mut self, deleter: TransactionId, next: TupleId, is_hot: bool) {
+        self.0[4..8].copy_from_slice(&deleter.0.to_le_bytes());
+        self.0[12..18].copy_from_slice(&next.to_bytes());
+        self.set_flags(Self::INFOMASK, XMAX_INVALID, deleter == TransactionId(0));
+        self.set_flags(Self::INFOMASK2, HOT_UPDATED, is_hot);
+    }
+
+    /// Forgets a delete or update that aborted.
+    pub fn undelete(&mut self, own: TupleId) {
+        self.stamp_deleted(TransactionId(0), own, false);
+    }
+
+    #[inline]
+    pub fn freeze(&mut self) {
+        self.set_flags(Self::INFOMASK, XMIN_FROZEN, true);
+    }
+
+    #[inline]
+    fn set_flags(&mut self, offset: usize, flags: u16, are_set: bool) {
+        let others: u16 = u16::from_le_bytes([self.0[offset], self.0[offset + 1]]) & !flags;
+        let mask: u16 = if are_set { others | flags } else { others };
+        self.0[offset..offset + 2].copy_from_slice(&mask.to_le_bytes());
     }
 }

@@ -16,13 +16,14 @@ const WORD_LENGTH: usize = 4;
 pub struct Compressed<'a> {
     method: Method,
     datum_length: u32,
-    input: &'a [u8],
+    /// With the word that gives the other two.
+    bytes: &'a [u8],
 }
 
 #[derive(Clone, Copy, Debug)]
 enum Method {
-    Pglz = 0,
-    Lz4 = 1,
+    Pglz,
+    Lz4,
 }
 
 impl Method {
@@ -38,8 +39,8 @@ impl Method {
 impl<'a> Compressed<'a> {
     /// Reads the bytes after a compressed value's varlena header, which is also what the chunks of
     /// a compressed external value hold.
-    pub fn parse(mut bytes: &'a [u8]) -> Result<Self, MalformedValue> {
-        let header = take_word(&mut bytes)?;
+    pub fn parse(bytes: &'a [u8]) -> Result<Self, MalformedValue> {
+        let header = take_word(&mut &*bytes)?;
         let method = match header >> 30 {
             0 => Method::Pglz,
             1 => Method::Lz4,
@@ -48,7 +49,7 @@ impl<'a> Compressed<'a> {
         Ok(Self {
             method,
             datum_length: header & LENGTH_MASK,
-            input: bytes,
+            bytes,
         })
     }
 
@@ -68,29 +69,27 @@ impl<'a> Compressed<'a> {
         fits
     }
 
-    /// How many bytes [`Compressed::write`] appends.
-    pub(super) fn stored_length(&self) -> usize {
-        WORD_LENGTH + self.input.len()
+    /// What it was parsed from.
+    pub fn bytes(&self) -> &'a [u8] {
+        self.bytes
     }
 
-    /// The inverse of [`Compressed::parse`].
-    pub(super) fn write(&self, out: &mut Vec<u8>) {
-        let word: u32 = (self.method as u32) << 30 | self.datum_length;
-        out.extend_from_slice(&word.to_le_bytes());
-        out.extend_from_slice(self.input);
+    /// The length of the datum.
+    pub fn datum_length(&self) -> usize {
+        self.datum_length as usize
     }
 
     /// Appends the datum to `out`, or on failure leaves `out` as it was.
     pub fn decompress_into(&self, out: &mut Vec<u8>) -> Result<(), MalformedValue> {
-        let length = self.datum_length as usize;
-        if length.div_ceil(self.method.expansion_max()) > self.input.len() {
+        let (length, input) = (self.datum_length(), &self.bytes[WORD_LENGTH..]);
+        if length.div_ceil(self.method.expansion_max()) > input.len() {
             return Err(MalformedValue("compressed value claims an impossible size"));
         }
         let start = out.len();
         out.resize(start + length, 0);
         let written = match self.method {
-            Method::Pglz => pglz::decompress(self.input, &mut out[start..]),
-            Method::Lz4 => lz4_flex::block::decompress_into(self.input, &mut out[start..]).ok(),
+            Method::Pglz => pglz::decompress(input, &mut out[start..]),
+            Method::Lz4 => lz4_flex::block::decompress_into(input, &mut out[start..]).ok(),
         };
         if written != Some(length) {
             out.truncate(start);

@@ -89,7 +89,7 @@ impl<'a> Varlena<'a> {
             }
             Self::Compressed(compressed) => {
                 out.extend_from_slice(&(header | 2).to_le_bytes());
-                compressed.write(out);
+                out.extend_from_slice(compressed.bytes());
             }
             Self::External(pointer) => pointer.write(out),
         }
@@ -101,7 +101,7 @@ impl<'a> Varlena<'a> {
         match self {
             Self::Plain(datum) if datum.len() <= SHORT_PAYLOAD_MAX => 1 + datum.len(),
             Self::Plain(datum) => HEADER_LENGTH + datum.len(),
-            Self::Compressed(compressed) => HEADER_LENGTH + compressed.stored_length(),
+            Self::Compressed(compressed) => HEADER_LENGTH + compressed.bytes().len(),
             Self::External(_) => EXTERNAL_LENGTH,
         }
     }

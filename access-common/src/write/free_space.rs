@@ -91,11 +91,10 @@ impl FreeSpaceMap {
         address: Address,
         leaves: &[(u32, u8)],
     ) -> Result<Option<Draft<'a>>, Error> {
-        let mut draft: Draft<'a> = match address.block().0 < self.file.block_count()? {
-            true => writer.edit(&self.file, address.block())?,
-            false if leaves.iter().all(|leaf| leaf.1 == 0) => return Ok(None),
-            false => writer.blank(&self.file, address.block())?,
-        };
+        if address.block().0 >= self.file.block_count()? && leaves.iter().all(|leaf| leaf.1 == 0) {
+            return Ok(None);
+        }
+        let mut draft: Draft<'a> = writer.edit_or_blank(&self.file, address.block())?;
         if draft.is_new() {
             draft.format(());
         }

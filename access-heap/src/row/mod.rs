@@ -2,6 +2,7 @@
 
 mod cursor;
 mod decoder;
+mod projection;
 mod toast;
 
 use std::sync::Arc;
@@ -10,6 +11,7 @@ use access_common::value::Layout;
 use access_common::{ChunkIndex, ScanKey};
 
 pub use cursor::{Cursor, Row};
+pub use projection::Projection;
 
 use crate::Heap;
 

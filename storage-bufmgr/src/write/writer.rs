@@ -35,7 +35,7 @@ impl State {
 /// The sole right to change a [`Store`], until it is dropped.
 ///
 /// Since nobody else changes pages, what the writer has read stays true until it applies a draft. It
-/// must hold no content lock while it does that.
+/// must not hold that page's content lock while it does so.
 #[derive(Debug)]
 pub struct Writer<'store> {
     store: &'store Store,
@@ -90,6 +90,18 @@ impl<'store> Writer<'store> {
         block: BlockNumber,
     ) -> Result<Draft<'a>, Error> {
         self.blank_under(file, block, Strategy::BulkRead)
+    }
+
+    /// A draft of a page of a fork that grows on demand: [blank](Self::blank) if it ends before `block`.
+    pub fn edit_or_blank<'a>(
+        &'a self,
+        file: &'a PoolFile,
+        block: BlockNumber,
+    ) -> Result<Draft<'a>, Error> {
+        match block.0 < file.block_count()? {
+            true => self.edit(file, block),
+            false => self.blank(file, block),
+        }
     }
 
     /// A [blank](Self::blank) draft of a new last page.

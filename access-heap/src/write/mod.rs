@@ -1,0 +1,118 @@
+//! Changing a heap.
+//!
+//! Nothing is overwritten: an insert stamps a tuple with its transaction, a delete stamps it again, and
+//! an update does both. A transaction that aborts needs no undoing, since nobody believes its stamps.
+//! Space comes back when a page is pruned or vacuumed.
+//!
+//! A [`HeapWriter`] handles tuples as they are stored. A [`TableWriter`] knows their columns, and moves
+//! long values to and from the TOAST table.
+
+mod change;
+mod form;
+mod insert;
+mod prune;
+mod table;
+mod toast;
+mod vacuum;
+mod visibility_map;
+
+use std::cell::Cell;
+
+use access_common::write::{FreeSpaceMap, WriteContext};
+use access_common::{Error, inspect};
+use storage_page::{BlockNumber, PAGE_SIZE, Page, PageHeader, TupleId};
+use storage_readstream::{Draft, Pin, PoolFile};
+
+pub use form::{COLUMNS_MAX, Tuples};
+pub use insert::Insertion;
+pub use table::{TableWriter, Updated};
+pub use toast::ToastWriter;
+pub use vacuum::HeapVacuum;
+
+use crate::page::HeapPage;
+use crate::{Heap, HeapTuple, Scan};
+use visibility_map::VisibilityMap;
+
+/// The pages from which a number of rows is estimated.
+const SAMPLE_BLOCKS: u32 = 64;
+
+/// A heap that can be changed.
+#[derive(Debug)]
+pub struct HeapWriter {
+    heap: Heap,
+    visibility: VisibilityMap,
+    free_space: FreeSpaceMap,
+    /// What inserts leave free on each page, for updates.
+    reserved_bytes: usize,
+    /// The page that took the latest insert.
+    target: Cell<Option<BlockNumber>>,
+}
+
+impl HeapWriter {
+    /// A writer for `heap` and its two maps. Inserts fill pages to `fillfactor` percent.
+    ///
+    /// The heap must see every transaction that has not aborted as committed, the writer's own too.
+    pub fn new(heap: Heap, visibility: PoolFile, free_space: PoolFile, fillfactor: u8) -> Self {
+        Self {
+            heap,
+            visibility: VisibilityMap::new(visibility),
+            free_space: FreeSpaceMap::new(free_space),
+            reserved_bytes: PAGE_SIZE * 100_usize.saturating_sub(fillfactor.into()) / 100,
+            target: Cell::new(None),
+        }
+    }
+
+    /// The heap, as the writer sees it.
+    pub fn heap(&self) -> &Heap {
+        &self.heap
+    }
+
+    /// About how many live rows it has, from a sample of its pages.
+    pub fn estimate_rows(&self, context: WriteContext<'_>) -> Result<u64, Error> {
+        let blocks: u32 = self.heap.main.block_count();
+        let sampled: u32 = blocks.min(SAMPLE_BLOCKS);
+        let mut scan: Scan<'_> = self.heap.sample_scan(context.writer.owner(), sampled, 0);
+        let mut rows: u64 = 0;
+        let mut count = |_, _: HeapTuple<'_>, _| {
+            rows += 1;
+            Ok(())
+        };
+        while scan.next_page(&mut count)? {}
+        Ok(rows * u64::from(blocks) / u64::from(sampled.max(1)))
+    }
+
+    /// Whether the row that an index entry leads to has a version that is not deleted.
+    pub fn is_live(&self, context: WriteContext<'_>, root: TupleId) -> Result<bool, Error> {
+        let pin: Pin<'_> = self.heap.main.pin(context.writer.owner(), root.block)?;
+        inspect(&pin, |page: &Page| {
+            let page: HeapPage<'_> = HeapPage::parse(page)?;
+            Ok(page
+                .visible_version(root.item, &mut self.heap.judge())?
+                .is_some())
+        })
+    }
+
+    fn edit<'a>(
+        &'a self,
+        context: WriteContext<'a>,
+        block: BlockNumber,
+    ) -> Result<Draft<'a>, Error> {
+        let mut draft: Draft<'a> = context.writer.edit(self.heap.main.file(), block)?;
+        if draft.is_new() {
+            draft.format(());
+        }
+        HeapPage::parse(&draft).map_err(|fault| draft.damage(fault))?;
+        Ok(draft)
+    }
+
+    /// Applies a change that not every snapshot sees. If the page was all-visible, the map stops saying
+    /// so in the same step.
+    fn apply<'a>(&'a self, context: WriteContext<'a>, mut draft: Draft<'a>) -> Result<(), Error> {
+        let mut map: Option<Draft<'a>> = None;
+        if draft.header().pd_flags & PageHeader::ALL_VISIBLE != 0 {
+            draft.header_mut().pd_flags &= !PageHeader::ALL_VISIBLE;
+            map = Some(self.visibility.cleared(context.writer, draft.block())?);
+        }
+        Ok(context.writer.apply([draft].into_iter().chain(map))?)
+    }
+}

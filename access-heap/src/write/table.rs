@@ -1,0 +1,206 @@
+//! Inserting, updating and deleting rows, long values included. The indexes are the caller's job.
+
+use std::sync::Arc;
+
+use access_common::value::{Layout, Varlena};
+use access_common::write::{IndexValues, WriteContext};
+use access_common::{Error, Fault, Fields, inspect};
+use storage_page::{Page, PageFault, TupleId};
+use storage_readstream::Pin;
+
+use super::insert::Inserter;
+use super::toast::{ROW_BYTES_TARGET, form_to_fit};
+use super::{HeapWriter, Insertion, ToastWriter, Tuples};
+use crate::page::HeapPage;
+use crate::{Attribute, HeapTuple, Table, Toast};
+
+/// A table that can be changed.
+#[derive(Debug)]
+pub struct TableWriter {
+    heap: HeapWriter,
+    toast: Option<ToastWriter>,
+    layouts: Vec<Layout>,
+    table: Table,
+}
+
+/// Where an update has put a row's new version.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Updated {
+    /// Its address.
+    pub row: TupleId,
+    /// Whether the old index entries lead to it. If not, every index needs a new one.
+    pub is_hot: bool,
+}
+
+impl TableWriter {
+    /// A writer for a table with these columns. Without `toast`, long values can only be compressed.
+    pub fn new(heap: HeapWriter, toast: Option<ToastWriter>, layouts: Vec<Layout>) -> Self {
+        let table: Table = Table {
+            heap: heap.heap.clone(),
+            attributes: (layouts.iter().map(|&layout| Attribute {
+                layout,
+                missing: None,
+            }))
+            .collect(),
+            toast: toast.as_ref().map(|toast: &ToastWriter| Toast {
+                heap: toast.heap.heap.clone(),
+                index: Arc::clone(&toast.chunks),
+            }),
+        };
+        Self {
+            heap,
+            toast,
+            layouts,
+            table,
+        }
+    }
+
+    /// The table to read, with all changes so far.
+    pub fn table(&self) -> &Table {
+        &self.table
+    }
+
+    /// Its heap.
+    pub fn heap(&self) -> &HeapWriter {
+        &self.heap
+    }
+
+    /// Its TOAST table.
+    pub fn toast(&self) -> Option<&ToastWriter> {
+        self.toast.as_ref()
+    }
+
+    /// Inserts tuples with the table's columns, and appends their addresses to `rows`. After an error,
+    /// those tell which tuple caused it.
+    pub fn insert(
+        &self,
+        context: WriteContext<'_>,
+        tuples: &Tuples,
+        insertion: Insertion,
+        rows: &mut Vec<TupleId>,
+    ) -> Result<(), Error> {
+        let mut inserter: Inserter<'_> = Inserter::new(&self.heap, context, insertion);
+        let mut shortened: Tuples = Tuples::default();
+        for mut tuple in tuples.iter() {
+            if tuple.length() > ROW_BYTES_TARGET {
+                let fields: Vec<Option<Varlena<'_>>> =
+                    self.fields_of(tuple).expect("it was formed for this table");
+                tuple = self.form(context, insertion, &fields, &mut shortened)?;
+            }
+            rows.push(inserter.insert(tuple, |_| ())?);
+        }
+        inserter.finish()
+    }
+
+    /// Gives the live row at `row` new datums for some columns. `is_indexed` says which columns some
+    /// index is on.
+    pub fn update(
+        &self,
+        context: WriteContext<'_>,
+        row: TupleId,
+        changes: &[(usize, Option<&[u8]>)],
+        is_indexed: impl Fn(usize) -> bool,
+    ) -> Result<Updated, Error> {
+        self.with_tuple(context, row, |old: HeapTuple<'_>| {
+            let mut fields: Vec<Option<Varlena<'_>>> = self.fields_of(old)?;
+            let mut keeps_keys: bool = true;
+            let mut replaced: Vec<Option<Varlena<'_>>> = Vec::new();
+            for &(column, datum) in changes {
+                let old: Option<Varlena<'_>> =
+                    std::mem::replace(&mut fields[column], datum.map(Varlena::Plain));
+                keeps_keys &= !is_indexed(column) || is_same(old, datum);
+                replaced.push(old);
+            }
+            let mut formed: Tuples = Tuples::default();
+            let new: HeapTuple<'_> =
+                self.form(context, Insertion::Ordinary, &fields, &mut formed)?;
+            self.delete_values(context, replaced)?;
+            Ok(self.heap.replace(context, row, new, keeps_keys)?)
+        })
+    }
+
+    /// Deletes live rows. It is quickest when those of one page come together.
+    pub fn delete(&self, context: WriteContext<'_>, rows: &[TupleId]) -> Result<(), Error> {
+        if (self.toast.as_ref()).is_some_and(|toast| toast.heap.heap.main.block_count() > 0) {
+            for &row in rows {
+                self.with_tuple(context, row, |tuple: HeapTuple<'_>| {
+                    Ok(self.delete_values(context, self.fields_of(tuple)?)?)
+                })?;
+            }
+        }
+        self.heap.delete(context, rows)
+    }
+
+    /// Shows the datums of `columns` in the tuple at `row` to `look`, with no lock held.
+    pub fn with_values<T>(
+        &self,
+        context: WriteContext<'_>,
+        row: TupleId,
+        columns: &[usize],
+        look: impl FnOnce(&IndexValues<'_>) -> T,
+    ) -> Result<T, Error> {
+        self.with_tuple(context, row, |tuple: HeapTuple<'_>| {
+            (self.table.projection(context.writer.owner(), columns)).with_values(tuple, look)
+        })
+    }
+
+    /// Shows `work` a copy of the tuple at `row`, so that it can change pages.
+    fn with_tuple<T>(
+        &self,
+        context: WriteContext<'_>,
+        row: TupleId,
+        work: impl FnOnce(HeapTuple<'_>) -> Result<T, Fault>,
+    ) -> Result<T, Error> {
+        let pin: Pin<'_> = self.heap.heap.main.pin(context.writer.owner(), row.block)?;
+        let bytes: Vec<u8> = inspect(&pin, |page: &Page| {
+            Ok(HeapPage::parse(page)?.tuple(row.item)?.bytes().to_vec())
+        })?;
+        drop(pin);
+        work(HeapTuple::parse(&bytes).expect("it parsed on its page"))
+            .map_err(|fault: Fault| self.table.damage(row, fault))
+    }
+
+    fn fields_of<'t>(&self, tuple: HeapTuple<'t>) -> Result<Vec<Option<Varlena<'t>>>, PageFault> {
+        let mut fields: Fields<'t> = tuple.fields();
+        (self.layouts.iter().map(|&layout| fields.next_field(layout))).collect()
+    }
+
+    fn form<'out>(
+        &self,
+        context: WriteContext<'_>,
+        insertion: Insertion,
+        fields: &[Option<Varlena<'_>>],
+        out: &'out mut Tuples,
+    ) -> Result<HeapTuple<'out>, Error> {
+        out.clear();
+        form_to_fit(
+            context,
+            self.toast.as_ref(),
+            insertion,
+            (&self.layouts, fields),
+            out,
+        )?;
+        Ok(out.iter().next().expect("one was formed"))
+    }
+
+    fn delete_values(
+        &self,
+        context: WriteContext<'_>,
+        fields: Vec<Option<Varlena<'_>>>,
+    ) -> Result<(), Error> {
+        fields
+            .into_iter()
+            .try_for_each(|field| match (field, &self.toast) {
+                (Some(Varlena::External(pointer)), Some(toast)) => toast.delete(context, pointer),
+                _ => Ok(()),
+            })
+    }
+}
+
+/// A value that is not stored plainly counts as changed, which costs only an index entry.
+fn is_same(stored: Option<Varlena<'_>>, datum: Option<&[u8]>) -> bool {
+    match stored {
+        None => datum.is_none(),
+        Some(stored) => matches!(stored, Varlena::Plain(old) if Some(old) == datum),
+    }
+}
