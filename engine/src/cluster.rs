@@ -1,84 +1,153 @@
-//! A data directory, with the one pool that all its databases share.
+//! A directory of either kind, with the one pool that all its databases share.
 
 use std::path::Path;
 use std::sync::Arc;
 
-use pgdata::{DataDirectory, DatabaseEntry, DirectoryState};
-use storage_readstream::BufferPool;
+use pgdata::{Catalog, DataDirectory, DatabaseEntry, DirectoryState, Encoding, Version};
+use storage_readstream::{BufferPool, Store};
+use storage_smgr::{FileSystem, LockMode};
 
+use crate::embedded::folder::{self, Folder};
+use crate::embedded::{Embedded, catalog};
 use crate::{Database, Error, Options, names};
 
 /// The database that `initdb` makes for connecting to.
 const MAINTENANCE_DATABASE: &str = "postgres";
 
+/// The only database in a Millrace folder.
+const EMBEDDED_DATABASE: &str = "millrace";
+
 #[derive(Debug)]
 pub(crate) struct Shared {
-    pub directory: DataDirectory,
+    pub directory: Directory,
     pub pool: BufferPool,
     pub options: Options,
-    databases: Vec<DatabaseEntry>,
 }
 
-/// All the databases of one data directory. For just one, [`Database::open`] is shorter.
+#[derive(Debug)]
+pub(crate) enum Directory {
+    Postgres(DataDirectory, Vec<DatabaseEntry>),
+    Millrace(Box<Embedded>),
+}
+
+/// All the databases of one directory. For just one, [`Database::open`] is shorter.
 #[derive(Clone, Debug)]
 pub struct Cluster(pub(crate) Arc<Shared>);
 
 impl Cluster {
-    /// Opens a PostgreSQL data directory, read-only.
+    /// Opens a PostgreSQL data directory, read-only, or the folder of a Millrace database.
     pub fn open(path: impl AsRef<Path>, options: Options) -> Result<Self, Error> {
-        // No checkpoint would mend what keeps a directory from opening at all.
-        let directory: DataDirectory = DataDirectory::open(path.as_ref())
-            .map_err(|cause| Error::from_directory(cause, DirectoryState::Consistent))?;
+        let path: &Path = path.as_ref();
+        let file_system: &Arc<dyn FileSystem> = &options.pool.storage.file_system;
+        let folder: Folder = match folder::is_marked(&**file_system, path) {
+            false => return Self::open_postgres(path, options),
+            true if options.read_only => Self::lock_recovered(path, &options)?,
+            true => Folder::open(file_system, path, LockMode::Exclusive)?,
+        };
+        Self::of_folder(folder, options)
+    }
+
+    fn open_postgres(path: &Path, options: Options) -> Result<Self, Error> {
+        let directory: DataDirectory = DataDirectory::open(path).map_err(|cause| match cause {
+            pgdata::Error::NotDataDirectory { path, reason } => Error::NotDatabase { path, reason },
+            // No checkpoint would mend what keeps a directory from opening at all.
+            cause => Error::from_directory(cause, DirectoryState::Consistent),
+        })?;
         let pool: BufferPool = BufferPool::new(directory.adapt(options.pool.clone()))?;
-        let databases: Vec<DatabaseEntry> =
-            directory
-                .databases(&pool, &options.for_method(None))
-                .map_err(|cause| Error::from_directory(cause, directory.state()))?;
+        let databases: Vec<DatabaseEntry> = (directory.databases(&pool, &options.for_method(None)))
+            .map_err(|cause| Error::from_directory(cause, directory.state()))?;
+        let directory: Directory = Directory::Postgres(directory, databases);
         Ok(Self(Arc::new(Shared {
             directory,
             pool,
             options,
-            databases,
         })))
+    }
+
+    /// Locks a Millrace folder for reading, once its files hold everything.
+    fn lock_recovered(path: &Path, options: &Options) -> Result<Folder, Error> {
+        let file_system: &Arc<dyn FileSystem> = &options.pool.storage.file_system;
+        loop {
+            let folder: Folder = Folder::open(file_system, path, LockMode::Shared)?;
+            if !Store::needs_recovery(&**file_system, path)? {
+                return Ok(folder);
+            }
+            drop(folder);
+            let folder: Folder = Folder::open(file_system, path, LockMode::Exclusive)?;
+            let recover = || {
+                Self::of_folder(folder, options.clone())?
+                    .database(None)?
+                    .close()
+            };
+            recover().map_err(|cause: Error| Error::Recovery {
+                path: path.to_owned(),
+                cause: Box::new(cause),
+            })?;
+        }
+    }
+
+    pub(crate) fn of_folder(folder: Folder, options: Options) -> Result<Self, Error> {
+        let embedded: Embedded = Embedded::open(folder, &options)?;
+        let cluster: Self = Self(Arc::new(Shared {
+            pool: embedded.pool.clone(),
+            directory: Directory::Millrace(Box::new(embedded)),
+            options,
+        }));
+        let database: Database = cluster.database(None)?;
+        let catalog: catalog::Catalog = catalog::Catalog::read(&database.begin_read())?;
+        database.embedded()?.start(catalog)?;
+        Ok(cluster)
     }
 
     /// The names of its databases, in order, templates included.
     pub fn database_names(&self) -> impl Iterator<Item = &str> {
-        self.0
-            .databases
+        let embedded: Option<&str> =
+            matches!(self.0.directory, Directory::Millrace(_)).then_some(EMBEDDED_DATABASE);
+        let names = self
+            .postgres_databases()
             .iter()
-            .map(|database| database.name.as_str())
+            .map(|database| database.name.as_str());
+        names.chain(embedded)
     }
 
-    /// Opens the database with exactly this name. Without one, it takes the only database that a user
-    /// made, or else `postgres`.
-    pub fn database(&self, name: Option<&str>) -> Result<Database, Error> {
-        let name: &str = name.unwrap_or_else(|| self.default_database_name());
-        match self
-            .0
-            .databases
-            .iter()
-            .find(|database| database.name == name)
-        {
-            Some(entry) => Database::load(self.clone(), entry.clone()),
-            None => Err(names::unknown_database(
-                name,
-                self.database_names(),
-                self.state(),
-            )),
+    fn postgres_databases(&self) -> &[DatabaseEntry] {
+        match &self.0.directory {
+            Directory::Postgres(_, databases) => databases,
+            Directory::Millrace(_) => &[],
         }
     }
 
-    /// The names of the databases that users made.
+    /// Opens the database with exactly this name. Without one, it takes the only database that a user
+    /// made, or else `postgres`. A Millrace folder has just one, whatever name is given.
+    pub fn database(&self, name: Option<&str>) -> Result<Database, Error> {
+        let Directory::Postgres(directory, databases) = &self.0.directory else {
+            return Ok(Database::new(
+                self.clone(),
+                EMBEDDED_DATABASE.to_owned(),
+                Encoding::UTF8,
+                None,
+            ));
+        };
+        let name: &str = name.unwrap_or_else(|| self.default_database_name());
+        let entry: &DatabaseEntry = (databases.iter().find(|database| database.name == name))
+            .ok_or_else(|| names::unknown_database(name, self.database_names(), self.state()))?;
+        let catalog: Catalog =
+            (directory.catalog(self.pool(), &self.0.options.for_method(None), entry))
+                .map_err(|cause| self.directory_error(cause))?;
+        Ok(Database::new(
+            self.clone(),
+            entry.name.clone(),
+            entry.encoding.clone(),
+            Some(catalog),
+        ))
+    }
+
+    /// The names of the PostgreSQL databases that users made.
     pub(crate) fn user_database_names(&self) -> impl Iterator<Item = &str> {
         let is_users = |database: &&DatabaseEntry| {
             !database.is_template && database.name != MAINTENANCE_DATABASE
         };
-        self.0
-            .databases
-            .iter()
-            .filter(is_users)
-            .map(|database| database.name.as_str())
+        (self.postgres_databases().iter().filter(is_users)).map(|database| database.name.as_str())
     }
 
     fn default_database_name(&self) -> &str {
@@ -89,14 +158,26 @@ impl Cluster {
         }
     }
 
-    /// Whether the files hold everything. Answers are exact only if this says so after the work.
+    /// Whether the files hold everything. Answers are exact only if this says so after the work, as it
+    /// always does of a Millrace database.
     pub fn state(&self) -> DirectoryState {
-        self.0.directory.state()
+        match &self.0.directory {
+            Directory::Postgres(directory, _) => directory.state(),
+            Directory::Millrace(_) => DirectoryState::Consistent,
+        }
     }
 
     /// The pool, for resource owners and counters.
     pub fn pool(&self) -> &BufferPool {
         &self.0.pool
+    }
+
+    /// The server whose keywords and reports apply.
+    pub(crate) fn version(&self) -> Version {
+        match &self.0.directory {
+            Directory::Postgres(directory, _) => directory.version(),
+            Directory::Millrace(_) => Version::NEWEST,
+        }
     }
 
     pub(crate) fn directory_error(&self, cause: pgdata::Error) -> Error {

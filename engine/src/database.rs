@@ -1,64 +1,107 @@
-//! One database, and finding its relations.
+//! One database: opening it, and beginning transactions.
 
 use std::path::Path;
+use std::sync::Arc;
 
-use pgdata::{Catalog, DatabaseEntry, Oid, RelationEntry};
+use pgdata::{Catalog, DataDirectory, Encoding};
 use storage_readstream::ResourceOwner;
 
-use crate::{Cluster, Error, Options, Relation, names};
+use crate::cluster::Directory;
+use crate::embedded::Embedded;
+use crate::embedded::folder::{self, Folder};
+use crate::source::Source;
+use crate::{Cluster, Error, Options, ReadTransaction, WriteTransaction};
 
-/// An open database. It can be shared between threads.
+/// An open database, Millrace's own or one in a PostgreSQL data directory. Threads can share it.
 ///
-/// The catalogs are read once and pages are cached, so a database opened on a running cluster does
-/// not follow later changes: open it again.
+/// A PostgreSQL database is only ever read. Its catalogs are read once and its pages are cached, so one
+/// that is opened on a running cluster does not follow later changes: open it again.
 #[derive(Debug)]
 pub struct Database {
     cluster: Cluster,
-    pub(crate) entry: DatabaseEntry,
-    pub(crate) catalog: Catalog,
+    name: String,
+    pub(crate) encoding: Encoding,
+    /// A Millrace database's catalog changes, and comes with each snapshot.
+    postgres_catalog: Option<Catalog>,
 }
 
 impl Database {
-    /// Opens the database that `options` name in a PostgreSQL data directory, read-only.
+    /// Opens a Millrace database, recovering it if need be, or the database that `options` name in a
+    /// PostgreSQL data directory.
     pub fn open(path: impl AsRef<Path>, options: Options) -> Result<Self, Error> {
         let name: Option<String> = options.database.clone();
         Cluster::open(path, options)?.database(name.as_deref())
     }
 
-    pub(crate) fn load(cluster: Cluster, entry: DatabaseEntry) -> Result<Self, Error> {
-        let catalog: Catalog = (cluster.0.directory)
-            .catalog(cluster.pool(), &cluster.0.options.for_method(None), &entry)
-            .map_err(|cause| cluster.directory_error(cause))?;
-        Ok(Self {
+    /// Makes an empty Millrace database in a folder that is absent or empty, and opens it.
+    pub fn create(path: impl AsRef<Path>, options: Options) -> Result<Self, Error> {
+        let folder: Folder = Folder::create(&options.pool.storage.file_system, path.as_ref())?;
+        Embedded::create(&folder, &options)?;
+        Cluster::of_folder(folder, options)?.database(None)
+    }
+
+    /// Opens the Millrace database at `path`, or makes one if there is none.
+    pub fn open_or_create(path: impl AsRef<Path>, options: Options) -> Result<Self, Error> {
+        match folder::is_complete(&*options.pool.storage.file_system, path.as_ref()) {
+            true => Self::open(path, options),
+            false => Self::create(path, options),
+        }
+    }
+
+    pub(crate) fn new(
+        cluster: Cluster,
+        name: String,
+        encoding: Encoding,
+        postgres_catalog: Option<Catalog>,
+    ) -> Self {
+        Self {
             cluster,
-            entry,
-            catalog,
-        })
+            name,
+            encoding,
+            postgres_catalog,
+        }
     }
 
-    /// Its name.
+    /// Takes a snapshot to read from.
+    pub fn begin_read(&self) -> ReadTransaction<'_> {
+        let source: Source<'_> = match (&self.cluster.0.directory, &self.postgres_catalog) {
+            (Directory::Millrace(embedded), _) => Source::Millrace(embedded.snapshot()),
+            (Directory::Postgres(directory, _), catalog) => {
+                Source::Postgres(directory, catalog.as_ref().expect("it is read on opening"))
+            }
+        };
+        ReadTransaction {
+            database: self,
+            source,
+        }
+    }
+
+    /// Begins the one write transaction, after waiting for another thread's to end.
+    pub fn begin_write(&self) -> Result<WriteTransaction<'_>, Error> {
+        self.freeze_if_due()?;
+        WriteTransaction::begin(self)
+    }
+
+    /// Brings the relation files up to date and closes the database. Dropping it does the same, but
+    /// cannot report a failure. Nothing that has committed depends on either.
+    pub fn close(self) -> Result<(), Error> {
+        match Arc::into_inner(self.cluster.0)
+            .as_ref()
+            .map(|shared| &shared.directory)
+        {
+            Some(Directory::Millrace(embedded)) => embedded.close(),
+            _ => Ok(()),
+        }
+    }
+
+    /// Its name. That of a Millrace database is `millrace`.
     pub fn name(&self) -> &str {
-        &self.entry.name
+        &self.name
     }
 
-    /// The data directory that it is in.
+    /// The directory that it is in.
     pub fn cluster(&self) -> &Cluster {
         &self.cluster
-    }
-
-    /// Every relation, catalogs included, ordered by schema and name.
-    pub fn relations(&self) -> impl Iterator<Item = Relation<'_>> {
-        self.catalog
-            .relations()
-            .iter()
-            .map(|entry: &RelationEntry| Relation::new(self, entry))
-    }
-
-    /// Finds a relation by its name as SQL writes it: `orders`, `sales.orders` or `"Mixed.Case"`.
-    ///
-    /// A name without a schema means the relation in `public`, or else the only one of that name.
-    pub fn relation(&self, name: &str) -> Result<Relation<'_>, Error> {
-        names::resolve(self, name)
     }
 
     /// A resource owner, which a thread needs in order to read [`Rows`](crate::Rows).
@@ -66,14 +109,16 @@ impl Database {
         ResourceOwner::new(self.cluster.pool(), "rows")
     }
 
-    pub(crate) fn relation_by_oid(&self, oid: Oid) -> Result<Relation<'_>, Error> {
-        let missing = || pgdata::Error::MissingEntry {
-            what: format!("relation {oid}"),
-        };
-        let entry: Option<&RelationEntry> = self.catalog.relation(oid);
-        Ok(Relation::new(
-            self,
-            entry.ok_or_else(|| self.cluster.directory_error(missing()))?,
-        ))
+    pub(crate) fn options(&self) -> &Options {
+        &self.cluster.0.options
+    }
+
+    pub(crate) fn embedded(&self) -> Result<&Embedded, Error> {
+        match &self.cluster.0.directory {
+            Directory::Millrace(embedded) => Ok(embedded),
+            Directory::Postgres(directory, _) => Err(Error::PostgresIsReadOnly {
+                path: DataDirectory::root(directory).to_owned(),
+            }),
+        }
     }
 }

@@ -5,10 +5,13 @@
 
 use std::fmt;
 use std::io::ErrorKind;
+use std::path::PathBuf;
 
 use pgdata::DirectoryState;
 use storage_page::PageFault;
-use storage_readstream::{Damage, Error as StorageError, FileError, PoolError};
+use storage_readstream::{Damage, Error as StorageError, FileError, LogError, PoolError};
+
+use crate::ValueError;
 
 /// Why the engine could not do what was asked.
 #[derive(Debug, thiserror::Error)]
@@ -49,21 +52,137 @@ pub enum Error {
         /// What it means.
         verdict: Verdict,
     },
+    /// A Millrace database's log, or another file of its own, cannot be read or written.
+    #[error("{cause}")]
+    #[non_exhaustive]
+    Storage {
+        /// What went wrong.
+        cause: Box<access_common::Error>,
+        /// What it means.
+        verdict: Verdict,
+    },
+    /// The path leads to neither kind of directory.
+    #[error("{path:?} is not a PostgreSQL data directory or a Millrace database: {reason}")]
+    #[non_exhaustive]
+    NotDatabase {
+        /// The path given.
+        path: PathBuf,
+        /// What is there instead.
+        reason: &'static str,
+    },
+    /// A Millrace database cannot be made, opened or changed in this folder.
+    #[error("{path:?}: {reason}")]
+    #[non_exhaustive]
+    Folder {
+        /// The folder.
+        path: PathBuf,
+        /// Why not.
+        reason: String,
+    },
+    /// Someone else has the database open, and one of the two would write.
+    #[error(
+        "{path:?} is in use: it is locked by another process, and a writer shares it with nobody"
+    )]
+    #[non_exhaustive]
+    InUse {
+        /// Its folder.
+        path: PathBuf,
+    },
+    /// The database was not closed, and could not be recovered for reading.
+    #[error(
+        "{path:?} was not closed, and its recovery, which needs write permission, failed: {cause}"
+    )]
+    #[non_exhaustive]
+    Recovery {
+        /// Its folder.
+        path: PathBuf,
+        /// What went wrong.
+        cause: Box<Error>,
+    },
+    /// Something would have been written in a PostgreSQL directory.
+    #[error("{path:?} is a PostgreSQL data directory, in which Millrace never writes")]
+    #[non_exhaustive]
+    PostgresIsReadOnly {
+        /// The directory.
+        path: PathBuf,
+    },
+    /// A new relation's name is taken.
+    #[error("{relation} already exists")]
+    #[non_exhaustive]
+    AlreadyExists {
+        /// Its qualified name.
+        relation: String,
+    },
+    /// Two rows would have the same key in a unique index.
+    #[error("{index}: duplicate key {key}")]
+    #[non_exhaustive]
+    DuplicateKey {
+        /// The index's qualified name.
+        index: String,
+        /// The key, as in `(id)=(5)`.
+        key: String,
+        /// See [`Error::row`].
+        row: Option<usize>,
+    },
+    /// A row is too large for its table, or a key for its index.
+    #[error("{relation}: too large: {reason}")]
+    #[non_exhaustive]
+    TooLarge {
+        /// The relation's qualified name.
+        relation: String,
+        /// The size, and the limit.
+        reason: String,
+        /// See [`Error::row`].
+        row: Option<usize>,
+    },
+    /// A value does not suit its column, or the Rust type that it is read as.
+    #[error(transparent)]
+    Value(#[from] ValueError),
+    /// The call is not possible in the transaction's present state.
+    #[error("{0}")]
+    Misuse(&'static str),
+}
+
+impl From<access_common::Error> for Error {
+    fn from(cause: access_common::Error) -> Self {
+        Self::Storage {
+            verdict: Verdict::of(&cause, DirectoryState::Consistent),
+            cause: Box::new(cause),
+        }
+    }
+}
+
+impl From<StorageError> for Error {
+    fn from(cause: StorageError) -> Self {
+        access_common::Error::from(cause).into()
+    }
 }
 
 impl Error {
     /// Whether the files are known to be damaged.
     pub fn is_damage(&self) -> bool {
-        matches!(
-            self,
-            Self::Directory {
-                verdict: Verdict::Damage,
-                ..
-            } | Self::Relation {
-                verdict: Verdict::Damage,
-                ..
-            }
-        )
+        match self {
+            Self::Directory { verdict, .. }
+            | Self::Relation { verdict, .. }
+            | Self::Storage { verdict, .. } => *verdict == Verdict::Damage,
+            Self::Recovery { cause, .. } => cause.is_damage(),
+            _ => false,
+        }
+    }
+
+    /// The position in its batch of the row that was refused, if one was.
+    pub fn row(&self) -> Option<usize> {
+        match self {
+            Self::DuplicateKey { row, .. } | Self::TooLarge { row, .. } => *row,
+            _ => None,
+        }
+    }
+
+    pub(crate) fn at_row(mut self, position: usize) -> Self {
+        if let Self::DuplicateKey { row, .. } | Self::TooLarge { row, .. } = &mut self {
+            *row = Some(position);
+        }
+        self
     }
 
     pub(crate) fn from_directory(cause: pgdata::Error, state: DirectoryState) -> Self {
@@ -110,6 +229,11 @@ impl Verdict {
                 ErrorKind::UnexpectedEof | ErrorKind::NotFound | ErrorKind::InvalidData => {
                     Self::of_absence(state)
                 }
+                _ => Self::Failure,
+            },
+            access_common::Error::Storage(StorageError::Log(error)) => match &**error {
+                LogError::Damaged { .. } => Self::Damage,
+                LogError::Io { cause, .. } if cause.kind() == ErrorKind::NotFound => Self::Damage,
                 _ => Self::Failure,
             },
             _ => Self::Failure,

@@ -1,51 +1,67 @@
-//! Millrace's entry point: opens a database and hands out its relations.
+//! Millrace's entry point: an embedded, transactional database, and a reader of PostgreSQL's.
 //!
-//! It reads PostgreSQL 14–18 data directories, with no server, and never writes to them.
+//! ```
+//! use engine::{Database, NewIndex, Options, Query};
 //!
-//! ```no_run
-//! use engine::{Database, Options};
+//! # let folder = tempfile::tempdir()?;
+//! let database = Database::open_or_create(folder.path(), Options::default())?;
 //!
-//! let database = Database::open("data", Options::default())?;
-//! let orders = database.relation("orders")?.pgstattuple()?;
-//! println!("{} dead rows, {}% free", orders.dead_tuple_count, orders.free_percent());
-//! # Ok::<(), engine::Error>(())
+//! let transaction = database.begin_write()?;
+//! let orders = transaction.create_table("orders", "id int4, item text")?;
+//! transaction.create_index("orders_id", "orders", NewIndex::btree("id").unique())?;
+//! orders.insert(&[&1, &"tea"])?;
+//! orders.insert(&[&2, &"cake"])?;
+//! transaction.commit()?;
+//!
+//! let query = Query::new().filter("id >= 2".parse()?).index("orders_id");
+//! let rows: Vec<(i32, String)> = database.begin_read().select("orders", &query)?;
+//! assert_eq!(rows, [(2, "cake".to_owned())]);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
-//! Rows come from a [`Scan`], which a [`Query`] describes:
+//! A PostgreSQL 14–18 data directory opens in the same way, with no server, and is never written to. A
+//! [`Scan`] lends its rows one at a time:
 //!
 //! ```no_run
-//! use engine::{Database, Options, Query, value::Value};
+//! use engine::{Database, Options, Query};
 //!
 //! let database = Database::open("data", Options::default())?;
-//! let query = Query::new().columns(["id"]).filter("id > 1000".parse()?).index("orders_pkey");
-//! let scan = database.relation("orders")?.scan(&query)?;
+//! let snapshot = database.begin_read();
+//! let orders = snapshot.relation("orders")?;
+//! println!("{} dead rows", orders.pgstattuple()?.dead_tuple_count);
 //!
-//! let owner = database.owner();
+//! let (scan, owner) = (orders.scan(&Query::new().columns(["item"]))?, database.owner());
 //! let mut rows = scan.rows(&owner);
 //! while let Some(row) = rows.next_row()? {
-//!     if let Some(Value::Int4(id)) = row.get(0)? {
-//!         println!("{id}");
-//!     }
+//!     println!("{}", row.get::<&str>(0)?);
 //! }
-//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! # Ok::<(), engine::Error>(())
 //! ```
 
 mod cluster;
 mod database;
+mod embedded;
 mod error;
 mod names;
 mod options;
+mod read;
 mod relation;
 mod scan;
+mod source;
 mod statistics;
+mod write;
 
 pub use cluster::Cluster;
 pub use database::Database;
 pub use error::{Error, Verdict};
 pub use options::{Options, ReadModes};
+pub use read::ReadTransaction;
 pub use relation::Relation;
-pub use scan::{Condition, ConditionError, Query, Row, Rows, Scan};
+pub use scan::{Condition, ConditionError, FromRow, Query, Row, Rows, Scan};
 pub use statistics::Report;
+pub use write::{
+    Loader, NewIndex, NewTable, RowBatch, Table, Vacuum, Vacuumed, ValueError, WriteTransaction,
+};
 
 pub use access_bloom::BloomStatistics;
 pub use access_common::{Comparison, Emit, Progress, TupleStatistics, value};
@@ -56,5 +72,5 @@ pub use access_nbtree::BtreeStatistics;
 pub use pgdata::{AccessMethod, DirectoryState, RelationKind};
 pub use storage_readstream::{
     BufferPool, COMBINE_LIMIT_MAX, Caching, IoMethod, PoolSettings, PoolStatistics, ReadMode,
-    ResourceOwner, StreamSettings,
+    ResourceOwner, StoreSettings, StreamSettings,
 };

@@ -1,8 +1,8 @@
 //! Reading names as SQL does, and helping when one leads nowhere.
 
-use pgdata::DirectoryState;
+use pgdata::{DirectoryState, RelationEntry, Version};
 
-use crate::{Database, Error, Relation, Verdict};
+use crate::{Database, Error, ReadTransaction, Relation, Verdict};
 
 /// SQL cuts longer identifiers to this many bytes.
 const IDENTIFIER_BYTES_MAX: usize = 63;
@@ -17,7 +17,7 @@ pub(crate) fn split_identifiers(text: &str, separator: char) -> Option<Vec<Strin
     let mut parts: Vec<String> = Vec::new();
     let mut rest: &str = text;
     loop {
-        let (part, after) = take_identifier(rest.trim_start(), separator)?;
+        let (part, after) = take_identifier(rest.trim_start(), |character| character == separator)?;
         parts.push(part);
         match after.trim_start() {
             "" => return Some(parts),
@@ -26,9 +26,22 @@ pub(crate) fn split_identifiers(text: &str, separator: char) -> Option<Vec<Strin
     }
 }
 
-fn take_identifier(text: &str, separator: char) -> Option<(String, &str)> {
+/// The columns in a list as SQL writes it.
+pub(crate) fn split_columns(list: &str) -> Result<Vec<String>, Error> {
+    split_identifiers(list, ',')
+        .ok_or_else(|| Error::Name(format!("{list:?} is not a valid column name")))
+}
+
+/// The identifier that `text` starts with, and what follows it.
+pub(crate) fn take_identifier(
+    text: &str,
+    is_separator: impl Fn(char) -> bool,
+) -> Option<(String, &str)> {
     let Some(mut rest) = text.strip_prefix('"') else {
-        let (bare, rest) = text.split_at(text.find([separator, '"']).unwrap_or(text.len()));
+        let (bare, rest) = text.split_at(
+            text.find(|character| character == '"' || is_separator(character))
+                .unwrap_or(text.len()),
+        );
         return (!bare.is_empty()).then(|| (bare.trim_end().to_ascii_lowercase(), rest));
     };
     let mut name: String = String::new();
@@ -43,25 +56,69 @@ fn take_identifier(text: &str, separator: char) -> Option<(String, &str)> {
     }
 }
 
+/// Says what is wrong with the name of something new.
+pub(crate) fn check_new(name: &str) -> Result<(), String> {
+    match name.len() {
+        _ if name.is_empty() || name.contains('\0') => {
+            Err("a name cannot be empty or hold a NUL".to_owned())
+        }
+        ..=IDENTIFIER_BYTES_MAX => Ok(()),
+        _ => Err(format!(
+            "{name:?} is longer than the {IDENTIFIER_BYTES_MAX} bytes that a name can have"
+        )),
+    }
+}
+
+/// `schema.name`, each part quoted as `quote_ident` would.
+pub(crate) fn qualify(version: Version, schema: &str, name: &str) -> String {
+    format!(
+        "{}.{}",
+        version.quote_identifier(schema),
+        version.quote_identifier(name)
+    )
+}
+
+pub(crate) fn qualified(version: Version, entry: &RelationEntry) -> String {
+    qualify(version, &entry.schema, &entry.name)
+}
+
+pub(crate) fn unknown_column<'a>(
+    version: Version,
+    table: &str,
+    name: &str,
+    known: impl Iterator<Item = &'a str>,
+) -> Error {
+    let advice: String =
+        suggest(known.map(|known| (similarity(name, known), version.quote_identifier(known))));
+    Error::Name(format!(
+        "{table} has no column {}{advice}",
+        version.quote_identifier(name)
+    ))
+}
+
 /// Whether `wanted` names what the catalogs call `stored`.
 pub(crate) fn matches(wanted: &str, stored: &str) -> bool {
     wanted == stored || wanted[..wanted.floor_char_boundary(IDENTIFIER_BYTES_MAX)] == *stored
 }
 
-pub(crate) fn resolve<'db>(database: &'db Database, text: &str) -> Result<Relation<'db>, Error> {
+pub(crate) fn resolve<'db>(
+    transaction: &'db ReadTransaction<'db>,
+    text: &str,
+) -> Result<Relation<'db>, Error> {
+    let database: &Database = transaction.database;
     let parts: Vec<String> = split_identifiers(text, '.').unwrap_or_default();
     let (schema, name): (Option<&String>, &String) = match parts.as_slice() {
         [name] => (None, name),
         [schema, name] => (Some(schema), name),
         [database_name, schema, name] if database_name == database.name() => (Some(schema), name),
         _ => {
-            let advice: String = suggest_relations(database, text, text);
+            let advice: String = suggest_relations(transaction, text, text);
             return Err(Error::Name(format!(
                 "{text:?} is not a valid relation name{advice}"
             )));
         }
     };
-    let candidates: Vec<Relation<'db>> = database
+    let candidates: Vec<Relation<'db>> = transaction
         .relations()
         .filter(|relation| matches(name, &relation.entry.name))
         .filter(|relation| schema.is_none_or(|schema| matches(schema, &relation.entry.schema)))
@@ -75,7 +132,7 @@ pub(crate) fn resolve<'db>(database: &'db Database, text: &str) -> Result<Relati
             "there is no relation {} in database {:?}{}{}{}",
             text.trim(),
             database.name(),
-            suggest_relations(database, text, name),
+            suggest_relations(transaction, text, name),
             other_databases(database),
             absence_advice(database.cluster().state()),
         ))),
@@ -126,8 +183,8 @@ fn absence_advice(state: DirectoryState) -> Verdict {
 }
 
 /// Compares with the whole `text` too, in case a name with a dot in it lacks its quotes.
-fn suggest_relations(database: &Database, text: &str, name: &str) -> String {
-    suggest(database.relations().map(|relation: Relation<'_>| {
+fn suggest_relations(transaction: &ReadTransaction<'_>, text: &str, name: &str) -> String {
+    suggest(transaction.relations().map(|relation: Relation<'_>| {
         let stored: &str = &relation.entry.name;
         (
             similarity(text, stored).max(similarity(name, stored)),
@@ -136,12 +193,12 @@ fn suggest_relations(database: &Database, text: &str, name: &str) -> String {
     }))
 }
 
-pub(crate) fn similarity(wanted: &str, stored: &str) -> f64 {
+fn similarity(wanted: &str, stored: &str) -> f64 {
     strsim::normalized_damerau_levenshtein(&wanted.to_lowercase(), &stored.to_lowercase())
 }
 
 /// The end of a message that offers the most similar of the scored names, if any is close.
-pub(crate) fn suggest(scored: impl Iterator<Item = (f64, String)>) -> String {
+fn suggest(scored: impl Iterator<Item = (f64, String)>) -> String {
     let mut close: Vec<(f64, String)> = scored
         .filter(|(score, _)| *score >= SIMILARITY_MIN)
         .collect();

@@ -4,7 +4,7 @@ use std::num::NonZeroUsize;
 
 use access_common::{Progress, ReadOptions};
 use pgdata::AccessMethod;
-use storage_readstream::{PoolSettings, ReadMode, StreamSettings};
+use storage_readstream::{PoolSettings, ReadMode, StoreSettings, StreamSettings};
 
 /// The read mode of each access method, so that callers can move to streams one at a time.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -38,13 +38,17 @@ impl ReadModes {
     }
 }
 
-/// How a database is opened and read.
+/// How a database is opened, read and written.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Options {
     /// Which database of a cluster [`Database::open`](crate::Database::open) takes. By default the
     /// only one that a user made, or else `postgres`.
     pub database: Option<String>,
+    /// Whether to open a Millrace database only for reading, which many processes can do at once.
+    pub read_only: bool,
+    /// How a Millrace database is written.
+    pub store: StoreSettings,
     /// The pool and its I/O. The directory overrides checksums and the segment size.
     pub pool: PoolSettings,
     /// The limits of read streams.
@@ -53,7 +57,8 @@ pub struct Options {
     pub read_modes: ReadModes,
     /// The most threads that scan one relation. By default, the cores available.
     pub jobs: NonZeroUsize,
-    /// The bytes that one TID bitmap may take before it starts to keep whole pages instead of rows.
+    /// The bytes that one piece of work may take. Past them a bitmap keeps pages instead of rows, a sort
+    /// uses a temporary file, and a vacuum makes more passes.
     pub work_memory: usize,
     /// Who wants to know how far the work has come.
     pub progress: Option<Progress>,
@@ -63,6 +68,8 @@ impl Default for Options {
     fn default() -> Self {
         Self {
             database: None,
+            read_only: false,
+            store: StoreSettings::default(),
             pool: PoolSettings::default(),
             stream: StreamSettings::default(),
             read_modes: ReadModes::default(),

@@ -1,20 +1,21 @@
 //! A relation: what it is, and the way to its files.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use access_common::{ReadOptions, RelationFile};
 use access_heap::Heap;
 use pgdata::{AccessMethod, Persistence, RelationEntry, RelationKind, Version};
 use storage_readstream::{Fork, ResourceOwner};
 
-use crate::{Database, Error, Verdict};
+use crate::source::{Files, Source};
+use crate::{Error, ReadTransaction, Verdict, names};
 
 const SYSTEM_SCHEMAS: [&str; 3] = ["pg_catalog", "information_schema", "pg_toast"];
 
 /// A table, index, sequence or anything else that `pg_class` lists.
 #[derive(Clone, Copy, Debug)]
 pub struct Relation<'db> {
-    pub(crate) database: &'db Database,
+    pub(crate) transaction: &'db ReadTransaction<'db>,
     pub(crate) entry: &'db RelationEntry,
 }
 
@@ -27,14 +28,13 @@ impl PartialEq for Relation<'_> {
 impl Eq for Relation<'_> {}
 
 impl<'db> Relation<'db> {
-    pub(crate) fn new(database: &'db Database, entry: &'db RelationEntry) -> Self {
-        Self { database, entry }
+    pub(crate) fn new(transaction: &'db ReadTransaction<'db>, entry: &'db RelationEntry) -> Self {
+        Self { transaction, entry }
     }
 
     /// `schema.name`, each part quoted as `quote_ident` would.
     pub fn name(&self) -> String {
-        let quote = |name: &str| self.version().quote_identifier(name);
-        format!("{}.{}", quote(&self.entry.schema), quote(&self.entry.name))
+        names::qualified(self.version(), self.entry)
     }
 
     /// What sort of thing it is.
@@ -68,17 +68,16 @@ impl<'db> Relation<'db> {
 
     /// A table's indexes.
     pub fn indexes(&self) -> impl Iterator<Item = Relation<'db>> + use<'db> {
-        let table: Option<pgdata::Oid> = Some(self.entry.oid);
-        self.database
-            .relations()
-            .filter(move |index| index.entry.indexed_table == table)
+        let transaction: &'db ReadTransaction<'db> = self.transaction;
+        (transaction.source.indexes_of(self.entry.oid))
+            .map(move |index| Self::new(transaction, index))
     }
 
     /// A table's TOAST table.
     pub fn toast(&self) -> Result<Option<Relation<'db>>, Error> {
         self.entry
             .toast
-            .map(|oid| self.database.relation_by_oid(oid))
+            .map(|oid| self.transaction.relation_by_oid(oid))
             .transpose()
     }
 
@@ -94,6 +93,10 @@ impl<'db> Relation<'db> {
     /// How many bytes shorter its main fork is than when it was last vacuumed or analyzed. That suggests an
     /// incomplete copy, but restored statistics and crashes can also leave the record too high.
     pub fn shortfall_bytes(&self) -> Result<u64, Error> {
+        if let Source::Millrace(_) = self.transaction.source {
+            // Its files are truncated before the record changes, and for older snapshots too.
+            return Ok(0);
+        }
         let recorded: u64 = u64::from(self.entry.pages) * storage_page::PAGE_SIZE as u64;
         Ok(recorded.saturating_sub(self.open_main()?.size_bytes()))
     }
@@ -114,7 +117,7 @@ impl<'db> Relation<'db> {
     }
 
     pub(crate) fn version(&self) -> Version {
-        self.database.cluster().0.directory.version()
+        self.transaction.cluster().version()
     }
 
     /// Runs `work` on the main fork, and names the relation in whatever goes wrong.
@@ -126,24 +129,21 @@ impl<'db> Relation<'db> {
     }
 
     pub(crate) fn heap(&self, main: RelationFile) -> Heap {
-        self.database.cluster().0.directory.heap(main)
+        self.transaction.source.heap(main)
     }
 
     pub(crate) fn open_main(&self) -> Result<RelationFile, Error> {
-        (self.database.catalog)
-            .open_main(self.entry, &self.locate()?, &self.read_options())
+        (self.locate()?.open_main(self.read_options()))
             .map_err(|cause| self.explain_missing_unlogged(self.failure(cause)))
     }
 
     pub(crate) fn open_map(&self, fork: Fork) -> Result<Option<RelationFile>, Error> {
-        (self.database.catalog)
-            .open_map(&self.locate()?, fork, &self.read_options())
-            .map_err(|cause| self.failure(cause))
+        (self.locate()?.open_map(fork, self.read_options())).map_err(|cause| self.failure(cause))
     }
 
-    fn locate(&self) -> Result<PathBuf, Error> {
-        match self.database.catalog.locate(self.entry) {
-            Ok(Some(path)) => Ok(path),
+    fn locate(&self) -> Result<Files<'db>, Error> {
+        match self.transaction.source.locate(self.entry) {
+            Ok(Some(files)) => Ok(files),
             Ok(None) => Err(self.refusal(format!(
                 "it is {}, with no files to read",
                 self.description()
@@ -159,10 +159,9 @@ impl<'db> Relation<'db> {
     }
 
     fn read_options(&self) -> ReadOptions {
-        self.database
-            .cluster()
-            .0
-            .options
+        self.transaction
+            .database
+            .options()
             .for_method(self.access_method())
     }
 
@@ -216,7 +215,7 @@ impl<'db> Relation<'db> {
     pub(crate) fn failure(&self, cause: access_common::Error) -> Error {
         Error::Relation {
             relation: self.name(),
-            verdict: Verdict::of(&cause, self.database.cluster().state()),
+            verdict: Verdict::of(&cause, self.transaction.cluster().state()),
             cause: Box::new(cause),
         }
     }

@@ -93,7 +93,7 @@ impl Relation<'_> {
             visibility: self.open_map(Fork::Visibility)?,
             free_space: self.open_map(Fork::FreeSpace)?,
         };
-        let estimate: Estimate = self.database.catalog.estimate(self.entry);
+        let estimate: Estimate = self.entry.estimate(self.version());
         let rule: FreeSpaceRule = self.version().free_space_rule();
         self.read(|main: RelationFile| {
             self.heap(main)

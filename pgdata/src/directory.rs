@@ -95,8 +95,9 @@ impl DataDirectory {
         }
     }
 
-    /// `settings`, with what this directory dictates: checksums, segment size and rereading.
+    /// `settings`, with what this directory dictates: no writing, checksums, segment size and rereading.
     pub fn adapt(&self, mut settings: PoolSettings) -> PoolSettings {
+        settings.storage.writable = false;
         settings.verify_checksums = self.0.control.has_checksums;
         settings.storage.segment_blocks = self.0.control.segment_blocks;
         if !self.0.opened_consistent {

@@ -29,6 +29,12 @@ pub struct Encoding {
 }
 
 impl Encoding {
+    /// UTF-8.
+    pub const UTF8: Self = Self {
+        name: "UTF8",
+        scheme: Scheme::Utf8,
+    };
+
     /// The encoding with this number in `pg_database`.
     pub(crate) fn from_number(number: u32) -> Self {
         let (name, scheme): (&str, Scheme) = match number {
@@ -38,7 +44,7 @@ impl Encoding {
             3 => ("EUC_KR", Scheme::MultiByte(Some(web::EUC_KR))),
             4 => ("EUC_TW", Scheme::MultiByte(None)),
             5 => ("EUC_JIS_2004", Scheme::MultiByte(Some(web::EUC_JP))),
-            6 => ("UTF8", Scheme::Utf8),
+            6 => return Self::UTF8,
             7 => ("MULE_INTERNAL", Scheme::MultiByte(None)),
             8 => ("LATIN1", iso_8859(web::WINDOWS_1252)),
             9 => ("LATIN2", iso_8859(web::ISO_8859_2)),

@@ -12,9 +12,14 @@ use access_common::FreeSpaceRule;
 pub struct Version(u32);
 
 impl Version {
+    /// The newest that is supported.
+    pub const NEWEST: Self = Self(18);
+
     /// The version with this major number, if it is supported.
     pub fn from_major(major: u32) -> Option<Self> {
-        (14..=18).contains(&major).then_some(Self(major))
+        (14..=Self::NEWEST.0)
+            .contains(&major)
+            .then_some(Self(major))
     }
 
     /// The major number.

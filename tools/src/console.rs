@@ -8,6 +8,7 @@ use std::process::ExitCode;
 use engine::Progress;
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 
+use crate::load::LoadError;
 use crate::output::escape_controls;
 use crate::values::PAGE_BYTES;
 
@@ -21,6 +22,12 @@ pub enum Failure {
     Usage(String),
     #[error(transparent)]
     Engine(#[from] engine::Error),
+    #[error(transparent)]
+    Load(#[from] LoadError),
+    #[error("the change is committed, but is only in the log so far: {0}")]
+    Unclosed(engine::Error),
+    #[error("cannot make a temporary folder: {0}")]
+    Scratch(io::Error),
     #[error("a server ran on the directory during the scan, so the output cannot be trusted")]
     Disturbed,
     #[error("cannot write the output: {0}")]
@@ -67,7 +74,8 @@ impl Console {
             Failure::Output(error) if error.kind() == io::ErrorKind::BrokenPipe => return,
             Failure::Usage(_) => Outcome::WrongArguments,
             Failure::Engine(error) if error.is_damage() => Outcome::Damage,
-            Failure::Engine(_) | Failure::Disturbed | Failure::Output(_) => Outcome::Incomplete,
+            Failure::Load(error) if error.is_damage() => Outcome::Damage,
+            _ => Outcome::Incomplete,
         };
         self.print(format_args!("error: {failure}"));
         self.outcome.set(self.outcome.get().max(outcome));

@@ -3,19 +3,18 @@
 mod arguments;
 mod commands;
 mod console;
+mod load;
 mod output;
 mod runner;
 mod values;
 
 use std::process::ExitCode;
 
-use clap::Parser;
-
 use arguments::Arguments;
 use console::Console;
 
 fn main() -> ExitCode {
-    let arguments: Arguments = Arguments::parse();
+    let arguments: Arguments = Arguments::of_process();
     let console: Console = Console::new();
     if let Err(failure) = commands::run(&arguments, &console) {
         console.fail(&failure);

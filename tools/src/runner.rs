@@ -1,6 +1,5 @@
-//! What every reading command does around its work: opening, prewarming, repeating and measuring.
+//! What every command does around its work: opening, prewarming, repeating and measuring.
 
-use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use bytesize::ByteSize;
@@ -18,15 +17,21 @@ pub struct Runner<'a> {
 
 impl<'a> Runner<'a> {
     pub fn open(flags: &'a Common, console: &'a Console) -> Result<Self, Failure> {
-        let directory: PathBuf = flags.directory().ok_or_else(|| {
-            Failure::Usage("no data directory given: pass -D DIR or set PGDATA".to_owned())
-        })?;
+        Self::open_as(true, flags, console)
+    }
+
+    pub fn open_writable(flags: &'a Common, console: &'a Console) -> Result<Self, Failure> {
+        Self::open_as(false, flags, console)
+    }
+
+    fn open_as(read_only: bool, flags: &'a Common, console: &'a Console) -> Result<Self, Failure> {
         let mut options: Options = flags.engine_options();
+        options.read_only = read_only;
         options.progress = Some(console.progress());
         Ok(Self {
             flags,
             console,
-            cluster: Cluster::open(directory, options)?,
+            cluster: Cluster::open(flags.directory()?, options)?,
         })
     }
 

@@ -13,7 +13,7 @@ impl Scan<'_> {
     pub fn count(&self) -> Result<u64, Error> {
         let mut count: u64 = 0;
         if self.limit.is_some() {
-            let owner: ResourceOwner = self.table.database.owner();
+            let owner: ResourceOwner = self.table.transaction.database.owner();
             let mut rows: Rows<'_> = self.rows(&owner);
             while rows.next_row()?.is_some() {
                 count += 1;
@@ -42,7 +42,7 @@ impl Scan<'_> {
         let mut total: Sum = new_sum()?;
 
         if self.limit.is_some() || self.direction == Direction::Backward {
-            let owner: ResourceOwner = self.table.database.owner();
+            let owner: ResourceOwner = self.table.transaction.database.owner();
             let mut rows: Rows<'_> = self.rows(&owner);
             while let Some(row) = rows.next_row()? {
                 row.datum(column)
@@ -62,7 +62,7 @@ impl Scan<'_> {
             };
             self.fold(sum_cursor, |sum: Sum| total.merge(sum))?;
         } else {
-            let owner: ResourceOwner = self.table.database.owner();
+            let owner: ResourceOwner = self.table.transaction.database.owner();
             for part in &self.parts {
                 (part.open(&owner, Direction::Forward)?)
                     .for_each_datum(
@@ -92,7 +92,7 @@ impl Scan<'_> {
                 part.main()
                     .for_each_range(part.main().blocks_from(0), work_on_range, &mut merge)
             } else {
-                let owner: ResourceOwner = self.table.database.owner();
+                let owner: ResourceOwner = self.table.transaction.database.owner();
                 work(part, part.open(&owner, Direction::Forward)?).map(&mut merge)
             };
             result.map_err(|cause| part.failure(cause))?;

@@ -39,25 +39,20 @@ impl<'a> TableColumns<'a> {
         {
             Some((position, ..)) => Ok(position),
             None => {
-                let scored = self.live().map(|(position, column, _)| {
-                    (names::similarity(name, &column.name), self.quoted(position))
-                });
-                let name: String = self.table.version().quote_identifier(name);
-                Err(Error::Name(format!(
-                    "{} has no column {name}{}",
-                    self.table.name(),
-                    names::suggest(scored)
-                )))
+                let known = self.live().map(|(_, column, _)| column.name.as_str());
+                Err(names::unknown_column(
+                    self.table.version(),
+                    &self.table.name(),
+                    name,
+                    known,
+                ))
             }
         }
     }
 
     /// The positions of the columns in a list as SQL writes it.
     fn find_all(self, list: &str) -> Result<Vec<usize>, Error> {
-        let names: Option<Vec<String>> = names::split_identifiers(list, ',');
-        let names: Vec<String> =
-            names.ok_or_else(|| Error::Name(format!("{list:?} is not a valid column name")))?;
-        names
+        names::split_columns(list)?
             .iter()
             .map(|name: &String| self.position_of(name))
             .collect()
@@ -79,7 +74,7 @@ impl<'a> TableColumns<'a> {
         };
         let describe = |position: usize| {
             let value_type: &Type = self.readable_type(position, LEAVE_OUT)?;
-            let encoding = &self.table.database.entry.encoding;
+            let encoding = &self.table.transaction.database.encoding;
             if holds_text(value_type) && !encoding.is_convertible() {
                 return Err(self.refusal(
                     position,
@@ -167,7 +162,7 @@ impl<'a> TableColumns<'a> {
             _ => {}
         }
 
-        let encoding = &self.table.database.entry.encoding;
+        let encoding = &self.table.transaction.database.encoding;
         let Some(encoded) = encoding.encode(text) else {
             return refuse(
                 format!("is in the encoding {encoding}, to which {text:?} cannot be converted"),

@@ -9,10 +9,11 @@ use access_common::{Constant, KeyColumn, RelationFile, ScanKey, Test, TidBitmap,
 use access_gin::{ArrayMatch, GinIndex};
 use access_hash::HashIndex;
 use access_nbtree::{Btree, Order};
-use pgdata::{AccessMethod, Collation, IndexDefinition, IndexKey, RelationKind, Schema};
+use pgdata::{AccessMethod, Collation, IndexDefinition, IndexKey, RelationKind};
 use storage_readstream::ResourceOwner;
 
 use super::columns::TableColumns;
+use crate::source::Schema;
 use crate::{Error, Relation};
 
 const SCAN_INSTEAD: &str = "use another index, or none";
@@ -60,7 +61,7 @@ impl<'db> IndexPlan<'db> {
         keys: &[ScanKey],
     ) -> Result<Self, Error> {
         let definition: IndexDefinition = (schema.index(index.entry, columns.columns))
-            .map_err(|cause| index.database.cluster().directory_error(cause))?;
+            .map_err(|cause| index.transaction.cluster().directory_error(cause))?;
         let refuse = |problem: &str| index.refusal(format!("{problem}; {SCAN_INSTEAD}"));
         if definition.is_partial {
             return Err(refuse(
@@ -152,7 +153,7 @@ impl<'db> IndexPlan<'db> {
         through_bitmap: bool,
         order: Order,
     ) -> Result<Matches<'a>, Error> {
-        let memory: usize = self.index.database.cluster().0.options.work_memory;
+        let memory: usize = self.index.transaction.database.options().work_memory;
         let search = || {
             let mut bitmap: TidBitmap = TidBitmap::new(memory);
             let mut source: Box<dyn TidSource + 'a> = match &self.method {
@@ -214,9 +215,9 @@ pub(super) fn find_index<'db>(
         table.version().quote_identifier(&table.entry.schema)
     );
     let index: Relation<'db> = table
-        .database
+        .transaction
         .relation(&beside_table)
-        .or_else(|_| table.database.relation(name))?;
+        .or_else(|_| table.transaction.relation(name))?;
     if index.entry.indexed_table != Some(table.entry.oid) {
         let names: Vec<String> = table.indexes().map(|index| index.name()).collect();
         let known: String = if names.is_empty() {

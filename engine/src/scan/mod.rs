@@ -4,6 +4,7 @@
 mod aggregate;
 mod columns;
 mod condition;
+mod from_row;
 mod index;
 mod part;
 mod query;
@@ -13,15 +14,17 @@ use access_common::Emit;
 use access_common::value::Type;
 use access_heap::Direction;
 use hashbrown::HashMap;
-use pgdata::{Column, DirectoryState, Encoding, Oid, RelationKind, Schema};
+use pgdata::{Column, DirectoryState, Encoding, Oid, RelationKind};
 use storage_page::BlockRange;
 use storage_readstream::ResourceOwner;
 
 pub use condition::{Condition, ConditionError};
+pub use from_row::FromRow;
 pub use query::Query;
 pub use rows::{Row, Rows};
 
-use crate::{Database, Error, Relation};
+use crate::source::Schema;
+use crate::{Cluster, Error, Relation};
 use columns::{Output, TableColumns};
 use index::find_index;
 use part::{Part, require_heap};
@@ -47,16 +50,16 @@ impl<'db> Relation<'db> {
     ///
     /// Whatever could give a wrong answer is refused here, before any row is read.
     pub fn scan(&self, query: &Query) -> Result<Scan<'db>, Error> {
-        let database: &'db Database = self.database;
-        let in_catalogs = |cause: pgdata::Error| database.cluster().directory_error(cause);
-        if !query.allows_inconsistent && database.cluster().state() != DirectoryState::Consistent {
+        let cluster: &Cluster = self.transaction.cluster();
+        let in_catalogs = |cause: pgdata::Error| cluster.directory_error(cause);
+        if !query.allows_inconsistent && cluster.state() != DirectoryState::Consistent {
             return Err(self.refusal(
                 "the cluster is not shut down cleanly, so rows may be missing, outdated or doubled; \
                  stop it, or accept that with --allow-inconsistent"
                     .to_owned(),
             ));
         }
-        let schema: Schema<'_> = database.catalog.schema().map_err(in_catalogs)?;
+        let schema: Schema<'_> = self.transaction.source.schema().map_err(in_catalogs)?;
         let heaps: Vec<Relation<'db>> = self.leaves(&schema)?;
         heaps.iter().copied().try_for_each(require_heap)?;
         let indexes: Vec<Relation<'db>> = match &query.access {
@@ -108,9 +111,9 @@ impl<'db> Relation<'db> {
             return Ok(vec![*self]);
         }
         let oids: Vec<Oid> = (schema.leaf_partitions(self.entry.oid))
-            .map_err(|cause| self.database.cluster().directory_error(cause))?;
+            .map_err(|cause| self.transaction.cluster().directory_error(cause))?;
         oids.into_iter()
-            .map(|oid: Oid| self.database.relation_by_oid(oid))
+            .map(|oid: Oid| self.transaction.relation_by_oid(oid))
             .collect()
     }
 }
@@ -128,9 +131,22 @@ impl<'db> Scan<'db> {
         self.parts.iter().map(|part| part.relation)
     }
 
-    /// Its rows, on the calling thread. Get an `owner` from [`Database::owner`].
+    /// Its rows, on the calling thread. Get an `owner` from [`Database::owner`](crate::Database::owner).
     pub fn rows<'a>(&'a self, owner: &'a ResourceOwner) -> Rows<'a> {
         Rows::new(self, owner)
+    }
+
+    /// Shows each row to `visit`, on the calling thread, until that fails.
+    pub fn for_each<E: From<Error>>(
+        &self,
+        mut visit: impl FnMut(Row<'_>) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let owner: ResourceOwner = self.table.transaction.database.owner();
+        let mut rows: Rows<'_> = self.rows(&owner);
+        while let Some(row) = rows.next_row()? {
+            visit(row)?;
+        }
+        Ok(())
     }
 
     /// Reads the rows on several threads where the plan allows, and keeps their order.
@@ -143,7 +159,7 @@ impl<'db> Scan<'db> {
         mut consume: impl FnMut(T) -> Result<(), E>,
     ) -> Result<(), E> {
         if !self.is_divisible() || self.direction == Direction::Backward {
-            let owner: ResourceOwner = self.table.database.owner();
+            let owner: ResourceOwner = self.table.transaction.database.owner();
             return access_common::run_inline(|emit| work(&mut self.rows(&owner), emit), consume);
         }
         for (position, part) in self.parts.iter().enumerate() {
@@ -170,6 +186,6 @@ impl<'db> Scan<'db> {
 
     #[inline]
     fn encoding(&self) -> &Encoding {
-        &self.table.database.entry.encoding
+        &self.table.transaction.database.encoding
     }
 }

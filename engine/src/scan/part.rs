@@ -6,13 +6,14 @@ use access_common::value::{Length, Type};
 use access_common::{KeyColumn, RelationFile, ScanKey};
 use access_heap::{Cursor, Direction, Selection, Table, Toast};
 use access_nbtree::{Btree, Order};
-use pgdata::{AccessMethod, RelationKind, Schema};
+use pgdata::{AccessMethod, RelationKind};
 use storage_page::BlockRange;
 use storage_readstream::ResourceOwner;
 
 use super::columns::{Output, TableColumns};
 use super::index::{IndexPlan, Matches};
 use super::query::Access;
+use crate::source::Schema;
 use crate::{Error, Query, Relation};
 
 #[derive(Debug)]
@@ -213,12 +214,7 @@ fn open_toast(toast: Relation<'_>) -> Result<Toast, Error> {
     let index: Option<Relation<'_>> = toast.indexes().find(|index| index.entry.is_valid);
     let index: Relation<'_> =
         index.ok_or_else(|| toast.refusal("it has no valid index".to_owned()))?;
-    let value_id: KeyColumn = KeyColumn {
-        layout: Type::Oid.layout(),
-        is_ordered: true,
-        descending: false,
-        nulls_first: false,
-    };
+    let value_id: KeyColumn = KeyColumn::ascending(&Type::Oid);
     Ok(Toast {
         heap: toast.heap(toast.open_main()?),
         index: Arc::new(index.read(|file: RelationFile| Btree::open(file, vec![value_id]))?),

@@ -1,11 +1,13 @@
 //! Rows, lent one at a time.
 
-use access_common::value::{MalformedValue, Value};
+use access_common::Fault;
+use access_common::value::{FromValue, MalformedValue, Value};
 use access_heap::{Cursor, Direction};
+use storage_page::TupleId;
 use storage_readstream::ResourceOwner;
 
 use super::part::Part;
-use crate::{Error, Scan};
+use crate::{Error, Scan, ValueError};
 
 /// A position in a [`Scan`]'s rows. No lock is held between calls, and nothing is allocated per row
 /// except to fetch out-of-line values.
@@ -141,9 +143,17 @@ pub struct Row<'a> {
 }
 
 impl<'a> Row<'a> {
-    /// A column's value, or `None` if it is NULL. Text is in the database's encoding.
+    /// A column as a Rust value, converted as [`FromValue`] describes. For one that may be NULL, ask for
+    /// an `Option`. Text is not converted from the database's encoding: [`Self::text`] does that.
     #[inline]
-    pub fn get(&self, column: usize) -> Result<Option<Value<'a>>, Error> {
+    pub fn get<T: FromValue<'a>>(&self, column: usize) -> Result<T, Error> {
+        T::from_value(self.value(column)?).map_err(|problem| {
+            ValueError::new(column, &self.scan.outputs[column].name, problem).into()
+        })
+    }
+
+    #[inline]
+    fn value(&self, column: usize) -> Result<Option<Value<'a>>, Error> {
         let decode = |datum: &'a [u8]| self.scan.outputs[column].value_type.decode(datum);
         self.datum(column)
             .map(decode)
@@ -181,13 +191,24 @@ impl<'a> Row<'a> {
             .transpose()
     }
 
+    pub(crate) fn id(&self) -> TupleId {
+        self.row.id()
+    }
+
+    pub(super) fn require_columns(&self, count: usize) -> Result<(), ValueError> {
+        match self.scan.outputs.len() {
+            columns if columns == count => Ok(()),
+            columns => Err(ValueError::wrong_count(columns, count)),
+        }
+    }
+
     #[inline]
     pub(super) fn datum(&self, column: usize) -> Option<&'a [u8]> {
         self.row.datum(column)
     }
 
     #[cold]
-    pub(super) fn malformed(&self, error: MalformedValue) -> Error {
+    pub(crate) fn malformed(&self, error: impl Into<Fault>) -> Error {
         self.part
             .failure(self.part.table.damage(self.row.id(), error))
     }

@@ -3,7 +3,9 @@
 use std::fmt;
 use std::path::PathBuf;
 
-use crate::Oid;
+use access_heap::Estimate;
+
+use crate::{Oid, Version};
 
 /// What sort of thing a relation is: `pg_class.relkind`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -167,7 +169,41 @@ pub struct RelationEntry {
     pub is_populated: bool,
     /// Its length in pages when it was last vacuumed or analyzed.
     pub pages: u32,
+    /// Its live tuples at that time, or −1.
+    pub tuples: f32,
     pub(crate) column_count: u16,
     pub(super) tablespace: Oid,
-    pub(super) tuples: f32,
+}
+
+impl RelationEntry {
+    /// A permanent, valid relation that has never been vacuumed, for a catalog that is kept elsewhere.
+    pub fn new(oid: Oid, schema: String, name: String, kind: RelationKind) -> Self {
+        Self {
+            oid,
+            schema,
+            name,
+            kind,
+            access_method: None,
+            persistence: Persistence::Permanent,
+            path: None,
+            toast: None,
+            indexed_table: None,
+            is_valid: true,
+            is_populated: true,
+            pages: 0,
+            tuples: -1.0,
+            column_count: 0,
+            tablespace: Oid(0),
+        }
+    }
+
+    /// What a server of this version would extrapolate `pgstattuple_approx` from.
+    pub fn estimate(&self, version: Version) -> Estimate {
+        Estimate {
+            pages: self.pages,
+            tuples: self.tuples,
+            ignores_small_samples: version.ignores_small_samples(),
+            truncates_scanned_percent: version.truncates_scanned_percent(),
+        }
+    }
 }

@@ -19,7 +19,6 @@ use std::path::{Path, PathBuf};
 
 use access_common::write::FreeSpaceMap;
 use access_common::{ReadOptions, RelationFile};
-use access_heap::Estimate;
 use hashbrown::HashMap;
 use storage_page::BlockNumber;
 use storage_readstream::{BufferPool, FileError, Fork, PoolFile};
@@ -30,7 +29,7 @@ pub use entry::{AccessMethod, Persistence, RelationEntry, RelationKind};
 pub(crate) use relations::{PG_INDEX, missing};
 pub(crate) use rows::{CatalogId, CatalogReader, FixedRow};
 
-use crate::{DataDirectory, Error, Version};
+use crate::{DataDirectory, Error};
 
 /// The number by which the catalogs refer to an object.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -134,16 +133,5 @@ impl Catalog {
             .relation(catalog.0)
             .and_then(|entry| entry.path.as_deref()))
         .ok_or_else(|| missing(catalog.1, catalog.0))
-    }
-
-    /// What `pgstattuple_approx` extrapolates from.
-    pub fn estimate(&self, relation: &RelationEntry) -> Estimate {
-        let version: Version = self.directory.version();
-        Estimate {
-            pages: relation.pages,
-            tuples: relation.tuples,
-            ignores_small_samples: version.ignores_small_samples(),
-            truncates_scanned_percent: version.truncates_scanned_percent(),
-        }
     }
 }

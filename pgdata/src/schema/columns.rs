@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use access_common::value::Layout;
+use access_common::value::{Layout, Type};
 use access_heap::Attribute;
 use hashbrown::HashMap;
 
@@ -35,6 +35,26 @@ pub struct Column {
     pub collation: Collation,
     /// Whether it is generated.
     pub generation: Generation,
+}
+
+impl Column {
+    /// An ordinary column whose text compares bytewise, for a catalog that is kept elsewhere.
+    pub fn new(name: String, value_type: Type) -> Self {
+        Self {
+            name,
+            attribute: Attribute {
+                layout: value_type.layout(),
+                missing: None,
+            },
+            column_type: Some(ColumnType {
+                name: value_type.to_string(),
+                decoded_as: Some(value_type),
+                is_composite: false,
+            }),
+            collation: Collation::Bytewise,
+            generation: Generation::Plain,
+        }
+    }
 }
 
 /// A column whose type and collation have yet to be looked up.

@@ -43,6 +43,24 @@ pub struct IndexDefinition {
     pub is_partial: bool,
 }
 
+impl IndexDefinition {
+    /// An index of all rows, on pairs of a table's column and the type of its keys, under the default
+    /// operator classes. It is for a catalog that is kept elsewhere.
+    pub fn new(keys: impl IntoIterator<Item = (usize, Type)>) -> Self {
+        let describe = |(table_column, key_type): (usize, Type)| IndexKey {
+            table_column: Some(table_column),
+            column: KeyColumn::ascending(&key_type),
+            collation: Collation::Bytewise,
+            operator_class: "default".to_owned(),
+            is_understood: true,
+        };
+        Self {
+            keys: keys.into_iter().map(describe).collect(),
+            is_partial: false,
+        }
+    }
+}
+
 struct OperatorClass {
     oid: Oid,
     name: String,

@@ -14,7 +14,8 @@ fn cached_rows_cost_no_allocations() {
     ];
     for mode in READ_MODES {
         let database = open(mode, 16_384);
-        let table = database.relation("numbers").unwrap();
+        let snapshot = database.begin_read();
+        let table = snapshot.relation("numbers").unwrap();
         table
             .indexes()
             .chain([table])

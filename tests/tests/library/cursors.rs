@@ -39,8 +39,9 @@ fn a_random_walk_matches_the_servers_scroll_cursor() {
 
         for mode in READ_MODES {
             let database = open(mode, 32);
+            let snapshot = database.begin_read();
             let query = Query::new().filter(Condition::compare("id", Comparison::Less, 200));
-            let scan = database.relation(table).unwrap().scan(&query).unwrap();
+            let scan = snapshot.relation(table).unwrap().scan(&query).unwrap();
             let owner = database.owner();
             let mut rows = scan.rows(&owner);
             let mut ours = Vec::new();
@@ -71,9 +72,10 @@ fn every_plan_starts_over_with_the_same_rows() {
     ];
     for mode in READ_MODES {
         let database = open(mode, 32);
+        let snapshot = database.begin_read();
         let owner = database.owner();
         for (table, query) in &cases {
-            let scan = database.relation(table).unwrap().scan(query).unwrap();
+            let scan = snapshot.relation(table).unwrap().scan(query).unwrap();
             let mut rows = scan.rows(&owner);
             let all: Vec<i32> = std::iter::from_fn(|| next_id(&mut rows)).collect();
             assert_eq!(all.len() as u64, scan.count().unwrap());
@@ -91,7 +93,8 @@ fn every_plan_starts_over_with_the_same_rows() {
 #[test]
 fn only_a_sequential_scan_turns_round() {
     let database = open(READ_MODES[0], 32);
-    let table = database.relation("numbers").unwrap();
+    let snapshot = database.begin_read();
+    let table = snapshot.relation("numbers").unwrap();
     let scan = table.scan(&Query::new().index("numbers_id")).unwrap();
     let owner = database.owner();
     let mut rows = scan.rows(&owner);
@@ -110,7 +113,8 @@ fn a_sample_is_all_the_rows_of_so_many_blocks() {
         .collect();
     let sample = |mode, seed| {
         let database = open(mode, 32);
-        let scan = database
+        let snapshot = database.begin_read();
+        let scan = snapshot
             .relation("numbers")
             .unwrap()
             .scan(&Query::new().sample(25, seed))

@@ -7,7 +7,6 @@ mod cursors;
 
 use std::sync::LazyLock;
 
-use engine::value::Value;
 use engine::{Database, Options, ReadMode, ReadModes, Rows};
 use tests::{Cluster, newest};
 
@@ -44,8 +43,5 @@ fn open(mode: ReadMode, pool_pages: usize) -> Database {
 
 /// The first column of the next row.
 fn next_id(rows: &mut Rows<'_>) -> Option<i32> {
-    match rows.next_row().unwrap()?.get(0).unwrap() {
-        Some(Value::Int4(id)) => Some(id),
-        other => panic!("{other:?} is no ID"),
-    }
+    Some(rows.next_row().unwrap()?.get(0).unwrap())
 }

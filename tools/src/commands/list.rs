@@ -1,6 +1,6 @@
 //! `list`.
 
-use engine::{Database, Relation};
+use engine::{Database, ReadTransaction, Relation};
 
 use crate::arguments::ListArguments;
 use crate::console::Failure;
@@ -27,7 +27,8 @@ pub fn run(runner: &Runner<'_>, arguments: &ListArguments) -> Result<(), Failure
         for &name in &names {
             match runner.cluster.database(name) {
                 Ok(database) => {
-                    let listed = database
+                    let snapshot: ReadTransaction<'_> = database.begin_read();
+                    let listed = snapshot
                         .relations()
                         .filter(|relation| arguments.system || !relation.is_system());
                     rows.extend(listed.map(|relation| describe(&database, &relation, &mut errors)));

@@ -1,9 +1,11 @@
 //! The commands.
 
+mod demo;
 mod list;
 mod manual;
 mod scan;
 mod statistics;
+mod writing;
 
 use std::io::{self, Write};
 
@@ -27,6 +29,9 @@ pub fn run(arguments: &Arguments, console: &Console) -> Result<(), Failure> {
         Command::Pgstatginindex(selection) => report(&statistics::GIN, selection),
         Command::Pgstatbloomindex(selection) => report(&statistics::BLOOM, selection),
         Command::Scan(scan) => scan::run(&open()?, scan),
+        Command::Init => writing::init(&arguments.common),
+        Command::Writing(command) => writing::run(&arguments.common, console, command),
+        Command::Demo => demo::run(&arguments.common),
         Command::Completions { shell } => {
             // The generator panics if it cannot write, as it could not to a closed pipe.
             let mut script: Vec<u8> = Vec::new();

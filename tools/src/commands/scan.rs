@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use engine::{Database, DirectoryState, Query, Relation, Scan};
+use engine::{Database, DirectoryState, Query, ReadTransaction, Relation, Scan};
 
 use crate::arguments::ScanArguments;
 use crate::console::Failure;
@@ -11,9 +11,8 @@ use crate::runner::{Runner, total_bytes};
 
 pub fn run(runner: &Runner<'_>, arguments: &ScanArguments) -> Result<(), Failure> {
     let database: Database = runner.database()?;
-    let scan: Scan<'_> = database
-        .relation(&arguments.table)?
-        .scan(&query_of(arguments))?;
+    let snapshot: ReadTransaction<'_> = database.begin_read();
+    let scan: Scan<'_> = snapshot.scan(&arguments.table, &query_of(arguments))?;
     if arguments.sum.is_some() && scan.columns().len() != 1 {
         return Err(Failure::Usage("--sum takes one column".to_owned()));
     }

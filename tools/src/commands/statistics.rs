@@ -1,6 +1,6 @@
 //! The six statistics commands, which differ only in their columns.
 
-use engine::{Database, Relation};
+use engine::{Database, ReadTransaction, Relation};
 
 use crate::arguments::Selection;
 use crate::console::Failure;
@@ -57,7 +57,8 @@ pub const BLOOM: Report = report!(Bloom, pgstatbloomindex:
 
 pub fn run(runner: &Runner<'_>, report: &Report, selection: &Selection) -> Result<(), Failure> {
     let database: Database = runner.database()?;
-    let relations: Vec<Relation<'_>> = select(runner, &database, report, selection);
+    let snapshot: ReadTransaction<'_> = database.begin_read();
+    let relations: Vec<Relation<'_>> = select(runner, &snapshot, report, selection);
     runner.prewarm(&relations);
 
     let results: Vec<Result<Vec<Cell>, engine::Error>> = runner.repeat(|_| {
@@ -97,12 +98,12 @@ pub fn run(runner: &Runner<'_>, report: &Report, selection: &Selection) -> Resul
 /// The selected relations. A name that leads nowhere is reported, and does not stop the others.
 fn select<'db>(
     runner: &Runner<'_>,
-    database: &'db Database,
+    snapshot: &'db ReadTransaction<'db>,
     report: &Report,
     selection: &Selection,
 ) -> Vec<Relation<'db>> {
     if selection.all {
-        return database
+        return snapshot
             .relations()
             .filter(|relation| report.kind.accepts(relation))
             .collect();
@@ -110,6 +111,6 @@ fn select<'db>(
     selection
         .relations
         .iter()
-        .filter_map(|name| runner.console.or_fail(database.relation(name)))
+        .filter_map(|name| runner.console.or_fail(snapshot.relation(name)))
         .collect()
 }

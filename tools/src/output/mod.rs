@@ -83,6 +83,16 @@ pub struct Listing {
 }
 
 impl Listing {
+    /// A result from a Millrace database, which always holds everything.
+    pub fn exact(columns: &[&'static str], rows: Vec<Vec<Cell>>) -> Self {
+        Self {
+            columns: columns.to_vec(),
+            rows,
+            consistent: true,
+            is_report: false,
+        }
+    }
+
     pub fn print(&self, format: Format) -> io::Result<()> {
         let text: Vec<u8> = match format {
             Format::Table => match self.rows.as_slice() {

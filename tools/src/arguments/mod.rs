@@ -1,15 +1,23 @@
 //! The command line. Help, completions and the manual page all come from these definitions.
 
+mod writing;
+
 use std::num::{NonZeroU32, NonZeroU64, NonZeroUsize};
 use std::path::PathBuf;
 
-use clap::{Args, Parser, Subcommand, value_parser};
+use clap::parser::ValueSource;
+use clap::{ArgMatches, Args, CommandFactory, FromArgMatches, Parser, Subcommand, value_parser};
 use engine::{COMBINE_LIMIT_MAX, Caching, Condition, IoMethod, Options, ReadModes};
 
+pub use writing::{
+    Assignment, ChosenRows, CreateIndexArguments, Method, VacuumArguments, WritingCommand,
+};
+
+use crate::console::Failure;
 use crate::output::Format;
 use crate::values;
 
-/// Exact reports from a PostgreSQL 14-18 data directory, with no server
+/// Exact reports from a PostgreSQL 14-18 data directory, with no server, and an embedded database
 #[derive(Debug, Parser)]
 #[command(
     name = "tools",
@@ -23,8 +31,26 @@ pub struct Arguments {
     pub common: Common,
 }
 
+impl Arguments {
+    /// Parses the command line, or exits.
+    pub fn of_process() -> Self {
+        let matches: ArgMatches = Self::command().get_matches();
+        let mut arguments: Self =
+            Self::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+        // Someone who tries the demo has not chosen to put it in their server's directory.
+        if matches!(arguments.command, Command::Demo)
+            && matches.value_source("directory") != Some(ValueSource::CommandLine)
+        {
+            arguments.common.directory = None;
+        }
+        arguments
+    }
+}
+
 #[derive(Debug, Subcommand)]
 pub enum Command {
+    /// Build, churn, vacuum and read a small database, in a temporary folder unless -D names one
+    Demo,
     /// List relations, with their kinds, sizes and files
     List(ListArguments),
     /// Live tuples, dead tuples and free space of tables, sequences and B-tree, hash or GiST indexes
@@ -42,6 +68,10 @@ pub enum Command {
     Pgstatbloomindex(Selection),
     /// Print a table's rows, or count or sum them
     Scan(ScanArguments),
+    /// Create an empty Millrace database
+    Init,
+    #[command(flatten)]
+    Writing(WritingCommand),
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
     /// Print the manual page, in roff
@@ -111,7 +141,7 @@ pub struct ScanArguments {
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Options of every command")]
 pub struct Common {
-    /// The data directory
+    /// The PostgreSQL data directory or Millrace database
     #[arg(
         short = 'D',
         long = "pgdata",
@@ -156,9 +186,12 @@ pub struct Common {
     /// Threads that scan [default: the cores available]
     #[arg(long, value_name = "N", value_parser = values::thread_count, global = true)]
     pub jobs: Option<NonZeroUsize>,
-    /// The memory of one TID bitmap, past which it keeps pages instead of rows
+    /// The memory of one TID bitmap, sort or vacuum
     #[arg(long, value_name = "SIZE", default_value = "64MB", value_parser = values::size, global = true)]
     pub work_mem: NonZeroU64,
+    /// The size of a Millrace database's log at which a checkpoint empties it
+    #[arg(long, value_name = "SIZE", default_value = "256MB", value_parser = values::size, global = true)]
+    pub max_wal_size: NonZeroU64,
     /// The most bytes read per second, such as 50MB
     #[arg(long, value_name = "SIZE", value_parser = values::size, global = true)]
     pub max_rate: Option<NonZeroU64>,
@@ -175,11 +208,14 @@ pub struct Common {
 
 impl Common {
     /// The data directory. An empty variable counts as unset, as it does for PostgreSQL's programs.
-    pub fn directory(&self) -> Option<PathBuf> {
+    pub fn directory(&self) -> Result<PathBuf, Failure> {
         self.directory
             .as_ref()
             .filter(|path| !path.is_empty())
             .map(PathBuf::from)
+            .ok_or_else(|| {
+                Failure::Usage("no data directory given: pass -D DIR or set PGDATA".to_owned())
+            })
     }
 
     pub fn database(&self) -> Option<&str> {
@@ -198,6 +234,7 @@ impl Common {
         options.stream.combine_limit = self.io_combine_limit;
         options.stream.concurrency = self.io_concurrency;
         options.work_memory = usize::try_from(self.work_mem.get()).unwrap_or(usize::MAX);
+        options.store.log_bytes_max = self.max_wal_size.get();
         options.read_modes = self.read_mode;
         options.jobs = self.jobs.unwrap_or(options.jobs);
         options

@@ -1,0 +1,277 @@
+//! The relations of a Millrace database, in memory.
+//!
+//! A catalog is never changed once a snapshot has it. So a snapshot keeps the tables, indexes and files of
+//! its own moment, whatever is created, dropped or rebuilt later.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use access_bloom::BloomShape;
+use access_common::value::{Length, Type};
+use hashbrown::HashMap;
+use parking_lot::Mutex;
+use pgdata::{AccessMethod, Oid, RelationEntry, RelationKind, Version};
+use storage_page::TupleId;
+use storage_readstream::FileNumber;
+
+use super::catalog_rows;
+use crate::{DirectoryState, Error, Verdict};
+
+/// The table that holds the catalog.
+pub(crate) const CATALOG: Oid = Oid(1);
+
+const TOAST_SCHEMA: &str = "pg_toast";
+
+/// One table, TOAST table or index.
+#[derive(Clone, Debug)]
+pub(crate) struct Definition {
+    /// In the terms in which a PostgreSQL directory describes its relations.
+    pub entry: RelationEntry,
+    pub file: FileNumber,
+    /// A table's columns, or those of its table that an index is on.
+    pub columns: Vec<Column>,
+    pub settings: Settings,
+    /// Where it is stored. The built-in relations are not.
+    pub row: Option<TupleId>,
+    /// Whoever reads its files holds a clone of the inner value.
+    pub readers: Arc<Mutex<Arc<()>>>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Column {
+    pub name: String,
+    pub value_type: Type,
+    /// Its place in the table.
+    pub position: usize,
+}
+
+/// What is particular to each access method.
+#[derive(Clone, Debug)]
+pub(crate) enum Settings {
+    Heap { fillfactor: u8 },
+    Btree { is_unique: bool },
+    Hash,
+    Bloom(BloomShape),
+    Gin,
+}
+
+impl Settings {
+    pub fn method(&self) -> AccessMethod {
+        match self {
+            Self::Heap { .. } => AccessMethod::Heap,
+            Self::Btree { .. } => AccessMethod::Btree,
+            Self::Hash => AccessMethod::Hash,
+            Self::Bloom(_) => AccessMethod::Bloom,
+            Self::Gin => AccessMethod::Gin,
+        }
+    }
+}
+
+pub(crate) fn number_columns(
+    columns: impl IntoIterator<Item = (impl Into<String>, Type)>,
+) -> Vec<Column> {
+    let numbered = columns.into_iter().enumerate();
+    (numbered.map(|(position, (name, value_type))| Column {
+        name: name.into(),
+        value_type,
+        position,
+    }))
+    .collect()
+}
+
+impl Definition {
+    /// A relation whose files are named after its OID.
+    pub fn new(mut entry: RelationEntry, columns: Vec<Column>, settings: Settings) -> Self {
+        entry.access_method = Some(settings.method());
+        let file: FileNumber = FileNumber(entry.oid.0);
+        let unplaced: Self = Self {
+            entry,
+            file,
+            columns,
+            settings,
+            row: None,
+            readers: Arc::default(),
+        };
+        unplaced.moved_to(file)
+    }
+
+    /// The same relation in other files.
+    pub fn moved_to(mut self, file: FileNumber) -> Self {
+        self.entry.path = Some(file.path());
+        Self {
+            file,
+            readers: Arc::default(),
+            ..self
+        }
+    }
+
+    /// A table, and if it can have long values, its TOAST table and that one's index. They take the
+    /// next two OIDs.
+    pub fn table_family(
+        oid: Oid,
+        (schema, name): (String, String),
+        columns: Vec<Column>,
+        fillfactor: u8,
+    ) -> Vec<Self> {
+        let entry: RelationEntry = RelationEntry::new(oid, schema, name, RelationKind::Table);
+        let mut table: Self = Self::new(entry, columns, Settings::Heap { fillfactor });
+        if !(table.columns.iter())
+            .any(|column| column.value_type.layout().length == Length::Varlena)
+        {
+            return vec![table];
+        }
+        let name: String = format!("pg_toast_{oid}");
+        let chunk: Vec<Column> = number_columns([
+            ("chunk_id", Type::Oid),
+            ("chunk_seq", Type::Int4),
+            ("chunk_data", Type::Bytea),
+        ]);
+        let entry: RelationEntry = RelationEntry::new(
+            Oid(oid.0 + 1),
+            TOAST_SCHEMA.to_owned(),
+            name.clone(),
+            RelationKind::ToastTable,
+        );
+        let toast: Self = Self::new(entry, chunk, Settings::Heap { fillfactor: 100 });
+        let key: Vec<Column> = toast.columns[..2].to_vec();
+        let index: Self = toast.index(
+            Oid(oid.0 + 2),
+            name + "_index",
+            key,
+            Settings::Btree { is_unique: true },
+        );
+        table.entry.toast = Some(toast.oid());
+        vec![table, toast, index]
+    }
+
+    /// An index of this table.
+    pub fn index(&self, oid: Oid, name: String, columns: Vec<Column>, settings: Settings) -> Self {
+        let mut entry: RelationEntry =
+            RelationEntry::new(oid, self.entry.schema.clone(), name, RelationKind::Index);
+        entry.indexed_table = Some(self.oid());
+        Self::new(entry, columns, settings)
+    }
+
+    pub fn oid(&self) -> Oid {
+        self.entry.oid
+    }
+
+    /// The types of an index's keys. GIN's are the elements of its columns.
+    pub fn key_types(&self) -> Vec<Type> {
+        let key_type = |column: &Column| match (&self.settings, &column.value_type) {
+            (Settings::Gin, Type::Array(element)) => Type::clone(element),
+            (_, whole) => whole.clone(),
+        };
+        self.columns.iter().map(key_type).collect()
+    }
+
+    pub fn name(&self) -> String {
+        crate::names::qualified(Version::NEWEST, &self.entry)
+    }
+
+    pub fn refusal(&self, reason: impl ToString) -> Error {
+        Error::Refused {
+            relation: self.name(),
+            reason: reason.to_string(),
+        }
+    }
+
+    /// Names this relation in an error.
+    #[cold]
+    pub fn failure(&self, cause: access_common::Error) -> Error {
+        use access_common::Error::{KeyTooLarge, RowTooLarge};
+        match cause {
+            KeyTooLarge { .. } | RowTooLarge { .. } => Error::TooLarge {
+                relation: self.name(),
+                reason: cause.to_string(),
+                row: None,
+            },
+            _ => Error::Relation {
+                relation: self.name(),
+                verdict: Verdict::of(&cause, DirectoryState::Consistent),
+                cause: Box::new(cause),
+            },
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Catalog {
+    by_name: BTreeMap<(String, String), Arc<Definition>>,
+    by_oid: HashMap<Oid, Arc<Definition>>,
+    /// Pairs of a table and one of its indexes.
+    indexes: BTreeSet<(Oid, Oid)>,
+}
+
+impl Catalog {
+    /// Just the catalog's own relations.
+    pub fn built_in() -> Self {
+        let name: (String, String) = ("pg_catalog".to_owned(), "millrace_relations".to_owned());
+        let mut catalog: Self = Self::default();
+        for definition in Definition::table_family(CATALOG, name, catalog_rows::columns(), 100) {
+            catalog.define(definition);
+        }
+        catalog
+    }
+
+    /// Adds a relation, or replaces the one with its OID and name.
+    pub fn define(&mut self, definition: Definition) {
+        let definition: Arc<Definition> = Arc::new(definition);
+        let RelationEntry {
+            oid,
+            schema,
+            name,
+            indexed_table,
+            ..
+        } = &definition.entry;
+        self.by_name
+            .insert((schema.clone(), name.clone()), Arc::clone(&definition));
+        self.indexes
+            .extend(indexed_table.map(|table| (table, *oid)));
+        self.by_oid.insert(*oid, definition);
+    }
+
+    pub fn undefine(&mut self, oid: Oid) {
+        if let Some(definition) = self.by_oid.remove(&oid) {
+            let RelationEntry {
+                schema,
+                name,
+                indexed_table,
+                ..
+            } = &definition.entry;
+            self.by_name.remove(&(schema.clone(), name.clone()));
+            indexed_table.map(|table| self.indexes.remove(&(table, oid)));
+        }
+    }
+
+    /// Ordered by schema and name.
+    pub fn definitions(&self) -> impl Iterator<Item = &Arc<Definition>> {
+        self.by_name.values()
+    }
+
+    pub fn get(&self, oid: Oid) -> Option<&Arc<Definition>> {
+        self.by_oid.get(&oid)
+    }
+
+    pub fn named(&self, schema_and_name: &(String, String)) -> Option<&Arc<Definition>> {
+        self.by_name.get(schema_and_name)
+    }
+
+    /// A table's indexes, oldest first.
+    pub fn indexes_of(&self, table: Oid) -> impl Iterator<Item = &Arc<Definition>> {
+        let pairs = self.indexes.range((table, Oid(0))..=(table, Oid(u32::MAX)));
+        pairs.filter_map(|(_, index)| self.get(*index))
+    }
+
+    /// A relation and all that belongs to it: its indexes, its TOAST table, and that one's index.
+    pub fn family_of(&self, definition: &Arc<Definition>) -> Vec<Arc<Definition>> {
+        let toast: Option<&Arc<Definition>> =
+            definition.entry.toast.and_then(|toast| self.get(toast));
+        let mut family: Vec<Arc<Definition>> = Vec::new();
+        for member in std::iter::once(definition).chain(toast) {
+            family.push(Arc::clone(member));
+            family.extend(self.indexes_of(member.oid()).cloned());
+        }
+        family
+    }
+}

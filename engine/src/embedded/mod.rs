@@ -1,0 +1,138 @@
+//! A Millrace database as all its transactions share it.
+//!
+//! ```text
+//! millrace   the format's version; also what processes lock
+//! wal        the log
+//! base/1-3   the catalog, its TOAST table and that table's index
+//! base/4     the counters, and the outcomes of transactions
+//! base/N     the users' relations, from 16384 on
+//! ```
+//!
+//! Opened for writing it is a [`Store`]. Opened for reading it is only files, which are recovered first
+//! if the last writer did not close them.
+
+pub(crate) mod catalog;
+mod catalog_rows;
+pub(crate) mod folder;
+pub(crate) mod outcomes;
+mod snapshot;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use access_common::{ReadOptions, RelationFile};
+use parking_lot::Mutex;
+use storage_readstream::{
+    BufferPool, FileNumber, Fork, PoolFile, PoolSettings, StorageSettings, Store,
+};
+
+pub(crate) use snapshot::Snapshot;
+
+use crate::write::Ledger;
+use crate::{Error, Options};
+use catalog::{Catalog, Definition};
+use folder::Folder;
+use outcomes::{Counters, Outcomes};
+use snapshot::Snapshots;
+
+#[derive(Debug)]
+pub(crate) struct Embedded {
+    pub pool: BufferPool,
+    pub outcomes: Arc<Outcomes>,
+    pub snapshots: Snapshots,
+    pub writing: Option<Writing>,
+    /// Declared last, so that its lock outlasts the files.
+    folder: Folder,
+}
+
+/// What only a writable database has.
+#[derive(Debug)]
+pub(crate) struct Writing {
+    pub store: Store,
+    /// Whoever has the store's writer has this too.
+    pub ledger: Mutex<Ledger>,
+    pub writer_thread: Mutex<Option<std::thread::ThreadId>>,
+}
+
+impl Embedded {
+    /// Opens the files in `folder`, in the mode that it is locked for. The catalog has only its own
+    /// entries so far.
+    pub fn open(folder: Folder, options: &Options) -> Result<Self, Error> {
+        let pool: BufferPool = new_pool(options, folder.is_writable())?;
+        let store: Option<Store> = (folder.is_writable())
+            .then(|| Store::open(folder.path(), pool.clone(), options.store))
+            .transpose()?;
+        let file: PoolFile = open_file(
+            &pool,
+            store.as_ref(),
+            folder.path(),
+            outcomes::FILE,
+            Fork::Main,
+        );
+        let outcomes: Arc<Outcomes> = Arc::new(Outcomes::open(&pool, file)?);
+        let counters: Counters = outcomes.read_counters()?;
+        Ok(Self {
+            snapshots: Snapshots::new(Catalog::built_in(), counters.ended_before()),
+            writing: store.map(|store: Store| Writing {
+                store,
+                ledger: Mutex::new(Ledger::new(counters)),
+                writer_thread: Mutex::new(None),
+            }),
+            pool,
+            outcomes,
+            folder,
+        })
+    }
+
+    /// Makes the files of an empty database in `folder`.
+    pub fn create(folder: &Folder, options: &Options) -> Result<(), Error> {
+        let store: Store = Store::create(folder.path(), new_pool(options, true)?, options.store)?;
+        Outcomes::create(&store.writer())?;
+        crate::write::create_built_in(&store, options)?;
+        store.close()?;
+        folder.mark_complete()
+    }
+
+    pub fn path(&self) -> &Path {
+        self.folder.path()
+    }
+
+    pub fn file(&self, definition: &Definition, fork: Fork) -> PoolFile {
+        let store: Option<&Store> = self.writing.as_ref().map(|writing| &writing.store);
+        open_file(&self.pool, store, self.path(), definition.file, fork)
+    }
+
+    /// A relation's main fork, for a reader. The file is not truncated while this lives.
+    pub fn open_main(
+        &self,
+        definition: &Definition,
+        options: ReadOptions,
+    ) -> Result<RelationFile, access_common::Error> {
+        let lease: Arc<()> = definition.readers.lock().clone();
+        let main: RelationFile =
+            RelationFile::open(&self.pool, self.file(definition, Fork::Main), options)?;
+        Ok(main.holding(lease).settled(self.writing.is_none()))
+    }
+}
+
+fn new_pool(options: &Options, writable: bool) -> Result<BufferPool, Error> {
+    let mut settings: PoolSettings = options.pool.clone();
+    settings.verify_checksums = true;
+    settings.storage.segment_blocks = StorageSettings::default().segment_blocks;
+    settings.storage.writable = writable;
+    Ok(BufferPool::new(settings)?)
+}
+
+fn open_file(
+    pool: &BufferPool,
+    store: Option<&Store>,
+    folder: &Path,
+    number: FileNumber,
+    fork: Fork,
+) -> PoolFile {
+    let path = || -> PathBuf { folder.join(number.path()) };
+    store.map_or_else(
+        || pool.open(&path(), fork),
+        |store: &Store| store.file(number, fork),
+    )
+}

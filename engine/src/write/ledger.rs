@@ -1,0 +1,162 @@
+//! What the writer keeps from one transaction to the next, and the tidying on opening and closing.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use access_common::{FullTransactionId, TransactionId};
+use hashbrown::HashSet;
+use storage_readstream::{FileNumber, Writer};
+
+use crate::Error;
+use crate::embedded::catalog::Catalog;
+use crate::embedded::outcomes::{self, Counters, Outcomes};
+use crate::embedded::{Embedded, Writing, folder};
+
+/// How many transaction IDs one log record reserves.
+const RESERVATION: u64 = 1024;
+
+#[derive(Debug)]
+pub(crate) struct Ledger {
+    /// The transaction counters are as logged. The others may be ahead, and are logged with a commit.
+    pub counters: Counters,
+    pub next_transaction: FullTransactionId,
+    pub next_value_id: Arc<AtomicU32>,
+    /// Files that only the snapshots before a number still use.
+    pub doomed: Vec<(FullTransactionId, FileNumber)>,
+    /// Whether the files are known to be sound, and have yet to be closed.
+    needs_closing: bool,
+}
+
+impl Ledger {
+    pub fn new(counters: Counters) -> Self {
+        Self {
+            counters,
+            // After a crash, any of the reserved numbers may be in a tuple.
+            next_transaction: FullTransactionId(counters.reserved_before),
+            next_value_id: Arc::new(AtomicU32::new(counters.next_value_id)),
+            doomed: Vec::new(),
+            needs_closing: false,
+        }
+    }
+
+    pub fn take_transaction(
+        &mut self,
+        outcomes: &Outcomes,
+        writer: &Writer<'_>,
+    ) -> Result<FullTransactionId, Error> {
+        let mut taken: FullTransactionId = self.next_transaction;
+        while TransactionId::reserved_outcome(taken.short()).is_some() {
+            taken.0 += 1;
+        }
+        if taken.0 >= self.counters.reserved_before {
+            outcomes.reserve(writer, &mut self.counters, taken.0 + RESERVATION)?;
+        }
+        self.next_transaction = FullTransactionId(taken.0 + 1);
+        Ok(taken)
+    }
+
+    /// Whether some transaction has begun and not ended.
+    pub fn is_unsettled(&self) -> bool {
+        self.counters.ended_before() < self.next_transaction
+    }
+
+    /// The counters that say that every transaction so far has ended.
+    pub fn settled_counters(&self) -> Counters {
+        Counters {
+            ended_before: self.next_transaction.0,
+            next_value_id: self.next_value_id.load(Ordering::Relaxed),
+            ..self.counters
+        }
+    }
+
+    /// Aborts the transactions that have not ended. This need not be durable: recovery would do it again.
+    pub fn abort_unsettled(
+        &mut self,
+        embedded: &Embedded,
+        writer: &Writer<'_>,
+    ) -> Result<(), Error> {
+        if self.is_unsettled() {
+            embedded
+                .outcomes
+                .abort(writer, self.counters.ended_before..self.next_transaction.0)?;
+            let settled: Counters = self.settled_counters();
+            writer.apply([embedded.outcomes.draft_counters(writer, &settled)?])?;
+            self.counters = settled;
+            (embedded.snapshots).publish(embedded.snapshots.catalog(), settled.ended_before());
+        }
+        Ok(())
+    }
+
+    /// Removes the files that no snapshot uses any more. One that resists is tried again next time.
+    pub fn remove_doomed(&mut self, embedded: &Embedded, writer: &Writer<'_>) {
+        let horizon: FullTransactionId = embedded.snapshots.horizon();
+        self.doomed
+            .retain(|&(used_before, file)| horizon < used_before || writer.remove(file).is_err());
+    }
+}
+
+impl Embedded {
+    pub(super) fn require_writing(&self) -> Result<&Writing, Error> {
+        (self.writing.as_ref())
+            .ok_or_else(|| folder::problem(self.path(), "it was opened read-only"))
+    }
+
+    /// Ends the opening: installs the catalog, and clears away what a crash has left.
+    pub fn start(&self, catalog: Catalog) -> Result<(), Error> {
+        let catalog: Arc<Catalog> = Arc::new(catalog);
+        self.snapshots
+            .publish(Arc::clone(&catalog), self.snapshots.horizon());
+        let Some(Writing { store, ledger, .. }) = &self.writing else {
+            return Ok(());
+        };
+        let (writer, ledger): (Writer<'_>, &mut Ledger) = (store.writer(), &mut ledger.lock());
+        let known: HashSet<FileNumber> = catalog
+            .definitions()
+            .map(|definition| definition.file)
+            .collect();
+        for file in store.file_numbers()? {
+            if file.0 >= outcomes::FIRST_OID && !known.contains(&file) {
+                writer.remove(file)?;
+            }
+        }
+        ledger.abort_unsettled(self, &writer)?;
+        ledger.needs_closing = true;
+        Ok(())
+    }
+
+    /// Called when no transaction is left.
+    pub fn close(&self) -> Result<(), Error> {
+        let Some(Writing {
+            store,
+            ledger,
+            writer_thread,
+        }) = &self.writing
+        else {
+            return Ok(());
+        };
+        if writer_thread.lock().is_some() {
+            return Err(Error::Misuse(
+                "a write transaction was forgotten, and never ended",
+            ));
+        }
+        let (writer, ledger): (Writer<'_>, &mut Ledger) = (store.writer(), &mut ledger.lock());
+        if !std::mem::take(&mut ledger.needs_closing) {
+            return Ok(());
+        }
+        ledger.abort_unsettled(self, &writer)?;
+        ledger.remove_doomed(self, &writer);
+        if ledger.counters.reserved_before > ledger.counters.ended_before {
+            ledger.counters.reserved_before = ledger.counters.ended_before;
+            writer.apply([self.outcomes.draft_counters(&writer, &ledger.counters)?])?;
+        }
+        drop(writer);
+        Ok(store.close()?)
+    }
+}
+
+impl Drop for Embedded {
+    fn drop(&mut self) {
+        // If this fails, the next opening recovers from the log.
+        let _ = self.close();
+    }
+}

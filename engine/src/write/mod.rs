@@ -1,0 +1,37 @@
+//! Changing a Millrace database.
+//!
+//! A [`WriteTransaction`] is a run of consecutive transaction IDs, which commit together. It takes a new
+//! one for each *statement* that can fail halfway, and after each snapshot of its own. That is all it
+//! needs for two promises: a failed statement aborts just its own ID, and a scan does not see what is
+//! changed after it began.
+//!
+//! | Module        | Its job                                                     |
+//! |---------------|-------------------------------------------------------------|
+//! | `ledger`      | What outlasts a transaction: counters, and files to remove  |
+//! | `transaction` | Commit and rollback                                         |
+//! | `statement`   | All or nothing within a transaction; changes to the catalog |
+//! | `open`        | A table with its indexes, kept in step                      |
+//! | the others    | What users call                                             |
+
+mod batch;
+mod definitions;
+mod ledger;
+mod load;
+mod open;
+mod rebuild;
+mod schema;
+mod statement;
+mod table;
+mod transaction;
+mod vacuum;
+#[cfg(test)]
+mod wraparound_tests;
+
+pub use batch::{RowBatch, ValueError};
+pub use definitions::{NewIndex, NewTable};
+pub(crate) use ledger::Ledger;
+pub use load::Loader;
+pub(crate) use schema::create_built_in;
+pub use table::Table;
+pub use transaction::WriteTransaction;
+pub use vacuum::{Vacuum, Vacuumed};

@@ -1,0 +1,372 @@
+//! A table that is open for changes, with its indexes.
+//!
+//! A tuple is always stored before its index entries, so that no entry leads to a place that another row
+//! could take. A crash between the two leaves a dead tuple that some indexes lack, which does no harm.
+
+use std::rc::Rc;
+use std::sync::Arc;
+
+use access_bloom::BloomWriter;
+use access_common::value::Type;
+use access_common::write::{FreeSpaceMap, IndexBuilder, IndexValues, IndexWriter, WriteContext};
+use access_common::{FullTransactionId, KeyColumn, RelationFile};
+use access_gin::GinWriter;
+use access_hash::HashWriter;
+use access_heap::{Heap, HeapWriter, Insertion, Projection, TableWriter, ToastWriter, Updated};
+use access_nbtree::{Btree, BtreeWriter};
+use pgdata::{Oid, Version};
+use storage_page::TupleId;
+use storage_readstream::{Fork, Store};
+
+use super::{RowBatch, WriteTransaction};
+use crate::embedded::catalog::{Catalog, Definition, Settings};
+use crate::embedded::outcomes::AGE_MAX;
+use crate::{Error, Options};
+
+/// How much of a duplicate key's text an error shows.
+const KEY_TEXT_BYTES_MAX: usize = 200;
+
+#[derive(Debug)]
+pub(super) struct OpenTable {
+    pub definition: Arc<Definition>,
+    pub rows: TableWriter,
+    pub indexes: Vec<OpenIndex>,
+}
+
+#[derive(Debug)]
+pub(super) struct OpenIndex {
+    pub definition: Arc<Definition>,
+    pub file: RelationFile,
+    pub entries: Box<dyn IndexWriter>,
+    /// The table's columns that it is on.
+    columns: Vec<usize>,
+}
+
+fn open_main(
+    store: &Store,
+    options: &Options,
+    definition: &Definition,
+) -> Result<RelationFile, Error> {
+    let options = options.for_method(definition.entry.access_method.as_ref());
+    RelationFile::open(
+        store.pool(),
+        store.file(definition.file, Fork::Main),
+        options,
+    )
+    .map_err(|cause| definition.failure(cause))
+}
+
+impl WriteTransaction<'_> {
+    /// The table with this OID, as the catalog has it now.
+    pub(super) fn open_table(&self, oid: Oid) -> Result<Rc<OpenTable>, Error> {
+        if let Some(table) = self.changes.borrow().open_tables.get(&oid) {
+            return Ok(Rc::clone(table));
+        }
+        let table: Rc<OpenTable> = Rc::new(self.open_table_in(&self.catalog(), oid)?);
+        self.changes
+            .borrow_mut()
+            .open_tables
+            .insert(oid, Rc::clone(&table));
+        Ok(table)
+    }
+
+    pub(super) fn open_table_in(&self, catalog: &Catalog, oid: Oid) -> Result<OpenTable, Error> {
+        let definition: &Arc<Definition> = catalog
+            .get(oid)
+            .ok_or(Error::Misuse("the table has been dropped"))?;
+        let toast: Option<&Arc<Definition>> =
+            definition.entry.toast.and_then(|toast| catalog.get(toast));
+        let toast: Option<ToastWriter> = (toast.iter())
+            .flat_map(|toast| {
+                catalog
+                    .indexes_of(toast.oid())
+                    .map(|index| self.open_toast(toast, index))
+            })
+            .next()
+            .transpose()?;
+        let layouts = definition
+            .columns
+            .iter()
+            .map(|column| column.value_type.layout());
+        Ok(OpenTable {
+            definition: Arc::clone(definition),
+            rows: TableWriter::new(self.open_heap(definition)?, toast, layouts.collect()),
+            indexes: catalog
+                .indexes_of(oid)
+                .map(|index| self.open_index(index))
+                .collect::<Result<_, _>>()?,
+        })
+    }
+
+    pub(super) fn open_main(&self, definition: &Definition) -> Result<RelationFile, Error> {
+        open_main(self.writer.store(), self.database.options(), definition)
+    }
+
+    pub(super) fn open_heap(&self, definition: &Definition) -> Result<HeapWriter, Error> {
+        let Settings::Heap { fillfactor } = definition.settings else {
+            return Err(definition.refusal("it is not a table"));
+        };
+        // Later than any ID that this transaction can take.
+        let everything: FullTransactionId =
+            FullTransactionId(self.ledger().next_transaction.0 + AGE_MAX);
+        let map = |fork: Fork| self.writer.store().file(definition.file, fork);
+        let heap: Heap = Heap::new(
+            self.open_main(definition)?,
+            self.embedded.outcomes.as_of(everything),
+        );
+        Ok(HeapWriter::new(
+            heap,
+            map(Fork::Visibility),
+            map(Fork::FreeSpace),
+            fillfactor,
+        ))
+    }
+
+    fn open_toast(
+        &self,
+        toast: &Definition,
+        index: &Arc<Definition>,
+    ) -> Result<ToastWriter, Error> {
+        let OpenIndex { file, entries, .. } = self.open_index(index)?;
+        let chunks: Btree = Btree::open(file, vec![KeyColumn::ascending(&Type::Oid)])
+            .map_err(|cause| index.failure(cause))?;
+        let heap: HeapWriter = self.open_heap(toast)?;
+        Ok(ToastWriter {
+            heap,
+            oid: toast.oid().0,
+            index: entries,
+            chunks: Arc::new(chunks),
+            next_value_id: Arc::clone(&self.ledger().next_value_id),
+        })
+    }
+
+    pub(super) fn open_index(&self, definition: &Arc<Definition>) -> Result<OpenIndex, Error> {
+        OpenIndex::new(self.writer.store(), self.database.options(), definition)
+    }
+}
+
+impl OpenIndex {
+    pub fn new(
+        store: &Store,
+        options: &Options,
+        definition: &Arc<Definition>,
+    ) -> Result<Self, Error> {
+        let file: RelationFile = open_main(store, options, definition)?;
+        let map: FreeSpaceMap = FreeSpaceMap::new(store.file(definition.file, Fork::FreeSpace));
+        let (main, mut types): (RelationFile, Vec<Type>) = (file.clone(), definition.key_types());
+        let entries: Box<dyn IndexWriter> = match &definition.settings {
+            Settings::Btree { is_unique } => {
+                Box::new(BtreeWriter::new(main, map, types, *is_unique))
+            }
+            Settings::Hash => Box::new(HashWriter::new(main, types.swap_remove(0))),
+            Settings::Bloom(shape) => Box::new(BloomWriter::new(main, map, types, shape.clone())),
+            Settings::Gin => Box::new(GinWriter::new(main, map, types)),
+            Settings::Heap { .. } => return Err(definition.refusal("it is not an index")),
+        };
+        Ok(Self {
+            columns: definition
+                .columns
+                .iter()
+                .map(|column| column.position)
+                .collect(),
+            definition: Arc::clone(definition),
+            file,
+            entries,
+        })
+    }
+
+    /// Fills its empty file with the rows of `table`, or with none.
+    pub fn build(&self, context: WriteContext<'_>, table: Option<&OpenTable>) -> Result<(), Error> {
+        let build = || {
+            let rows: u64 =
+                table.map_or(Ok(0), |table| table.rows.heap().estimate_rows(context))?;
+            let mut builder: Box<dyn IndexBuilder> = self.entries.build(context, rows)?;
+            if let Some(table) = table {
+                let add = |values: &IndexValues<'_>, row: TupleId| builder.add(values, row);
+                table
+                    .rows
+                    .table()
+                    .for_each_entry(context.writer.owner(), &self.columns, add)?;
+            }
+            builder.finish()
+        };
+        build().or_else(|cause: access_common::Error| match (cause, table) {
+            (access_common::Error::DuplicateKey { row }, Some(table)) => Err(table
+                .rows
+                .with_values(context, row, &self.columns, |values| self.duplicate(values))
+                .map_err(|cause| table.failure(cause))?),
+            (cause, _) => Err(self.definition.failure(cause)),
+        })
+    }
+
+    /// Refuses a key that a live row has.
+    fn check_unique(
+        &self,
+        context: WriteContext<'_>,
+        table: &OpenTable,
+        values: &IndexValues<'_>,
+    ) -> Result<(), Error> {
+        let mut conflicts: Vec<TupleId> = Vec::new();
+        (self.entries.find_conflicts(context, values, &mut conflicts))
+            .map_err(|cause| self.definition.failure(cause))?;
+        for row in conflicts {
+            if table
+                .rows
+                .heap()
+                .is_live(context, row)
+                .map_err(|cause| table.failure(cause))?
+            {
+                return Err(self.duplicate(values));
+            }
+        }
+        Ok(())
+    }
+
+    fn add(
+        &self,
+        context: WriteContext<'_>,
+        values: &IndexValues<'_>,
+        row: TupleId,
+    ) -> Result<(), Error> {
+        (self.entries.insert(context, values, row)).map_err(|cause| self.definition.failure(cause))
+    }
+
+    #[cold]
+    fn duplicate(&self, values: &IndexValues<'_>) -> Error {
+        let (mut names, mut texts): (Vec<String>, Vec<String>) = Default::default();
+        for (column, datum) in self.definition.columns.iter().zip(values) {
+            let mut text: Vec<u8> = Vec::new();
+            // As much as can be printed of a damaged value will do.
+            let _ = column
+                .value_type
+                .write_text(datum.unwrap_or_default(), &mut text);
+            if text.len() > KEY_TEXT_BYTES_MAX {
+                text.splice(KEY_TEXT_BYTES_MAX.., *b"...");
+            }
+            names.push(Version::NEWEST.quote_identifier(&column.name));
+            texts.push(String::from_utf8_lossy(&text).into_owned());
+        }
+        Error::DuplicateKey {
+            index: self.definition.name(),
+            key: format!("({})=({})", names.join(", "), texts.join(", ")),
+            row: None,
+        }
+    }
+}
+
+impl OpenTable {
+    /// Fails, changing nothing, if an index would refuse the batch's only row.
+    pub fn check_keys(&self, context: WriteContext<'_>, batch: &RowBatch) -> Result<(), Error> {
+        self.for_each_key(
+            context,
+            batch,
+            |index: &OpenIndex, values: &IndexValues<'_>, _| {
+                (index.entries.check_size(values))
+                    .map_err(|cause| index.definition.failure(cause))?;
+                index.check_unique(context, self, values)
+            },
+        )
+    }
+
+    /// Inserts rows, and says where they are. An error can leave some of them behind.
+    pub fn insert(
+        &self,
+        context: WriteContext<'_>,
+        batch: &RowBatch,
+        insertion: Insertion,
+    ) -> Result<Vec<TupleId>, Error> {
+        let rows: Vec<TupleId> = self.store(context, batch, insertion)?;
+        self.for_each_key(
+            context,
+            batch,
+            |index: &OpenIndex, values: &IndexValues<'_>, position: usize| {
+                index.check_unique(context, self, values)?;
+                index.add(context, values, rows[position])
+            },
+        )?;
+        Ok(rows)
+    }
+
+    /// The same for a row that has passed [`Self::check_keys`].
+    pub fn insert_checked(&self, context: WriteContext<'_>, batch: &RowBatch) -> Result<(), Error> {
+        let rows: Vec<TupleId> = self.store(context, batch, Insertion::Ordinary)?;
+        self.for_each_key(context, batch, |index, values, position| {
+            index.add(context, values, rows[position])
+        })
+    }
+
+    /// Inserts rows, and leaves the indexes alone.
+    pub fn store(
+        &self,
+        context: WriteContext<'_>,
+        batch: &RowBatch,
+        insertion: Insertion,
+    ) -> Result<Vec<TupleId>, Error> {
+        let mut rows: Vec<TupleId> = Vec::with_capacity(batch.len());
+        match self
+            .rows
+            .insert(context, &batch.tuples, insertion, &mut rows)
+        {
+            Ok(()) => Ok(rows),
+            Err(cause) => Err(self.failure(cause).at_row(rows.len())),
+        }
+    }
+
+    /// One index at a time, so that its pages stay in the pool.
+    fn for_each_key(
+        &self,
+        context: WriteContext<'_>,
+        batch: &RowBatch,
+        visit: impl Fn(&OpenIndex, &IndexValues<'_>, usize) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        for index in &self.indexes {
+            let mut keys: Projection<'_> = self
+                .rows
+                .table()
+                .projection(context.writer.owner(), &index.columns);
+            for (position, tuple) in batch.tuples.iter().enumerate() {
+                (keys.with_values(tuple, |values: &IndexValues<'_>| {
+                    visit(index, values, position)
+                }))
+                .expect("a batch is formed for its table, with plain values")
+                .map_err(|error: Error| error.at_row(position))?;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn update(
+        &self,
+        context: WriteContext<'_>,
+        old: TupleId,
+        changes: &[(usize, Option<&[u8]>)],
+    ) -> Result<(), Error> {
+        let is_indexed = |column: usize| {
+            self.indexes
+                .iter()
+                .any(|index| index.columns.contains(&column))
+        };
+        let Updated { row, is_hot } = (self.rows.update(context, old, changes, is_indexed))
+            .map_err(|cause| self.failure(cause))?;
+        for index in self.indexes.iter().filter(|_| !is_hot) {
+            let add = |values: &IndexValues<'_>| {
+                index.check_unique(context, self, values)?;
+                index.add(context, values, row)
+            };
+            (self.rows.with_values(context, row, &index.columns, add))
+                .map_err(|cause| self.failure(cause))??;
+        }
+        Ok(())
+    }
+
+    /// Their index entries stay until a vacuum.
+    pub fn delete(&self, context: WriteContext<'_>, rows: &[TupleId]) -> Result<(), Error> {
+        self.rows
+            .delete(context, rows)
+            .map_err(|cause| self.failure(cause))
+    }
+
+    pub fn failure(&self, cause: access_common::Error) -> Error {
+        self.definition.failure(cause)
+    }
+}

@@ -1,0 +1,167 @@
+//! Creating, finding and dropping relations.
+
+use std::rc::Rc;
+use std::sync::Arc;
+
+use access_common::FullTransactionId;
+use access_common::write::WriteContext;
+use pgdata::{Oid, RelationKind};
+use storage_readstream::{Store, Writer};
+
+use super::open::{OpenIndex, OpenTable};
+use super::statement::Statement;
+use super::{NewIndex, NewTable, Table, WriteTransaction};
+use crate::embedded::catalog::{Catalog, Definition};
+use crate::{Error, Options, ReadTransaction, Relation, names};
+
+/// A table, its TOAST table and that one's index.
+const OIDS_PER_TABLE: u32 = 3;
+
+impl WriteTransaction<'_> {
+    /// Creates a table. Its name is written as in SQL, and is in `public` unless it has a schema.
+    pub fn create_table(&self, name: &str, table: impl Into<NewTable>) -> Result<Table<'_>, Error> {
+        let name: (String, String) = self.unused_name(name, None)?;
+        let (columns, fillfactor) = table.into().check().map_err(|reason| Error::Refused {
+            relation: names::qualify(pgdata::Version::NEWEST, &name.0, &name.1),
+            reason,
+        })?;
+
+        let mut statement: Statement<'_> = Statement::begin(self)?;
+        let oid: Oid = Oid(statement.take_numbers(OIDS_PER_TABLE)?);
+        let family: Vec<Definition> = Definition::table_family(oid, name, columns, fillfactor);
+        let created: Table<'_> = Table::new(self, Arc::new(family[0].clone()));
+        for definition in family {
+            statement.create_empty(&definition)?;
+            statement.define(definition)?;
+        }
+        statement.finish();
+        Ok(created)
+    }
+
+    /// Builds an index on the table with the name `on`. It is in that table's schema.
+    pub fn create_index(&self, name: &str, on: &str, index: NewIndex) -> Result<(), Error> {
+        let table: Rc<OpenTable> = self.open_table(self.find_table(on)?.oid())?;
+        let (_, name) = self.unused_name(name, Some(&table.definition.entry.schema))?;
+        let (columns, settings) = index.check(&table.definition)?;
+
+        let mut statement: Statement<'_> = Statement::begin(self)?;
+        let definition: Definition =
+            (table.definition).index(Oid(statement.take_numbers(1)?), name, columns, settings);
+        statement.create_file(&definition)?;
+        (self.open_index(&Arc::new(definition.clone()))?).build(statement.context, Some(&table))?;
+        statement.define(definition)?;
+        statement.finish();
+        Ok(())
+    }
+
+    /// The table with this name, to change.
+    pub fn table(&self, name: &str) -> Result<Table<'_>, Error> {
+        Ok(Table::new(self, self.find_table(name)?))
+    }
+
+    /// Drops an index, or a table with its indexes. Snapshots that are open can still read it.
+    pub fn drop_relation(&self, name: &str) -> Result<(), Error> {
+        let definition: Arc<Definition> = self.find(name)?;
+        let family: Vec<Arc<Definition>> = self.catalog().family_of(&definition);
+        let mut statement: Statement<'_> = Statement::begin(self)?;
+        family
+            .iter()
+            .try_for_each(|member| statement.undefine(member))?;
+        statement.finish();
+        Ok(())
+    }
+
+    pub(super) fn find_table(&self, name: &str) -> Result<Arc<Definition>, Error> {
+        let definition: Arc<Definition> = self.find(name)?;
+        match definition.entry.kind {
+            RelationKind::Table => Ok(definition),
+            _ => Err(definition.refusal("it is an index, not a table")),
+        }
+    }
+
+    /// A relation that a user has made.
+    fn find(&self, name: &str) -> Result<Arc<Definition>, Error> {
+        let now: ReadTransaction<'_> = self.peek();
+        let relation: Relation<'_> = now.relation(name)?;
+        (self.catalog().get(relation.entry.oid).cloned())
+            .filter(|_| !relation.is_system())
+            .ok_or_else(|| {
+                relation
+                    .refusal("it is the database's own, and cannot be changed directly".to_owned())
+            })
+    }
+
+    /// The schema and name for a new relation, which must be in `schema` if that is given.
+    fn unused_name(&self, text: &str, schema: Option<&str>) -> Result<(String, String), Error> {
+        let refuse =
+            |problem: &str| Error::Name(format!("{text:?} cannot name a new relation: {problem}"));
+        let mut parts: Vec<String> = names::split_identifiers(text, '.').unwrap_or_default();
+        let name: (String, String) = match (parts.pop(), parts.pop(), parts.pop()) {
+            (Some(name), given, None) => (
+                given.unwrap_or_else(|| schema.unwrap_or("public").to_owned()),
+                name,
+            ),
+            _ => return Err(refuse("expected NAME or SCHEMA.NAME")),
+        };
+        (names::check_new(&name.0).and(names::check_new(&name.1)))
+            .map_err(|problem| refuse(&problem))?;
+        if name.0.starts_with("pg_") || name.0 == "information_schema" {
+            return Err(refuse("that schema is reserved"));
+        }
+        if schema.is_some_and(|schema| schema != name.0) {
+            return Err(refuse("an index is in the schema of its table"));
+        }
+        match self.catalog().named(&name) {
+            Some(existing) => Err(Error::AlreadyExists {
+                relation: existing.name(),
+            }),
+            None => Ok(name),
+        }
+    }
+}
+
+impl Statement<'_> {
+    /// Makes the files of a relation with no rows.
+    pub fn create_empty(&mut self, definition: &Definition) -> Result<(), Error> {
+        self.create_file(definition)?;
+        format_if_index(
+            self.context,
+            self.transaction.database.options(),
+            definition,
+        )
+    }
+}
+
+/// Even an empty index has a metapage.
+fn format_if_index(
+    context: WriteContext<'_>,
+    options: &Options,
+    definition: &Definition,
+) -> Result<(), Error> {
+    match definition.entry.kind {
+        RelationKind::Index => OpenIndex::new(
+            context.writer.store(),
+            options,
+            &Arc::new(definition.clone()),
+        )?
+        .build(context, None),
+        _ => Ok(()),
+    }
+}
+
+/// Makes the files of a new database's catalog.
+pub(crate) fn create_built_in(store: &Store, options: &Options) -> Result<(), Error> {
+    let writer: Writer<'_> = store.writer();
+    let context: WriteContext<'_> = WriteContext {
+        writer: &writer,
+        transaction: FullTransactionId(0),
+        horizon: FullTransactionId(0),
+        memory_bytes: options.work_memory,
+    };
+    Catalog::built_in()
+        .definitions()
+        .try_for_each(|definition| {
+            writer.create(definition.file)?;
+            format_if_index(context, options, definition)
+        })
+}
