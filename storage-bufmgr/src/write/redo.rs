@@ -57,10 +57,7 @@ impl Writer<'_> {
             draft.verify_header().map_err(|fault| draft.damage(fault))?;
         }
         draft.set_log_position(end);
-
-        let state: &mut State = &mut self.state();
-        state.dirty.make_room(&mut state.log)?;
-        publish(state, &[draft]);
+        publish(&mut self.state(), &[draft]);
         Ok(())
     }
 }

@@ -30,6 +30,12 @@ impl State {
             has_removed_files: false,
         }
     }
+
+    /// Writes dirty pages back if there are too many, as there can be just after a change.
+    #[inline]
+    pub fn make_room(&mut self) -> Result<(), Error> {
+        self.dirty.make_room(&mut self.log)
+    }
 }
 
 /// The sole right to change a [`Store`], until it is dropped.
@@ -65,6 +71,7 @@ impl<'store> Writer<'store> {
 
     /// A draft of a page.
     pub fn edit<'a>(&'a self, file: &'a PoolFile, block: BlockNumber) -> Result<Draft<'a>, Error> {
+        self.state().make_room()?;
         Ok(Draft::copy_of(
             self.owner.read(file, block, Strategy::Normal)?,
             false,
@@ -120,6 +127,7 @@ impl<'store> Writer<'store> {
             self.state().dirty.note_changed(file);
             file.fork.extend(block.plus(1).0)?;
         }
+        self.state().make_room()?;
         let is_streamed: bool = strategy != Strategy::Normal;
         Ok(Draft::blank(
             self.owner.reserve(file, block, strategy)?,
@@ -267,8 +275,7 @@ impl<'store> Writer<'store> {
             self.checkpoint()?;
         }
         let mut state: RefMut<'_, State> = self.state();
-        let State { log, dirty, .. } = &mut *state;
-        dirty.make_room(log)?;
+        state.make_room()?;
         Ok(state)
     }
 

@@ -1,0 +1,121 @@
+//! Real files behind a seam that watches the order of writes, and fails when told to.
+
+use std::ffi::OsString;
+use std::io::{self, IoSliceMut};
+use std::path::Path;
+use std::sync::{Arc, Mutex};
+
+use storage_page::{PAGE_SIZE, Page};
+use storage_smgr::{Caching, File, FileSystem, OsFileSystem};
+
+#[derive(Debug, Default)]
+pub struct Watch {
+    pub fails_log_writes: bool,
+    pub fails_page_writes: bool,
+    pub fails_syncs: bool,
+    pub syncs: usize,
+    /// How many pages each write to a relation had.
+    pub page_writes: Vec<usize>,
+    pub log_bytes_max: u64,
+    log_start: u64,
+    log_written: u64,
+    log_synced: u64,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Disk(pub Arc<Mutex<Watch>>);
+
+#[derive(Debug)]
+struct Watched {
+    file: Arc<dyn File>,
+    is_log: bool,
+    disk: Disk,
+}
+
+impl FileSystem for Disk {
+    fn open(&self, path: &Path, caching: Caching) -> io::Result<Arc<dyn File>> {
+        OsFileSystem.open(path, caching)
+    }
+
+    fn length(&self, path: &Path) -> io::Result<u64> {
+        OsFileSystem.length(path)
+    }
+
+    fn list(&self, directory: &Path) -> io::Result<Vec<OsString>> {
+        OsFileSystem.list(directory)
+    }
+
+    fn open_writable(
+        &self,
+        path: &Path,
+        caching: Caching,
+        create: bool,
+    ) -> io::Result<Arc<dyn File>> {
+        Ok(Arc::new(Watched {
+            file: OsFileSystem.open_writable(path, caching, create)?,
+            is_log: path.ends_with("wal"),
+            disk: self.clone(),
+        }))
+    }
+
+    fn create_directory(&self, path: &Path) -> io::Result<()> {
+        OsFileSystem.create_directory(path)
+    }
+
+    fn remove(&self, path: &Path) -> io::Result<()> {
+        OsFileSystem.remove(path)
+    }
+
+    fn sync_directory(&self, _: &Path) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+impl File for Watched {
+    fn read_at(&self, buffers: &mut [IoSliceMut<'_>], offset: u64) -> io::Result<usize> {
+        self.file.read_at(buffers, offset)
+    }
+
+    fn write_fully(&self, bytes: &[u8], offset: u64) -> io::Result<()> {
+        let watch = &mut *self.disk.0.lock().unwrap();
+        let end = offset + bytes.len() as u64;
+        if (self.is_log && watch.fails_log_writes) || (!self.is_log && watch.fails_page_writes) {
+            self.file.write_fully(&bytes[..bytes.len() / 3], offset)?;
+            return Err(io::ErrorKind::StorageFull.into());
+        } else if self.is_log && offset == 0 {
+            watch.log_start = u64::from_le_bytes(bytes[8..16].try_into().unwrap());
+            watch.log_written = watch.log_start;
+        } else if self.is_log {
+            watch.log_written = watch.log_start + end - 4096;
+            watch.log_bytes_max = watch.log_bytes_max.max(end);
+        } else {
+            watch.page_writes.push(bytes.len() / PAGE_SIZE);
+            for page in bytes
+                .chunks(PAGE_SIZE)
+                .map(bytemuck::pod_read_unaligned::<Page>)
+            {
+                assert!(
+                    page.log_position().0 <= watch.log_synced,
+                    "a page overtook its log record"
+                );
+            }
+        }
+        self.file.write_fully(bytes, offset)
+    }
+
+    fn resize(&self, length: u64) -> io::Result<()> {
+        self.file.resize(length)
+    }
+
+    fn sync(&self) -> io::Result<()> {
+        let watch = &mut *self.disk.0.lock().unwrap();
+        watch.syncs += 1;
+        if watch.fails_syncs {
+            return Err(io::Error::other("injected"));
+        }
+        if self.is_log {
+            watch.log_synced = watch.log_written;
+        }
+        Ok(())
+    }
+}
