@@ -7,6 +7,7 @@
 
 mod command_line;
 mod directory;
+mod loading;
 mod scan;
 mod statistics;
 mod support;

@@ -26,7 +26,7 @@ use std::num::NonZeroUsize;
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread;
 
-use engine::{RowBatch, Table};
+use engine::{Loader, RowBatch, Table};
 
 use crate::console::Console;
 pub use arguments::LoadArguments;
@@ -68,7 +68,7 @@ pub fn run(
         lines: Vec::new(),
     };
 
-    let mut loader = table.loader()?;
+    let mut loader: Loader<'_> = table.loader()?;
     let mut store = |batch: &Batch| {
         loader.append(&batch.rows).map_err(|source: engine::Error| {
             match source.row().and_then(|row| batch.lines.get(row)) {
