@@ -7,6 +7,8 @@
 use super::bytes::{fixed, until_nul, without_padding};
 use super::{Array, Inet, Interval, Jsonb, MalformedValue, Numeric, Type};
 
+const SEED: u32 = 0x9E37_79B9 + 3_923_095;
+
 impl Type {
     /// The hash that hash and bloom indexes keep for a datum, or `None` for a type without
     /// [`Type::has_equality`]. For text it holds under every deterministic collation.
@@ -18,7 +20,7 @@ impl Type {
             }
             Type::Int2 => hash_integer(i16::from_le_bytes(fixed(datum)?).into()),
             Type::Int4 | Type::Oid | Type::Xid | Type::Date | Type::Enum(_) => {
-                hash_bytes(&fixed::<4>(datum)?)
+                hash_word(u32::from_le_bytes(fixed(datum)?))
             }
             Type::Int8 | Type::Time | Type::Timestamp | Type::TimestampTz => {
                 hash_integer(i64::from_le_bytes(fixed(datum)?))
@@ -48,7 +50,7 @@ impl Type {
 fn hash_integer(value: i64) -> u32 {
     let high = (value >> 32) as u32;
     let folded = value as u32 ^ if value < 0 { !high } else { high };
-    hash_bytes(&folded.to_le_bytes())
+    hash_word(folded)
 }
 
 fn hash_float(value: f64) -> u32 {
@@ -73,8 +75,14 @@ fn hash_array(array: &Array<'_>) -> Result<u32, MalformedValue> {
     })
 }
 
+/// [`hash_bytes`] of four bytes, without copying them. Index builds on integers spend their time here.
+#[inline]
+fn hash_word(word: u32) -> u32 {
+    let seed: u32 = SEED + 4;
+    finish([seed.wrapping_add(word), seed, seed])
+}
+
 pub(super) fn hash_bytes(bytes: &[u8]) -> u32 {
-    const SEED: u32 = 0x9E37_79B9 + 3_923_095;
     let mut state = [SEED.wrapping_add(bytes.len() as u32); 3];
 
     let (blocks, tail) = bytes.as_chunks::<12>();
@@ -93,6 +101,11 @@ pub(super) fn hash_bytes(bytes: &[u8]) -> u32 {
     block[..tail.len()].copy_from_slice(tail);
     block[8..].rotate_right(1);
     absorb(&mut state, &block);
+    finish(state)
+}
+
+#[inline]
+fn finish(mut state: [u32; 3]) -> u32 {
     for (round, rotation) in [14, 11, 25, 16, 4, 14, 24].into_iter().enumerate() {
         let (target, source) = ((round + 2) % 3, state[(round + 1) % 3]);
         state[target] = (state[target] ^ source).wrapping_sub(source.rotate_left(rotation));
