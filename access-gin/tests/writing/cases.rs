@@ -23,12 +23,15 @@ fn a_posting_tree_grows_a_third_level_and_vanishes() -> Outcome {
     let writer = rig.store.writer();
     let datum = array(&Type::Int4, &["7"])?;
     let mut builder = subject.writer.build(context(&writer, 3), 0)?;
-    // Each block's rows come backwards.
-    (0..ROWS).try_for_each(|number| builder.add(&[Some(&datum)], id(number ^ 1, 1)))?;
+    // Each block's rows come backwards, and the first has only one, so that batches end within blocks.
+    (1..ROWS).try_for_each(|number| builder.add(&[Some(&datum)], id(number ^ 1, 1)))?;
     builder.finish()?;
     assert_eq!(check(&rig, &subject.types)?.posting_levels, 2);
 
-    let mut rows: Vec<TupleId> = (0..ROWS).map(|number| id(number, 1)).collect();
+    let mut rows: Vec<TupleId> = (0..ROWS)
+        .filter(|&number| number != 1)
+        .map(|number| id(number, 1))
+        .collect();
     for number in (0..ROWS).filter(|number| number % 100_000 < 400) {
         rows.push(id(number, 2));
         subject.insert(context(&writer, 4), id(number, 2), &numbers([7]))?;
@@ -76,20 +79,30 @@ fn equal_elements_share_a_key_however_they_are_written() -> Outcome {
     ] {
         let rig = Rig::new(16, ReadMode::Stream)?;
         let subject = Subject::new(&rig, std::slice::from_ref(&element_type))?;
-        let writer = rig.store.writer();
-        let context = context(&writer, 3);
+        let (writer, file) = (rig.store.writer(), rig.main()?);
+        let mut context = context(&writer, 3);
+        // The spellings then meet in the sort too.
+        context.memory_bytes = 1;
         let [one, other, both] =
             [&spellings[..1], &spellings[1..], &spellings].map(|texts| array(&element_type, texts));
         let datums = [one?, other?, both?];
         let mut builder = subject.writer.build(context, 0)?;
-        for (number, datum) in (0..).zip(&datums) {
-            builder.add(&[Some(datum)], rig::row(number))?;
+        for number in 0..90 {
+            builder.add(&[Some(&datums[number as usize / 30])], rig::row(number))?;
         }
         builder.finish()?;
-        for (number, datum) in (3..).zip(&datums) {
+        for (number, datum) in (90..).zip(&datums) {
             (subject.writer).insert(context, &[Some(datum)], rig::row(number))?;
         }
-        assert_eq!(subject.vacuum(context, (0..6).map(rig::row))?.0, 6);
+        subject.vacuum(context, [])?;
+        let keys = writer
+            .edit(file.file(), BlockNumber(1))?
+            .line_pointers()
+            .len();
+        assert_eq!(
+            (keys, subject.vacuum(context, (0..93).map(rig::row))?.0),
+            (1, 93)
+        );
     }
     Ok(())
 }

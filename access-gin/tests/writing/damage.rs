@@ -20,13 +20,14 @@ fn spoil(page: &mut Page, blocks: u32, random: &mut fastrand::Rng) {
     let upper = usize::from(page.header().pd_upper).min(8160);
     let block = random.u32(..blocks + 1);
     let bytes = page.bytes_mut();
-    match random.u32(..7) {
+    match random.u32(..8) {
         0 => bytes[8184..8188].copy_from_slice(&block.to_le_bytes()),
         1 => bytes[[8188, 8190, 12][random.usize(..3)]] ^= 1 << random.u32(..8),
         2 => bytes[[24, 28, 34, upper + 2][random.usize(..4)]] = block as u8,
         3 => bytes[upper + random.usize(..24)] = random.u8(..),
         4 => bytes[random.usize(24..60)] = random.u8(..),
         5 => bytes[random.usize(24..8100)..][..12].fill(random.u8(..)),
+        6 => page.header_mut().pd_lower = [24, 32][random.usize(..2)],
         _ => *page = Page::zeroed(),
     }
 }
