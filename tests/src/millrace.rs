@@ -77,9 +77,10 @@ impl Millrace {
 
     /// The binary under test, with space-separated `arguments`, pointed at this database.
     pub fn tools(&self, arguments: &str) -> Tools {
-        Tools::new(&format!("{arguments} {}", self.flags))
+        Tools::new(&self.flags)
             .argument("-D")
             .argument(self.path())
+            .arguments(arguments.split_whitespace())
     }
 
     /// Runs `load` on a file that holds `csv`, whatever comes of it.
@@ -107,18 +108,21 @@ impl Millrace {
         row
     }
 
-    /// The first file of every relation, TOAST included, by qualified name.
+    /// The first file of every table, TOAST table and index but the catalog's, by qualified name.
     #[track_caller]
     pub fn relation_files(&self) -> BTreeMap<String, PathBuf> {
         let entry = |row: &Row| {
             let name: &str = row["relation"].as_str().unwrap();
             (name.to_owned(), self.file(row["path"].as_str().unwrap()))
         };
-        self.tools("list --system")
+        let mut files: BTreeMap<String, PathBuf> = self
+            .tools("list --system")
             .json()
             .iter()
             .map(entry)
-            .collect()
+            .collect();
+        files.retain(|_, file| !is_internal(file.file_name().unwrap().to_str().unwrap()));
+        files
     }
 
     /// Asserts that every file belongs to the database or to one of its relations.
@@ -131,13 +135,16 @@ impl Millrace {
         let mut orphans: Vec<String> = names_in(&self.file("base"));
         orphans.retain(|name| {
             let stem: &str = name.split(['_', '.']).next().unwrap();
-            !stem
-                .parse()
-                .is_ok_and(|number: u32| number < FIRST_RELATION_NUMBER)
-                && !owned.contains(&self.file("base").join(stem))
+            !is_internal(stem) && !owned.contains(&self.file("base").join(stem))
         });
         assert!(orphans.is_empty(), "no relation owns {orphans:?}");
     }
+}
+
+fn is_internal(file_number: &str) -> bool {
+    file_number
+        .parse()
+        .is_ok_and(|number: u32| number < FIRST_RELATION_NUMBER)
 }
 
 /// The names in a folder, sorted.

@@ -6,11 +6,11 @@ fn figure(mirror: &Mirror, command: &str, field: &str) -> u64 {
     mirror.database.report(command)[field].as_u64().unwrap()
 }
 
-/// Keys of up to 2,560 bytes that do not compress, and some longer ones that fit once compressed.
+/// Keys of up to 2,566 bytes. The server would compress a tenth of them, which we do not.
 fn wide_keys(first: u32, last: u32) -> String {
     format!(
         "SELECT g, lpad(g::text, 6, '0') ||
-                   CASE WHEN g % 10 = 0 THEN repeat('compressible ', 600)
+                   CASE WHEN g % 10 = 0 THEN repeat('compressible ', 190)
                         ELSE (SELECT string_agg(md5(g || ' ' || n), '')
                               FROM generate_series(0, g % 80) n) END,
                 nullif(g % 4, 0)

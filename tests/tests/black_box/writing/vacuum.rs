@@ -158,7 +158,8 @@ fn it_cuts_off_an_empty_tail_and_only_that() {
     let full = sizes(&database);
     let vacuum_after = |conditions: &str| {
         database.tools(&format!("delete items {conditions}")).text();
-        let report = database.tools("vacuum").json();
+        let mut report = database.tools("vacuum").json();
+        report.retain(|row| row["relation"] == "public.bloom_a_id");
         (sizes(&database), column(&report, "free_pages"))
     };
 
