@@ -121,6 +121,9 @@ pub trait File: Debug + Send + Sync {
     /// Hints that these bytes are finished, so that the device can take them before [`Self::sync`].
     fn start_sync(&self, _offset: u64, _length: u64) {}
 
+    /// Hints that these bytes, which are durable, will not be read again.
+    fn evict(&self, _offset: u64, _length: u64) {}
+
     /// Returns once its bytes and length would survive a power failure.
     fn sync(&self) -> io::Result<()> {
         read_only()

@@ -1,4 +1,4 @@
-//! Writing a fork, and changing its length. Only one thread at a time may do either.
+//! Writing a fork, and changing its length. One thread may do each at a time.
 //!
 //! Disk space is reserved before a block is handed out, so a full disk stops the change that wanted
 //! the block, and not the later write-back or recovery. Reserving is slow, so the files grow by more
@@ -120,14 +120,13 @@ impl ForkFile {
 
     /// Writes adjacent pages that lie within the fork.
     pub fn write(&self, mut block: BlockNumber, mut pages: &[u8]) -> Result<(), FileError> {
-        let files: &mut Files = &mut self.growth.files.lock();
         while !pages.is_empty() {
             let room: u32 = self.blocks_left_in_segment(block);
             let (here, rest) = pages.split_at(pages.len().min(room as usize * PAGE_SIZE));
             let offset: u64 = u64::from(block.0 % self.segment_blocks()) * PAGE_BYTES;
-            self.change_segment(files, block.0 / self.segment_blocks(), |file: &dyn File| {
-                file.write_fully(here, offset)
-            })?;
+            let segment: u32 = block.0 / self.segment_blocks();
+            self.growth.files.lock().unsynced_segments.insert(segment);
+            self.use_segment(segment, |file: &dyn File| file.write_fully(here, offset))?;
             (block, pages) = (block.plus(room), rest);
         }
         Ok(())
@@ -135,7 +134,8 @@ impl ForkFile {
 
     /// Sets the device going on what has been written, so that [`Self::sync`] has less to wait for.
     pub fn start_sync(&self) {
-        for &segment in &self.growth.files.lock().unsynced_segments {
+        let segments: BTreeSet<u32> = self.growth.files.lock().unsynced_segments.clone();
+        for segment in segments {
             if let Ok(file) = self.open_segment(segment, false) {
                 file.start_sync(0, u64::from(self.segment_blocks()) * PAGE_BYTES);
             }
@@ -180,6 +180,14 @@ impl ForkFile {
         change: impl FnOnce(&dyn File) -> io::Result<()>,
     ) -> Result<(), FileError> {
         files.unsynced_segments.insert(segment);
+        self.use_segment(segment, change)
+    }
+
+    fn use_segment(
+        &self,
+        segment: u32,
+        change: impl FnOnce(&dyn File) -> io::Result<()>,
+    ) -> Result<(), FileError> {
         (self.open_segment(segment, true))
             .and_then(|file: Arc<dyn File>| change(&*file))
             .map_err(|cause: io::Error| self.write_error(segment, cause))

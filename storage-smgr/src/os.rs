@@ -141,6 +141,12 @@ impl File for fs::File {
         };
     }
 
+    #[cfg(any(target_os = "linux", target_os = "freebsd"))]
+    fn evict(&self, offset: u64, length: u64) {
+        let length: Option<std::num::NonZeroU64> = std::num::NonZeroU64::new(length);
+        let _ = rustix::fs::fadvise(self, offset, length, rustix::fs::Advice::DontNeed);
+    }
+
     fn sync(&self) -> io::Result<()> {
         self.sync_data()
     }

@@ -21,11 +21,13 @@
 //! ```
 
 mod error;
+mod flush;
 mod format;
 mod log;
 mod records;
 
 pub use error::Error;
+pub use flush::Flush;
 pub use format::RECORD_BYTES_MAX;
 pub use log::Log;
 pub use records::Records;

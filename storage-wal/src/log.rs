@@ -4,15 +4,16 @@
 //! kernel may have dropped the bytes and would then report the next sync as a success.
 
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 use bytemuck::Zeroable;
 use storage_page::LogPosition;
 use storage_smgr::{Caching, File, FileSystem};
 
+use crate::flush::LogFile;
 use crate::format::{FRAME_BYTES, Header, RECORDS_OFFSET};
-use crate::{Error, RECORD_BYTES_MAX, Records};
+use crate::{Error, Flush, RECORD_BYTES_MAX, Records};
 
 /// Records are gathered up to this size, which still fits in a processor's cache.
 const BUFFER_BYTES: usize = 256 << 10;
@@ -20,13 +21,14 @@ const BUFFER_BYTES: usize = 256 << 10;
 /// The device is set going on each stretch of this size, so that a flush has little left to wait for.
 const WRITE_BEHIND_BYTES: u64 = 1 << 20;
 
+const FILE_BLOCK_BYTES: u64 = 4096;
+
 /// An open log.
 #[derive(Debug)]
 pub struct Log {
-    file: Arc<dyn File>,
-    path: PathBuf,
+    shared: Arc<LogFile>,
     header: Header,
-    /// The records from `written` on.
+    /// The bytes from `written` on.
     buffer: Vec<u8>,
     written: LogPosition,
     flushed: LogPosition,
@@ -62,8 +64,7 @@ impl Log {
 
     fn new(file: Arc<dyn File>, path: &Path, header: Header) -> Self {
         Self {
-            file,
-            path: path.to_owned(),
+            shared: Arc::new(LogFile::new(file, path.to_owned())),
             header,
             buffer: Vec::new(),
             written: header.start(),
@@ -78,8 +79,8 @@ impl Log {
     pub fn records(&mut self) -> Result<Records, Error> {
         self.sync()?;
         Ok(Records::new(
-            Arc::clone(&self.file),
-            &self.path,
+            Arc::clone(&self.shared.file),
+            &self.shared.path,
             self.header,
         ))
     }
@@ -105,7 +106,9 @@ impl Log {
     pub fn append(&mut self, encode: impl FnOnce(&mut Vec<u8>)) -> Result<LogPosition, Error> {
         self.require_running()?;
         if self.buffer.len() >= BUFFER_BYTES {
-            self.write()?;
+            // To overwrite a part of a block, the kernel would first have to read it.
+            let partial: u64 = self.header.offset_of(self.end()) % FILE_BLOCK_BYTES;
+            self.write_front(self.buffer.len() - partial as usize)?;
         }
         let (position, offset) = (self.end(), self.buffer.len());
         self.buffer.extend([0; FRAME_BYTES]);
@@ -122,17 +125,22 @@ impl Log {
     /// Hands all records to the operating system, without waiting for the device.
     pub fn write(&mut self) -> Result<(), Error> {
         self.require_running()?;
-        (self
-            .file
-            .write_fully(&self.buffer, self.header.offset_of(self.written)))
-        .map_err(io_error("write", &self.path))?;
-        self.written = self.end();
-        self.buffer.clear();
+        self.write_front(self.buffer.len())
+    }
+
+    fn write_front(&mut self, bytes: usize) -> Result<(), Error> {
+        let LogFile { file, path, .. } = &*self.shared;
+        (file.write_fully(&self.buffer[..bytes], self.header.offset_of(self.written)))
+            .map_err(io_error("write", path))?;
+        self.written.0 += bytes as u64;
+        self.buffer.drain(..bytes);
 
         let whole: u64 =
             self.header.offset_of(self.written) / WRITE_BEHIND_BYTES * WRITE_BEHIND_BYTES;
         if whole > self.started {
-            self.file.start_sync(self.started, whole - self.started);
+            self.shared
+                .file
+                .start_sync(self.started, whole - self.started);
             self.started = whole;
         }
         Ok(())
@@ -140,13 +148,37 @@ impl Log {
 
     /// Returns once the records up to `position` are durable.
     pub fn flush(&mut self, position: LogPosition) -> Result<(), Error> {
+        let Some(flush) = self.begin_flush(position)? else {
+            return Ok(());
+        };
+        let result: Result<(), Error> = flush.wait();
+        self.end_flush(&flush);
+        result
+    }
+
+    /// The first part of [`Self::flush`]: what is left to wait for, if anything. Appending can go on.
+    pub fn begin_flush(&mut self, position: LogPosition) -> Result<Option<Flush>, Error> {
         self.require_running()?;
-        if position > self.flushed && self.end() > self.flushed {
-            self.write()?;
-            self.sync()?;
-            self.flushed = self.written;
+        if position.min(self.end()) <= self.flushed {
+            return Ok(None);
         }
-        Ok(())
+        self.write()?;
+        let is_large: bool = self.written.0 - self.flushed.0 >= WRITE_BEHIND_BYTES;
+        Ok(Some(Flush {
+            file: Arc::clone(&self.shared),
+            end: self.written,
+            finished_bytes: if is_large { self.started } else { 0 },
+            is_done: Default::default(),
+        }))
+    }
+
+    /// The last part: takes note of how the wait went. It must come before a restart.
+    pub fn end_flush(&mut self, flush: &Flush) {
+        if flush.is_done.get().is_some() {
+            self.flushed = self.flushed.max(flush.end);
+        } else if let Some(cause) = self.shared.sync_failure() {
+            self.stop(cause);
+        }
     }
 
     /// Discards all records, durably. The next will start at `start`.
@@ -158,14 +190,14 @@ impl Log {
     pub fn close(&mut self) -> Result<(), Error> {
         self.replace_header(Header::new(self.end(), true))?;
         self.stop("the log is closed");
-        (self.file.resize(RECORDS_OFFSET)).map_err(io_error("truncate", &self.path))
+        (self.shared.file.resize(RECORDS_OFFSET)).map_err(io_error("truncate", &self.shared.path))
     }
 
     fn replace_header(&mut self, header: Header) -> Result<(), Error> {
         self.require_running()?;
         // After a failure the file may have either header, so no record could be given the right salt.
-        (self.file.write_fully(bytemuck::bytes_of(&header), 0))
-            .map_err(io_error("write", &self.path))
+        (self.shared.file.write_fully(bytemuck::bytes_of(&header), 0))
+            .map_err(io_error("write", &self.shared.path))
             .inspect_err(|error: &Error| self.stop(error))?;
         self.sync()?;
         self.header = header;
@@ -176,8 +208,8 @@ impl Log {
     }
 
     fn sync(&mut self) -> Result<(), Error> {
-        (self.file.sync())
-            .map_err(io_error("sync", &self.path))
+        self.shared
+            .sync()
             .inspect_err(|error: &Error| self.stop(error))
     }
 

@@ -56,6 +56,7 @@ const READING: u64 = 1 << 52;
 const REJECTED: u64 = 1 << 53;
 const EVICTING: u64 = 1 << 54;
 const DIRTY: u64 = 1 << 55;
+const WRITING: u64 = 1 << 56;
 
 /// A frame's pin count, usage count and flags at one moment.
 #[derive(Clone, Copy, Debug)]
@@ -85,12 +86,18 @@ impl State {
         self.0 & (VALID | READING) == 0
     }
 
+    /// Its bytes are being copied to its file, and must not change.
+    #[inline]
+    pub fn is_writing(self) -> bool {
+        self.0 & WRITING != 0
+    }
+
     pub fn is_pinned(self) -> bool {
         self.0 & PINS != 0
     }
 
     pub fn is_in_use(self) -> bool {
-        self.0 & (PINS | READING | DIRTY) != 0
+        self.0 & (PINS | READING | DIRTY | WRITING) != 0
     }
 
     fn uses(self) -> u64 {
@@ -221,6 +228,10 @@ impl Frame {
     /// Keeps a pinned, valid frame in the pool until it is marked clean. Says whether it was clean.
     pub fn mark_dirty(&self) -> bool {
         self.state.fetch_or(DIRTY, Ordering::AcqRel) & DIRTY == 0
+    }
+
+    pub fn set_writing(&self, is_writing: bool) {
+        self.update(|state: State| Some(state.0 & !WRITING | if is_writing { WRITING } else { 0 }));
     }
 
     pub fn mark_clean(&self) {

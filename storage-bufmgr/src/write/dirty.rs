@@ -1,38 +1,52 @@
-//! The pages that differ from their files, and writing them back.
+//! The pages that differ from their files, and when they are written back.
 //!
 //! Pages that a pass over a relation leaves behind are written soon, so that their frames return to
 //! the writer's ring. The others stay for as long as there is room, as they may well change again.
-
-#![expect(unsafe_code, reason = "copies dirty frames out")]
+//!
+//! A large batch is written by a thread of its own, so that the writer does not wait for the device. There
+//! is at most one such batch, and the writer waits for it before changing one of its pages.
 
 use std::collections::VecDeque;
-use std::io;
 use std::sync::Arc;
+use std::thread::{self, JoinHandle};
 
 use hashbrown::HashMap;
-use memmap2::MmapMut;
-use storage_page::{BlockNumber, LogPosition, PAGE_SIZE, Page};
+use storage_page::BlockNumber;
 use storage_wal::Log;
 
 use super::Draft;
+use super::batch::{Batch, DirtyPage};
 use crate::frames::{FrameId, Frames};
 use crate::{Error, PoolFile};
 
-/// The most adjacent pages in one write: 256 kB.
-const COMBINE_LIMIT: usize = 32;
-
-#[derive(Debug)]
-struct DirtyPage {
-    file: PoolFile,
-    block: BlockNumber,
-    frame: FrameId,
-}
+/// A smaller batch is not worth a thread.
+const BACKGROUND_PAGES_MIN: usize = 32;
 
 /// Dirty pages, oldest first.
 #[derive(Debug)]
 struct Queue {
     pages: VecDeque<DirtyPage>,
-    limit: usize,
+    /// The length at which a batch leaves it, and how many pages then stay.
+    full: usize,
+    kept: usize,
+}
+
+impl Queue {
+    /// The queue and its latest batch hold about `limit` pages together.
+    fn new(limit: usize, batch: usize) -> Self {
+        let full: usize = (limit - batch).max(1);
+        Self {
+            pages: VecDeque::new(),
+            full,
+            kept: full.saturating_sub(batch.max(1)),
+        }
+    }
+}
+
+#[derive(Debug)]
+struct InFlight {
+    batch: Arc<Batch>,
+    thread: JoinHandle<Result<(), Error>>,
 }
 
 #[derive(Debug)]
@@ -40,30 +54,30 @@ pub(super) struct DirtyPages {
     frames: Arc<Frames>,
     /// Ordinary pages, then streamed ones.
     queues: [Queue; 2],
-    /// Where pages get their checksums, out of readers' sight. Aligned as direct I/O needs.
-    staging: MmapMut,
+    in_flight: Option<InFlight>,
     /// The forks that have changed since the last checkpoint.
     pub unsynced: HashMap<u32, PoolFile>,
 }
 
 impl DirtyPages {
-    /// Keeps to about `limit` pages, of which `streamed_limit` for streamed ones.
-    pub fn new(frames: Arc<Frames>, limit: usize, streamed_limit: usize) -> io::Result<Self> {
-        let queue = |limit: usize| Queue {
-            pages: VecDeque::new(),
-            limit,
-        };
-        Ok(Self {
+    /// Keeps to about `limit` pages, of which `streamed` for streamed ones.
+    pub fn new(frames: Arc<Frames>, limit: usize, streamed: usize) -> Self {
+        let ordinary: usize = limit - streamed;
+        Self {
             frames,
-            queues: [queue(limit - streamed_limit), queue(streamed_limit)],
-            staging: MmapMut::map_anon(COMBINE_LIMIT * PAGE_SIZE)?,
+            queues: [
+                Queue::new(ordinary, ordinary / 4),
+                Queue::new(streamed, streamed / 2),
+            ],
+            in_flight: None,
             unsynced: HashMap::new(),
-        })
+        }
     }
 
     pub fn add(&mut self, draft: &Draft<'_>) {
         let frame: FrameId = draft.pin.0.frame_id;
         if self.frames.get(frame).mark_dirty() {
+            self.note_changed(draft.file());
             let (file, block) = (draft.file().clone(), draft.block());
             let queue: &mut Queue = &mut self.queues[usize::from(draft.is_streamed)];
             queue.pages.push_back(DirtyPage { file, block, frame });
@@ -74,62 +88,79 @@ impl DirtyPages {
         self.unsynced.entry(file.id).or_insert_with(|| file.clone());
     }
 
-    /// Writes the older half of each queue that is full.
+    /// Starts writing the oldest pages of each queue that is full.
     #[inline]
     pub fn make_room(&mut self, log: &mut Log) -> Result<(), Error> {
         for queue in 0..self.queues.len() {
-            let Queue { pages, limit } = &self.queues[queue];
-            if pages.len() >= *limit {
-                self.write_oldest(queue, pages.len() - limit / 2, log)?;
+            if self.queues[queue].pages.len() >= self.queues[queue].full {
+                self.start_batch(queue, self.queues[queue].kept, log)?;
             }
         }
         Ok(())
     }
 
     pub fn write_all(&mut self, log: &mut Log) -> Result<(), Error> {
-        (0..self.queues.len())
-            .try_for_each(|queue| self.write_oldest(queue, self.queues[queue].pages.len(), log))
+        (0..self.queues.len()).try_for_each(|queue| self.start_batch(queue, 0, log))?;
+        self.wait(log)
     }
 
-    /// After a failure they all stay dirty.
-    fn write_oldest(&mut self, queue: usize, count: usize, log: &mut Log) -> Result<(), Error> {
-        let batch: &mut [DirtyPage] = &mut self.queues[queue].pages.make_contiguous()[..count];
-        batch.sort_unstable_by_key(|page: &DirtyPage| (page.file.id, page.block));
-        // SAFETY: a dirty frame is valid and stays in the pool, and only the writer, which holds
-        // these queues exclusively, changes valid frames.
-        let bytes_of = |page: &DirtyPage| unsafe { &*self.frames.page(page.frame) };
+    #[cold]
+    fn start_batch(&mut self, queue: usize, kept: usize, log: &mut Log) -> Result<(), Error> {
+        self.wait(log)?;
+        let pages: &mut VecDeque<DirtyPage> = &mut self.queues[queue].pages;
+        let count: usize = pages.len().saturating_sub(kept);
+        let batch: Arc<Batch> = Arc::new(Batch::new(
+            &self.frames,
+            pages.range(..count).cloned().collect(),
+            log,
+        )?);
+        pages.drain(..count);
 
-        // The rule that recovery rests on: no page reaches its file before its log record.
-        let latest: Option<LogPosition> =
-            batch.iter().map(|page| bytes_of(page).log_position()).max();
-        log.flush(latest.unwrap_or_default())?;
+        let shared: Arc<Batch> = Arc::clone(&batch);
+        if count >= BACKGROUND_PAGES_MIN
+            && let Ok(thread) = thread::Builder::new().spawn(move || shared.write())
+        {
+            self.in_flight = Some(InFlight { batch, thread });
+            return Ok(());
+        }
+        self.end_batch(&batch, batch.write(), log)
+    }
 
-        let staging: &mut [Page] = bytemuck::cast_slice_mut(&mut self.staging);
-        for pages in batch.chunk_by(|left, right| left.file.id == right.file.id) {
-            let file: &PoolFile = &pages[0].file;
-            self.unsynced.entry(file.id).or_insert_with(|| file.clone());
-            let runs = pages.chunk_by(|left, right| left.block.plus(1) == right.block);
-            for run in runs.flat_map(|run: &[DirtyPage]| run.chunks(COMBINE_LIMIT)) {
-                for (copy, page) in staging.iter_mut().zip(run) {
-                    *copy = *bytes_of(page);
-                    if copy.is_new() {
-                        *copy = Page::zeroed();
-                    } else {
-                        copy.set_checksum(page.block);
-                    }
-                }
-                (file.fork).write(run[0].block, bytemuck::cast_slice(&staging[..run.len()]))?;
-            }
-            file.fork.start_sync();
+    /// Waits for the batch that is being written, if there is one, and reports its failure.
+    pub fn wait(&mut self, log: &mut Log) -> Result<(), Error> {
+        let Some(InFlight { batch, thread }) = self.in_flight.take() else {
+            return Ok(());
+        };
+        let result: Result<(), Error> = thread
+            .join()
+            .unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+        self.end_batch(&batch, result, log)
+    }
+
+    /// After a failure its pages all stay dirty.
+    fn end_batch(
+        &mut self,
+        batch: &Batch,
+        result: Result<(), Error>,
+        log: &mut Log,
+    ) -> Result<(), Error> {
+        if let Some(flush) = &batch.flush {
+            log.end_flush(flush);
         }
-        for page in self.queues[queue].pages.drain(..count) {
-            self.frames.get(page.frame).mark_clean();
+        match result {
+            Ok(()) => batch
+                .pages
+                .iter()
+                .for_each(|page| self.frames.get(page.frame).mark_clean()),
+            Err(_) => self.queues[0].pages.extend(batch.pages.iter().cloned()),
         }
-        Ok(())
+        result
     }
 
     /// Forgets the changes to the blocks of `file` from `first` on.
-    pub fn discard(&mut self, file: &PoolFile, first: BlockNumber) {
+    pub fn discard(&mut self, file: &PoolFile, first: BlockNumber, log: &mut Log) {
+        // Pages that could not be written come back, and fail again when their turn comes.
+        let _ = self.wait(log);
         for queue in &mut self.queues {
             queue.pages.retain(|page: &DirtyPage| {
                 let is_doomed: bool = page.file.id == file.id && page.block >= first;
@@ -138,6 +169,15 @@ impl DirtyPages {
                 }
                 !is_doomed
             });
+        }
+    }
+}
+
+impl Drop for DirtyPages {
+    /// No write may outlast the store, and so the lock on its folder.
+    fn drop(&mut self) {
+        if let Some(InFlight { thread, .. }) = self.in_flight.take() {
+            let _ = thread.join();
         }
     }
 }

@@ -56,6 +56,10 @@ impl<'a> Draft<'a> {
         self.pin.0.damage(fault)
     }
 
+    pub(super) fn is_being_written(&self) -> bool {
+        self.pin.0.frame().state().is_writing()
+    }
+
     pub(super) fn file(&self) -> &'a PoolFile {
         self.pin.0.file
     }
@@ -89,11 +93,12 @@ impl DerefMut for Draft<'_> {
 
 /// Copies drafts of distinct pages into their frames, so that a reader sees all of them or none.
 pub(super) fn install(drafts: &[Draft<'_>]) {
+    assert!(!drafts.iter().any(Draft::is_being_written));
     lock_all(drafts);
     for draft in drafts {
         let frame: &Frame = draft.pin.0.frame();
         let is_claimed: bool = claim_unless_valid(frame);
-        // SAFETY: the frame is pinned. If it is valid, the exclusive lock keeps everyone from its
+        // SAFETY: the frame is pinned. If it is valid, the exclusive lock and the assertion keep everyone from its
         // bytes; if not, the claim does.
         unsafe { *draft.pin.0.owner.frames().page(draft.pin.0.frame_id) = *draft.page };
         if is_claimed {

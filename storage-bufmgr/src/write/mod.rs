@@ -9,10 +9,11 @@
 //! So a change that fails midway leaves the pool as it was, readers are locked out only for a copy,
 //! and one redo routine serves every access method.
 //!
-//! Only the writer writes pages back, log first. A dirty frame cannot be evicted, and the writer
+//! Only the writer has pages written back, log first. A dirty frame cannot be evicted, and the writer
 //! keeps such frames to a fixed share of the pool. Readers therefore never write, and carry on when
 //! the disk is full.
 
+mod batch;
 mod dirty;
 mod draft;
 mod record;

@@ -57,7 +57,9 @@ impl Writer<'_> {
             draft.verify_header().map_err(|fault| draft.damage(fault))?;
         }
         draft.set_log_position(end);
-        publish(&mut self.state(), &[draft]);
+        let drafts: &[Draft<'_>] = std::slice::from_ref(&draft);
+        self.state().wait_for(drafts)?;
+        publish(&mut self.state(), drafts);
         Ok(())
     }
 }

@@ -72,7 +72,7 @@ impl Store {
         (file_system.create_directory(&relations)).map_err(write_error(&relations))?;
         let log: Log = Log::create(&*file_system, &folder.join(LOG_FILE))?;
         (file_system.sync_directory(folder)).map_err(write_error(folder))?;
-        Self::new(folder, pool, settings, log)
+        Ok(Self::new(folder, pool, settings, log))
     }
 
     /// Opens the store in `folder`, and replays its log if it was not closed.
@@ -80,7 +80,7 @@ impl Store {
         let file_system: Arc<dyn FileSystem> = pool.settings().storage.file_system.clone();
         let needs_recovery: bool = Self::needs_recovery(&*file_system, folder)?;
         let log: Log = Log::open(&*file_system, &folder.join(LOG_FILE))?;
-        let store: Self = Self::new(folder, pool, settings, log)?;
+        let store: Self = Self::new(folder, pool, settings, log);
         store.writer().recover(needs_recovery)?;
         Ok(store)
     }
@@ -90,25 +90,19 @@ impl Store {
         Ok(!Log::is_closed(file_system, &folder.join(LOG_FILE))?)
     }
 
-    fn new(
-        folder: &Path,
-        pool: BufferPool,
-        settings: StoreSettings,
-        log: Log,
-    ) -> Result<Self, Error> {
+    fn new(folder: &Path, pool: BufferPool, settings: StoreSettings, log: Log) -> Self {
         let pages: usize = pool.settings().pages;
         let share: usize = if pages < SMALL_POOL_PAGES { 4 } else { 2 };
         let limit: usize = pool.grant_budget(pages / share).max(2);
         // The writer's ring has an eighth of the pool, and needs some of that for looking ahead.
         let streamed_limit: usize = (pages / 10).min(limit / 2);
-        let dirty: DirtyPages = DirtyPages::new(Arc::clone(&pool.0.frames), limit, streamed_limit)
-            .map_err(write_error(folder))?;
-        Ok(Self {
+        let dirty: DirtyPages = DirtyPages::new(Arc::clone(&pool.0.frames), limit, streamed_limit);
+        Self {
             folder: folder.to_owned(),
             pool,
             settings,
             state: Mutex::new(RefCell::new(State::new(log, dirty))),
-        })
+        }
     }
 
     /// The pool that its pages go through.

@@ -36,6 +36,19 @@ impl State {
     pub fn make_room(&mut self) -> Result<(), Error> {
         self.dirty.make_room(&mut self.log)
     }
+
+    /// Returns once none of these pages is being written back.
+    #[inline]
+    pub fn wait_for(&mut self, drafts: &[Draft<'_>]) -> Result<(), Error> {
+        match drafts.iter().any(Draft::is_being_written) {
+            true => self.dirty.wait(&mut self.log),
+            false => Ok(()),
+        }
+    }
+
+    fn discard(&mut self, file: &PoolFile, first: BlockNumber) {
+        self.dirty.discard(file, first, &mut self.log);
+    }
 }
 
 /// The sole right to change a [`Store`], until it is dropped.
@@ -144,7 +157,7 @@ impl<'store> Writer<'store> {
     /// since it was copied.
     pub fn apply<'a>(&self, drafts: impl IntoIterator<Item = Draft<'a>>) -> Result<(), Error> {
         let drafts: &mut [Draft<'a>] = &mut smallvec::SmallVec::<[Draft<'a>; 4]>::from_iter(drafts);
-        let state: &mut State = &mut *self.prepare()?;
+        let state: &mut State = &mut *self.prepare(drafts)?;
         log_drafts(&mut state.log, drafts)?;
         publish(state, drafts);
         Ok(())
@@ -155,10 +168,10 @@ impl<'store> Writer<'store> {
     /// If the error is a failure to flush, recovery decides whether the change happened, and writing
     /// stops until then.
     pub fn apply_durably(&self, mut draft: Draft<'_>) -> Result<(), Error> {
-        let state: &mut State = &mut *self.prepare()?;
+        let drafts: &mut [Draft<'_>] = std::slice::from_mut(&mut draft);
+        let state: &mut State = &mut *self.prepare(drafts)?;
         // A full disk most likely shows here, where it still leaves no doubt.
         state.log.write()?;
-        let drafts: &mut [Draft<'_>] = std::slice::from_mut(&mut draft);
         log_drafts(&mut state.log, drafts)?;
         (state.log.flush(state.log.end())).inspect_err(|error| state.log.stop(error))?;
         publish(state, drafts);
@@ -168,9 +181,9 @@ impl<'store> Writer<'store> {
     /// Applies a draft with no log record, for a relation that a crash would discard anyway. Before
     /// that stops being so, the page must be given to [`Self::log_image`].
     pub fn apply_unlogged(&self, mut draft: Draft<'_>) -> Result<(), Error> {
-        let state: &mut State = &mut *self.prepare()?;
         draft.set_log_position(LogPosition::default());
-        publish(state, &[draft]);
+        let drafts: &[Draft<'_>] = std::slice::from_ref(&draft);
+        publish(&mut *self.prepare(drafts)?, drafts);
         Ok(())
     }
 
@@ -178,7 +191,7 @@ impl<'store> Writer<'store> {
     pub fn log_image(&self, pin: &Pin<'_>) -> Result<(), Error> {
         let target: Target = target_of(pin.file, pin.block());
         let encode = |out: &mut Vec<u8>| record::encode_page(target, None, &pin.lock_shared(), out);
-        self.prepare()?.log.append(encode)?;
+        self.prepare(&[])?.log.append(encode)?;
         Ok(())
     }
 
@@ -202,7 +215,7 @@ impl<'store> Writer<'store> {
     fn log_length(&self, file: &PoolFile, blocks: u32) -> Result<LogPosition, Error> {
         let target: Target = target_of(file, BlockNumber(blocks));
         Ok(self
-            .prepare()?
+            .prepare(&[])?
             .log
             .append(|out| record::encode_length(target, out))?)
     }
@@ -210,7 +223,7 @@ impl<'store> Writer<'store> {
     pub(super) fn cut_off(&self, file: &PoolFile, blocks: u32) -> Result<(), Error> {
         self.state().dirty.note_changed(file);
         file.fork.create()?;
-        self.state().dirty.discard(file, BlockNumber(blocks));
+        self.state().discard(file, BlockNumber(blocks));
         // Cached copies would come back to life when the fork grows again.
         let lost = BlockRange::new(blocks, file.block_count()?);
         for pin in lost.filter_map(|block| self.owner.pin_cached(file, block, Strategy::BulkRead)) {
@@ -227,7 +240,7 @@ impl<'store> Writer<'store> {
         state.has_removed_files = true;
         for fork in Fork::ALL {
             let file: PoolFile = self.store.file(number, fork);
-            state.dirty.discard(&file, BlockNumber(0));
+            state.discard(&file, BlockNumber(0));
             state.dirty.unsynced.remove(&file.id);
             (self.store.pool()).forget(&self.store.folder().join(number.path()), fork);
             file.fork.remove()?;
@@ -268,14 +281,15 @@ impl<'store> Writer<'store> {
         Ok(self.state().log.require_running()?)
     }
 
-    /// Does whatever writing has to come before one more change.
-    fn prepare(&self) -> Result<RefMut<'_, State>, Error> {
+    /// Does whatever writing has to come before one more change, to these pages.
+    fn prepare(&self, drafts: &[Draft<'_>]) -> Result<RefMut<'_, State>, Error> {
         let log_bytes = |log: &Log| log.end().0 - log.start().0;
         if log_bytes(&self.state().log) >= self.store.settings.log_bytes_max {
             self.checkpoint()?;
         }
         let mut state: RefMut<'_, State> = self.state();
         state.make_room()?;
+        state.wait_for(drafts)?;
         Ok(state)
     }
 

@@ -1,0 +1,105 @@
+//! Writing some dirty pages back, on any thread.
+
+#![expect(unsafe_code, reason = "copies dirty frames out")]
+
+use std::sync::Arc;
+
+use bytemuck::{Pod, Zeroable};
+use storage_page::{BlockNumber, LogPosition, Page};
+use storage_wal::{Flush, Log};
+
+use crate::frames::{FrameId, Frames};
+use crate::{Error, PoolFile};
+
+/// The most adjacent pages in one write: 256 kB.
+const COMBINE_LIMIT: usize = 32;
+
+#[derive(Clone, Debug)]
+pub(super) struct DirtyPage {
+    pub file: PoolFile,
+    pub block: BlockNumber,
+    pub frame: FrameId,
+}
+
+/// A page, aligned as direct I/O needs.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C, align(4096))]
+struct Aligned(Page);
+
+/// Pages on their way to their files. They do not change meanwhile.
+#[derive(Debug)]
+pub(super) struct Batch {
+    frames: Arc<Frames>,
+    /// In file order.
+    pub pages: Vec<DirtyPage>,
+    /// The rule that recovery rests on: no page reaches its file before its log record.
+    pub flush: Option<Flush>,
+}
+
+impl Batch {
+    /// Takes `pages`, and marks their frames as being written until it is dropped.
+    pub fn new(
+        frames: &Arc<Frames>,
+        mut pages: Vec<DirtyPage>,
+        log: &mut Log,
+    ) -> Result<Self, Error> {
+        pages.sort_unstable_by_key(|page: &DirtyPage| (page.file.id, page.block));
+        pages
+            .iter()
+            .for_each(|page| frames.get(page.frame).set_writing(true));
+        let mut batch: Self = Self {
+            frames: Arc::clone(frames),
+            pages,
+            flush: None,
+        };
+        let latest: Option<LogPosition> = batch
+            .pages
+            .iter()
+            .map(|page| batch.bytes_of(page).log_position())
+            .max();
+        batch.flush = log.begin_flush(latest.unwrap_or_default())?;
+        Ok(batch)
+    }
+
+    fn bytes_of(&self, page: &DirtyPage) -> &Page {
+        // SAFETY: a dirty frame is valid and stays in the pool, and nothing is installed in a frame that
+        // is being written.
+        unsafe { &*self.frames.page(page.frame) }
+    }
+
+    pub fn write(&self) -> Result<(), Error> {
+        self.flush.as_ref().map_or(Ok(()), Flush::wait)?;
+        // Checksums are set on copies, since readers may be looking at the pages.
+        let mut copies: Vec<Aligned> = Vec::with_capacity(COMBINE_LIMIT.min(self.pages.len()));
+        for pages in self
+            .pages
+            .chunk_by(|left, right| left.file.id == right.file.id)
+        {
+            let runs = pages.chunk_by(|left, right| left.block.plus(1) == right.block);
+            for run in runs.flat_map(|run: &[DirtyPage]| run.chunks(COMBINE_LIMIT)) {
+                copies.clear();
+                copies.extend(run.iter().map(|page| Aligned(*self.bytes_of(page))));
+                for (Aligned(copy), page) in copies.iter_mut().zip(run) {
+                    match copy.is_new() {
+                        true => *copy = Page::zeroed(),
+                        false => copy.set_checksum(page.block),
+                    }
+                }
+                run[0]
+                    .file
+                    .fork
+                    .write(run[0].block, bytemuck::cast_slice(&copies))?;
+            }
+            pages[0].file.fork.start_sync();
+        }
+        Ok(())
+    }
+}
+
+impl Drop for Batch {
+    fn drop(&mut self) {
+        self.pages
+            .iter()
+            .for_each(|page| self.frames.get(page.frame).set_writing(false));
+    }
+}
