@@ -84,11 +84,18 @@ impl<'page> HeapPage<'page> {
     ) -> Result<(), Fault> {
         for (index, &pointer) in self.0.line_pointers().iter().enumerate() {
             let root: ItemNumber = ItemNumber::from_index(index);
-            let is_root: bool = match pointer.state() {
-                ItemState::Normal => !self.tuple_at(root, pointer)?.is_heap_only(),
-                state => state == ItemState::Redirect,
-            };
-            if is_root && let Some((_, tuple)) = self.visible_version(root, judge)? {
+            let mut found: Option<HeapTuple<'page>> = None;
+            if pointer.state() == ItemState::Normal {
+                let tuple: HeapTuple<'page> = self.tuple_at(root, pointer)?;
+                if tuple.is_heap_only() {
+                    continue;
+                }
+                found = (judge.fate(tuple)? == Fate::Live).then_some(tuple);
+            }
+            if found.is_none() && pointer.state() != ItemState::Unused {
+                found = self.visible_version(root, judge)?.map(|(_, tuple)| tuple);
+            }
+            if let Some(tuple) = found {
                 visit(root, tuple)?;
             }
         }

@@ -52,6 +52,14 @@ impl<'a> Judge<'a> {
         if tuple.infomask() & PLAINLY_LIVE == PLAINLY_LIVE {
             return Ok(Fate::Live);
         }
+        // The next commonest: never deleted, and inserted by a transaction that is known to have committed.
+        const DECIDING: u16 = XMAX_INVALID | XMIN_INVALID | MOVED_IN | MOVED_OFF;
+        let inserter: TransactionId = tuple.xmin();
+        if tuple.infomask() & DECIDING == XMAX_INVALID
+            && self.cache[inserter.0 as usize % CACHE_SLOTS] == (inserter, Outcome::Committed)
+        {
+            return Ok(Fate::Live);
+        }
         self.work_out_fate(tuple)
     }
 
