@@ -6,7 +6,7 @@
 
 use access_common::write::DeadRows;
 use access_common::{Error, inspect};
-use storage_page::{BlockRange, PAGE_SIZE, Page, PageFault};
+use storage_page::{BlockRange, Page, PageFault};
 use storage_readstream::{BlockReader, StreamSettings};
 
 use super::items::Items;
@@ -20,7 +20,8 @@ use crate::posting::{self, MALFORMED, Row};
 pub(super) fn remove_rows(pages: Pages<'_>, dead: &DeadRows) -> Result<u64, Error> {
     let mut sieve: Sieve<'_> = Sieve {
         dead,
-        rows: bytemuck::zeroed_box(),
+        rows: Vec::new(),
+        are_dead: Vec::new(),
         tuple: Vec::new(),
         kept: Items::default(),
         removed: 0,
@@ -48,8 +49,8 @@ pub(super) fn remove_rows(pages: Pages<'_>, dead: &DeadRows) -> Result<u64, Erro
 
 struct Sieve<'a> {
     dead: &'a DeadRows,
-    /// A segment has fewer rows than a page has bytes.
-    rows: Box<[Row; PAGE_SIZE]>,
+    rows: Vec<Row>,
+    are_dead: Vec<bool>,
     tuple: Vec<u8>,
     kept: Items,
     removed: u64,
@@ -109,15 +110,20 @@ impl Sieve<'_> {
 
     /// Puts a segment's live rows in `self.rows`, and counts them, unless all are alive.
     fn survivors(&mut self, segment: &[u8]) -> Result<Option<usize>, PageFault> {
-        let (dead, rows) = (self.dead, &mut *self.rows);
-        let (mut alive, mut all): (usize, usize) = (0, 0);
+        self.rows.clear();
+        posting::decode_segment(segment, |row: Row| self.rows.push(row))?;
+        // In a large table each lookup misses the cache. In a loop of their own, the misses overlap.
+        let is_dead = |&row: &Row| self.dead.contains(posting::tuple_id(row));
+        self.are_dead.clear();
+        self.are_dead.extend(self.rows.iter().map(is_dead));
+
         // Which rows are dead cannot be predicted, so nothing branches on it.
-        posting::decode_segment(segment, |row: Row| {
-            rows[alive % PAGE_SIZE] = row;
-            alive += usize::from(!dead.contains(posting::tuple_id(row)));
-            all += 1;
-        })?;
-        self.removed += (all - alive) as u64;
-        Ok((alive != all).then_some(alive))
+        let (rows, mut alive): (&mut [Row], usize) = (&mut self.rows, 0);
+        for (index, &is_dead) in self.are_dead.iter().enumerate() {
+            rows[alive] = rows[index];
+            alive += usize::from(!is_dead);
+        }
+        self.removed += (rows.len() - alive) as u64;
+        Ok((alive != rows.len()).then_some(alive))
     }
 }

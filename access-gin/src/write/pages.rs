@@ -3,7 +3,7 @@
 use access_common::write::{FreeSpaceMap, WriteContext};
 use access_common::{Error, FullTransactionId, RelationFile, TransactionId, Walk, inspect};
 use storage_page::{BlockNumber, Page, PageFault};
-use storage_readstream::{Draft, Writer};
+use storage_readstream::{Draft, Pin, Writer};
 
 use super::node::Node;
 use crate::page::{METAPAGE, Metadata, Special, Structure};
@@ -36,7 +36,7 @@ impl<'a> Pages<'a> {
         block: BlockNumber,
         look: impl FnOnce(&Page) -> Result<T, PageFault>,
     ) -> Result<T, Error> {
-        let pin = self.file.pin(self.writer().owner(), block)?;
+        let pin: Pin<'a> = self.file.pin(self.writer().owner(), block)?;
         inspect(&pin, |page: &Page| Ok(look(page)?))
     }
 
@@ -46,7 +46,7 @@ impl<'a> Pages<'a> {
 
     /// A draft of a page that a link leads to.
     pub fn edit(self, block: BlockNumber) -> Result<Draft<'a>, Error> {
-        let _within_file = self.file.pin(self.writer().owner(), block)?;
+        let _within_file: Pin<'a> = self.file.pin(self.writer().owner(), block)?;
         Ok(self.writer().edit(self.file.file(), block)?)
     }
 

@@ -179,7 +179,7 @@ impl<'a> Shrinker<'a> {
             left.right = doomed.right;
         }
         self.has_merged_branches |= !doomed.is_leaf;
-        let changed = [Some(&*parent), Some(&right), left.as_ref()];
+        let changed: [Option<&Node>; 3] = [Some(&*parent), Some(&right), left.as_ref()];
         self.apply(changed.into_iter().flatten(), &[doomed])
     }
 
