@@ -11,6 +11,9 @@ pub struct StreamSettings {
     /// The most reads in flight. With 0, each read happens on the consumer's thread when it is
     /// needed, still combined.
     pub concurrency: u32,
+    /// How many blocks it looks ahead even while all are cached. More than 1 finds the first miss after
+    /// a long run of hits sooner.
+    pub distance_min: u32,
     /// Where missing pages get their frames.
     pub strategy: Strategy,
     /// The consumer will take every block, so reads start at full size instead of growing.
@@ -27,6 +30,7 @@ impl Default for StreamSettings {
         Self {
             combine_limit: 16,
             concurrency: 16,
+            distance_min: 1,
             strategy: Strategy::Normal,
             full: false,
             sequential: false,

@@ -15,14 +15,16 @@ pub(super) struct Distance {
     /// How long a run grows before it is started.
     pub combine: usize,
     hold_off: usize,
+    read_ahead_min: usize,
     pins_max: usize,
     combine_limit: usize,
 }
 
 impl Distance {
-    pub fn new(pins_max: usize, combine_limit: usize) -> Self {
+    pub fn new(read_ahead_min: usize, pins_max: usize, combine_limit: usize) -> Self {
         Self {
-            read_ahead: 1,
+            read_ahead: read_ahead_min.clamp(1, pins_max),
+            read_ahead_min,
             combine: 1,
             hold_off: 0,
             pins_max,
@@ -31,13 +33,13 @@ impl Distance {
     }
 
     pub fn restart(&mut self) {
-        *self = Self::new(self.pins_max, self.combine_limit);
+        *self = Self::new(self.read_ahead_min, self.pins_max, self.combine_limit);
     }
 
     /// Skips the growth to full-size reads.
     pub fn start_full(&mut self) {
         self.combine = self.combine_max();
-        self.read_ahead = self.combine;
+        self.read_ahead = self.read_ahead.max(self.combine);
     }
 
     pub fn set_pins_max(&mut self, pins_max: usize) {
@@ -71,7 +73,8 @@ impl Distance {
         if self.hold_off > 0 {
             self.hold_off -= 1;
         } else {
-            self.read_ahead = (self.read_ahead - 1).max(1);
+            self.read_ahead =
+                (self.read_ahead - 1).max(self.read_ahead_min.clamp(1, self.pins_max));
             self.combine = (self.combine - 1).max(1);
         }
     }

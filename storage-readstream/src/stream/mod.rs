@@ -98,8 +98,11 @@ impl<'a, Source: BlockSource> ReadStream<'a, Source> {
             settings.concurrency = 0;
         }
 
-        let mut distance: Distance =
-            Distance::new(pins_max(owner, &settings), settings.combine_limit as usize);
+        let mut distance: Distance = Distance::new(
+            settings.distance_min as usize,
+            pins_max(owner, &settings),
+            settings.combine_limit as usize,
+        );
         if settings.full {
             distance.start_full();
         }
@@ -253,5 +256,8 @@ impl<'a, Source: BlockSource> ReadStream<'a, Source> {
 fn pins_max(owner: &ResourceOwner, settings: &StreamSettings) -> usize {
     let reads: usize = (settings.concurrency as usize).saturating_add(1);
     let useful: usize = reads.saturating_mul(settings.combine_limit as usize);
-    useful.min(owner.pin_allowance(settings.strategy)).max(1)
+    useful
+        .max(settings.distance_min as usize)
+        .min(owner.pin_allowance(settings.strategy))
+        .max(1)
 }
