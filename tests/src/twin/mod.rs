@@ -144,12 +144,15 @@ impl<'source> Twin<'source> {
         }
     }
 
+    /// A crash can leave pages of zeros, which PostgreSQL's vacuum does not mark either.
     #[track_caller]
     fn assert_all_frozen(&self, client: &Client<'_>) {
         for heap in self.heaps() {
             let pages: String = client.execute(&format!(
                 "SELECT * FROM pg_visibility('{heap}')
-                 WHERE NOT (all_visible AND all_frozen AND pd_all_visible) LIMIT 10"
+                 WHERE NOT (all_visible AND all_frozen AND pd_all_visible)
+                   AND (page_header(get_raw_page('{heap}', blkno))).upper > 0
+                 LIMIT 10"
             ));
             assert!(
                 pages.is_empty(),

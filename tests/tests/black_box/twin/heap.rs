@@ -22,17 +22,21 @@ fn rows(first: u32, last: u32) -> String {
     )
 }
 
-fn churn(mirror: &Mirror) {
+/// Changes a table that has the ids up to `count`.
+fn churn(mirror: &Mirror, count: u32) {
     // No index has `name`, so these are HOT wherever the page has room, and make chains.
     mirror.update(&["name='first'"], &["a < 20"]);
     mirror.update(&["name=null"], &["a < 10"]);
     mirror.update(
         &["a='5'", "tags='{1,2,77}'"],
-        &["a > 4", "a < 30", "id > 2000"],
+        &["a > 4", "a < 30", &format!("id > {}", count / 4)],
     );
-    mirror.delete(&["id > 1000", "id <= 5000"]);
+    mirror.delete(&[
+        &format!("id > {}", count / 8),
+        &format!("id <= {}", count * 5 / 8),
+    ]);
     mirror.vacuum("");
-    mirror.load(&rows(8001, 12_000));
+    mirror.load(&rows(count + 1, count * 3 / 2));
     mirror.update(
         &["name='a longer name than any that the rows were loaded with'"],
         &["a < 15"],
@@ -55,7 +59,7 @@ fn after_load_after_churn_and_after_a_rebuild() {
     }
     mirror.assert_postgres_accepts();
 
-    churn(&mirror);
+    churn(&mirror, 8000);
     mirror.assert_postgres_accepts();
 
     mirror.delete(&["a > 60"]);
@@ -67,8 +71,9 @@ fn after_load_after_churn_and_after_a_rebuild() {
 fn indexes_grown_from_nothing_in_the_smallest_pool() {
     let mirror = Mirror::new(items().with_indexes(&INDEXES))
         .with_flags("--buffers 128kB --max-wal-size 4MB --work-mem 64kB");
-    mirror.load(&rows(1, 8000));
-    churn(&mirror);
+    // Nearly every eviction has to sync the log, so this is kept small.
+    mirror.load(&rows(1, 1200));
+    churn(&mirror, 1200);
     mirror.assert_postgres_accepts();
 }
 

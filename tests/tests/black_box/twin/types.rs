@@ -129,7 +129,7 @@ fn every_type_under_btree_and_hash_indexes() {
 }
 
 #[test]
-fn every_array_under_a_gin_index() {
+fn every_array_under_a_gin_index_and_some_as_whole_keys() {
     let arrays = VALUES.map(|values| {
         let element = value(values);
         format!(
@@ -141,7 +141,9 @@ fn every_array_under_a_gin_index() {
     let indexes = VALUES
         .iter()
         .map(|(name, ..)| Index::gin(format!("many_{name}").leak()));
-    assert_accepted(table("many", "[]"), &arrays, indexes);
+    let whole = ["many_int4", "many_text", "many_numeric"]
+        .map(|column| [Index::btree(column), Index::hash(column)]);
+    assert_accepted(table("many", "[]"), &arrays, indexes.chain(whole.concat()));
 }
 
 #[test]

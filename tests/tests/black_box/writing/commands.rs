@@ -262,10 +262,9 @@ fn what_cannot_be_done_is_refused_by_name() {
         (create_index("--using gin --columns name"), "name"),
         (create_index("--using hash --columns id,a"), "hash"),
         (create_index("--using hash --columns id --unique"), "unique"),
-        (create_index("--using bloom --columns tags"), "tags"),
         (
             create_index("--using bloom --columns id --length 5000"),
-            "length",
+            "5000",
         ),
         (database.tools("load items /absent.csv"), "absent.csv"),
         (

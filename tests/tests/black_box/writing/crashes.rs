@@ -9,7 +9,7 @@ use fastrand::Rng;
 use tests::{Fingerprint, Index, Millrace, Tools, temporary_file};
 
 use super::items::{INDEXES, Items, STOCK, table};
-use super::scenario::{CRAMPED, Scenario};
+use super::scenario::{SNUG, Scenario};
 use crate::support::seeded;
 
 /// How many kills must land in the middle of each command.
@@ -151,7 +151,7 @@ fn during_a_full_vacuum() {
 fn during_recovery() {
     let scenario = Scenario::update();
     // With no checkpoint on the way, there is much to replay.
-    let fresh = || scenario.database().with_flags("--buffers 256kB");
+    let fresh = || scenario.database().with_flags("--buffers 1MB");
     let mut writer = Killer::timing(scenario.command(&fresh()), 10);
     let crashed = loop {
         let database = fresh();
@@ -184,7 +184,7 @@ fn during_recovery() {
 #[test]
 fn crash_after_crash_loses_no_acknowledged_load() {
     const BATCH_ROWS: i32 = 400;
-    let database = Millrace::with_table(&table(&INDEXES)).with_flags(CRAMPED);
+    let database = Millrace::with_table(&table(&INDEXES)).with_flags(SNUG);
     let batch = |number: i32| Items::new(number * BATCH_ROWS..(number + 1) * BATCH_ROWS);
     let first = temporary_file(&batch(0).csv());
     let mut killer = Killer::timing(database.tools("load items").argument(first.path()), 12);

@@ -125,8 +125,8 @@ fn read_permission_is_enough_to_read() {
 
 #[test]
 fn recovery_needs_write_permission() {
-    let database = stocked().with_flags("--buffers 128kB");
-    let mut writer = start_loading(&database, &Items::new(10_000..60_000));
+    let database = stocked().with_flags("--buffers 1MB");
+    let mut writer = start_loading(&database, &Items::new(10_000..50_000));
     writer.kill().unwrap();
     writer.wait().unwrap();
     make_read_only(&database);

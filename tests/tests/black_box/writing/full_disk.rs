@@ -15,8 +15,7 @@ fn assert_fails_cleanly(scenario: &Scenario, limits_kilobytes: &[u64]) {
         println!("with files of at most {limit} kB: {outcome}");
         let folder = database.path().to_str().unwrap();
         outcome.assert_error(1, &["too large", folder]);
-        // Someone who is not told of a commit will run the command again.
-        scenario.assert_whole(&database, Some(outcome.stderr.contains("is committed")));
+        scenario.assert_whole(&database, Some(false));
     }
 }
 
@@ -39,4 +38,18 @@ fn during_update() {
 fn during_vacuum() {
     assert_fails_cleanly(&Scenario::vacuum(""), &[100]);
     assert_fails_cleanly(&Scenario::vacuum("--full"), &[100]);
+}
+
+/// The log takes the commit, but the table's last page is beyond the limit.
+#[test]
+fn after_the_commit() {
+    let scenario = Scenario::small_delete();
+    let database = scenario.database();
+    let outcome = scenario
+        .command(&database)
+        .with_file_size_limit(200 << 10)
+        .run();
+    // Someone who is not told of the commit will run the command again.
+    outcome.assert_error(1, &["too large", "committed"]);
+    scenario.assert_whole(&database, Some(true));
 }

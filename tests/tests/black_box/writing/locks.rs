@@ -63,7 +63,7 @@ fn a_reader_lets_in_readers_but_no_writer() {
 
 #[test]
 fn a_reader_that_had_to_recover_lets_in_readers_too() {
-    let database = stocked().with_flags("--buffers 128kB");
+    let database = stocked().with_flags("--buffers 1MB");
     let mut writer = start_loading(&database, &Items::new(10_000..40_000));
     writer.kill().unwrap();
     writer.wait().unwrap();

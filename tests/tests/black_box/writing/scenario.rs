@@ -6,7 +6,9 @@ use tests::{Index, Millrace, Tools, Twin, temporary_file};
 use super::items::{INDEXES, Items, STOCK, stocked, table};
 
 /// So small that pages are evicted, sorts spill and checkpoints happen in the middle of a command.
-pub const CRAMPED: &str = "--buffers 256kB --max-wal-size 1MB --work-mem 64kB";
+const CRAMPED: &str = "--buffers 256kB --max-wal-size 256kB --work-mem 64kB";
+/// The same for inserts. They change pages all over the indexes, and an eviction may sync the log.
+pub const SNUG: &str = "--buffers 1MB --max-wal-size 1MB --work-mem 64kB";
 
 #[derive(Clone)]
 struct State {
@@ -25,13 +27,13 @@ pub struct Scenario {
 
 impl Scenario {
     /// A command on the stocked database that changes nothing a scan can see.
-    fn new(arguments: &str) -> Self {
+    fn new(arguments: &str, flags: &str) -> Self {
         let state = State {
             items: Items::new(STOCK),
             indexes: INDEXES.to_vec(),
         };
         Self {
-            original: stocked().with_flags(CRAMPED),
+            original: stocked().with_flags(flags),
             arguments: arguments.to_owned(),
             input: None,
             before: state.clone(),
@@ -40,7 +42,7 @@ impl Scenario {
     }
 
     pub fn load() -> Self {
-        let mut scenario = Self::new("load items");
+        let mut scenario = Self::new("load items", SNUG);
         let added = Items::new(STOCK.end..STOCK.end + 4000);
         scenario.input = Some(temporary_file(&added.csv()));
         scenario.after.items = scenario.before.items.plus(&added);
@@ -48,7 +50,7 @@ impl Scenario {
     }
 
     pub fn build(index: Index) -> Self {
-        let mut scenario = Self::new(&index.command("items"));
+        let mut scenario = Self::new(&index.command("items"), CRAMPED);
         // The other indexes would only add to the time that checking takes.
         scenario.original = Millrace::with_table(&table(&[])).with_flags(CRAMPED);
         scenario.before.items = Items::new(0..20_000);
@@ -64,7 +66,10 @@ impl Scenario {
     }
 
     pub fn update() -> Self {
-        let mut scenario = Self::new("update items --set a=2 --set tags={1,107,9} --where id<3000");
+        let mut scenario = Self::new(
+            "update items --set a=2 --set tags={1,107,9} --where id<3000",
+            SNUG,
+        );
         scenario.after.items = scenario.before.items.changed(|id, item| {
             if id < 3000 {
                 (item.a, item.tags) = (2, [1, 107, 9]);
@@ -74,14 +79,21 @@ impl Scenario {
     }
 
     pub fn delete() -> Self {
-        let mut scenario = Self::new("delete items --where a<2");
+        let mut scenario = Self::new("delete items --where a<2", CRAMPED);
         scenario.after.items = scenario.before.items.without(|_, item| item.a < 2);
+        scenario
+    }
+
+    /// A change so small that nothing but the log is written before its commit.
+    pub fn small_delete() -> Self {
+        let mut scenario = Self::new("delete items --where id=5999", "");
+        scenario.after.items = scenario.before.items.without(|id, _| id == 5999);
         scenario
     }
 
     /// Vacuum with dead rows throughout, whole pages of them, and a tail to truncate.
     pub fn vacuum(flags: &str) -> Self {
-        let mut scenario = Self::new(&format!("vacuum items {flags}"));
+        let mut scenario = Self::new(&format!("vacuum items {flags}"), CRAMPED);
         for conditions in ["a=1", "id>=1000 --where id<2500", "id>=4500"] {
             scenario
                 .original

@@ -11,15 +11,10 @@ const TOAST: &str = "pg_toast.pg_toast_16384";
 /// A page starts with its LSN and its checksum, which follow the order of the changes.
 const STAMP_BYTES: usize = 10;
 
-/// One field of a report, by relation.
+/// One field of a report, for the relations that have a value in it.
 fn column(report: &[Row], field: &str) -> BTreeMap<String, u64> {
-    let entry = |row: &Row| {
-        (
-            row["relation"].as_str().unwrap().to_owned(),
-            row[field].as_u64().unwrap(),
-        )
-    };
-    report.iter().map(entry).collect()
+    let entry = |row: &Row| Some((row["relation"].as_str()?.to_owned(), row[field].as_u64()?));
+    report.iter().filter_map(entry).collect()
 }
 
 fn sizes(database: &Millrace) -> BTreeMap<String, u64> {
@@ -53,6 +48,7 @@ fn it_reports_what_it_removed_from_each_relation() {
     assert!(report[0].keys().take(fields.len()).eq(fields), "{report:?}");
     assert_eq!(column(&report, "size_before_bytes"), before);
     assert_eq!(column(&report, "size_bytes"), sizes(&database));
+    assert!(column(&report, "removed").keys().eq(before.keys()));
     for (relation, removed) in column(&report, "removed") {
         let expected = match relation.as_str() {
             "public.gin_tags" => 3 * 2000,
@@ -158,8 +154,7 @@ fn it_cuts_off_an_empty_tail_and_only_that() {
     let full = sizes(&database);
     let vacuum_after = |conditions: &str| {
         database.tools(&format!("delete items {conditions}")).text();
-        let mut report = database.tools("vacuum").json();
-        report.retain(|row| row["relation"] == "public.bloom_a_id");
+        let report = database.tools("vacuum").json();
         (sizes(&database), column(&report, "free_pages"))
     };
 
