@@ -7,7 +7,7 @@ use std::path::Path;
 use std::process::Command;
 use std::{env, fs};
 
-use tests::{Cluster, Installation, cache_folder, give_to_server_user, installations, run};
+use tests::{Cluster, cache_folder, give_to_server_user, postgres_18, run};
 
 const SCRIPT: &str = include_str!("../../cases/benchmark.sql");
 const BUILD_SETTINGS: [&str; 4] = [
@@ -78,11 +78,4 @@ impl Database {
     pub fn large_pool(&self) -> String {
         format!("{}GB", 2 * self.scale)
     }
-}
-
-fn postgres_18() -> &'static Installation {
-    installations()
-        .iter()
-        .find(|installation| installation.major == 18)
-        .expect("the benchmark needs PostgreSQL 18: run `tests/install-postgres 18`")
 }

@@ -1,27 +1,33 @@
-//! Times the `tools` binary beside PostgreSQL 18 on `cases/benchmark.sql`, and prints Markdown.
+//! Times the `tools` binary beside PostgreSQL 18, and prints Markdown.
 //!
 //! ```text
 //! cargo bench -p tests [-- FILTER...]
 //! ```
 //!
-//! A filter is a group (`warm`, `cold`, `scan`) or part of a row's title.
-//! `MILLRACE_BENCH_SCALE` multiplies the size of the database, which is about 3 GB at 1.
+//! A filter is a group (`warm`, `cold`, `scan`, `write`, `scale`) or part of a row's title. Titles
+//! narrow groups down, so `write gin` is two rows. The first three groups read `cases/benchmark.sql`,
+//! which is about 3 GB times `MILLRACE_BENCH_SCALE`. The last two are in [`writing`], and
+//! `MILLRACE_BENCH_ROWS` sets the size of their table.
 //!
 //! The two sides take turns, so that a noisy moment hurts both, and each figure is a median.
-//! PostgreSQL is tried with each of its I/O methods and judged by its best. Every answer is
-//! compared with the server's before it is timed.
+//! For reading, PostgreSQL is tried with each of its I/O methods and judged by its best. Every
+//! answer is compared with the server's.
 
 #![allow(clippy::unwrap_used)]
 
 mod database;
+mod filter;
 mod measure;
 mod ours;
 mod postgres;
 mod report;
 mod rows;
+mod writing;
 
 use database::Database;
-use rows::{Group, ROWS};
+use filter::Filter;
+use rows::{Group, ROWS, Row};
+use writing::Step;
 
 fn main() {
     let (flags, filters): (Vec<_>, Vec<_>) = std::env::args()
@@ -33,11 +39,35 @@ fn main() {
         return;
     }
 
-    let selected: Vec<_> = ROWS.iter().filter(|row| row.matches(&filters)).collect();
-    assert!(!selected.is_empty(), "no row matches {filters:?}");
+    let filter: Filter = Filter::new(filters);
+    let reading: Vec<&Row> = ROWS
+        .iter()
+        .filter(|row| filter.selects(row.group.name(), &row.title()))
+        .collect();
+    let [write, scale]: [Vec<Step>; 2] = writing::GROUPS.map(|group| {
+        let is_selected = |step: &Step| filter.selects(group, &step.title());
+        Step::all().filter(is_selected).collect()
+    });
+    assert!(
+        reading.len() + write.len() + scale.len() > 0,
+        "no row matches {filter:?}"
+    );
 
-    let database = Database::open_or_build();
-    report::print_setting(&database);
+    report::print_setting();
+    if !reading.is_empty() {
+        read(&reading);
+    }
+    if !write.is_empty() {
+        writing::against_postgres(&write);
+    }
+    if !scale.is_empty() {
+        writing::at_two_sizes(&scale);
+    }
+}
+
+fn read(selected: &[&Row]) {
+    let database: Database = Database::open_or_build();
+    println!("The database that is read has scale {}.", database.scale);
     for group in Group::ALL {
         let rows: Vec<_> = selected
             .iter()

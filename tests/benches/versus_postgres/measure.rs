@@ -32,7 +32,8 @@ pub struct Measurement {
 }
 
 impl Measurement {
-    fn new(ours: &[Sample], theirs: Vec<f64>, io_method: Option<&str>) -> Self {
+    /// Takes the medians of each side's runs.
+    pub fn new(ours: &[Sample], theirs: Vec<f64>, io_method: Option<&str>) -> Self {
         Self {
             ours: median(ours.iter().map(|sample| sample.milliseconds).collect()),
             theirs: median(theirs),

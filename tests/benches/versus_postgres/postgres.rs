@@ -86,11 +86,15 @@ pub fn time(client: &Client<'_>, row: &Row, runs: usize) -> Vec<f64> {
         force_plan(row),
         statement.repeat(runs)
     );
-    let times: Vec<f64> = client
-        .execute(&script)
-        .lines()
-        .filter_map(|line| line.strip_prefix("Time: ")?.split(' ').next()?.parse().ok())
-        .collect();
+    let times: Vec<f64> = timings(&client.execute(&script));
     assert_eq!(times.len(), runs);
     times
+}
+
+/// The milliseconds that psql's `\timing` printed, one for each statement.
+pub fn timings(output: &str) -> Vec<f64> {
+    output
+        .lines()
+        .filter_map(|line| line.strip_prefix("Time: ")?.split(' ').next()?.parse().ok())
+        .collect()
 }

@@ -2,28 +2,22 @@
 
 use std::{fs, thread};
 
-use tests::run;
+use tests::{postgres_18, run};
 
-use crate::database::Database;
 use crate::measure::Measurement;
 use crate::rows::{Group, PEAK_BYTES_MAX, Row, Target};
 
 /// Prints the hardware and the versions, without which the figures mean little.
-pub fn print_setting(database: &Database) {
+pub fn print_setting() {
     let processor = system_fact("/proc/cpuinfo", "model name");
     let cores = thread::available_parallelism().unwrap();
     let memory = system_fact("/proc/meminfo", "MemTotal");
     let kernel = run(std::process::Command::new("uname").arg("-sr"));
-    let postgres = run(database
-        .served
-        .installation()
-        .program("pg_config")
-        .arg("--version"));
+    let postgres = run(postgres_18().program("pg_config").arg("--version"));
     println!(
-        "{processor}, {cores} cores, {memory} of memory, {}; {}; scale {}.",
+        "{processor}, {cores} cores, {memory} of memory, {}; {}.",
         kernel.trim(),
-        postgres.trim(),
-        database.scale
+        postgres.trim()
     );
 }
 
@@ -53,22 +47,28 @@ pub fn print_table(group: Group, rows: &[&Row], measurements: &[Measurement]) {
             "PostgreSQL",
         ),
     };
-    println!("\n{caption}\n");
-    println!("| Work | {rival} | Millrace | Ratio | Target | Result | Peak memory |");
-    println!("|---|--:|--:|--:|--:|---|--:|");
+    print_heading(caption, rival, "Millrace");
     for (row, measurement) in rows.iter().zip(measurements) {
-        println!("| {} |", cells(row, measurement).join(" | "));
+        print_row(&row.title(), measurement, row.target, PEAK_BYTES_MAX);
     }
 }
 
-fn cells(row: &Row, measurement: &Measurement) -> [String; 7] {
+/// Starts a table in which `subject` is judged against `rival`.
+pub fn print_heading(caption: &str, rival: &str, subject: &str) {
+    println!("\n{caption}\n");
+    println!("| Work | {rival} | {subject} | Ratio | Target | Result | Peak memory |");
+    println!("|---|--:|--:|--:|--:|---|--:|");
+}
+
+/// Prints one row of a table, with its verdicts on time and memory.
+pub fn print_row(title: &str, measurement: &Measurement, target: Target, peak_bytes_max: u64) {
     let Measurement {
         ours,
         theirs,
         io_method,
         peak_bytes,
     } = measurement;
-    let (ratio, target, is_met) = match row.target {
+    let (ratio, target, is_met) = match target {
         Target::Faster(factor) => (
             format!("{:.1}× faster", theirs / ours),
             format!("≥ {factor}×"),
@@ -83,20 +83,21 @@ fn cells(row: &Row, measurement: &Measurement) -> [String; 7] {
     let io_method = io_method
         .as_ref()
         .map_or(String::new(), |name| format!(" ({name})"));
-    [
-        row.title(),
+    let cells: [String; 7] = [
+        title.to_owned(),
         format!("{theirs:.1} ms{io_method}"),
         format!("{ours:.1} ms"),
         ratio,
         target,
         verdict(is_met).to_owned(),
-        peak_bytes.map_or(String::new(), memory),
-    ]
+        peak_bytes.map_or(String::new(), |bytes| memory(bytes, peak_bytes_max)),
+    ];
+    println!("| {} |", cells.join(" | "));
 }
 
-fn memory(bytes: u64) -> String {
-    let (used, limit) = (bytes / 1_000_000, PEAK_BYTES_MAX / 1_000_000);
-    format!("{used} MB (< {limit}: {})", verdict(bytes < PEAK_BYTES_MAX))
+fn memory(bytes: u64, bytes_max: u64) -> String {
+    let (used, limit) = (bytes / 1_000_000, bytes_max / 1_000_000);
+    format!("{used} MB (< {limit}: {})", verdict(bytes < bytes_max))
 }
 
 fn verdict(is_met: bool) -> &'static str {

@@ -170,17 +170,4 @@ impl Row {
             }
         }
     }
-
-    /// Whether any of the filters selects this row. No filter at all selects every row.
-    pub fn matches(&self, filters: &[String]) -> bool {
-        let selects = |filter: &String| {
-            let names_group = Group::ALL.iter().any(|group| group.name() == filter);
-            if names_group {
-                self.group.name() == filter
-            } else {
-                self.title().contains(filter)
-            }
-        };
-        filters.is_empty() || filters.iter().any(selects)
-    }
 }
