@@ -67,13 +67,18 @@ impl Cluster {
     /// Locks a Millrace folder for reading, once its files hold everything.
     fn lock_recovered(path: &Path, options: &Options) -> Result<Folder, Error> {
         let file_system: &Arc<dyn FileSystem> = &options.pool.storage.file_system;
+        let mut has_yielded: bool = false;
         loop {
             let folder: Folder = Folder::open(file_system, path, LockMode::Shared)?;
             if !Store::needs_recovery(&**file_system, path)? {
                 return Ok(folder);
             }
             drop(folder);
-            let folder: Folder = Folder::open(file_system, path, LockMode::Exclusive)?;
+            let folder: Folder = match Folder::open(file_system, path, LockMode::Exclusive) {
+                // Another reader may have recovered it, and be reading now.
+                Err(Error::InUse { .. }) if !std::mem::replace(&mut has_yielded, true) => continue,
+                folder => folder?,
+            };
             let recover = || {
                 Self::of_folder(folder, options.clone())?
                     .database(None)?
@@ -94,7 +99,8 @@ impl Cluster {
             options,
         }));
         let database: Database = cluster.database(None)?;
-        let catalog: catalog::Catalog = catalog::Catalog::read(&database.begin_read())?;
+        let relations: u64 = database.embedded()?.outcomes.read_counters()?.relations;
+        let catalog: catalog::Catalog = catalog::Catalog::read(&database.begin_read(), relations)?;
         database.embedded()?.start(catalog)?;
         Ok(cluster)
     }

@@ -42,7 +42,7 @@ impl Database {
 
     /// Opens the Millrace database at `path`, or makes one if there is none.
     pub fn open_or_create(path: impl AsRef<Path>, options: Options) -> Result<Self, Error> {
-        match folder::is_complete(&*options.pool.storage.file_system, path.as_ref()) {
+        match folder::is_complete(&*options.pool.storage.file_system, path.as_ref())? {
             true => Self::open(path, options),
             false => Self::create(path, options),
         }

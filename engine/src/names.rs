@@ -118,6 +118,12 @@ pub(crate) fn resolve<'db>(
             )));
         }
     };
+    if let Some(entry) = transaction
+        .source
+        .named(schema.map_or("public", String::as_str), name)
+    {
+        return Ok(Relation::new(transaction, entry));
+    }
     let candidates: Vec<Relation<'db>> = transaction
         .relations()
         .filter(|relation| matches(name, &relation.entry.name))

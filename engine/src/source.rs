@@ -50,6 +50,17 @@ impl Source<'_> {
         }
     }
 
+    /// A shortcut to the relation with exactly this name. It may find nothing even so.
+    pub fn named(&self, schema: &str, name: &str) -> Option<&RelationEntry> {
+        match self {
+            Self::Postgres(..) => None,
+            Self::Millrace(snapshot) => (snapshot
+                .catalog
+                .named(&(schema.to_owned(), name.to_owned())))
+            .map(|found| &found.entry),
+        }
+    }
+
     pub fn indexes_of(&self, table: Oid) -> Entries<'_> {
         match self {
             Self::Postgres(..) => Box::new(

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use hashbrown::HashMap;
@@ -50,6 +51,7 @@ pub(crate) struct Shared {
     pub settings: PoolSettings,
     pub frames: Arc<Frames>,
     pub io: IoEngine,
+    pub has_store: AtomicBool,
     storage: StorageManager,
     files: Mutex<HashMap<PathBuf, PoolFile>>,
     /// Frames that no owner's budget lays claim to.
@@ -77,6 +79,7 @@ impl BufferPool {
             frames: Arc::new(frames),
             io: IoEngine::start(settings.io.clone())?,
             storage: StorageManager::new(settings.storage.clone()),
+            has_store: AtomicBool::new(false),
             files: Mutex::default(),
             unbudgeted: Mutex::new(pages),
             statistics: Mutex::default(),

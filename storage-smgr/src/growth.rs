@@ -168,6 +168,8 @@ impl ForkFile {
             if length != Some(wanted) {
                 self.change_segment(files, segment, |file: &dyn File| file.resize(wanted))?;
             }
+            // A process that was killed may have left changes in the kernel's cache.
+            files.unsynced_segments.insert(segment);
             later_holds_data |= wanted > 0;
         }
         Ok(())

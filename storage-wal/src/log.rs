@@ -23,6 +23,9 @@ const WRITE_BEHIND_BYTES: u64 = 1 << 20;
 
 const FILE_BLOCK_BYTES: u64 = 4096;
 
+/// The file keeps this size when closed, so that a full disk does not prevent a change that makes room.
+const RESERVED_BYTES: u64 = 1 << 20;
+
 /// An open log.
 #[derive(Debug)]
 pub struct Log {
@@ -42,6 +45,7 @@ impl Log {
     pub fn create(file_system: &dyn FileSystem, path: &Path) -> Result<Self, Error> {
         let file: Arc<dyn File> = (file_system.open_writable(path, Caching::Buffered, true))
             .map_err(io_error("create", path))?;
+        (file.allocate(0, RESERVED_BYTES)).map_err(io_error("create", path))?;
         let mut log: Self = Self::new(file, path, Header::zeroed());
         log.restart(LogPosition(1))?;
         Ok(log)
@@ -78,6 +82,8 @@ impl Log {
     /// them in the kernel's cache, and whatever is done with them must not outlive them.
     pub fn records(&mut self) -> Result<Records, Error> {
         self.sync()?;
+        // What a failed sync has left in that cache counts as written, but is not on the device.
+        self.shared.file.evict(0, i64::MAX as u64);
         Ok(Records::new(
             Arc::clone(&self.shared.file),
             &self.shared.path,
@@ -186,11 +192,13 @@ impl Log {
         self.replace_header(Header::new(start, false))
     }
 
-    /// Discards all records, marks the log as closed, and gives its space back.
+    /// Discards all records, marks the log as closed, and gives most of its space back.
     pub fn close(&mut self) -> Result<(), Error> {
         self.replace_header(Header::new(self.end(), true))?;
         self.stop("the log is closed");
-        (self.shared.file.resize(RECORDS_OFFSET)).map_err(io_error("truncate", &self.shared.path))
+        // Too long or too short, the file is just as valid.
+        let _ = self.shared.file.resize(RESERVED_BYTES);
+        Ok(())
     }
 
     fn replace_header(&mut self, header: Header) -> Result<(), Error> {

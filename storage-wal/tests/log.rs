@@ -39,7 +39,7 @@ fn a_log_cut_or_changed_at_any_byte_gives_the_records_before_it() -> Outcome {
     let path = folder.path().join("wal");
     let payloads: Vec<Vec<u8>> = (1..=5).map(|number| vec![number; 12]).collect();
     append_all(&mut Log::create(&OsFileSystem, &path)?, &payloads)?;
-    let whole = std::fs::read(&path)?;
+    let whole = std::fs::read(&path)?[..4096 + 5 * 20].to_vec();
     for at in 4096..whole.len() {
         let mut changed = whole.clone();
         changed[at] ^= 0x10;
@@ -69,11 +69,11 @@ fn closing_is_recorded_and_ends_the_writing() -> Outcome {
     let folder = tempfile::tempdir()?;
     let path = folder.path().join("wal");
     let mut log = Log::create(&OsFileSystem, &path)?;
-    append_all(&mut log, &[vec![1; 9000]])?;
+    append_all(&mut log, &[vec![1; 900_000], vec![2; 900_000]])?;
     assert!(!Log::is_closed(&OsFileSystem, &path)?);
     log.close()?;
     assert!(Log::is_closed(&OsFileSystem, &path)?);
-    assert_eq!(std::fs::metadata(&path)?.len(), 4096);
+    assert_eq!(std::fs::metadata(&path)?.len(), 1 << 20);
     assert!(matches!(log.append(|_| ()), Err(Error::Stopped { .. })));
 
     std::fs::write(&path, [0; 100])?;

@@ -3,14 +3,13 @@
 //! A catalog is never changed once a snapshot has it. So a snapshot keeps the tables, indexes and files of
 //! its own moment, whatever is created, dropped or rebuilt later.
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use access_bloom::BloomShape;
 use access_common::value::{Length, Type};
-use hashbrown::HashMap;
 use parking_lot::Mutex;
 use pgdata::{AccessMethod, Oid, RelationEntry, RelationKind, Version};
+use rpds::{RedBlackTreeMapSync, RedBlackTreeSetSync};
 use storage_page::TupleId;
 use storage_readstream::FileNumber;
 
@@ -19,6 +18,9 @@ use crate::{DirectoryState, Error, Verdict};
 
 /// The table that holds the catalog.
 pub(crate) const CATALOG: Oid = Oid(1);
+
+/// With its TOAST table and that one's index.
+const BUILT_IN_COUNT: usize = 3;
 
 const TOAST_SCHEMA: &str = "pg_toast";
 
@@ -195,12 +197,13 @@ impl Definition {
     }
 }
 
+/// Its clones share their structure, so one is cheap however many relations there are.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Catalog {
-    by_name: BTreeMap<(String, String), Arc<Definition>>,
-    by_oid: HashMap<Oid, Arc<Definition>>,
+    by_name: RedBlackTreeMapSync<(String, String), Arc<Definition>>,
+    by_oid: RedBlackTreeMapSync<Oid, Arc<Definition>>,
     /// Pairs of a table and one of its indexes.
-    indexes: BTreeSet<(Oid, Oid)>,
+    indexes: RedBlackTreeSetSync<(Oid, Oid)>,
 }
 
 impl Catalog {
@@ -217,36 +220,34 @@ impl Catalog {
     /// Adds a relation, or replaces the one with its OID and name.
     pub fn define(&mut self, definition: Definition) {
         let definition: Arc<Definition> = Arc::new(definition);
-        let RelationEntry {
-            oid,
-            schema,
-            name,
-            indexed_table,
-            ..
-        } = &definition.entry;
-        self.by_name
-            .insert((schema.clone(), name.clone()), Arc::clone(&definition));
-        self.indexes
-            .extend(indexed_table.map(|table| (table, *oid)));
-        self.by_oid.insert(*oid, definition);
+        let entry: &RelationEntry = &definition.entry;
+        self.by_name.insert_mut(
+            (entry.schema.clone(), entry.name.clone()),
+            Arc::clone(&definition),
+        );
+        self.by_oid.insert_mut(entry.oid, Arc::clone(&definition));
+        if let Some(table) = entry.indexed_table {
+            self.indexes.insert_mut((table, entry.oid));
+        }
     }
 
-    pub fn undefine(&mut self, oid: Oid) {
-        if let Some(definition) = self.by_oid.remove(&oid) {
-            let RelationEntry {
-                schema,
-                name,
-                indexed_table,
-                ..
-            } = &definition.entry;
-            self.by_name.remove(&(schema.clone(), name.clone()));
-            indexed_table.map(|table| self.indexes.remove(&(table, oid)));
+    pub fn undefine(&mut self, entry: &RelationEntry) {
+        self.by_name
+            .remove_mut(&(entry.schema.clone(), entry.name.clone()));
+        self.by_oid.remove_mut(&entry.oid);
+        if let Some(table) = entry.indexed_table {
+            self.indexes.remove_mut(&(table, entry.oid));
         }
     }
 
     /// Ordered by schema and name.
     pub fn definitions(&self) -> impl Iterator<Item = &Arc<Definition>> {
         self.by_name.values()
+    }
+
+    /// How many of its relations are not built in.
+    pub fn stored_count(&self) -> u64 {
+        (self.by_oid.size() - BUILT_IN_COUNT) as u64
     }
 
     pub fn get(&self, oid: Oid) -> Option<&Arc<Definition>> {

@@ -145,7 +145,7 @@ fn index_settings(settings: &Settings) -> Vec<i32> {
 
 impl Catalog {
     /// Reads all relations, through a transaction that knows the built-in ones.
-    pub fn read(transaction: &ReadTransaction<'_>) -> Result<Self, Error> {
+    pub fn read(transaction: &ReadTransaction<'_>, expected_count: u64) -> Result<Self, Error> {
         let mut catalog: Self = Self::built_in();
         let malformed: PageFault = PageFault::Content("it does not describe a relation");
         let table = transaction.relation_by_oid(CATALOG)?;
@@ -160,6 +160,10 @@ impl Catalog {
             let block: BlockNumber = orphan.row.map(|row| row.block).unwrap_or_default();
             let problem: &str = "a relation refers to a table, column or index that is missing";
             return Err(table.failure(table.open_main()?.damage(block, problem)));
+        }
+        if catalog.stored_count() != expected_count {
+            let problem: &str = "the catalog has lost some of its rows, here or further on";
+            return Err(table.failure(table.open_main()?.damage(BlockNumber(0), problem)));
         }
         Ok(catalog)
     }

@@ -8,8 +8,10 @@ use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use storage_smgr::{Caching, File, FileSystem, LockMode};
+use storage_readstream::FileNumber;
+use storage_smgr::{Caching, File, FileSystem, Fork, LockMode};
 
+use super::outcomes::FIRST_OID;
 use crate::Error;
 
 const MARKER: &str = "millrace";
@@ -40,10 +42,41 @@ pub(crate) fn is_marked(file_system: &dyn FileSystem, path: &Path) -> bool {
 }
 
 /// Whether it holds a whole one.
-pub(crate) fn is_complete(file_system: &dyn FileSystem, path: &Path) -> bool {
-    file_system
-        .length(&path.join(MARKER))
-        .is_ok_and(|bytes| bytes > 0)
+pub(crate) fn is_complete(file_system: &dyn FileSystem, path: &Path) -> Result<bool, Error> {
+    Ok(length_of(file_system, path, MARKER)?.is_some_and(|bytes| bytes > 0))
+}
+
+/// `None` only if the file is known to be absent.
+fn length_of(
+    file_system: &dyn FileSystem,
+    folder: &Path,
+    name: &str,
+) -> Result<Option<u64>, Error> {
+    match file_system.length(&folder.join(name)) {
+        Ok(bytes) => Ok(Some(bytes)),
+        Err(cause)
+            if matches!(
+                cause.kind(),
+                io::ErrorKind::NotFound | io::ErrorKind::NotADirectory
+            ) =>
+        {
+            Ok(None)
+        }
+        Err(cause) => Err(problem(
+            folder,
+            format_args!("cannot look for its file {name:?}: {cause}"),
+        )),
+    }
+}
+
+/// Whether a user has created anything there, whatever the marker says.
+fn has_user_files(file_system: &dyn FileSystem, path: &Path) -> io::Result<bool> {
+    let is_users =
+        |name: &OsString| Fork::parse_name(name).is_none_or(|(number, ..)| number >= FIRST_OID);
+    match file_system.list(&path.join(FileNumber::FOLDER)) {
+        Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(false),
+        names => Ok(names?.iter().any(is_users)),
+    }
 }
 
 impl Folder {
@@ -89,7 +122,9 @@ impl Folder {
             (file_system.open_writable(&path.join(MARKER), Caching::Buffered, true))
                 .map_err(failure)?;
         let folder: Self = Self::lock(file_system, path, marker, LockMode::Exclusive)?;
-        if is_complete(&**file_system, path) {
+        if is_complete(&**file_system, path)?
+            || has_user_files(&**file_system, path).map_err(failure)?
+        {
             return Err(problem(path, "it holds a database already"));
         }
         file_system.sync_directory(path).map_err(failure)?;
@@ -134,7 +169,9 @@ impl Folder {
             Some(version @ 1..) => format!(
                 "it has format version {version}, and this release reads up to {FORMAT_VERSION}; use a newer Millrace"
             ),
-            _ if length == 0 => "its creation was interrupted; create it again".to_owned(),
+            _ if length == 0 => format!(
+                "its file {MARKER:?} is empty; if its creation was interrupted, create it again"
+            ),
             _ => format!("its file {MARKER:?} does not name a format version"),
         };
         Err(problem(&self.path, reason))
@@ -178,13 +215,16 @@ fn refuse_postgres(file_system: &dyn FileSystem, path: &Path) -> Result<(), Erro
         }
         resolved = resolved.canonicalize().unwrap_or(resolved);
     }
-    let is_postgres = |folder: &&Path| file_system.length(&folder.join(POSTGRES_MARKER)).is_ok();
-    match resolved.ancestors().filter(is_postgres).last() {
-        None => Ok(()),
-        Some(root) => Err(Error::PostgresIsReadOnly {
-            path: root.to_owned(),
-        }),
+    // Each of a cluster's databases has the file too, so the search starts from the top.
+    let folders: Vec<&Path> = resolved.ancestors().collect();
+    for folder in folders.into_iter().rev() {
+        if length_of(file_system, folder, POSTGRES_MARKER)?.is_some() {
+            return Err(Error::PostgresIsReadOnly {
+                path: folder.to_owned(),
+            });
+        }
     }
+    Ok(())
 }
 
 pub(crate) fn problem(path: &Path, reason: impl ToString) -> Error {

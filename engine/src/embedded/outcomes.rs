@@ -47,6 +47,8 @@ pub(crate) struct Counters {
     pub frozen_before: u64,
     pub next_oid: u32,
     pub next_value_id: u32,
+    /// The rows that the catalog should have. If it lost some, their files would be taken for strays.
+    pub relations: u64,
 }
 
 impl Counters {

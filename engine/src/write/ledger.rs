@@ -23,6 +23,8 @@ pub(crate) struct Ledger {
     pub next_value_id: Arc<AtomicU32>,
     /// Files that only the snapshots before a number still use.
     pub doomed: Vec<(FullTransactionId, FileNumber)>,
+    /// After an unasked vacuum has failed, the horizon from which it is tried again.
+    pub freeze_retry: FullTransactionId,
     /// Whether the files are known to be sound, and have yet to be closed.
     needs_closing: bool,
 }
@@ -35,6 +37,7 @@ impl Ledger {
             next_transaction: FullTransactionId(counters.reserved_before),
             next_value_id: Arc::new(AtomicU32::new(counters.next_value_id)),
             doomed: Vec::new(),
+            freeze_retry: FullTransactionId(0),
             needs_closing: false,
         }
     }
@@ -87,11 +90,20 @@ impl Ledger {
         Ok(())
     }
 
-    /// Removes the files that no snapshot uses any more. One that resists is tried again next time.
+    /// Removes the files that no snapshot uses any more. After a failure they are tried again next time.
     pub fn remove_doomed(&mut self, embedded: &Embedded, writer: &Writer<'_>) {
         let horizon: FullTransactionId = embedded.snapshots.horizon();
-        self.doomed
-            .retain(|&(used_before, file)| horizon < used_before || writer.remove(file).is_err());
+        let unused = self
+            .doomed
+            .iter()
+            .filter(|(used_before, _)| *used_before <= horizon);
+        if writer
+            .remove(&unused.map(|(_, file)| *file).collect::<Vec<FileNumber>>())
+            .is_ok()
+        {
+            self.doomed
+                .retain(|(used_before, _)| *used_before > horizon);
+        }
     }
 }
 
@@ -114,11 +126,9 @@ impl Embedded {
             .definitions()
             .map(|definition| definition.file)
             .collect();
-        for file in store.file_numbers()? {
-            if file.0 >= outcomes::FIRST_OID && !known.contains(&file) {
-                writer.remove(file)?;
-            }
-        }
+        let mut strays: Vec<FileNumber> = store.file_numbers()?;
+        strays.retain(|file| file.0 >= outcomes::FIRST_OID && !known.contains(file));
+        writer.remove(&strays)?;
         ledger.abort_unsettled(self, &writer)?;
         ledger.needs_closing = true;
         Ok(())

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use access_common::FullTransactionId;
 use access_common::write::WriteContext;
 use access_heap::Insertion;
-use pgdata::Oid;
+use pgdata::RelationEntry;
 use storage_page::TupleId;
 use storage_readstream::FileNumber;
 
@@ -23,7 +23,7 @@ pub(super) struct Statement<'t> {
     pub transaction: &'t WriteTransaction<'t>,
     pub context: WriteContext<'t>,
     defined: Vec<Definition>,
-    undefined: Vec<Oid>,
+    undefined: Vec<RelationEntry>,
     created: Vec<FileNumber>,
     dropped: Vec<FileNumber>,
     is_finished: bool,
@@ -83,7 +83,7 @@ impl<'t> Statement<'t> {
     /// Takes a relation out of the catalog. Its files go when no snapshot has it any more.
     pub fn undefine(&mut self, definition: &Definition) -> Result<(), Error> {
         self.erase(definition)?;
-        self.undefined.push(definition.oid());
+        self.undefined.push(definition.entry.clone());
         self.dropped.push(definition.file);
         Ok(())
     }
@@ -99,7 +99,7 @@ impl<'t> Statement<'t> {
             let catalog: &mut Catalog = Arc::make_mut(&mut changes.catalog);
             self.undefined
                 .drain(..)
-                .for_each(|oid| catalog.undefine(oid));
+                .for_each(|entry| catalog.undefine(&entry));
             self.defined
                 .drain(..)
                 .for_each(|definition| catalog.define(definition));

@@ -111,7 +111,10 @@ impl<'db> WriteTransaction<'db> {
         let catalog: Arc<Catalog> = self.catalog();
         let ledger: &mut Ledger = &mut self.ledger();
         if ledger.is_unsettled() {
-            let settled: Counters = ledger.settled_counters();
+            let settled: Counters = Counters {
+                relations: catalog.stored_count(),
+                ..ledger.settled_counters()
+            };
             (self.writer).apply_durably(
                 self.embedded
                     .outcomes

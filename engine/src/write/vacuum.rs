@@ -8,11 +8,12 @@ use std::sync::Arc;
 use access_common::write::{DeadRows, WriteContext};
 use access_common::{FullTransactionId, RelationFile};
 use access_heap::{HeapVacuum, HeapWriter};
+use parking_lot::Mutex;
 use pgdata::{Oid, RelationKind, Version};
 
-use super::WriteTransaction;
 use super::open::OpenTable;
 use super::statement::Statement;
+use super::{Ledger, WriteTransaction};
 use crate::embedded::Embedded;
 use crate::embedded::catalog::{CATALOG, Definition};
 use crate::embedded::outcomes::AGE_MAX;
@@ -150,14 +151,18 @@ impl Database {
     /// Keeps transaction IDs from wrapping around, whether or not anyone asks for a vacuum.
     pub(crate) fn freeze_if_due(&self) -> Result<(), Error> {
         let embedded: &Embedded = self.embedded()?;
-        let frozen_before: u64 = embedded
-            .require_writing()?
-            .ledger
-            .lock()
-            .counters
-            .frozen_before;
-        if embedded.snapshots.horizon().0.saturating_sub(frozen_before) >= FREEZE_STEP {
+        let ledger: &Mutex<Ledger> = &embedded.require_writing()?.ledger;
+        let horizon: FullTransactionId = embedded.snapshots.horizon();
+        let age: u64 = horizon
+            .0
+            .saturating_sub(ledger.lock().counters.frozen_before);
+        if age >= AGE_MAX {
             self.vacuum(&Vacuum::new())?;
+        } else if age >= FREEZE_STEP && horizon >= ledger.lock().freeze_retry {
+            // A damaged table must not stop the transaction that would drop it, while there is time.
+            if self.vacuum(&Vacuum::new()).is_err() {
+                ledger.lock().freeze_retry = FullTransactionId(horizon.0 + FREEZE_STEP / 16);
+            }
         }
         Ok(())
     }

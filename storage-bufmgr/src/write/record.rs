@@ -9,7 +9,7 @@
 //! |--------|-----------------------------------------------------------|
 //! | Image  | The page is zeros, except for the ranges                  |
 //! | Delta  | The page is as it was, except for the ranges              |
-//! | Length | The fork exists, and ends before `block` at the latest    |
+//! | Create | The fork exists, and is empty                             |
 //!
 //! A page's first change after a checkpoint is logged as an image. Redo therefore never reads what
 //! a crash may have torn.
@@ -27,7 +27,7 @@ const PIECE_BYTES: usize = 32;
 pub(super) enum Kind {
     Image = 1,
     Delta = 2,
-    Length = 3,
+    Create = 3,
 }
 
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -60,8 +60,8 @@ impl Target {
     }
 }
 
-pub(super) fn encode_length(target: Target, out: &mut Vec<u8>) {
-    out.extend(bytemuck::bytes_of(&target.header(Kind::Length, 0)));
+pub(super) fn encode_creation(target: Target, out: &mut Vec<u8>) {
+    out.extend(bytemuck::bytes_of(&target.header(Kind::Create, 0)));
 }
 
 /// Appends how `new` differs from `old`, or without one its image.
@@ -109,7 +109,7 @@ impl<'record> Entry<'record> {
             (offset + length <= PAGE_SIZE).then_some((offset, record.split_off(..length)?))
         };
         Some(Self {
-            kind: [Kind::Image, Kind::Delta, Kind::Length]
+            kind: [Kind::Image, Kind::Delta, Kind::Create]
                 .into_iter()
                 .find(|&kind| kind as u8 == header.kind)?,
             target: Target {

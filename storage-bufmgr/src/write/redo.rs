@@ -48,7 +48,7 @@ impl Writer<'_> {
             file.fork.create()?;
         }
         let mut draft: Draft<'_> = match entry.kind {
-            Kind::Length => return self.cut_off(&file, block.0),
+            Kind::Create => return self.cut_off(&file, 0),
             Kind::Image => self.blank(&file, block)?,
             Kind::Delta => self.edit(&file, block)?,
         };

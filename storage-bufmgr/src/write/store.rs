@@ -11,6 +11,7 @@ use std::ffi::OsString;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use parking_lot::Mutex;
 use storage_smgr::{FileError, FileSystem, Fork};
@@ -21,19 +22,21 @@ use super::writer::State;
 use crate::{BufferPool, Error, PoolFile, Writer};
 
 const LOG_FILE: &str = "wal";
-const RELATIONS_FOLDER: &str = "base";
 
 /// Below this size a pool has to keep more of its frames free, for the pages of one change.
 const SMALL_POOL_PAGES: usize = 128;
 
-/// The number that names a relation's files. It is never given to another relation.
+/// The number that names a relation's files. It is not given to another while the store is open.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct FileNumber(pub u32);
 
 impl FileNumber {
+    /// Where in a store's folder the relations' files are.
+    pub const FOLDER: &str = "base";
+
     /// The first segment of its main fork, relative to the store's folder.
     pub fn path(self) -> PathBuf {
-        Path::new(RELATIONS_FOLDER).join(self.0.to_string())
+        Path::new(Self::FOLDER).join(self.0.to_string())
     }
 }
 
@@ -65,10 +68,14 @@ pub struct Store {
 }
 
 impl Store {
-    /// Makes an empty store in `folder`. The pool's storage must be `writable`, and serve no other.
+    /// Makes an empty store in `folder`. The pool's storage must be `writable`.
+    ///
+    /// # Panics
+    ///
+    /// If the pool has been given to another store, as does [`Self::open`].
     pub fn create(folder: &Path, pool: BufferPool, settings: StoreSettings) -> Result<Self, Error> {
         let file_system: Arc<dyn FileSystem> = pool.settings().storage.file_system.clone();
-        let relations: PathBuf = folder.join(RELATIONS_FOLDER);
+        let relations: PathBuf = folder.join(FileNumber::FOLDER);
         (file_system.create_directory(&relations)).map_err(write_error(&relations))?;
         let log: Log = Log::create(&*file_system, &folder.join(LOG_FILE))?;
         (file_system.sync_directory(folder)).map_err(write_error(folder))?;
@@ -91,6 +98,8 @@ impl Store {
     }
 
     fn new(folder: &Path, pool: BufferPool, settings: StoreSettings, log: Log) -> Self {
+        let is_taken: bool = pool.0.has_store.swap(true, Ordering::Relaxed);
+        assert!(!is_taken, "a pool can have only one writer");
         let pages: usize = pool.settings().pages;
         let share: usize = if pages < SMALL_POOL_PAGES { 4 } else { 2 };
         let limit: usize = pool.grant_budget(pages / share).max(2);
@@ -136,7 +145,7 @@ impl Store {
 
     /// The forks that have files, each with its last segment.
     pub(super) fn forks(&self) -> Result<BTreeMap<(FileNumber, Fork), u32>, Error> {
-        let path: PathBuf = self.folder.join(RELATIONS_FOLDER);
+        let path: PathBuf = self.folder.join(FileNumber::FOLDER);
         let names: Vec<OsString> =
             (self.file_system().list(&path)).map_err(|cause| FileError::Io { path, cause })?;
         let mut forks: BTreeMap<(FileNumber, Fork), u32> = BTreeMap::new();
@@ -148,7 +157,7 @@ impl Store {
     }
 
     pub(super) fn sync_names(&self) -> Result<(), Error> {
-        let path: PathBuf = self.folder.join(RELATIONS_FOLDER);
+        let path: PathBuf = self.folder.join(FileNumber::FOLDER);
         (self.file_system().sync_directory(&path)).map_err(write_error(&path))
     }
 

@@ -1,16 +1,17 @@
 //! The writer's turn: everything that changes a store.
 
 use std::cell::{RefCell, RefMut};
+use std::sync::Arc;
 
 use parking_lot::MutexGuard;
 use storage_page::{BlockNumber, BlockRange, LogPosition, Page};
-use storage_smgr::Fork;
+use storage_smgr::{FileError, Fork};
 use storage_wal::Log;
 
 use super::dirty::DirtyPages;
 use super::draft::install;
 use super::record::{self, Target};
-use crate::{Draft, Error, FileNumber, Pin, PoolFile, ResourceOwner, Store, Strategy};
+use crate::{Draft, Error, FileNumber, PendingPin, Pin, PoolFile, ResourceOwner, Store, Strategy};
 
 /// The most pages in one change. The smallest pool has room for that many.
 pub const PAGES_PER_CHANGE_MAX: usize = 8;
@@ -191,59 +192,64 @@ impl<'store> Writer<'store> {
     pub fn log_image(&self, pin: &Pin<'_>) -> Result<(), Error> {
         let target: Target = target_of(pin.file, pin.block());
         let encode = |out: &mut Vec<u8>| record::encode_page(target, None, &pin.lock_shared(), out);
-        self.prepare(&[])?.log.append(encode)?;
+        let state: &mut State = &mut *self.prepare(&[])?;
+        state.dirty.note_changed(pin.file);
+        state.log.append(encode)?;
         Ok(())
     }
 
     /// Makes a relation's main fork, empty. Its other forks appear when they are first extended.
     pub fn create(&self, number: FileNumber) -> Result<PoolFile, Error> {
         let file: PoolFile = self.store.file(number, Fork::Main);
-        self.log_length(&file, 0)?;
+        let target: Target = target_of(&file, BlockNumber(0));
+        (self.prepare(&[])?.log).append(|out| record::encode_creation(target, out))?;
         self.cut_off(&file, 0)?;
         Ok(file)
     }
 
-    /// Cuts a fork off after `blocks`. Nobody may be reading beyond that.
+    /// Cuts a fork off after `blocks`, durably. Nobody may be reading beyond that. After a failure or a
+    /// crash, each of the later pages is gone, all zeros, or as it was.
     pub fn truncate(&self, file: &PoolFile, blocks: u32) -> Result<(), Error> {
-        // The changes that emptied those pages must not be lost if the pages are.
-        let end: LogPosition = self.log_length(file, blocks)?;
-        self.state().log.flush(end)?;
-        // The log says that it happened, so no change can be logged as if it had not.
-        (self.cut_off(file, blocks)).inspect_err(|error: &Error| self.state().log.stop(error))
-    }
-
-    fn log_length(&self, file: &PoolFile, blocks: u32) -> Result<LogPosition, Error> {
-        let target: Target = target_of(file, BlockNumber(blocks));
-        Ok(self
-            .prepare(&[])?
-            .log
-            .append(|out| record::encode_length(target, out))?)
+        // Replaying changes to those pages would take back the space, which may be in other use by then.
+        self.checkpoint()?;
+        self.cut_off(file, blocks)?;
+        self.sync_files(&mut self.state())
     }
 
     pub(super) fn cut_off(&self, file: &PoolFile, blocks: u32) -> Result<(), Error> {
         self.state().dirty.note_changed(file);
         file.fork.create()?;
         self.state().discard(file, BlockNumber(blocks));
+        let old_blocks: u32 = file.block_count()?;
+        let result: Result<(), FileError> = file.fork.truncate(blocks);
         // Cached copies would come back to life when the fork grows again.
-        let lost = BlockRange::new(blocks, file.block_count()?);
+        let lost: BlockRange = BlockRange::new(file.block_count()?, old_blocks);
         for pin in lost.filter_map(|block| self.owner.pin_cached(file, block, Strategy::BulkRead)) {
-            install(&[Draft::blank(crate::PendingPin(pin), false)]);
+            install(&[Draft::blank(PendingPin(pin), false)]);
         }
-        Ok(file.fork.truncate(blocks)?)
+        Ok(result?)
     }
 
-    /// Removes all forks of a relation that nobody will use again. This is not logged, so a crash
-    /// can bring them back: whoever keeps the list of relations removes the strays after recovery.
-    pub fn remove(&self, number: FileNumber) -> Result<(), Error> {
-        let state: &mut State = &mut self.state();
-        state.log.require_running()?;
-        state.has_removed_files = true;
-        for fork in Fork::ALL {
+    /// Removes all forks of relations that nobody will use again. This is not logged, so a crash can
+    /// bring them back: whoever keeps the list of relations removes the strays after recovery.
+    pub fn remove(&self, numbers: &[FileNumber]) -> Result<(), Error> {
+        let mut is_in_log: bool = false;
+        for (&number, fork) in numbers
+            .iter()
+            .flat_map(|number| Fork::ALL.map(|fork| (number, fork)))
+        {
             let file: PoolFile = self.store.file(number, fork);
+            let state: &mut State = &mut self.state();
+            state.log.require_running()?;
+            state.has_removed_files = true;
             state.discard(&file, BlockNumber(0));
-            state.dirty.unsynced.remove(&file.id);
+            is_in_log |= state.dirty.unsynced.remove(&file.id).is_some();
             (self.store.pool()).forget(&self.store.folder().join(number.path()), fork);
             file.fork.remove()?;
+        }
+        // As for a truncation. But on a full disk, the checkpoint may need that space first.
+        if is_in_log {
+            self.checkpoint()?;
         }
         Ok(())
     }
@@ -283,6 +289,9 @@ impl<'store> Writer<'store> {
 
     /// Does whatever writing has to come before one more change, to these pages.
     fn prepare(&self, drafts: &[Draft<'_>]) -> Result<RefMut<'_, State>, Error> {
+        let is_own =
+            |draft: &Draft<'_>| Arc::ptr_eq(draft.pin.0.owner.frames(), self.owner.frames());
+        assert!(drafts.iter().all(is_own), "a draft is from another pool");
         let log_bytes = |log: &Log| log.end().0 - log.start().0;
         if log_bytes(&self.state().log) >= self.store.settings.log_bytes_max {
             self.checkpoint()?;

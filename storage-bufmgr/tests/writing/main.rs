@@ -222,6 +222,42 @@ fn a_full_disk_changes_nothing_and_writing_goes_on_after_it() {
 }
 
 #[test]
+fn a_truncation_that_failed_does_not_happen_in_recovery() {
+    let rig = Rig::new(64);
+    (0..6).for_each(|block| rig.set(block, 5).unwrap());
+    let writer = rig.store.writer();
+    writer
+        .apply([stamp(writer.edit(&rig.file, BlockNumber(5)).unwrap(), 6)])
+        .unwrap();
+    rig.watch().fails_log_writes = true;
+    assert!(writer.truncate(&rig.file, 2).is_err());
+    rig.watch().fails_log_writes = false;
+    drop(writer);
+    rig.set(5, 7).unwrap();
+    assert_eq!(rig.crash(|_| ()).values(), [5, 5, 5, 5, 5, 7]);
+}
+
+#[test]
+fn recovery_does_not_take_back_the_space_of_what_was_cut_off_or_removed() {
+    let rig = Rig::new(1024);
+    (0..30).for_each(|block| rig.set(block, 5).unwrap());
+    let writer = rig.store.writer();
+    writer.truncate(&rig.file, 2).unwrap();
+    let other = writer.create(FileNumber(8)).unwrap();
+    writer
+        .apply_durably(stamp(writer.append(&other).unwrap(), 1))
+        .unwrap();
+    writer.remove(&[FileNumber(8)]).unwrap();
+    drop(writer);
+    rig.watch().fails_page_writes = true;
+    let rig = rig.crash(|_| ());
+    assert_eq!(
+        (rig.values(), rig.store.file_numbers().unwrap()),
+        (vec![5, 5], vec![FILE])
+    );
+}
+
+#[test]
 fn a_failed_sync_is_never_tried_again() {
     let rig = Rig::new(64);
     rig.set(0, 1).unwrap();
