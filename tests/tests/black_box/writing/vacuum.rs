@@ -85,6 +85,7 @@ fn it_takes_the_named_table_or_else_all() {
 
     let all = column(&copy.tools("vacuum").json(), "removed");
     assert_eq!((all["public.others"], all["public.items"]), (10, 2000));
+    assert_eq!(copy.report("pgstattuple items")["dead_tuple_count"], 0);
 }
 
 #[test]
