@@ -59,6 +59,14 @@ impl Distance {
         self.read_ahead == 1 && self.combine == 1
     }
 
+    /// Whether it is `blocks` long, and only a minimum above one keeps hits from shrinking it.
+    #[inline]
+    pub fn rests_at(&self, blocks: usize) -> bool {
+        self.read_ahead == blocks
+            && (2..=self.read_ahead_min).contains(&blocks)
+            && self.combine == 1
+    }
+
     pub fn after_read(&mut self, waited: bool) {
         self.combine = (2 * self.combine).min(self.combine_max());
         self.hold_off = self.pins_max;

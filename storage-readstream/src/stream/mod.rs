@@ -9,7 +9,7 @@
 //! the source's order, and the consumer takes them from the front.
 //!
 //! While every block is a hit, all three stay empty: the stream pins each block as it is asked for
-//! and costs what a plain loop does.
+//! and costs what a plain loop does. Told to keep a distance, it passes hits straight through the queue.
 
 mod advice;
 mod distance;
@@ -142,8 +142,47 @@ impl<'a, Source: BlockSource> ReadStream<'a, Source> {
             }
             self.pushback = Some(block);
             self.data.push_back(data);
+        } else if self.is_cruising()
+            && let Some(hit) = self.rotate_window()
+        {
+            return Ok(Some(hit));
         }
         self.next_from_queue()
+    }
+
+    /// Whether the window is at its least distance, and full of hits.
+    #[inline]
+    fn is_cruising(&self) -> bool {
+        self.reads_in_flight == 0
+            && self.data.len() == self.pinned.len()
+            && self.distance.rests_at(self.pinned.len())
+            && self.owner.spare_pins() > 0
+    }
+
+    /// Takes one more hit in at the back of the window, and one out at the front. Anything else is
+    /// left for the queue.
+    #[inline]
+    fn rotate_window(&mut self) -> Option<(Pin<'a>, Source::Data)> {
+        let (block, data) = self.feed.pull()?;
+        self.data.push_back(data);
+        let Some(pin) = self
+            .owner
+            .pin_cached(self.file, block, self.settings.strategy)
+        else {
+            self.pushback = Some(block);
+            return None;
+        };
+        self.pinned.push_back(Pinned {
+            read: None,
+            pin: pin.into(),
+        });
+        match self.pinned.pop_front()?.pin.ready() {
+            Ok(pin) => Some((pin, self.data.pop_front()?)),
+            Err(pin) => {
+                self.pinned.push_front(Pinned { read: None, pin });
+                None
+            }
+        }
     }
 
     fn next_from_queue(&mut self) -> Result<Option<(Pin<'a>, Source::Data)>, Error> {

@@ -17,6 +17,7 @@ under_each_method!(
     a_cached_scan_matches_a_plain_loop,
     the_fast_path_serves_a_stream_with_data,
     the_fast_path_returns_once_the_misses_stop,
+    a_least_distance_is_kept_through_hits_and_misses,
     nested_readers_progress_at_high_concurrency,
     look_ahead_never_exceeds_the_budget,
     look_ahead_of_many_owners_leaves_room_for_their_needs,
@@ -37,6 +38,22 @@ fn one_miss_per_64_blocks_overlaps_several_reads(io: Io) {
     let statistics = stream.statistics();
     assert_eq!(statistics.reads, 32);
     assert!(statistics.reads_in_flight_max >= 3, "{statistics:?}");
+}
+
+fn a_least_distance_is_kept_through_hits_and_misses(io: Io) {
+    let rig = Rig::with_pool(io, 2048, 4096);
+    rig.warm((0..2048).filter(|&block| block != 100));
+    let (owner, mut settings) = (rig.owner(), StreamSettings::default());
+    settings.distance_min = 24;
+    let mut stream = rig.stream(&owner, 0..2048, settings);
+    for block in 0..2000 {
+        let (pin, _) = stream.next_block().unwrap().unwrap();
+        assert_holds(&pin, block);
+        if !(70..900).contains(&block) {
+            assert_eq!(owner.pins_held(), 25, "at block {block}");
+        }
+    }
+    assert_eq!(stream.statistics().reads, 1);
 }
 
 fn reads_that_always_finish_early_grow_but_look_no_further(io: Io) {

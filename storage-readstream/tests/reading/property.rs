@@ -92,6 +92,7 @@ fn random_settings(random: &mut Rng) -> StreamSettings {
     let mut settings = StreamSettings::default();
     settings.combine_limit = pick(random, &[1, 2, 3, 16, 128]);
     settings.concurrency = pick(random, &[0, 1, 2, 16, 1000]);
+    settings.distance_min = pick(random, &[0, 1, 1, 2, 3, 256]);
     settings.strategy = random_strategy(random);
     settings.full = random.bool();
     settings.sequential = random.bool();
