@@ -28,14 +28,19 @@ pub struct Database {
 }
 
 impl Database {
-    /// Opens the kept database, building it first if it is absent, unfinished or out of date.
+    /// The database of `cases/benchmark.sql`.
     pub fn open_or_build() -> Self {
+        Self::from_script("benchmark", SCRIPT)
+    }
+
+    /// Opens a kept database, building it first if it is absent, unfinished or out of date.
+    pub fn from_script(name: &str, script: &str) -> Self {
         let scale = env::var("MILLRACE_BENCH_SCALE").map_or(1, |scale| {
             scale
                 .parse()
                 .expect("MILLRACE_BENCH_SCALE is a whole number")
         });
-        let folder = cache_folder().join(format!("benchmark-{scale}"));
+        let folder = cache_folder().join(format!("{name}-{scale}"));
         let cluster = |name| Cluster::kept(postgres_18(), folder.join(name));
         let database = Self {
             scale,
@@ -45,14 +50,14 @@ impl Database {
 
         // Written last, so it also proves that the build finished.
         let stamp = folder.join("built-from.sql");
-        if !fs::read_to_string(&stamp).is_ok_and(|script| script == SCRIPT) {
-            database.build(&folder);
-            fs::write(stamp, SCRIPT).unwrap();
+        if !fs::read_to_string(&stamp).is_ok_and(|built| built == script) {
+            database.build(&folder, script);
+            fs::write(stamp, script).unwrap();
         }
         database
     }
 
-    fn build(&self, folder: &Path) {
+    fn build(&self, folder: &Path, script: &str) {
         eprintln!(
             "building the database in {}, which takes minutes",
             folder.display()
@@ -67,7 +72,7 @@ impl Database {
         let server = self.stopped.start_with(&BUILD_SETTINGS);
         server
             .client()
-            .execute(&format!("\\set scale {}\n{SCRIPT}", self.scale));
+            .execute(&format!("\\set scale {}\n{script}", self.scale));
         server.stop();
         self.stopped.copy_to(&self.served);
         // Write-back would otherwise run during the first timings.

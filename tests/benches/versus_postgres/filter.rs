@@ -1,7 +1,7 @@
 //! Chooses rows by the words on the command line.
 
 use crate::rows::Group;
-use crate::writing;
+use crate::{streams, writing};
 
 /// Names of groups, and parts of titles.
 #[derive(Debug)]
@@ -16,6 +16,7 @@ impl Filter {
         let names_group = |word: &String| {
             Group::ALL.iter().any(|group| group.name() == word)
                 || writing::GROUPS.contains(&word.as_str())
+                || word == streams::GROUP
         };
         let (groups, title_parts): (Vec<String>, Vec<String>) =
             words.into_iter().partition(names_group);

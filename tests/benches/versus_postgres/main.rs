@@ -4,10 +4,11 @@
 //! cargo bench -p tests [-- FILTER...]
 //! ```
 //!
-//! A filter is a group (`warm`, `cold`, `scan`, `write`, `scale`) or part of a row's title. Titles
-//! narrow groups down, so `write gin` is two rows. The first three groups read `cases/benchmark.sql`,
-//! which is about 3 GB times `MILLRACE_BENCH_SCALE`. The last two are in [`writing`], and
-//! `MILLRACE_BENCH_ROWS` sets the size of their table.
+//! A filter is a group (`warm`, `cold`, `scan`, `write`, `scale`, `streams`) or part of a row's
+//! title. Titles narrow groups down, so `write gin` is two rows. The first three groups read
+//! `cases/benchmark.sql`, which is about 3 GB times `MILLRACE_BENCH_SCALE`. The next two are in
+//! [`writing`], and `MILLRACE_BENCH_ROWS` sets the size of their table. [`streams`] times the
+//! library itself, and reads `cases/streams.sql` as well.
 //!
 //! The two sides take turns, so that a noisy moment hurts both, and each figure is a median.
 //! For reading, PostgreSQL is tried with each of its I/O methods and judged by its best. Every
@@ -22,6 +23,7 @@ mod ours;
 mod postgres;
 mod report;
 mod rows;
+mod streams;
 mod writing;
 
 use database::Database;
@@ -48,8 +50,9 @@ fn main() {
         let is_selected = |step: &Step| filter.selects(group, &step.title());
         Step::all().filter(is_selected).collect()
     });
+    let experiments: Vec<streams::Experiment> = streams::select(&filter);
     assert!(
-        reading.len() + write.len() + scale.len() > 0,
+        reading.len() + write.len() + scale.len() + experiments.len() > 0,
         "no row matches {filter:?}"
     );
 
@@ -62,6 +65,9 @@ fn main() {
     }
     if !scale.is_empty() {
         writing::at_two_sizes(&scale);
+    }
+    if !experiments.is_empty() {
+        streams::run(&experiments);
     }
 }
 

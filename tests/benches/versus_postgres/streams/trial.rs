@@ -1,0 +1,198 @@
+//! Runs the sides of one experiment in one state, in turns.
+//!
+//! A trial has several *sittings*. Each opens our pools afresh, so that no side keeps a lucky
+//! place in memory, and the first ones each start PostgreSQL with another I/O method. A sitting has
+//! *rounds*, in which each side runs once, in a shuffled order. Sides that have to be
+//! told apart by a few percent then get further rounds of their own.
+
+use std::collections::BTreeMap;
+use std::time::Instant;
+
+use super::rules::Rule;
+use super::sample::Sample;
+use super::setup::{Setup, State};
+use super::statistics::Sorted;
+
+/// What the labels of PostgreSQL's sides start with.
+pub const POSTGRES: &str = "PostgreSQL ";
+
+const SITTINGS: usize = 3;
+/// A close comparison between kept pools needs more, since each sitting has a bias of its own.
+const SITTINGS_FOR_PARITY: usize = 9;
+/// The part of a trial's time that goes to its close comparisons, if it has any.
+const CLOSE_SHARE: f64 = 0.75;
+const FULL_ROUNDS_MAX: usize = 3;
+
+/// Brings the pages into the trial's state and does the work, once for each call.
+pub type Runner<'a> = Box<dyn FnMut() -> Sample + 'a>;
+
+/// A label, with what it stands for.
+type Side<'a> = (String, Runner<'a>);
+
+/// Work that can be timed.
+pub trait Subject {
+    /// Does what a trial needs only once.
+    fn prepare(&self, _state: State) {}
+
+    /// Whether a runner uses one pool for all its runs.
+    fn keeps_pool(&self, _state: State) -> bool {
+        false
+    }
+
+    /// Our side.
+    fn ours(&self, state: State, setup: &Setup) -> Runner<'_>;
+
+    /// PostgreSQL's side, if it has the same operation. It has a server until it is dropped.
+    fn postgres(&self, _state: State, _io_method: &str) -> Option<Runner<'_>> {
+        None
+    }
+}
+
+/// One experiment in one state.
+pub struct Trial {
+    /// Where the pages are.
+    pub state: State,
+    /// About the time for its rounds. Each sitting has one, however long that takes.
+    pub seconds: f64,
+    /// Our sides.
+    pub setups: Vec<Setup>,
+    /// Whether PostgreSQL takes part.
+    pub has_postgres: bool,
+    /// The targets.
+    pub rules: Vec<Rule>,
+}
+
+/// The runs of one side.
+pub struct Cell {
+    /// The side's name.
+    pub label: String,
+    /// Its runs, by the number of their round.
+    pub samples: BTreeMap<usize, Sample>,
+}
+
+impl Cell {
+    /// One figure of each run.
+    pub fn values(&self, figure: impl Fn(&Sample) -> f64) -> Sorted {
+        self.samples.values().map(figure).collect()
+    }
+
+    /// The median of one figure.
+    pub fn median(&self, figure: impl Fn(&Sample) -> f64) -> f64 {
+        self.values(figure).median()
+    }
+
+    /// The median time.
+    pub fn milliseconds(&self) -> f64 {
+        self.median(|sample: &Sample| sample.milliseconds)
+    }
+
+    /// How many times faster than `rival` it is, with the confidence interval if they share enough rounds.
+    pub fn speedup_over(&self, rival: &Self) -> (f64, Option<(f64, f64)>) {
+        let ratios: Sorted = (self.samples.iter())
+            .filter_map(|(round, own)| {
+                Some(rival.samples.get(round)?.milliseconds / own.milliseconds)
+            })
+            .collect();
+        match ratios.interval() {
+            Some(interval) => (ratios.median(), Some(interval)),
+            None => (rival.milliseconds() / self.milliseconds(), None),
+        }
+    }
+}
+
+/// The cells of one trial.
+pub struct Cells(pub Vec<Cell>);
+
+impl Cells {
+    /// The side with this label.
+    pub fn get(&self, label: &str) -> Option<&Cell> {
+        self.0.iter().find(|cell| cell.label == label)
+    }
+
+    /// PostgreSQL under its best I/O method.
+    pub fn best_postgres(&self) -> Option<&Cell> {
+        (self.0.iter())
+            .filter(|cell| cell.label.starts_with(POSTGRES))
+            .min_by(|left, right| left.milliseconds().total_cmp(&right.milliseconds()))
+    }
+
+    /// Takes one round, and more for as long as they fit into `seconds`.
+    fn take_rounds(&mut self, sides: &mut [Side<'_>], rounds_max: usize, seconds: f64) {
+        let latest = (self.0.iter()).filter_map(|cell| cell.samples.keys().next_back());
+        let first: usize = latest.max().map_or(0, |round: &usize| round + 1);
+        let start: Instant = Instant::now();
+        for taken in 1..=rounds_max {
+            fastrand::shuffle(sides);
+            for (label, runner) in &mut *sides {
+                self.record(label, first + taken, runner());
+            }
+            let elapsed: f64 = start.elapsed().as_secs_f64();
+            if elapsed + elapsed / taken as f64 / 2.0 > seconds {
+                break;
+            }
+        }
+    }
+
+    fn record(&mut self, label: &str, round: usize, sample: Sample) {
+        let mut earlier = self.0.iter().flat_map(|cell| cell.samples.values());
+        if let Some(first) = earlier.next() {
+            assert_eq!(sample.answer, first.answer, "{label} has another answer");
+        }
+        match self.0.iter_mut().find(|cell| cell.label == label) {
+            Some(cell) => drop(cell.samples.insert(round, sample)),
+            None => self.0.push(Cell {
+                label: label.to_owned(),
+                samples: BTreeMap::from([(round, sample)]),
+            }),
+        }
+    }
+}
+
+impl Trial {
+    /// Measures `subject`, and checks that every run gives the same answer.
+    pub fn run(&self, subject: &dyn Subject) -> Cells {
+        let close: Vec<&str> = self.rules.iter().flat_map(Rule::close_sides).collect();
+        let sittings: usize = match subject.keeps_pool(self.state) && !close.is_empty() {
+            true => SITTINGS_FOR_PARITY,
+            false => SITTINGS,
+        };
+        let close_seconds: f64 = if close.is_empty() {
+            0.0
+        } else {
+            self.seconds * CLOSE_SHARE
+        };
+        let full_seconds: f64 = self.seconds - close_seconds;
+
+        subject.prepare(self.state);
+        let mut cells: Cells = Cells(Vec::new());
+        for sitting in 0..sittings {
+            let mut sides: Vec<Side<'_>> = self.sides(subject, sitting, &close);
+            if sitting < SITTINGS {
+                cells.take_rounds(&mut sides, FULL_ROUNDS_MAX, full_seconds / SITTINGS as f64);
+            }
+            if self.rules.iter().all(|rule: &Rule| rule.is_clear(&cells)) {
+                continue;
+            }
+            sides.retain(|(label, _)| close.contains(&label.as_str()));
+            cells.take_rounds(&mut sides, usize::MAX, close_seconds / sittings as f64);
+        }
+        let place = |cell: &Cell| (self.setups.iter()).position(|setup| setup.label == cell.label);
+        (cells.0).sort_by_key(|cell: &Cell| place(cell).unwrap_or(usize::MAX));
+        cells
+    }
+
+    fn sides<'a>(&self, subject: &'a dyn Subject, sitting: usize, close: &[&str]) -> Vec<Side<'a>> {
+        let io_method: Option<&&str> = tests::io_methods().get(sitting);
+        let postgres = io_method.filter(|_| self.has_postgres).and_then(|name| {
+            Some((
+                format!("{POSTGRES}{name}"),
+                subject.postgres(self.state, name)?,
+            ))
+        });
+        (self.setups.iter())
+            .filter(|setup| sitting < SITTINGS || close.contains(&setup.label.as_str()))
+            .map(|setup| (setup.label.clone(), subject.ours(self.state, setup)))
+            .chain(postgres)
+            .collect()
+    }
+}
