@@ -7,12 +7,15 @@
 mod runs;
 
 use std::cmp::Ordering;
+use std::io;
+use std::path::Path;
+use std::thread::{self, JoinHandle};
 
 use storage_page::{BlockNumber, ItemNumber, TupleId};
 
 use super::WriteContext;
 use crate::Error;
-use runs::Runs;
+use runs::{RunWriter, Runs};
 
 /// What is sorted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -48,12 +51,15 @@ fn unpack(word: u64) -> (TupleId, usize) {
 #[derive(Debug)]
 pub struct Sorter<'a, Compare> {
     compare_payloads: Compare,
+    folder: &'a Path,
     memory_bytes: usize,
     /// The prefix in the high half, and in the low the packed row or where to find it.
     slots: Vec<u128>,
     /// Each after its packed row.
     payloads: Vec<u8>,
-    runs: Runs<'a>,
+    runs: Option<Runs>,
+    /// The thread that sorts and writes the latest run, and then returns its slots.
+    spilling: Option<JoinHandle<io::Result<Vec<u128>>>>,
 }
 
 impl<'a, Compare: Fn(&[u8], &[u8]) -> Ordering> Sorter<'a, Compare> {
@@ -66,25 +72,26 @@ impl<'a, Compare: Fn(&[u8], &[u8]) -> Ordering> Sorter<'a, Compare> {
         )
     }
 
-    fn in_folder(
-        folder: &'a std::path::Path,
-        memory_bytes: usize,
-        compare_payloads: Compare,
-    ) -> Self {
+    fn in_folder(folder: &'a Path, memory_bytes: usize, compare_payloads: Compare) -> Self {
         Self {
             compare_payloads,
+            folder,
             memory_bytes,
             slots: Vec::new(),
             payloads: Vec::new(),
-            runs: Runs::new(folder),
+            runs: None,
+            spilling: None,
         }
     }
 
     /// Adds an entry.
     #[inline]
     pub fn push(&mut self, entry: SortEntry<'_>) -> Result<(), Error> {
-        if size_of_val(&*self.slots) + self.payloads.len() >= self.memory_bytes {
-            self.spill()?;
+        // A run that is being written has the other half.
+        let room: usize = self.memory_bytes >> u8::from(self.spilling.is_some());
+        if size_of_val(&*self.slots) + self.payloads.len() >= room.max(1) {
+            self.spill()
+                .map_err(|cause| spill_error(self.folder, cause))?;
         }
         let packed: u64 = pack(entry.row, entry.payload.len());
         let mut low: u64 = packed >> 16;
@@ -103,16 +110,19 @@ impl<'a, Compare: Fn(&[u8], &[u8]) -> Ordering> Sorter<'a, Compare> {
         mut self,
         mut visit: impl FnMut(SortEntry<'_>) -> Result<(), Error>,
     ) -> Result<(), Error> {
-        if self.runs.is_empty() {
+        if self.runs.is_none() {
             self.sort();
             return (self.slots.iter()).try_for_each(|&slot| visit(entry_of(slot, &self.payloads)));
         }
-        self.spill()?;
+        let folder: &Path = self.folder;
+        let failure = |cause: io::Error| spill_error(folder, cause);
+        self.spill().and_then(|()| self.wait()).map_err(failure)?;
         drop((self.slots, self.payloads));
         let order = |left: SortEntry<'_>, right: SortEntry<'_>| {
             compare(left, right, &self.compare_payloads)
         };
-        self.runs.merge(self.memory_bytes, order, visit)
+        (self.runs.iter())
+            .try_for_each(|runs| runs.merge(self.memory_bytes, order, &mut visit, failure))
     }
 
     fn sort(&mut self) {
@@ -131,18 +141,53 @@ impl<'a, Compare: Fn(&[u8], &[u8]) -> Ordering> Sorter<'a, Compare> {
         }
     }
 
+    /// Turns what is in memory into a run. Plain numbers are left to another thread.
     #[cold]
-    fn spill(&mut self) -> Result<(), Error> {
-        self.sort();
-        (self.runs).write(
+    fn spill(&mut self) -> io::Result<()> {
+        let spare: Vec<u128> = self.wait()?;
+        let runs: &mut Runs = match &mut self.runs {
+            Some(runs) => runs,
+            None => self.runs.insert(Runs::new(self.folder)?),
+        };
+        let run: RunWriter = runs.add(
             self.slots
                 .iter()
                 .map(|&slot| entry_of(slot, &self.payloads)),
-        )?;
-        self.slots.clear();
-        self.payloads.clear();
+        );
+        if !self.payloads.is_empty() {
+            self.sort();
+            run.write(
+                self.slots
+                    .drain(..)
+                    .map(|slot| entry_of(slot, &self.payloads)),
+            )?;
+            self.payloads.clear();
+            return Ok(());
+        }
+        let mut slots: Vec<u128> = std::mem::replace(&mut self.slots, spare);
+        self.spilling = Some(thread::Builder::new().spawn(move || {
+            slots.sort_unstable();
+            run.write(slots.drain(..).map(|slot| entry_of(slot, &[])))?;
+            Ok(slots)
+        })?);
         Ok(())
     }
+
+    fn wait(&mut self) -> io::Result<Vec<u128>> {
+        let Some(thread) = self.spilling.take() else {
+            return Ok(Vec::new());
+        };
+        let mut spare: Vec<u128> = thread
+            .join()
+            .unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
+        spare.shrink_to(self.memory_bytes / 2 / size_of::<u128>());
+        Ok(spare)
+    }
+}
+
+fn spill_error(folder: &Path, cause: io::Error) -> Error {
+    let folder: std::path::PathBuf = folder.to_owned();
+    Error::Spill { folder, cause }
 }
 
 #[inline]

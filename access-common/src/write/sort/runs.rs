@@ -9,6 +9,7 @@ use std::io::{self, BufWriter, Write};
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
+use std::sync::Arc;
 
 use storage_page::TupleId;
 
@@ -22,49 +23,46 @@ const BUFFER_BYTES_MAX: usize = 128 << 10;
 const BUFFER_BYTES_MIN: usize = 4 << 10;
 
 #[derive(Debug)]
-pub(super) struct Runs<'a> {
-    folder: &'a Path,
-    file: Option<File>,
+pub(super) struct Runs {
+    file: Arc<File>,
     extents: Vec<Range<u64>>,
 }
 
-impl<'a> Runs<'a> {
-    pub fn new(folder: &'a Path) -> Self {
-        Self {
-            folder,
-            file: None,
-            extents: Vec::new(),
-        }
-    }
+/// Writes one run. It must be done before the next begins.
+pub(super) struct RunWriter(Arc<File>);
 
-    pub fn is_empty(&self) -> bool {
-        self.extents.is_empty()
-    }
-
-    /// Adds a run.
-    pub fn write<'e>(&mut self, entries: impl Iterator<Item = SortEntry<'e>>) -> Result<(), Error> {
-        self.try_write(entries).map_err(|cause| self.error(cause))
-    }
-
-    fn try_write<'e>(&mut self, entries: impl Iterator<Item = SortEntry<'e>>) -> io::Result<()> {
-        let file: &File = match &self.file {
-            Some(file) => file,
-            None => self.file.insert(tempfile::tempfile_in(self.folder)?),
-        };
-        let start: u64 = self.extents.last().map_or(0, |extent| extent.end);
-        let mut end: u64 = start;
-        let mut out: BufWriter<&File> = BufWriter::with_capacity(BUFFER_BYTES_MAX, file);
+impl RunWriter {
+    pub fn write<'e>(self, entries: impl Iterator<Item = SortEntry<'e>>) -> io::Result<()> {
+        let mut out: BufWriter<&File> = BufWriter::with_capacity(BUFFER_BYTES_MAX, &self.0);
         for entry in entries {
-            out.write_all(&entry.prefix.to_le_bytes())?;
-            out.write_all(&pack(entry.row, entry.payload.len()).to_le_bytes())?;
+            out.write_all(bytemuck::bytes_of(&[
+                entry.prefix,
+                pack(entry.row, entry.payload.len()),
+            ]))?;
             if !entry.payload.is_empty() {
                 out.write_all(entry.payload)?;
             }
-            end += (HEADER_BYTES + entry.payload.len()) as u64;
         }
-        out.flush()?;
-        self.extents.push(start..end);
-        Ok(())
+        out.flush()
+    }
+}
+
+impl Runs {
+    pub fn new(folder: &Path) -> io::Result<Self> {
+        Ok(Self {
+            file: Arc::new(tempfile::tempfile_in(folder)?),
+            extents: Vec::new(),
+        })
+    }
+
+    /// Adds a run for these entries, which need not be in order yet.
+    pub fn add<'e>(&mut self, entries: impl Iterator<Item = SortEntry<'e>>) -> RunWriter {
+        let start: u64 = self.extents.last().map_or(0, |extent| extent.end);
+        let bytes: usize = entries
+            .map(|entry| HEADER_BYTES + entry.payload.len())
+            .sum();
+        self.extents.push(start..start + bytes as u64);
+        RunWriter(Arc::clone(&self.file))
     }
 
     /// Shows the entries of all runs to `visit`, in order.
@@ -73,16 +71,14 @@ impl<'a> Runs<'a> {
         memory_bytes: usize,
         compare: impl Fn(SortEntry<'_>, SortEntry<'_>) -> Ordering,
         mut visit: impl FnMut(SortEntry<'_>) -> Result<(), Error>,
+        failure: impl Fn(io::Error) -> Error,
     ) -> Result<(), Error> {
-        let Some(file) = &self.file else {
-            return Ok(());
-        };
         let buffer_bytes: usize =
             (memory_bytes / self.extents.len()).clamp(BUFFER_BYTES_MIN, BUFFER_BYTES_MAX);
-        let open = |extent: &Range<u64>| RunReader::open(file, extent.clone(), buffer_bytes);
+        let open = |extent: &Range<u64>| RunReader::open(&self.file, extent.clone(), buffer_bytes);
         let mut readers: Vec<RunReader<'_>> = (self.extents.iter().map(open))
             .collect::<io::Result<_>>()
-            .map_err(|cause| self.error(cause))?;
+            .map_err(&failure)?;
 
         // A tournament: leaves from `count` on, and above them each node's winner.
         let count: usize = readers.len();
@@ -97,9 +93,7 @@ impl<'a> Runs<'a> {
             .for_each(|node| play(&readers, &mut winners, node));
         while let Some(entry) = readers[winners[1]].entry() {
             visit(entry)?;
-            readers[winners[1]]
-                .advance()
-                .map_err(|cause| self.error(cause))?;
+            readers[winners[1]].advance().map_err(&failure)?;
             let mut node: usize = (count + winners[1]) / 2;
             while node > 0 {
                 play(&readers, &mut winners, node);
@@ -107,11 +101,6 @@ impl<'a> Runs<'a> {
             }
         }
         Ok(())
-    }
-
-    fn error(&self, cause: io::Error) -> Error {
-        let folder: std::path::PathBuf = self.folder.to_owned();
-        Error::Spill { folder, cause }
     }
 }
 
