@@ -127,6 +127,12 @@ impl Ring {
         if self.members.len() < RING_FRAMES_MIN.min(self.capacity) {
             return None;
         }
+        if self.members.len() >= self.capacity {
+            // Pages that wait to be written will be free again soon, and keep their places.
+            let awaits_write = |id: &&FrameId| frames[id.index()].state().is_dirty_and_used_once();
+            self.members
+                .rotate_left(self.members.iter().take_while(awaits_write).count());
+        }
         let oldest: &Frame = &frames[self.members.front()?.index()];
         if oldest.seize(Strategy::BulkRead.uses_max()) {
             return self.members.pop_front();

@@ -92,6 +92,10 @@ impl State {
         self.0 & WRITING != 0
     }
 
+    pub fn is_dirty_and_used_once(self) -> bool {
+        self.0 & DIRTY != 0 && self.uses() <= 1
+    }
+
     pub fn is_pinned(self) -> bool {
         self.0 & PINS != 0
     }

@@ -281,7 +281,16 @@ fn a_bulk_write_is_combined_and_leaves_cached_pages_alone() {
     rig.set(0, 1).unwrap();
     let writer = rig.store.writer();
     writer.checkpoint().unwrap();
-    for block in 1..8000 {
+    let source = writer.create(FileNumber(8)).unwrap();
+    drop(writer.blank(&source, BlockNumber(4 * 4000)).unwrap());
+    for block in 1..4000 {
+        // As in an index build, several pages are read for each that is written.
+        for read in 4 * block..4 * block + 4 {
+            writer
+                .owner()
+                .read(&source, BlockNumber(read), Strategy::BulkRead)
+                .unwrap();
+        }
         let draft = writer
             .blank_streamed(&rig.file, BlockNumber(block))
             .unwrap();
