@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 use pgdata::{AccessMethod, Oid, RelationEntry, RelationKind, Version};
 use rpds::{RedBlackTreeMapSync, RedBlackTreeSetSync};
 use storage_page::TupleId;
-use storage_readstream::FileNumber;
+use storage_readstream::{Error as StorageError, FileError, FileNumber};
 
 use super::catalog_rows;
 use crate::{DirectoryState, Error, Verdict};
@@ -188,12 +188,23 @@ impl Definition {
                 reason: cause.to_string(),
                 row: None,
             },
+            // Making room for this relation's page may have meant writing another's.
+            _ if is_failure_to_write(&cause) => cause.into(),
             _ => Error::Relation {
                 relation: self.name(),
                 verdict: Verdict::of(&cause, DirectoryState::Consistent),
                 cause: Box::new(cause),
             },
         }
+    }
+}
+
+fn is_failure_to_write(cause: &access_common::Error) -> bool {
+    match cause {
+        access_common::Error::Storage(StorageError::File(error)) => {
+            matches!(**error, FileError::Write { .. })
+        }
+        _ => matches!(cause, access_common::Error::Storage(StorageError::Log(_))),
     }
 }
 

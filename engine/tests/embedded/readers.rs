@@ -99,8 +99,9 @@ fn idle_cursors_on_the_writers_thread_survive_update_vacuum_full_and_drop() {
     let (folder, random) = (scratch(), &mut Rng::with_seed(2));
     let database = create(&folder);
     let items = fill(&database, random);
-    let in_group: fn(&Item) -> bool = |item| item.group == Some(3);
-    let cases: [(Query, fn(&Item) -> bool); 7] = [
+    type Meaning = fn(&Item) -> bool;
+    let in_group: Meaning = |item| item.group == Some(3);
+    let cases: [(Query, Meaning); 7] = [
         (Query::new(), |_| true),
         (Query::new().index("by_id"), |_| true),
         (Query::new().index("by_group_label").backward(), |_| true),
