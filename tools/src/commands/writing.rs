@@ -27,7 +27,7 @@ pub fn run(flags: &Common, console: &Console, command: &WritingCommand) -> Resul
         // The command itself says what is wrong with the name.
         runner.prewarm(database.begin_read().relation(name).ok().as_slice());
     }
-    let listing: Option<Listing> = runner.repeat(|_| change(&database, flags, command))?;
+    let listing: Option<Listing> = runner.repeat(|_| change(&database, &runner, command))?;
     drop(runner);
     database.close().map_err(Failure::Unclosed)?;
     Ok(listing.map_or(Ok(()), |listing| {
@@ -46,7 +46,7 @@ fn table_read_by(command: &WritingCommand) -> Option<&str> {
 
 fn change(
     database: &Database,
-    flags: &Common,
+    runner: &Runner<'_>,
     command: &WritingCommand,
 ) -> Result<Option<Listing>, Failure> {
     let define = |work: &dyn Fn(&WriteTransaction<'_>) -> Result<(), engine::Error>| {
@@ -68,7 +68,12 @@ fn change(
         }
         WritingCommand::Load(arguments) => {
             change_rows(database, &arguments.table, |table: &Table<'_>| {
-                Ok(load::run(table, arguments, flags.engine_options().jobs)?)
+                Ok(load::run(
+                    table,
+                    arguments,
+                    runner.flags.engine_options().jobs,
+                    runner.console,
+                )?)
             })
         }
         WritingCommand::Update { rows, assignments } => {

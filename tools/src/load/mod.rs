@@ -60,6 +60,7 @@ pub fn run(
     table: &Table<'_>,
     arguments: &LoadArguments,
     jobs: NonZeroUsize,
+    console: &Console,
 ) -> Result<u64, LoadError> {
     let columns = (table.columns()).map(|(name, column_type)| Column::new(name, column_type));
     let mut rows: Rows = Rows::open(open(arguments)?, columns.collect(), arguments)?;
@@ -86,7 +87,7 @@ pub fn run(
     }
     let count: u64 = loader.finish()?;
     if let (skipped @ 1.., None) = (rows.skipped_rows(), arguments.empty_rows) {
-        Console::new().warn(format_args!(
+        console.warn(format_args!(
             "rows of empty fields were skipped as blank lines ({skipped} of them); to store them \
              as NULLs, pass --empty-rows null"
         ));
