@@ -32,7 +32,7 @@ impl Subject for Pinning {
 /// Returns how many of the pins were hits.
 fn cycle(pool: &BufferPool, file: &PoolFile, pins_held: usize, pins: u32) -> u64 {
     let owner: ResourceOwner = ResourceOwner::new(pool, "pins");
-    let mut held: VecDeque<Pin<'_>> = VecDeque::with_capacity(pins_held);
+    let mut held: VecDeque<Pin<'_>> = VecDeque::with_capacity(BLOCKS as usize);
     for step in 0..pins {
         if held.len() == pins_held {
             held.pop_front();

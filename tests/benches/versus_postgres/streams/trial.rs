@@ -6,11 +6,12 @@
 //! told apart by a few percent then get further rounds of their own.
 
 use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
 use std::time::Instant;
 
 use super::rules::Rule;
 use super::sample::Sample;
-use super::setup::{Setup, State};
+use super::setup::{AUTO, PER_BLOCK, STANDARD, Setup, State};
 use super::statistics::Sorted;
 
 /// What the labels of PostgreSQL's sides start with.
@@ -18,10 +19,9 @@ pub const POSTGRES: &str = "PostgreSQL ";
 
 const SITTINGS: usize = 3;
 /// A close comparison between kept pools needs more, since each sitting has a bias of its own.
-const SITTINGS_FOR_PARITY: usize = 9;
+const SITTINGS_FOR_PARITY: usize = 6;
 /// The part of a trial's time that goes to its close comparisons, if it has any.
 const CLOSE_SHARE: f64 = 0.75;
-const FULL_ROUNDS_MAX: usize = 3;
 
 /// Brings the pages into the trial's state and does the work, once for each call.
 pub type Runner<'a> = Box<dyn FnMut() -> Sample + 'a>;
@@ -52,7 +52,7 @@ pub trait Subject {
 pub struct Trial {
     /// Where the pages are.
     pub state: State,
-    /// About the time for its rounds. Each sitting has one, however long that takes.
+    /// About the time for its rounds. Each sitting has at least one, however long that takes.
     pub seconds: f64,
     /// Our sides.
     pub setups: Vec<Setup>,
@@ -116,18 +116,18 @@ impl Cells {
             .min_by(|left, right| left.milliseconds().total_cmp(&right.milliseconds()))
     }
 
-    /// Takes one round, and more for as long as they fit into `seconds`.
-    fn take_rounds(&mut self, sides: &mut [Side<'_>], rounds_max: usize, seconds: f64) {
+    /// Takes the least number of `rounds`, and more for as long as they fit into `seconds`.
+    fn take_rounds(&mut self, sides: &mut [Side<'_>], rounds: RangeInclusive<usize>, seconds: f64) {
         let latest = (self.0.iter()).filter_map(|cell| cell.samples.keys().next_back());
         let first: usize = latest.max().map_or(0, |round: &usize| round + 1);
         let start: Instant = Instant::now();
-        for taken in 1..=rounds_max {
+        for taken in 1..=*rounds.end() {
             fastrand::shuffle(sides);
             for (label, runner) in &mut *sides {
                 self.record(label, first + taken, runner());
             }
             let elapsed: f64 = start.elapsed().as_secs_f64();
-            if elapsed + elapsed / taken as f64 / 2.0 > seconds {
+            if taken >= *rounds.start() && elapsed + elapsed / taken as f64 / 2.0 > seconds {
                 break;
             }
         }
@@ -168,17 +168,31 @@ impl Trial {
         for sitting in 0..sittings {
             let mut sides: Vec<Side<'_>> = self.sides(subject, sitting, &close);
             if sitting < SITTINGS {
-                cells.take_rounds(&mut sides, FULL_ROUNDS_MAX, full_seconds / SITTINGS as f64);
+                cells.take_rounds(
+                    &mut sides,
+                    self.full_rounds(),
+                    full_seconds / SITTINGS as f64,
+                );
             }
             if self.rules.iter().all(|rule: &Rule| rule.is_clear(&cells)) {
                 continue;
             }
             sides.retain(|(label, _)| close.contains(&label.as_str()));
-            cells.take_rounds(&mut sides, usize::MAX, close_seconds / sittings as f64);
+            cells.take_rounds(&mut sides, 1..=usize::MAX, close_seconds / sittings as f64);
         }
         let place = |cell: &Cell| (self.setups.iter()).position(|setup| setup.label == cell.label);
         (cells.0).sort_by_key(|cell: &Cell| place(cell).unwrap_or(usize::MAX));
         cells
+    }
+
+    /// How many rounds of all sides a sitting may have.
+    fn full_rounds(&self) -> RangeInclusive<usize> {
+        match self.state {
+            _ if !self.has_postgres => 1..=20,
+            // The kernel's read-ahead makes these runs both quick and erratic.
+            State::Cold => 2..=5,
+            _ => 1..=3,
+        }
     }
 
     fn sides<'a>(&self, subject: &'a dyn Subject, sitting: usize, close: &[&str]) -> Vec<Side<'a>> {
@@ -189,8 +203,15 @@ impl Trial {
                 subject.postgres(self.state, name)?,
             ))
         });
+        // Filling a pool is slow, and a full one makes no use of its I/O method.
+        let sittings_of = |label: &str| match label {
+            _ if close.contains(&label) => usize::MAX,
+            PER_BLOCK | AUTO => SITTINGS,
+            _ if subject.keeps_pool(self.state) && STANDARD.contains(&label) => 1,
+            _ => SITTINGS,
+        };
         (self.setups.iter())
-            .filter(|setup| sitting < SITTINGS || close.contains(&setup.label.as_str()))
+            .filter(|setup| sitting < sittings_of(&setup.label))
             .map(|setup| (setup.label.clone(), subject.ours(self.state, setup)))
             .chain(postgres)
             .collect()

@@ -108,11 +108,11 @@ pub(super) fn maintenance() -> Vec<Experiment> {
     };
     let of_method = |method: &'static str| {
         let title: String = format!("vacuum with a {method} index");
-        in_every_state(Experiment::new(vacuum, &title, Vacuuming::new(method)), 5.0)
+        in_every_state(Experiment::new(vacuum, &title, Vacuuming::new(method)), 4.0)
     };
     let log: Experiment = Experiment::new(logging, "WAL-logging an index", Logging::default());
     let mut experiments: Vec<Experiment> = ["bloom", "hash", "gin"].map(of_method).into();
-    experiments.push(in_every_state(log, 3.0));
+    experiments.push(in_every_state(log, 2.5));
     experiments
 }
 
@@ -155,7 +155,7 @@ pub(super) fn cached_scans() -> Vec<Experiment> {
     vec![
         sparse,
         at_distances("correlated index scan", "correlated", 4.0),
-        at_distances("uncorrelated index scan", "uncorrelated", 10.0),
+        at_distances("uncorrelated index scan", "uncorrelated", 8.0),
     ]
 }
 
@@ -202,18 +202,20 @@ pub(super) fn twenty_million_rows() -> Vec<Experiment> {
     let experiment = |topic: Topic, title: &str, task: Task| {
         let reading: Reading = Reading::new(&EXTRA, task).with(|scan| scan.limits = Some((8, 32)));
         Experiment::new(topic, title, reading)
-            .trial(Cold, 4.0, &rules)
-            .trial(Direct, 4.0, &rules)
-            .trial(PageCached, 1.0, &[])
     };
     let count: Topic = Topic::new("Cold count of 20 million rows", "2,692 ms");
     let bitmap: Topic = Topic::new("Cold bitmap scan over 16 ranges", "89 ms");
+    let everything: Task = Task::Plain("narrow", COUNT);
+    // The count has two titles, so that either can be run in well under a minute.
     vec![
-        experiment(
-            count,
-            "count of 20 million rows",
-            Task::Plain("narrow", COUNT),
-        ),
-        experiment(bitmap, "bitmap scan over 16 ranges", Task::Ranges),
+        experiment(count, "count of 20 million rows, buffered", everything)
+            .trial(Cold, 4.0, &rules)
+            .trial(PageCached, 1.0, &[]),
+        experiment(count, "count of 20 million rows, direct", everything)
+            .trial(Direct, 4.0, &rules),
+        experiment(bitmap, "bitmap scan over 16 ranges", Task::Ranges)
+            .trial(Cold, 4.0, &rules)
+            .trial(Direct, 4.0, &rules)
+            .trial(PageCached, 1.0, &[]),
     ]
 }
