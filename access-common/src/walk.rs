@@ -25,11 +25,17 @@ impl<'a> Walk<'a> {
 
     /// Pins the next page. A link past the end is damage, and so are more steps than there are pages.
     pub fn step(&mut self, block: BlockNumber) -> Result<Pin<'a>, Error> {
+        self.count_step(block)?;
+        self.file.pin(self.owner, block)
+    }
+
+    /// Counts a step to a page that is pinned in some other way.
+    pub fn count_step(&mut self, block: BlockNumber) -> Result<(), Error> {
         if self.steps >= self.file.block_count() {
             return Err((self.file).damage(block, "the links that lead to it go round in a circle"));
         }
         self.steps += 1;
-        self.file.pin(self.owner, block)
+        Ok(())
     }
 
     /// Hints to the processor that all of `block` will be wanted soon.

@@ -29,7 +29,7 @@ impl<'k> Bound<'k> {
 }
 
 /// The stretch that a search covers, and the keys that it still has to test.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Bounds<'k> {
     columns: &'k [KeyColumn],
     start: Bound<'k>,

@@ -1,5 +1,6 @@
 //! B-tree indexes in PostgreSQL's format: search, statistics, building, insertion and vacuum.
 
+mod ahead;
 mod bounds;
 mod page;
 mod search;

@@ -1,6 +1,6 @@
 //! Searching a B-tree: down from the root to one end of the wanted stretch, then along the leaves.
 //!
-//! Only one page is pinned at a time, and none between batches, so any link may be stale by the time
+//! Only one page is locked at a time, and none between batches, so any link may be stale by the time
 //! that it is followed. That is safe because keys only ever move right. A page that splits keeps its
 //! lower half and links to the rest, and a deleted page keeps its link to the neighbour that took
 //! over. So a search that lands too far left can always move right.
@@ -18,8 +18,9 @@ use access_common::{
     TidSource, Walk, inspect, partition_point,
 };
 use storage_page::{BlockNumber, Page, PageFault, TupleId};
-use storage_readstream::ResourceOwner;
+use storage_readstream::{Pin, ReadMode, ResourceOwner};
 
+use crate::ahead::LeavesAhead;
 use crate::bounds::Bounds;
 use crate::page::{BROKEN_LINK, Metadata, Node, Role};
 use crate::tuple::BtreeTuple;
@@ -77,6 +78,8 @@ impl Btree {
             order,
             next: Step::Start,
             retreats: 0,
+            parent: None,
+            ahead: None,
         }
     }
 }
@@ -135,6 +138,9 @@ pub struct Search<'a> {
     order: Order,
     next: Step,
     retreats: u64,
+    /// The page above the first leaf, until reading ahead has been tried.
+    parent: Option<BlockNumber>,
+    ahead: Option<Box<LeavesAhead<'a>>>,
 }
 
 impl TidSource for Search<'_> {
@@ -146,7 +152,7 @@ impl TidSource for Search<'_> {
             Step::Descend(block) => inspect(&self.walk.step(block)?, |page: &Page| {
                 self.descend(block, Node::parse(page)?, out)
             }),
-            Step::Cross { from, to } => inspect(&self.walk.step(to)?, |page: &Page| {
+            Step::Cross { from, to } => inspect(&self.pin_neighbour(to)?, |page: &Page| {
                 self.arrive(from, to, Node::parse(page)?, out)
             }),
             Step::Retreat(block) => self.retreat(block),
@@ -156,7 +162,28 @@ impl TidSource for Search<'_> {
     }
 }
 
-impl Search<'_> {
+impl<'a> Search<'a> {
+    /// Pins the next leaf, and from the first that is not in the pool on, reads ahead.
+    fn pin_neighbour(&mut self, leaf: BlockNumber) -> Result<Pin<'a>, Error> {
+        let file: &'a RelationFile = &self.tree.file;
+        let needs_stream = |_: &mut BlockNumber| {
+            file.options().mode == ReadMode::Stream && !self.owner.is_cached(file.file(), leaf)
+        };
+        if let Some(parent) = self.parent.take_if(needs_stream) {
+            let stretch: (Bounds<'a>, Order) = (self.bounds.clone(), self.order);
+            self.ahead = Some(Box::new(LeavesAhead::new(
+                file, self.owner, stretch, parent, leaf,
+            )));
+        }
+        match self.ahead.as_mut().and_then(|ahead| ahead.take(leaf)) {
+            Some(pin) => self.walk.count_step(leaf).map(|()| pin),
+            None => {
+                self.ahead = None;
+                self.walk.step(leaf)
+            }
+        }
+    }
+
     fn descend(
         &mut self,
         block: BlockNumber,
@@ -168,7 +195,10 @@ impl Search<'_> {
             Role::New => return Err(BROKEN_LINK.into()),
             Role::Deleted | Role::HalfDead => right?,
             _ if self.lies_to_the_right(node)? => right?,
-            Role::Internal => Step::Descend(self.choose_child(node)?),
+            Role::Internal => {
+                self.parent = Some(block);
+                Step::Descend(self.choose_child(node)?)
+            }
             Role::Leaf => {
                 self.restart_walk();
                 self.read_leaf(block, node, out)?

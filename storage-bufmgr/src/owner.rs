@@ -135,6 +135,12 @@ impl ResourceOwner {
         Some(Pin::new(self, file, frame))
     }
 
+    /// Whether a page is in the pool or on its way there, which may be untrue a moment later.
+    #[inline]
+    pub fn is_cached(&self, file: &PoolFile, block: BlockNumber) -> bool {
+        self.frames.contains(file.tag(block))
+    }
+
     /// Hints to the processor that the bytes at `offsets` of a page will be wanted soon. It takes no
     /// pin and starts no read, so it does nothing for a page that is not in the pool.
     #[inline]

@@ -7,6 +7,7 @@ mod items;
 mod model;
 mod readers;
 mod space;
+mod streams;
 mod transactions;
 
 use std::path::Path;

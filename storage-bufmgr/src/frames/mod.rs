@@ -64,6 +64,11 @@ impl Frames {
         self.table.pin(&self.frames, tag, strategy)
     }
 
+    #[inline]
+    pub fn contains(&self, tag: Tag) -> bool {
+        self.table.contains(&self.frames, tag)
+    }
+
     /// Prefetches the frame that probably holds `tag`, and the bytes at `offsets` of its page.
     #[inline]
     pub fn prefetch(&self, tag: Tag, offsets: impl IntoIterator<Item = usize>) {

@@ -67,6 +67,14 @@ impl PageTable {
         follow(&self.buckets[self.bucket_of(tag)])
     }
 
+    #[inline]
+    pub fn contains(&self, frames: &[Frame], tag: Tag) -> bool {
+        let mut chain = self
+            .chain(frames, self.bucket_of(tag))
+            .take(UNLOCKED_HOPS_MAX);
+        chain.any(|id: FrameId| frames[id.index()].tag() == tag)
+    }
+
     /// Pins the frame that holds `tag`, without taking a lock.
     #[inline]
     pub fn pin(&self, frames: &[Frame], tag: Tag, strategy: Strategy) -> Option<FrameId> {
