@@ -39,9 +39,12 @@ struct Runs<'a, Search> {
 impl<Search: TidSource> Runs<'_, Search> {
     /// Asks the index for more, and says whether it had any.
     fn refill(&mut self) -> bool {
-        self.ids.drain(..self.consumed);
-        self.announced -= self.consumed;
-        self.consumed = 0;
+        // Not every time, or a long look-ahead would be moved once for each batch.
+        if self.consumed >= self.ids.len() / 2 {
+            self.ids.drain(..self.consumed);
+            self.announced -= self.consumed;
+            self.consumed = 0;
+        }
         let known: usize = self.ids.len();
         while !self.is_exhausted && self.ids.len() == known {
             let result: Result<bool, Error> = self.search.next_batch(&mut self.ids);
