@@ -9,6 +9,7 @@
 //! to wait for it.
 
 use std::fmt;
+use std::io;
 use std::mem;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -18,7 +19,7 @@ use storage_smgr::File;
 
 use crate::Destination;
 use crate::backend::Uring;
-use crate::request::Request;
+use crate::request::{Request, buffers_of};
 
 pub(crate) enum Stage {
     Waiting(Request),
@@ -98,6 +99,27 @@ impl Read {
             self.end(|| drop(request));
         }
         self.wait();
+    }
+
+    /// Carries out a read of a buffered file that has not begun, if the kernel's cache has all of it.
+    /// Otherwise it fails with [`io::ErrorKind::WouldBlock`] or the file's error, and the read is as it was.
+    pub fn perform_from_cache(&self) -> io::Result<()> {
+        // This does not wait for the device, so the stage can stay locked.
+        let mut stage: MutexGuard<'_, Stage> = self.0.stage.lock();
+        let Stage::Waiting(request) = &mut *stage else {
+            return Ok(());
+        };
+        if (request.file).read_cached(&mut buffers_of(&mut request.destination), request.offset)?
+            < request.length
+        {
+            return Err(io::ErrorKind::WouldBlock.into());
+        }
+        let taken: Stage = mem::replace(&mut *stage, Stage::Running);
+        drop(stage);
+        if let Stage::Waiting(mut request) = taken {
+            self.end(|| request.finish(self.length(), Ok(())));
+        }
+        Ok(())
     }
 
     /// Tells the kernel that a read which has not begun will come.

@@ -26,7 +26,7 @@
 //!     new_pages += u32::from(pin.lock_shared().is_new());
 //! }
 //! assert_eq!(new_pages, 64);
-//! assert_eq!(owner.statistics().reads, 4);
+//! assert_eq!(owner.statistics().reads, 2);
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 

@@ -18,7 +18,7 @@ pub struct StreamSettings {
     pub strategy: Strategy,
     /// The consumer will take every block, so reads start at full size instead of growing.
     pub full: bool,
-    /// The kernel's own read-ahead suits these blocks, so the `sync` method gives no advice.
+    /// The kernel's own read-ahead suits these blocks, so it gets no advice, and no short gaps.
     pub sequential: bool,
     /// Reads that start together are submitted together. Turn it off if the source is slow, so that
     /// reads do not sit waiting for it. It is safe either way: a source may block on anything.
@@ -28,8 +28,8 @@ pub struct StreamSettings {
 impl Default for StreamSettings {
     fn default() -> Self {
         Self {
-            combine_limit: 16,
-            concurrency: 16,
+            combine_limit: 32,
+            concurrency: 32,
             distance_min: 1,
             strategy: Strategy::Normal,
             full: false,

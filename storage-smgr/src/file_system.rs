@@ -75,6 +75,12 @@ pub trait File: Debug + Send + Sync {
     /// Reads into `buffers`, in order, from `offset`. May read less than they hold.
     fn read_at(&self, buffers: &mut [IoSliceMut<'_>], offset: u64) -> io::Result<usize>;
 
+    /// Like [`Self::read_at`] for a buffered file, but takes only what the kernel's cache has. If that is
+    /// nothing, it fails with [`io::ErrorKind::WouldBlock`].
+    fn read_cached(&self, _buffers: &mut [IoSliceMut<'_>], _offset: u64) -> io::Result<usize> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+
     /// Hints that these bytes will be read soon.
     fn advise(&self, _offset: u64, _length: u64) {}
 

@@ -97,6 +97,18 @@ impl File for fs::File {
         Ok(rustix::io::preadv(self, buffers, offset)?)
     }
 
+    #[cfg(target_os = "linux")]
+    fn read_cached(&self, buffers: &mut [IoSliceMut<'_>], offset: u64) -> io::Result<usize> {
+        // To this call, -1 would mean the file's current position.
+        i64::try_from(offset).map_err(|_| io::ErrorKind::InvalidInput)?;
+        Ok(rustix::io::preadv2(
+            self,
+            buffers,
+            offset,
+            rustix::io::ReadWriteFlags::NOWAIT,
+        )?)
+    }
+
     #[cfg(any(target_os = "linux", target_os = "freebsd"))]
     fn advise(&self, offset: u64, length: u64) {
         // A hint that fails costs only time, and the read itself reports real trouble.

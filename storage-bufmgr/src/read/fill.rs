@@ -33,9 +33,11 @@ pub(super) struct Claim {
 }
 
 /// Claims as many of `pins`, which are for adjacent blocks of one segment, as nobody else has, and
-/// makes a read for them. The read is known to other threads but has not begun.
+/// makes a read for them. The read is known to other threads but has not begun. It starts up to
+/// `gap_blocks` early, and throws those away.
 pub(super) fn claim<'a: 'b, 'b>(
     pins: impl Iterator<Item = &'b PendingPin<'a>>,
+    gap_blocks: u32,
     on_damage: OnDamage,
     report: Option<Report>,
 ) -> Result<Option<Claim>, FileError> {
@@ -46,6 +48,8 @@ pub(super) fn claim<'a: 'b, 'b>(
     let owner: &ResourceOwner = first.owner;
     // Nothing may block or fail between claiming and publishing, so the file is opened first.
     let (segment, offset) = first.file.fork.locate(first.block())?;
+    let gap: Vec<u8> = vec![0; (gap_blocks as usize * PAGE_SIZE).min(offset as usize)];
+    let gap_bytes: usize = gap.len();
 
     let claimed: SmallVec<[FrameId; 16]> = pins
         .take_while(|pin: &&Pin<'a>| pin.frame().claim_read())
@@ -57,18 +61,19 @@ pub(super) fn claim<'a: 'b, 'b>(
     let fill: Fill = Fill {
         frames: Arc::clone(owner.frames()),
         claimed: claimed.clone(),
+        gap,
         first_block: first.block(),
         verify_checksums: owner.pool().settings().verify_checksums,
         on_damage,
         report,
     };
-    let read: Read = Read::new(segment, offset, Box::new(fill));
+    let read: Read = Read::new(segment, offset - gap_bytes as u64, Box::new(fill));
     owner.frames().publish_read(&claimed, &read);
 
     let blocks: usize = claimed.len();
     owner.counters().reads += 1;
     owner.counters().blocks_read += blocks as u64;
-    owner.pool().0.io.throttle(blocks * PAGE_SIZE);
+    owner.pool().0.io.throttle(gap_bytes + blocks * PAGE_SIZE);
     Ok(Some(Claim { read, blocks }))
 }
 
@@ -76,6 +81,8 @@ pub(super) fn claim<'a: 'b, 'b>(
 struct Fill {
     frames: Arc<Frames>,
     claimed: SmallVec<[FrameId; 16]>,
+    /// For the bytes before the first block.
+    gap: Vec<u8>,
     first_block: BlockNumber,
     verify_checksums: bool,
     on_damage: OnDamage,
@@ -132,16 +139,22 @@ impl Destination for Fill {
             // twice, and the result borrows `self` exclusively.
             IoSliceMut::new(unsafe { &mut *self.frames.page(id) }.bytes_mut())
         };
-        self.claimed.iter().map(buffer_of).collect()
+        let gap: Option<IoSliceMut<'_>> =
+            (!self.gap.is_empty()).then(|| IoSliceMut::new(&mut self.gap));
+        gap.into_iter()
+            .chain(self.claimed.iter().map(buffer_of))
+            .collect()
     }
 
     fn finish(self: Box<Self>, filled: usize, result: io::Result<()>) {
         if let Err(cause) = result {
             self.report(|| Failure::Io(cause));
         }
-        let (arrived, lost) = self
-            .claimed
-            .split_at(self.claimed.len().min(filled / PAGE_SIZE));
+        let (arrived, lost) = self.claimed.split_at(
+            self.claimed
+                .len()
+                .min(filled.saturating_sub(self.gap.len()) / PAGE_SIZE),
+        );
         let (pairs, odd) = arrived.as_chunks::<2>();
         for (number, &pair) in pairs.iter().enumerate() {
             self.settle(pair, 2 * number);

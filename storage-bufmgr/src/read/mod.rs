@@ -9,6 +9,7 @@
 //! bad page that was only looked ahead to harms nobody.
 
 mod fill;
+mod page_cache;
 mod pending;
 mod run;
 

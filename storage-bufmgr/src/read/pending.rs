@@ -81,7 +81,7 @@ impl<'a> PendingPin<'a> {
         let frame: &Frame = self.0.frame();
         while !frame.state().is_valid() {
             let report: Report = Report::default();
-            let Some(claim) = fill::claim([self].into_iter(), on_damage, Some(report.clone()))?
+            let Some(claim) = fill::claim([self].into_iter(), 0, on_damage, Some(report.clone()))?
             else {
                 // Another thread has the claim. If its read fails, the next round is ours.
                 owner.timed(|| frame.wait_while_reading());

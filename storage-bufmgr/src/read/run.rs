@@ -7,6 +7,7 @@ use storage_aio::{IoQueue, Read};
 use storage_page::{BlockNumber, BlockRange};
 
 use super::fill::{self, Claim};
+use super::page_cache::PageCache;
 use crate::frames::Frame;
 use crate::{Error, OnDamage, PendingPin, PoolFile, ResourceOwner, Strategy};
 
@@ -22,6 +23,7 @@ pub struct RunReader<'a> {
     owner: &'a ResourceOwner,
     file: &'a PoolFile,
     queue: IoQueue,
+    page_cache: PageCache,
     /// Pins on adjacent blocks. Between starts, these are the forwarded ones.
     pins: VecDeque<PendingPin<'a>>,
 }
@@ -42,8 +44,17 @@ impl<'a> RunReader<'a> {
             owner,
             file,
             queue: owner.pool().0.io.queue(),
+            page_cache: PageCache::new(owner.pool()),
             pins: VecDeque::new(),
         }
+    }
+
+    /// Says whether its runs ascend through the file with few gaps, so that the kernel's read-ahead
+    /// suits them.
+    #[must_use]
+    pub fn sequential(mut self, is_sequential: bool) -> Self {
+        self.page_cache.is_sequential = is_sequential;
+        self
     }
 
     /// Pins the front of `run` and stages one read for it, which [`Self::submit`] sets going.
@@ -59,18 +70,26 @@ impl<'a> RunReader<'a> {
         strategy: Strategy,
     ) -> Result<StartedRun<'_, 'a>, Error> {
         let missing: usize = self.pin_missing(&run, strategy)?;
-        let (blocks, read) = match fill::claim(self.pins.range(..missing), OnDamage::Fail, None) {
-            Ok(Some(Claim { read, blocks })) => {
-                self.queue.stage(&read);
-                (blocks, Some(InFlight::new(self.owner, read, true)))
-            }
-            Ok(None) => {
-                self.owner.counters().hits += 1;
-                (1, self.join_other_read())
-            }
-            // Whoever waits for the pin tries the file again, and gets the error in its turn.
-            Err(_) => (1, None),
-        };
+        let gap: u32 = self.page_cache.gap_before(run.start);
+        let (blocks, read) =
+            match fill::claim(self.pins.range(..missing), gap, OnDamage::Fail, None) {
+                Ok(Some(Claim { read, blocks })) => {
+                    let claimed: BlockRange = BlockRange {
+                        start: run.start,
+                        end: run.start.plus(blocks as u32),
+                    };
+                    if !self.page_cache.serves(&read, claimed) {
+                        self.queue.stage(&read);
+                    }
+                    (blocks, Some(InFlight::new(self.owner, read, true)))
+                }
+                Ok(None) => {
+                    self.owner.counters().hits += 1;
+                    (1, self.join_other_read())
+                }
+                // Whoever waits for the pin tries the file again, and gets the error in its turn.
+                Err(_) => (1, None),
+            };
         let pins: Drain<'_, PendingPin<'a>> = self.pins.drain(..blocks);
         Ok(StartedRun { pins, read })
     }

@@ -119,7 +119,7 @@ impl<'a, Source: BlockSource> ReadStream<'a, Source> {
             pushback: None,
             data: VecDeque::new(),
             reads_in_flight: 0,
-            runs: RunReader::new(owner, file),
+            runs: RunReader::new(owner, file).sequential(settings.sequential),
             statistics: StreamStatistics::default(),
         }
     }

@@ -55,6 +55,7 @@ struct Shared {
     rule: Mutex<Option<Rule>>,
     open_error: Mutex<Option<i32>>,
     gate: OnceLock<PipeReader>,
+    is_cached: OnceLock<bool>,
     log: Mutex<Log>,
     read_began: Condvar,
 }
@@ -91,6 +92,11 @@ impl Disk {
 
     pub fn fail_opens(&self, error: i32) {
         *self.0.open_error.lock().unwrap() = Some(error);
+    }
+
+    /// Lets the disk say whether the kernel's cache has its files, which otherwise it cannot.
+    pub fn pretend_cached(&self, is_cached: bool) {
+        self.0.is_cached.set(is_cached).unwrap();
     }
 
     pub fn heal(&self) {
@@ -204,6 +210,14 @@ impl File for Segment {
             reported -= kept;
         }
         result
+    }
+
+    fn read_cached(&self, buffers: &mut [IoSliceMut<'_>], offset: u64) -> io::Result<usize> {
+        match self.disk.0.is_cached.get() {
+            Some(true) => self.read_at(buffers, offset),
+            Some(false) => Err(io::ErrorKind::WouldBlock.into()),
+            None => Err(io::ErrorKind::Unsupported.into()),
+        }
     }
 
     fn advise(&self, offset: u64, length: u64) {

@@ -6,10 +6,10 @@ use std::sync::{Mutex, mpsc};
 use storage_bufmgr::RunReader;
 use storage_readstream::{
     BlockNumber, BlockRange, BlockReader, COMBINE_LIMIT_MAX, Next, ReadMode, ReadStream,
-    ResourceOwner, StreamSettings,
+    ResourceOwner,
 };
 
-use crate::rig::{Io, Rig, assert_holds, eager, expect, expect_rest, start};
+use crate::rig::{Io, Rig, assert_holds, eager, expect, expect_rest, sixteen, start};
 
 under_each_method!(
     one_miss_per_64_blocks_overlaps_several_reads,
@@ -32,7 +32,7 @@ fn one_miss_per_64_blocks_overlaps_several_reads(io: Io) {
     rig.warm((0..2048).filter(|block| block % 64 != 0));
     rig.disk.slow_down();
     let owner = rig.owner();
-    let mut stream = rig.stream(&owner, 0..2048, StreamSettings::default());
+    let mut stream = rig.stream(&owner, 0..2048, sixteen());
     // Checking contents would make the consumer as slow as the disk.
     while stream.next_block().unwrap().is_some() {}
     let statistics = stream.statistics();
@@ -43,7 +43,7 @@ fn one_miss_per_64_blocks_overlaps_several_reads(io: Io) {
 fn a_least_distance_is_kept_through_hits_and_misses(io: Io) {
     let rig = Rig::with_pool(io, 2048, 4096);
     rig.warm((0..2048).filter(|&block| block != 100));
-    let (owner, mut settings) = (rig.owner(), StreamSettings::default());
+    let (owner, mut settings) = (rig.owner(), sixteen());
     settings.distance_min = 24;
     let mut stream = rig.stream(&owner, 0..2048, settings);
     for block in 0..2000 {
@@ -76,7 +76,7 @@ fn reads_that_always_finish_early_grow_but_look_no_further(io: Io) {
     });
     decoy.submit();
 
-    let mut stream = rig.stream(&owner, 0..256, StreamSettings::default());
+    let mut stream = rig.stream(&owner, 0..256, sixteen());
     for block in 0..256 {
         expect(&mut stream, [block]);
         rig.read(&helper, block + 1).unwrap();
@@ -111,7 +111,7 @@ fn the_fast_path_serves_a_stream_with_data(io: Io) {
         let block = asked.replace(asked.get() + 1);
         Ok(Next::Block(BlockNumber(block), block.to_string()))
     };
-    let mut stream = ReadStream::new(&owner, &rig.file, source, StreamSettings::default());
+    let mut stream = ReadStream::new(&owner, &rig.file, source, sixteen());
     for block in 0..50 {
         let (pin, data) = stream.next_block().unwrap().unwrap();
         assert_holds(&pin, block);

@@ -9,6 +9,7 @@ use storage_bufmgr::RunReader;
 use storage_page::PAGE_SIZE;
 use storage_readstream::{BlockNumber, Caching, IoMethod, Next, ReadStream, StreamSettings};
 
+use crate::disk::Fault;
 use crate::rig::{Io, Rig, eager, expect_pins, expect_rest, start};
 
 under_each_method!(
@@ -32,6 +33,41 @@ fn sync_advises_every_jump_but_one_that_it_reads_at_once() {
         settings.concurrency = concurrency;
         let advice = advice_for(Io::buffered(IoMethod::Sync), &SCATTERED, settings);
         assert_eq!(advice, [10..11, 20..21, 30..31], "{settings:?}");
+    }
+}
+
+#[test]
+fn what_the_kernel_has_cached_is_read_on_the_spot_even_after_a_short_read() {
+    let rig = Rig::new(Io::buffered(IoMethod::IoUring), 200);
+    rig.disk.pretend_cached(true);
+    rig.scan(&rig.owner(), 0..100, eager());
+    assert_eq!(rig.disk.log().ring_reads, 0);
+    rig.disk.inject_once(120, || Fault::Short(PAGE_SIZE));
+    rig.scan(&rig.owner(), 100..200, eager());
+    assert!(rig.disk.log().ring_reads > 0);
+}
+
+#[test]
+fn only_a_sequential_stream_of_a_cold_file_reads_over_short_gaps() {
+    for method in [IoMethod::Sync, IoMethod::IoUring] {
+        for (is_cached, sequential) in [(false, true), (false, false), (true, true)] {
+            let rig = Rig::new(Io::buffered(method), 200);
+            rig.warm((0..200).filter(|block| block / 4 % 2 == 1 || (100..150).contains(block)));
+            rig.disk.log().transfers.clear();
+            rig.disk.pretend_cached(is_cached);
+            let mut settings = eager();
+            settings.sequential = sequential;
+            rig.scan(&rig.owner(), 0..200, settings);
+
+            let log = rig.disk.log();
+            let was_read = |block| {
+                log.transfers
+                    .iter()
+                    .any(|read| read.blocks.contains(&block))
+            };
+            assert_eq!(was_read(20), sequential && !is_cached);
+            assert!(!was_read(149));
+        }
     }
 }
 

@@ -173,7 +173,7 @@ pub fn list(blocks: impl IntoIterator<Item = u32>) -> Blocks<vec::IntoIter<Block
 
 /// Settings under which a stream looks a whole read ahead from its first block on.
 pub fn eager() -> StreamSettings {
-    let mut settings = StreamSettings::default();
+    let mut settings = sixteen();
     settings.full = true;
     settings
 }
@@ -226,4 +226,11 @@ pub fn expect_pins(pins: Vec<PendingPin<'_>>, blocks: Range<u32>) {
     for (pin, block) in pins.into_iter().zip(blocks) {
         assert_holds(&pin.wait().unwrap(), block);
     }
+}
+
+/// Up to 16 reads of 16 blocks, for tests that count.
+pub fn sixteen() -> StreamSettings {
+    let mut settings = StreamSettings::default();
+    (settings.combine_limit, settings.concurrency) = (16, 16);
+    settings
 }

@@ -172,10 +172,10 @@ pub struct Common {
     #[arg(long, value_name = "N", default_value = "3", value_parser = values::thread_count, global = true)]
     pub io_workers: NonZeroUsize,
     /// The most blocks in one read
-    #[arg(long, value_name = "BLOCKS", default_value = "16", value_parser = value_parser!(u32).range(1..=i64::from(COMBINE_LIMIT_MAX)), global = true)]
+    #[arg(long, value_name = "BLOCKS", default_value = "32", value_parser = value_parser!(u32).range(1..=i64::from(COMBINE_LIMIT_MAX)), global = true)]
     pub io_combine_limit: u32,
     /// The most reads in flight for each job; 0 reads synchronously
-    #[arg(long, value_name = "N", default_value = "16", value_parser = value_parser!(u32).range(0..=1000), global = true)]
+    #[arg(long, value_name = "N", default_value = "32", value_parser = value_parser!(u32).range(0..=1000), global = true)]
     pub io_concurrency: u32,
     /// Read around the kernel's page cache, leaving it undisturbed
     #[arg(long, global = true)]
