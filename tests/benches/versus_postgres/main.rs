@@ -20,6 +20,7 @@ mod database;
 mod filter;
 mod measure;
 mod ours;
+mod page_cache;
 mod postgres;
 mod report;
 mod rows;

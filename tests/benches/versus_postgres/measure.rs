@@ -6,11 +6,11 @@ use std::path::PathBuf;
 use std::process::Command;
 use std::time::Instant;
 
-use rustix::fs::{Advice, fadvise};
 use tests::{Client, Cluster, assert_same_rows, run, temporary_folder};
 
 use crate::database::Database;
 use crate::ours::{self, Sample};
+use crate::page_cache::{evict, reload};
 use crate::postgres;
 use crate::rows::{Group, Row, Work};
 
@@ -71,7 +71,7 @@ fn against_postgres(database: &Database, rows: &[&Row], pool: &str) -> Vec<Measu
     server.stop();
     for row in rows.iter().filter(|row| row.group == Group::Warm) {
         for cluster in [&database.served, &database.stopped] {
-            reload(&segments(database, cluster, row.relation));
+            (segments(database, cluster, row.relation).iter()).for_each(|path| reload(path));
         }
     }
 
@@ -143,9 +143,9 @@ fn against_plain_read(database: &Database, row: &Row) -> Measurement {
     let segments = segments(database, &database.stopped, row.relation);
     let (mut ours, mut theirs) = (Vec::new(), Vec::new());
     for _ in 0..COLD_TURNS {
-        evict(&segments);
+        segments.iter().for_each(|path| evict(path));
         theirs.push(time_plain_read(&segments));
-        evict(&segments);
+        segments.iter().for_each(|path| evict(path));
         ours.push(ours::time_process(ours::command(database, row)));
     }
     Measurement::new(&ours, theirs, None)
@@ -161,27 +161,6 @@ fn segments(database: &Database, copy: &Cluster, relation: &str) -> Vec<PathBuf>
     std::iter::once(first.clone())
         .chain(later.take_while(|path| path.exists()))
         .collect()
-}
-
-fn evict(segments: &[PathBuf]) {
-    for path in segments {
-        let file = File::open(path).unwrap();
-        // The kernel keeps dirty pages, whatever it is advised.
-        file.sync_all().unwrap();
-        fadvise(&file, 0, None, Advice::DontNeed).unwrap();
-    }
-}
-
-/// How fast a cached file reads depends on how it got there: read-ahead makes large units, which copy
-/// faster. This puts both sides' files into the same, slower state, whatever ran before.
-fn reload(segments: &[PathBuf]) {
-    evict(segments);
-    let mut buffer = vec![0; READ_BUFFER_BYTES];
-    for path in segments {
-        let mut file = File::open(path).unwrap();
-        fadvise(&file, 0, None, Advice::Random).unwrap();
-        while file.read(&mut buffer).unwrap() > 0 {}
-    }
 }
 
 fn time_plain_read(segments: &[PathBuf]) -> f64 {

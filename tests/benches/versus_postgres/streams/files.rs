@@ -1,18 +1,17 @@
-//! The kept databases, copies to write on, and control over the page cache.
+//! The kept databases, and copies to write on.
 
 use std::fs::{self, File};
-use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
 
 use engine::{Options, ReadTransaction};
-use rustix::fs::{Advice, fadvise};
 use tempfile::TempDir;
 use tests::{cache_folder, run};
 
 use super::setup::State;
 use crate::database::Database;
+pub use crate::page_cache::{evict, reload};
 
 /// A database that is built when it is first needed.
 pub type Kept = &'static LazyLock<Database>;
@@ -33,23 +32,6 @@ pub fn segments(database: &Database, relation: &str) -> Vec<PathBuf> {
     std::iter::once(first.to_owned())
         .chain(later.take_while(|path| database.stopped.file(path).exists()))
         .collect()
-}
-
-/// Takes a file out of the page cache.
-pub fn evict(path: &Path) {
-    let file: File = File::open(path).unwrap();
-    // The kernel keeps dirty pages, whatever it is advised.
-    file.sync_all().unwrap();
-    fadvise(&file, 0, None, Advice::DontNeed).unwrap();
-}
-
-/// Puts a file into the page cache in small units, the slower case, whatever ran before.
-pub fn reload(path: &Path) {
-    evict(path);
-    let mut file: File = File::open(path).unwrap();
-    fadvise(&file, 0, None, Advice::Random).unwrap();
-    let mut buffer: Vec<u8> = vec![0; 1 << 20];
-    while file.read(&mut buffer).unwrap() > 0 {}
 }
 
 /// A new folder on the benchmark's disk. The usual temporary folder may be in memory.
