@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use access_heap::Insertion;
 
-use super::open::OpenTable;
+use super::open_table::OpenTable;
 use super::statement::Statement;
 use super::{RowBatch, WriteTransaction};
 use crate::Error;

@@ -10,14 +10,15 @@
 //! | `ledger`      | What outlasts a transaction: counters, and files to remove  |
 //! | `transaction` | Commit and rollback                                         |
 //! | `statement`   | All or nothing within a transaction; changes to the catalog |
-//! | `open`        | A table with its indexes, kept in step                      |
+//! | `open_table`  | A table with its indexes, kept in step                      |
 //! | the others    | What users call                                             |
 
 mod batch;
 mod definitions;
 mod ledger;
 mod load;
-mod open;
+mod open_index;
+mod open_table;
 mod rebuild;
 mod schema;
 mod statement;

@@ -10,7 +10,7 @@ use access_heap::{Cursor, Direction, Heap, Insertion, Selection, Table};
 use pgdata::{Oid, RelationKind};
 use storage_readstream::{FileNumber, ResourceOwner};
 
-use super::open::OpenTable;
+use super::open_table::OpenTable;
 use super::statement::Statement;
 use super::{RowBatch, Vacuumed};
 use crate::Error;

@@ -8,7 +8,8 @@ use access_common::write::WriteContext;
 use pgdata::{Oid, RelationKind};
 use storage_readstream::{Store, Writer};
 
-use super::open::{OpenIndex, OpenTable};
+use super::open_index::OpenIndex;
+use super::open_table::OpenTable;
 use super::statement::Statement;
 use super::{NewIndex, NewTable, Table, WriteTransaction};
 use crate::embedded::catalog::{Catalog, Definition};

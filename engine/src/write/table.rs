@@ -8,7 +8,7 @@ use access_common::value::{ToValue, Type};
 use access_common::write::WriteContext;
 use storage_page::TupleId;
 
-use super::open::OpenTable;
+use super::open_table::OpenTable;
 use super::statement::Statement;
 use super::transaction::Phase;
 use super::{Loader, RowBatch, WriteTransaction};

@@ -13,7 +13,7 @@ use pgdata::Oid;
 use storage_readstream::{FileNumber, Writer};
 
 use super::Ledger;
-use super::open::OpenTable;
+use super::open_table::OpenTable;
 use crate::embedded::catalog::Catalog;
 use crate::embedded::outcomes::{AGE_MAX, Counters};
 use crate::embedded::{Embedded, Writing};

@@ -11,7 +11,7 @@ use access_heap::{HeapVacuum, HeapWriter};
 use parking_lot::Mutex;
 use pgdata::{Oid, RelationKind, Version};
 
-use super::open::OpenTable;
+use super::open_table::OpenTable;
 use super::statement::Statement;
 use super::{Ledger, WriteTransaction};
 use crate::embedded::Embedded;

@@ -1,0 +1,139 @@
+//! An index that is open for changes, whatever its access method.
+
+use std::sync::Arc;
+
+use access_bloom::BloomWriter;
+use access_common::RelationFile;
+use access_common::value::Type;
+use access_common::write::{FreeSpaceMap, IndexBuilder, IndexValues, IndexWriter, WriteContext};
+use access_gin::GinWriter;
+use access_hash::HashWriter;
+use access_nbtree::BtreeWriter;
+use pgdata::Version;
+use storage_page::TupleId;
+use storage_readstream::{Fork, Store};
+
+use super::open_table::{OpenTable, open_main};
+use crate::embedded::catalog::{Definition, Settings};
+use crate::{Error, Options};
+
+/// How much of a duplicate key's text an error shows.
+const KEY_TEXT_BYTES_MAX: usize = 200;
+
+#[derive(Debug)]
+pub(super) struct OpenIndex {
+    pub definition: Arc<Definition>,
+    pub file: RelationFile,
+    pub entries: Box<dyn IndexWriter>,
+    /// The table's columns that it is on.
+    pub columns: Vec<usize>,
+}
+
+impl OpenIndex {
+    pub fn new(
+        store: &Store,
+        options: &Options,
+        definition: &Arc<Definition>,
+    ) -> Result<Self, Error> {
+        let file: RelationFile = open_main(store, options, definition)?;
+        let map: FreeSpaceMap = FreeSpaceMap::new(store.file(definition.file, Fork::FreeSpace));
+        let (main, mut types): (RelationFile, Vec<Type>) = (file.clone(), definition.key_types());
+        let entries: Box<dyn IndexWriter> = match &definition.settings {
+            Settings::Btree { is_unique } => {
+                Box::new(BtreeWriter::new(main, map, types, *is_unique))
+            }
+            Settings::Hash => Box::new(HashWriter::new(main, types.swap_remove(0))),
+            Settings::Bloom(shape) => Box::new(BloomWriter::new(main, map, types, shape.clone())),
+            Settings::Gin => Box::new(GinWriter::new(main, map, types)),
+            Settings::Heap { .. } => return Err(definition.refusal("it is not an index")),
+        };
+        Ok(Self {
+            columns: definition
+                .columns
+                .iter()
+                .map(|column| column.position)
+                .collect(),
+            definition: Arc::clone(definition),
+            file,
+            entries,
+        })
+    }
+
+    /// Fills its empty file with the rows of `table`, or with none.
+    pub fn build(&self, context: WriteContext<'_>, table: Option<&OpenTable>) -> Result<(), Error> {
+        let build = || {
+            let rows: u64 =
+                table.map_or(Ok(0), |table| table.rows.heap().estimate_rows(context))?;
+            let mut builder: Box<dyn IndexBuilder> = self.entries.build(context, rows)?;
+            if let Some(table) = table {
+                let add = |values: &IndexValues<'_>, row: TupleId| builder.add(values, row);
+                table
+                    .rows
+                    .table()
+                    .for_each_entry(context.writer.owner(), &self.columns, add)?;
+            }
+            builder.finish()
+        };
+        build().or_else(|cause: access_common::Error| match (cause, table) {
+            (access_common::Error::DuplicateKey { row }, Some(table)) => Err(table
+                .rows
+                .with_values(context, row, &self.columns, |values| self.duplicate(values))
+                .map_err(|cause| table.failure(cause))?),
+            (cause, _) => Err(self.definition.failure(cause)),
+        })
+    }
+
+    /// Refuses a key that a live row has.
+    pub fn check_unique(
+        &self,
+        context: WriteContext<'_>,
+        table: &OpenTable,
+        values: &IndexValues<'_>,
+    ) -> Result<(), Error> {
+        let mut conflicts: Vec<TupleId> = Vec::new();
+        (self.entries.find_conflicts(context, values, &mut conflicts))
+            .map_err(|cause| self.definition.failure(cause))?;
+        for row in conflicts {
+            if table
+                .rows
+                .heap()
+                .is_live(context, row)
+                .map_err(|cause| table.failure(cause))?
+            {
+                return Err(self.duplicate(values));
+            }
+        }
+        Ok(())
+    }
+
+    pub fn add(
+        &self,
+        context: WriteContext<'_>,
+        values: &IndexValues<'_>,
+        row: TupleId,
+    ) -> Result<(), Error> {
+        (self.entries.insert(context, values, row)).map_err(|cause| self.definition.failure(cause))
+    }
+
+    #[cold]
+    fn duplicate(&self, values: &IndexValues<'_>) -> Error {
+        let (mut names, mut texts): (Vec<String>, Vec<String>) = Default::default();
+        for (column, datum) in self.definition.columns.iter().zip(values) {
+            let mut text: Vec<u8> = Vec::new();
+            // As much as can be printed of a damaged value will do.
+            let _ = column
+                .value_type
+                .write_text(datum.unwrap_or_default(), &mut text);
+            if text.len() > KEY_TEXT_BYTES_MAX {
+                text.splice(KEY_TEXT_BYTES_MAX.., *b"...");
+            }
+            names.push(Version::NEWEST.quote_identifier(&column.name));
+            texts.push(String::from_utf8_lossy(&text).into_owned());
+        }
+        Error::DuplicateKey {
+            index: self.definition.name(),
+            key: format!("({})=({})", names.join(", "), texts.join(", ")),
+            row: None,
+        }
+    }
+}
