@@ -8,6 +8,10 @@ use crate::page::{COLUMNS_MAX, Metadata};
 
 const WINDOW_BYTES: usize = 16;
 
+/// The processor's own prefetching stops at every 4 kB. Past the page's end this reaches the next frame,
+/// which often holds the next page.
+const PREFETCH_BYTES: usize = 4096;
+
 /// The "minimal standard" generator of Park and Miller, which the format builds on.
 struct Generator(u32);
 
@@ -151,6 +155,7 @@ impl Matcher {
         let mut start: usize = PAGE_HEADER_SIZE;
         while start < PAGE_HEADER_SIZE + length {
             let entry: &[u8] = &page.bytes()[start..];
+            storage_page::prefetch(entry.as_ptr().wrapping_add(PREFETCH_BYTES));
             if sharpest.admits(entry) && self.others.iter().all(|window| window.admits(entry)) {
                 out.push(TupleId::from_bytes(bytemuck::pod_read_unaligned(
                     &entry[..TupleId::SIZE],
