@@ -31,6 +31,9 @@ use distance::Distance;
 use look_ahead::Consumer;
 use pending::PendingRun;
 
+/// Where the kernel reads ahead too, more than 1 MB of our own only takes memory and processor cache.
+const BEHIND_KERNEL_PINS_MAX: usize = 128;
+
 /// What one stream has done. The owner's [`PoolStatistics`](crate::PoolStatistics) count blocks,
 /// hits and time.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -294,9 +297,11 @@ impl<'a, Source: BlockSource> ReadStream<'a, Source> {
 /// Enough pins for every read in flight and the one being consumed, if the owner can spare them.
 fn pins_max(owner: &ResourceOwner, settings: &StreamSettings) -> usize {
     let reads: usize = (settings.concurrency as usize).saturating_add(1);
-    let useful: usize = reads.saturating_mul(settings.combine_limit as usize);
-    useful
-        .max(settings.distance_min as usize)
+    let mut useful: usize = reads.saturating_mul(settings.combine_limit as usize);
+    if settings.sequential && owner.pool().settings().storage.caching == Caching::Buffered {
+        useful = useful.min(BEHIND_KERNEL_PINS_MAX);
+    }
+    (useful.max(settings.distance_min as usize))
         .min(owner.pin_allowance(settings.strategy))
         .max(1)
 }
