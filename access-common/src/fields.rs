@@ -38,6 +38,12 @@ impl<'a> Fields<'a> {
         self.column
     }
 
+    /// How many bytes the columns passed take, with the padding between them.
+    #[inline]
+    pub fn offset(&self) -> usize {
+        self.offset
+    }
+
     /// The next column as it is stored, or `None` if it is NULL. Fixed-width values are `Plain`.
     #[inline(always)]
     pub fn next_field(&mut self, layout: Layout) -> Result<Option<Varlena<'a>>, PageFault> {

@@ -44,6 +44,8 @@ mod embedded;
 mod error;
 mod names;
 mod options;
+#[doc(hidden)]
+pub mod physical;
 mod read;
 mod relation;
 mod scan;

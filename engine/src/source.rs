@@ -6,12 +6,14 @@ use std::path::PathBuf;
 use access_common::{ReadOptions, RelationFile};
 use access_heap::Heap;
 use hashbrown::HashMap;
-use pgdata::{Column, DataDirectory, IndexDefinition, Oid, RelationEntry};
+use pgdata::{
+    Column, DataDirectory, Described, IndexDefinition, Oid, RelationEntry, StorageOptions,
+};
 use storage_page::BlockNumber;
 use storage_readstream::{Fork, PoolFile};
 
 use crate::embedded::Snapshot;
-use crate::embedded::catalog::{self, Definition};
+use crate::embedded::catalog::{self, Definition, Settings};
 
 #[derive(Debug)]
 pub(crate) enum Source<'db> {
@@ -63,10 +65,7 @@ impl Source<'_> {
 
     pub fn indexes_of(&self, table: Oid) -> Entries<'_> {
         match self {
-            Self::Postgres(..) => Box::new(
-                self.entries()
-                    .filter(move |index| index.indexed_table == Some(table)),
-            ),
+            Self::Postgres(_, catalog) => Box::new(catalog.indexes_of(table)),
             Self::Millrace(snapshot) => {
                 Box::new(snapshot.catalog.indexes_of(table).map(|found| &found.entry))
             }
@@ -138,7 +137,7 @@ impl Schema<'_> {
         }
     }
 
-    pub fn columns(&self, tables: &[Oid]) -> Result<HashMap<Oid, Vec<Column>>, pgdata::Error> {
+    pub fn columns(&self, tables: &[Oid]) -> Result<Described<Vec<Column>>, pgdata::Error> {
         let catalog: &catalog::Catalog = match self {
             Self::Postgres(schema) => return schema.columns(tables),
             Self::Millrace(catalog) => catalog,
@@ -147,26 +146,64 @@ impl Schema<'_> {
             |column: &catalog::Column| Column::new(column.name.clone(), column.value_type.clone());
         let tables = tables.iter().filter_map(|&oid| catalog.get(oid));
         Ok(tables
-            .map(|table| (table.oid(), table.columns.iter().map(describe).collect()))
+            .map(|table| {
+                (
+                    table.oid(),
+                    Ok(table.columns.iter().map(describe).collect()),
+                )
+            })
             .collect())
     }
 
-    pub fn index(
+    pub fn indexes(
         &self,
-        index: &RelationEntry,
-        table_columns: &[Column],
-    ) -> Result<IndexDefinition, pgdata::Error> {
+        indexes: &[&RelationEntry],
+    ) -> Result<Described<IndexDefinition>, pgdata::Error> {
+        let catalog: &catalog::Catalog = match self {
+            Self::Postgres(schema) => return schema.indexes(indexes),
+            Self::Millrace(catalog) => catalog,
+        };
+        let describe = |index: &Definition| {
+            let positions = index.columns.iter().map(|column| column.position);
+            let is_unique: bool = matches!(index.settings, Settings::Btree { is_unique: true });
+            IndexDefinition::new(positions.zip(index.key_types()), is_unique)
+        };
+        let indexes = indexes.iter().filter_map(|index| catalog.get(index.oid));
+        Ok(indexes
+            .map(|index| (index.oid(), Ok(describe(index))))
+            .collect())
+    }
+
+    pub fn partitions(&self) -> Result<Vec<(Oid, Oid)>, pgdata::Error> {
         match self {
-            Self::Postgres(schema) => schema.index(index, table_columns),
-            Self::Millrace(catalog) => Ok(IndexDefinition::new(
-                catalog.get(index.oid).into_iter().flat_map(|index| {
-                    index
-                        .columns
-                        .iter()
-                        .map(|column| column.position)
-                        .zip(index.key_types())
-                }),
-            )),
+            Self::Postgres(schema) => schema.partitions(),
+            Self::Millrace(_) => Ok(Vec::new()),
         }
     }
+
+    pub fn storage_options(&self) -> Result<HashMap<Oid, StorageOptions>, pgdata::Error> {
+        let catalog: &catalog::Catalog = match self {
+            Self::Postgres(schema) => return schema.storage_options(),
+            Self::Millrace(catalog) => catalog,
+        };
+        let describe = |settings: &Settings| {
+            let mut options: StorageOptions = StorageOptions::default();
+            match settings {
+                Settings::Heap { fillfactor } => options.fillfactor = Some(*fillfactor),
+                Settings::Bloom(shape) => options.length = Some(shape.signature_bits),
+                _ => {}
+            }
+            options
+        };
+        Ok((catalog.definitions())
+            .map(|found| (found.oid(), describe(&found.settings)))
+            .collect())
+    }
+}
+
+/// All the answers, or the first error among them.
+pub(crate) fn all_of<T>(described: Described<T>) -> Result<HashMap<Oid, T>, pgdata::Error> {
+    (described.into_iter())
+        .map(|(oid, answer)| Ok((oid, answer?)))
+        .collect()
 }

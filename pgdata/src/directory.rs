@@ -13,6 +13,7 @@ use storage_readstream::PoolSettings;
 
 use crate::control::ControlFile;
 use crate::transactions::Transactions;
+use crate::transactions::prepared::{self, Prepared};
 use crate::{Error, Oid, Version, files};
 
 const DEFAULT_TABLESPACE: Oid = Oid(1663);
@@ -93,6 +94,13 @@ impl DataDirectory {
         } else {
             DirectoryState::Unrecovered
         }
+    }
+
+    /// The names of the transactions that await `COMMIT PREPARED`, in any database. Unless the cluster is
+    /// shut down, those prepared since its last checkpoint are not known.
+    pub fn prepared_transactions(&self) -> Result<Vec<String>, Error> {
+        let all: Vec<Prepared> = prepared::read_all(self.root(), self.version())?;
+        Ok(all.into_iter().map(|prepared| prepared.name).collect())
     }
 
     /// `settings`, with what this directory dictates: no writing, checksums, segment size and rereading.

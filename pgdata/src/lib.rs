@@ -35,5 +35,8 @@ pub use catalog::{
 pub use directory::{DataDirectory, DirectoryState};
 pub use encoding::Encoding;
 pub use error::Error;
-pub use schema::{Collation, Column, ColumnType, Generation, IndexDefinition, IndexKey, Schema};
+pub use schema::{
+    Collation, Column, ColumnType, Described, Generation, IndexDefinition, IndexKey, Schema,
+    StorageOptions,
+};
 pub use version::Version;

@@ -14,6 +14,19 @@ pub enum Length {
     CString,
 }
 
+/// What may be done to a column's values to make a long row fit.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Storage {
+    /// Nothing.
+    Plain,
+    /// They are compressed, and moved out of line only as a last resort.
+    Main,
+    /// They are moved out of line, but not compressed.
+    External,
+    /// They are compressed, and then moved out of line.
+    Extended,
+}
+
 /// The length and alignment of a column's stored values.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Layout {

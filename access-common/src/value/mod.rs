@@ -57,7 +57,7 @@ pub use from_value::FromValue;
 pub use inet::Inet;
 pub use interval::Interval;
 pub use jsonb::Jsonb;
-pub use layout::{Layout, Length};
+pub use layout::{Layout, Length, Storage};
 pub use numeric::Numeric;
 pub use sum::Sum;
 pub use to_value::ToValue;

@@ -9,11 +9,14 @@ use access_common::{Constant, KeyColumn, RelationFile, ScanKey, Test, TidBitmap,
 use access_gin::{ArrayMatch, GinIndex};
 use access_hash::HashIndex;
 use access_nbtree::{Btree, Order};
-use pgdata::{AccessMethod, Collation, IndexDefinition, IndexKey, RelationKind};
+use hashbrown::HashMap;
+use pgdata::{
+    AccessMethod, Collation, IndexDefinition, IndexKey, Oid, RelationEntry, RelationKind,
+};
 use storage_readstream::ResourceOwner;
 
 use super::columns::TableColumns;
-use crate::source::Schema;
+use crate::source::{Schema, all_of};
 use crate::{Error, Relation};
 
 const SCAN_INSTEAD: &str = "use another index, or none";
@@ -57,18 +60,16 @@ impl<'db> IndexPlan<'db> {
     pub fn new(
         index: Relation<'db>,
         columns: TableColumns<'_>,
-        schema: &Schema<'_>,
+        definition: &IndexDefinition,
         keys: &[ScanKey],
     ) -> Result<Self, Error> {
-        let definition: IndexDefinition = (schema.index(index.entry, columns.columns))
-            .map_err(|cause| index.transaction.cluster().directory_error(cause))?;
         let refuse = |problem: &str| index.refusal(format!("{problem}; {SCAN_INSTEAD}"));
         if definition.is_partial {
             return Err(refuse(
                 "it is a partial index, and may lack rows that meet the conditions",
             ));
         }
-        let index_keys: Vec<ScanKey> = translate_keys(index, columns, &definition, keys)?;
+        let index_keys: Vec<ScanKey> = translate_keys(index, columns, definition, keys)?;
         if index_keys.is_empty() && definition.keys[0].table_column.is_none() {
             return Err(refuse(
                 "it is an index on an expression, and conditions name only columns",
@@ -93,7 +94,7 @@ impl<'db> IndexPlan<'db> {
                     index_keys,
                 )
             }
-            Some(AccessMethod::Hash) => match hashes(&definition, &index_keys).first() {
+            Some(AccessMethod::Hash) => match hashes(definition, &index_keys).first() {
                 Some(&(_, hash)) => Method::Hash(index.read(HashIndex::open)?, hash),
                 None => {
                     return Err(refuse(
@@ -101,7 +102,7 @@ impl<'db> IndexPlan<'db> {
                     ));
                 }
             },
-            Some(AccessMethod::Bloom) => match hashes(&definition, &index_keys) {
+            Some(AccessMethod::Bloom) => match hashes(definition, &index_keys) {
                 values if values.is_empty() => {
                     return Err(refuse(
                         "a bloom index needs an equality condition on one of its columns",
@@ -111,7 +112,7 @@ impl<'db> IndexPlan<'db> {
             },
             Some(AccessMethod::Gin) => match index_keys
                 .iter()
-                .filter_map(|key| array_search(&definition, key))
+                .filter_map(|key| array_search(definition, key))
                 .collect::<Vec<_>>()
             {
                 searches if searches.is_empty() => {
@@ -202,6 +203,23 @@ fn search_gin<'a>(
         rows = Some(found);
     }
     Ok(rows.map_or(Matches::Unrestricted, Matches::Bitmap))
+}
+
+/// `indexes` with their definitions, by their tables.
+pub(super) fn by_table<'db>(
+    indexes: &[Relation<'db>],
+    schema: &Schema<'_>,
+) -> Result<HashMap<Oid, (Relation<'db>, IndexDefinition)>, pgdata::Error> {
+    if indexes.is_empty() {
+        return Ok(HashMap::new());
+    }
+    let entries: Vec<&RelationEntry> = indexes.iter().map(|index| index.entry).collect();
+    let mut definitions: HashMap<Oid, IndexDefinition> = all_of(schema.indexes(&entries)?)?;
+    let place = |index: &Relation<'db>| {
+        let definition: IndexDefinition = definitions.remove(&index.entry.oid)?;
+        Some((index.entry.indexed_table?, (*index, definition)))
+    };
+    Ok(indexes.iter().filter_map(place).collect())
 }
 
 /// An index is always in its table's schema, so that is where a bare name is looked for first.

@@ -14,19 +14,20 @@ use access_common::Emit;
 use access_common::value::Type;
 use access_heap::Direction;
 use hashbrown::HashMap;
-use pgdata::{Column, DirectoryState, Encoding, Oid, RelationKind};
+use pgdata::{Column, DirectoryState, Encoding, IndexDefinition, Oid};
 use storage_page::BlockRange;
 use storage_readstream::ResourceOwner;
 
 pub use condition::{Condition, ConditionError};
 pub use from_row::FromRow;
+pub(crate) use part::open_toast;
 pub use query::Query;
 pub use rows::{Row, Rows};
 
-use crate::source::Schema;
+use crate::source::{Schema, all_of};
 use crate::{Cluster, Error, Relation};
 use columns::{Output, TableColumns};
-use index::find_index;
+use index::{by_table, find_index};
 use part::{Part, require_heap};
 use query::Access;
 
@@ -75,7 +76,12 @@ impl<'db> Relation<'db> {
             .chain([self])
             .map(|table| table.entry.oid)
             .collect();
-        let columns: HashMap<Oid, Vec<Column>> = schema.columns(&oids).map_err(in_catalogs)?;
+        let columns: HashMap<Oid, Vec<Column>> = schema
+            .columns(&oids)
+            .and_then(all_of)
+            .map_err(in_catalogs)?;
+        let indexes: HashMap<Oid, (Relation<'db>, IndexDefinition)> =
+            by_table(&indexes, &schema).map_err(in_catalogs)?;
         let columns_of = |table: Relation<'db>| TableColumns {
             table,
             columns: &columns[&table.entry.oid],
@@ -86,9 +92,15 @@ impl<'db> Relation<'db> {
             .conditions
             .iter()
             .try_for_each(|condition| columns_of(*self).key(condition).map(drop))?;
-        let parts = heaps
-            .into_iter()
-            .map(|heap| Part::new(heap, columns_of(heap), &indexes, &schema, query, &outputs));
+        let parts = heaps.into_iter().map(|heap| {
+            Part::new(
+                heap,
+                columns_of(heap),
+                indexes.get(&heap.entry.oid),
+                query,
+                &outputs,
+            )
+        });
         Ok(Scan {
             table: *self,
             parts: parts.collect::<Result<_, _>>()?,
@@ -104,10 +116,7 @@ impl<'db> Relation<'db> {
 
     /// The relations that hold its contents: its partitions, or else itself.
     fn leaves(&self, schema: &Schema<'_>) -> Result<Vec<Relation<'db>>, Error> {
-        if !matches!(
-            self.kind(),
-            RelationKind::PartitionedTable | RelationKind::PartitionedIndex
-        ) {
+        if !self.kind().is_partitioned() {
             return Ok(vec![*self]);
         }
         let oids: Vec<Oid> = (schema.leaf_partitions(self.entry.oid))

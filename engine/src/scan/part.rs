@@ -6,14 +6,13 @@ use access_common::value::{Length, Type};
 use access_common::{KeyColumn, RelationFile, ScanKey};
 use access_heap::{Cursor, Direction, Selection, Table, Toast};
 use access_nbtree::{Btree, Order};
-use pgdata::{AccessMethod, RelationKind};
+use pgdata::{AccessMethod, IndexDefinition, RelationKind};
 use storage_page::BlockRange;
 use storage_readstream::ResourceOwner;
 
 use super::columns::{Output, TableColumns};
 use super::index::{IndexPlan, Matches};
 use super::query::Access;
-use crate::source::Schema;
 use crate::{Error, Query, Relation};
 
 #[derive(Debug)]
@@ -40,12 +39,11 @@ pub(super) struct Part<'db> {
 }
 
 impl<'db> Part<'db> {
-    /// Plans the work on `relation`. If the query names an index, one of `indexes` is on it.
+    /// Plans the work on `relation`. If the query names an index, `index` is its part on this table.
     pub fn new(
         relation: Relation<'db>,
         columns: TableColumns<'_>,
-        indexes: &[Relation<'db>],
-        schema: &Schema<'_>,
+        index: Option<&(Relation<'db>, IndexDefinition)>,
         query: &Query,
         outputs: &[Output],
     ) -> Result<Self, Error> {
@@ -62,14 +60,11 @@ impl<'db> Part<'db> {
             Access::Sequential => Plan::Sequential,
             Access::Sample { blocks, seed } => Plan::Sample { blocks, seed },
             Access::Index { through_bitmap, .. } => {
-                let index: Option<&Relation<'db>> = indexes
-                    .iter()
-                    .find(|index| index.entry.indexed_table == Some(relation.entry.oid));
-                let index: Relation<'db> = *index.ok_or_else(|| {
+                let (index, definition) = index.ok_or_else(|| {
                     relation.refusal("it has no partition of that index".to_owned())
                 })?;
                 let plan: Box<IndexPlan<'db>> =
-                    Box::new(IndexPlan::new(index, columns, schema, &keys)?);
+                    Box::new(IndexPlan::new(*index, columns, definition, &keys)?);
                 Plan::Index {
                     plan,
                     through_bitmap,
@@ -210,7 +205,7 @@ pub(super) fn require_heap(relation: Relation<'_>) -> Result<(), Error> {
     Ok(())
 }
 
-fn open_toast(toast: Relation<'_>) -> Result<Toast, Error> {
+pub(crate) fn open_toast(toast: Relation<'_>) -> Result<Toast, Error> {
     let index: Option<Relation<'_>> = toast.indexes().find(|index| index.entry.is_valid);
     let index: Relation<'_> =
         index.ok_or_else(|| toast.refusal("it has no valid index".to_owned()))?;

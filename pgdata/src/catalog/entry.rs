@@ -55,6 +55,11 @@ impl RelationKind {
         self.holds_rows() || matches!(self, Self::Index | Self::Sequence)
     }
 
+    /// Whether relations of this kind stand for their partitions.
+    pub fn is_partitioned(self) -> bool {
+        matches!(self, Self::PartitionedTable | Self::PartitionedIndex)
+    }
+
     /// Whether relations of this kind keep rows through a table access method.
     pub fn holds_rows(self) -> bool {
         matches!(

@@ -26,7 +26,7 @@ use storage_readstream::{BufferPool, FileError, Fork, PoolFile};
 pub use databases::DatabaseEntry;
 pub(crate) use databases::PG_DATABASE;
 pub use entry::{AccessMethod, Persistence, RelationEntry, RelationKind};
-pub(crate) use relations::{PG_INDEX, missing};
+pub(crate) use relations::{PG_CLASS, PG_INDEX, missing};
 pub(crate) use rows::{CatalogId, CatalogReader, FixedRow};
 
 use crate::{DataDirectory, Error};
@@ -57,6 +57,8 @@ pub struct Catalog {
     pub(crate) database: DatabaseEntry,
     relations: Vec<RelationEntry>,
     positions: HashMap<Oid, usize>,
+    /// The positions of each table's indexes.
+    indexes: HashMap<Oid, Vec<usize>>,
 }
 
 impl Catalog {
@@ -68,6 +70,12 @@ impl Catalog {
     /// The relation with this OID.
     pub fn relation(&self, oid: Oid) -> Option<&RelationEntry> {
         Some(&self.relations[*self.positions.get(&oid)?])
+    }
+
+    /// A table's indexes, ordered by name.
+    pub fn indexes_of(&self, table: Oid) -> impl Iterator<Item = &RelationEntry> {
+        let positions = self.indexes.get(&table).into_iter().flatten();
+        positions.map(|&position: &usize| &self.relations[position])
     }
 
     /// Where a relation's files start, or an error if its tablespace is not there. `None` for

@@ -13,7 +13,7 @@ use super::{AccessMethod, Catalog, DatabaseEntry, Oid, Persistence, RelationEntr
 use crate::directory::GLOBAL_TABLESPACE;
 use crate::{DataDirectory, Error, Version};
 
-const PG_CLASS: CatalogId = CatalogId(Oid(1259), "pg_class");
+pub(crate) const PG_CLASS: CatalogId = CatalogId(Oid(1259), "pg_class");
 const PG_AM: CatalogId = CatalogId(Oid(2601), "pg_am");
 pub(crate) const PG_INDEX: CatalogId = CatalogId(Oid(2610), "pg_index");
 const PG_NAMESPACE: CatalogId = CatalogId(Oid(2615), "pg_namespace");
@@ -124,7 +124,14 @@ impl DataDirectory {
         let mut relations: Vec<RelationEntry> = classes.into_values().map(complete).collect();
         relations
             .sort_by(|left, right| (&left.schema, &left.name).cmp(&(&right.schema, &right.name)));
+        let mut indexes: HashMap<Oid, Vec<usize>> = HashMap::new();
+        for (position, entry) in relations.iter().enumerate() {
+            if let Some(table) = entry.indexed_table {
+                indexes.entry(table).or_default().push(position);
+            }
+        }
         Ok(Catalog {
+            indexes,
             directory: self.clone(),
             pool: pool.clone(),
             options: options.clone(),

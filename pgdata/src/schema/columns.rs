@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use access_common::value::{Layout, Type};
+use access_common::value::{Layout, Length, Storage, Type};
 use access_heap::Attribute;
 use hashbrown::HashMap;
 
-use super::{BAD_LAYOUT, Cell, Collation, ColumnType, PG_ATTRIBUTE, Schema};
+use super::{BAD_LAYOUT, Cell, Collation, ColumnType, Described, PG_ATTRIBUTE, Schema};
 use crate::catalog::missing;
 use crate::{Error, Oid};
 
@@ -31,6 +31,8 @@ pub struct Column {
     pub column_type: Option<ColumnType>,
     /// How it is stored.
     pub attribute: Attribute,
+    /// How its long values are shortened.
+    pub storage: Storage,
     /// How its text compares.
     pub collation: Collation,
     /// Whether it is generated.
@@ -42,6 +44,10 @@ impl Column {
     pub fn new(name: String, value_type: Type) -> Self {
         Self {
             name,
+            storage: match value_type.layout().length {
+                Length::Varlena => Storage::Extended,
+                _ => Storage::Plain,
+            },
             attribute: Attribute {
                 layout: value_type.layout(),
                 missing: None,
@@ -64,13 +70,14 @@ struct Unresolved {
     collation: Oid,
 }
 
-const NAMES: [&str; 11] = [
+const NAMES: [&str; 12] = [
     "attrelid",
     "attnum",
     "attname",
     "atttypid",
     "attlen",
     "attalign",
+    "attstorage",
     "attcollation",
     "attisdropped",
     "attgenerated",
@@ -80,7 +87,7 @@ const NAMES: [&str; 11] = [
 
 impl Schema<'_> {
     /// The columns of each of `relations`, in order, dropped ones included.
-    pub fn columns(&self, relations: &[Oid]) -> Result<HashMap<Oid, Vec<Column>>, Error> {
+    pub fn columns(&self, relations: &[Oid]) -> Result<Described<Vec<Column>>, Error> {
         let mut found: HashMap<Oid, BTreeMap<i16, Unresolved>> = relations
             .iter()
             .map(|&oid| (oid, BTreeMap::new()))
@@ -96,7 +103,7 @@ impl Schema<'_> {
                 Ok(())
             })?;
 
-        let resolve = |(oid, columns): (Oid, BTreeMap<i16, Unresolved>)| {
+        let resolve = |oid: Oid, columns: BTreeMap<i16, Unresolved>| {
             let expected: Option<u16> = self
                 .rows
                 .catalog
@@ -107,21 +114,22 @@ impl Schema<'_> {
             {
                 return Err(missing("some column of relation", oid));
             }
-            let columns: Result<Vec<Column>, Error> = columns
-                .into_values()
+            (columns.into_values())
                 .map(|column| self.resolve_column(column))
-                .collect();
-            Ok((oid, columns?))
+                .collect()
         };
-        found.into_iter().map(resolve).collect()
+        Ok((found.into_iter())
+            .map(|(oid, columns)| (oid, resolve(oid, columns)))
+            .collect())
     }
 
-    fn parse_column(&self, cells: [Cell<'_>; 9]) -> Result<Unresolved, storage_page::PageFault> {
+    fn parse_column(&self, cells: [Cell<'_>; 10]) -> Result<Unresolved, storage_page::PageFault> {
         let [
             name,
             type_oid,
             length,
             alignment,
+            storage,
             collation,
             is_dropped,
             generated,
@@ -144,6 +152,12 @@ impl Schema<'_> {
             attribute: Attribute {
                 layout,
                 missing: missing.map(<[u8]>::to_vec),
+            },
+            storage: match storage.byte()? {
+                b'm' => Storage::Main,
+                b'e' => Storage::External,
+                b'x' => Storage::Extended,
+                _ => Storage::Plain,
             },
             collation: Collation::Bytewise,
             generation: match generated.byte()? {

@@ -1,10 +1,12 @@
 //! What an index is on, and whether its operator classes are ones whose behaviour we know.
 
-use access_common::value::Type;
-use access_common::{Comparison, Constant, KeyColumn, Test};
+use access_common::value::{Layout, Type};
+use access_common::{KeyColumn, Test};
 use hashbrown::HashMap;
 
-use super::{Collation, Column, Schema};
+use storage_page::PageFault;
+
+use super::{Cell, Collation, Column, Described, Schema};
 use crate::catalog::{CatalogId, PG_INDEX, missing};
 use crate::{AccessMethod, Error, Oid, RelationEntry};
 
@@ -41,12 +43,14 @@ pub struct IndexDefinition {
     pub keys: Vec<IndexKey>,
     /// Whether it holds only the rows that pass a `WHERE`.
     pub is_partial: bool,
+    /// Whether no two live rows may have the same key.
+    pub is_unique: bool,
 }
 
 impl IndexDefinition {
     /// An index of all rows, on pairs of a table's column and the type of its keys, under the default
     /// operator classes. It is for a catalog that is kept elsewhere.
-    pub fn new(keys: impl IntoIterator<Item = (usize, Type)>) -> Self {
+    pub fn new(keys: impl IntoIterator<Item = (usize, Type)>, is_unique: bool) -> Self {
         let describe = |(table_column, key_type): (usize, Type)| IndexKey {
             table_column: Some(table_column),
             column: KeyColumn::ascending(&key_type),
@@ -57,6 +61,7 @@ impl IndexDefinition {
         Self {
             keys: keys.into_iter().map(describe).collect(),
             is_partial: false,
+            is_unique,
         }
     }
 }
@@ -101,114 +106,128 @@ struct KeyRow {
     options: i16,
 }
 
+/// One row of `pg_index`.
+struct IndexRow {
+    keys: Vec<KeyRow>,
+    is_unique: bool,
+    is_partial: bool,
+}
+
+impl IndexRow {
+    fn parse(cells: [Cell<'_>; 5]) -> Result<Self, PageFault> {
+        let [columns, collations, classes, options, is_unique] = cells;
+        let (short, long): (Layout, Layout) = (Type::Int2.layout(), Type::Oid.layout());
+        // Only `indkey` goes on to the columns of `INCLUDE`.
+        let what = (columns.elements(short)?.into_iter()).zip(collations.elements(long)?);
+        let how = (classes.elements(long)?.into_iter()).zip(options.elements(short)?);
+        let mut keys: Vec<KeyRow> = Vec::new();
+        for ((column, collation), (class, options)) in what.zip(how) {
+            keys.push(KeyRow {
+                table_column: column.i16()?,
+                collation: collation.oid()?,
+                operator_class: class.oid()?,
+                options: options.i16()?,
+            });
+        }
+        Ok(Self {
+            keys,
+            is_unique: is_unique.bool()?,
+            is_partial: false,
+        })
+    }
+}
+
 impl Schema<'_> {
-    /// The definition of `index`, whose table has `table_columns`.
-    pub fn index(
-        &self,
-        index: &RelationEntry,
-        table_columns: &[Column],
-    ) -> Result<IndexDefinition, Error> {
+    /// The definitions of `indexes`, at the cost of one pass over the catalogs.
+    pub fn indexes(&self, indexes: &[&RelationEntry]) -> Result<Described<IndexDefinition>, Error> {
         let classes: HashMap<Oid, OperatorClass> = self.operator_classes()?;
-        let stored: Vec<Column> = self
-            .columns(&[index.oid])?
-            .into_values()
-            .flatten()
-            .collect();
-        let describe = |(row, stored): (KeyRow, &Column)| {
-            let class: &OperatorClass = classes
-                .get(&row.operator_class)
-                .ok_or_else(|| missing("operator class", row.operator_class))?;
-            let table_column: Option<usize> = usize::try_from(row.table_column)
-                .ok()
-                .and_then(|number| number.checked_sub(1));
-            let column_type: Option<&Type> = table_column.and_then(|column| {
-                table_columns
-                    .get(column)?
-                    .column_type
-                    .as_ref()?
-                    .decoded_as
-                    .as_ref()
-            });
-            let is_understood: bool = column_type.is_some_and(|column_type| {
-                class.is_standard_for(column_type, index.access_method.as_ref())
-            });
-            let collation: Collation = self.collation(row.collation)?;
-            let is_bytewise: bool =
-                collation == Collation::Bytewise || class.name.ends_with("_pattern_ops");
-            Ok(IndexKey {
-                table_column,
-                column: KeyColumn {
-                    layout: stored.attribute.layout,
-                    is_ordered: is_understood
-                        && is_bytewise
-                        && column_type.is_some_and(Type::has_order),
-                    descending: row.options & DESCENDING != 0,
-                    nulls_first: row.options & NULLS_FIRST != 0,
-                },
-                collation,
-                operator_class: class.name.clone(),
-                is_understood,
+        let mut rows: HashMap<Oid, IndexRow> = self.index_rows()?;
+        let with_table =
+            |index: &&RelationEntry| index.indexed_table.into_iter().chain([index.oid]);
+        let columns: Described<Vec<Column>> =
+            self.columns(&indexes.iter().flat_map(with_table).collect::<Vec<Oid>>())?;
+        let columns_of = |oid: Oid| match columns.get(&oid) {
+            Some(Ok(columns)) => Ok(columns.as_slice()),
+            _ => Err(missing("some column of relation", oid)),
+        };
+        let mut describe = |index: &RelationEntry| {
+            let row: Option<IndexRow> = rows.remove(&index.oid).filter(|row| !row.keys.is_empty());
+            let (row, table): (IndexRow, Oid) = (row.zip(index.indexed_table))
+                .ok_or_else(|| missing("the keys of index", index.oid))?;
+            let table_columns: &[Column] = columns_of(table)?;
+            let describe_key = |(key, stored): (&KeyRow, &Column)| {
+                let class: &OperatorClass = (classes.get(&key.operator_class))
+                    .ok_or_else(|| missing("operator class", key.operator_class))?;
+                self.describe_key(index, (key, class), stored, table_columns)
+            };
+            let keys = row.keys.iter().zip(columns_of(index.oid)?);
+            Ok(IndexDefinition {
+                keys: keys.map(describe_key).collect::<Result<_, Error>>()?,
+                is_partial: row.is_partial,
+                is_unique: row.is_unique,
             })
         };
-        let keys: Result<Vec<IndexKey>, Error> = self
-            .key_rows(index.oid)?
-            .into_iter()
-            .zip(&stored)
-            .map(describe)
-            .collect();
+        Ok((indexes.iter())
+            .map(|index: &&RelationEntry| (index.oid, describe(index)))
+            .collect())
+    }
 
-        let mut is_partial: bool = false;
-        self.rows.read(
-            PG_INDEX,
-            [],
-            &[is_index(index.oid), ("indpred", Test::IsNotNull)],
-            |[]| {
-                is_partial = true;
-                Ok(())
+    fn describe_key(
+        &self,
+        index: &RelationEntry,
+        (row, class): (&KeyRow, &OperatorClass),
+        stored: &Column,
+        table_columns: &[Column],
+    ) -> Result<IndexKey, Error> {
+        let table_column: Option<usize> = usize::try_from(row.table_column)
+            .ok()
+            .and_then(|number| number.checked_sub(1));
+        let column_type: Option<&Type> = (table_column
+            .and_then(|column| table_columns.get(column)))
+        .and_then(|column: &Column| column.column_type.as_ref()?.decoded_as.as_ref());
+        let is_understood: bool = column_type.is_some_and(|column_type| {
+            class.is_standard_for(column_type, index.access_method.as_ref())
+        });
+        let collation: Collation = self.collation(row.collation)?;
+        let is_bytewise: bool =
+            collation == Collation::Bytewise || class.name.ends_with("_pattern_ops");
+        Ok(IndexKey {
+            table_column,
+            column: KeyColumn {
+                layout: stored.attribute.layout,
+                is_ordered: is_understood
+                    && is_bytewise
+                    && column_type.is_some_and(Type::has_order),
+                descending: row.options & DESCENDING != 0,
+                nulls_first: row.options & NULLS_FIRST != 0,
             },
-        )?;
-        Ok(IndexDefinition {
-            keys: keys?,
-            is_partial,
+            collation,
+            operator_class: class.name.clone(),
+            is_understood,
         })
     }
 
-    fn key_rows(&self, index: Oid) -> Result<Vec<KeyRow>, Error> {
-        let mut keys: Vec<KeyRow> = Vec::new();
-        let names: [&str; 4] = ["indkey", "indcollation", "indclass", "indoption"];
-        self.rows.read(
-            PG_INDEX,
-            names,
-            &[is_index(index)],
-            |[columns, collations, classes, options]| {
-                let (short, long) = (Type::Int2.layout(), Type::Oid.layout());
-                // Only `indkey` goes on to the columns of `INCLUDE`.
-                let rows = (columns
-                    .elements(short)?
-                    .into_iter()
-                    .zip(collations.elements(long)?))
-                .zip(
-                    classes
-                        .elements(long)?
-                        .into_iter()
-                        .zip(options.elements(short)?),
-                );
-                keys.clear();
-                for ((column, collation), (class, options)) in rows {
-                    keys.push(KeyRow {
-                        table_column: column.i16()?,
-                        collation: collation.oid()?,
-                        operator_class: class.oid()?,
-                        options: options.i16()?,
-                    });
-                }
-                Ok(())
-            },
-        )?;
-        if keys.is_empty() {
-            return Err(missing("the keys of index", index));
-        }
-        Ok(keys)
+    fn index_rows(&self) -> Result<HashMap<Oid, IndexRow>, Error> {
+        let mut rows: HashMap<Oid, IndexRow> = HashMap::new();
+        let names: [&str; 6] = [
+            "indexrelid",
+            "indkey",
+            "indcollation",
+            "indclass",
+            "indoption",
+            "indisunique",
+        ];
+        self.rows.read(PG_INDEX, names, &[], |[index, rest @ ..]| {
+            rows.insert(index.oid()?, IndexRow::parse(rest)?);
+            Ok(())
+        })?;
+        // A predicate may be out of line, so it is tested rather than read.
+        let has_predicate: [(&str, Test); 1] = [("indpred", Test::IsNotNull)];
+        (self.rows).read(PG_INDEX, ["indexrelid"], &has_predicate, |[index]| {
+            (rows.entry(index.oid()?)).and_modify(|row: &mut IndexRow| row.is_partial = true);
+            Ok(())
+        })?;
+        Ok(rows)
     }
 
     fn operator_classes(&self) -> Result<HashMap<Oid, OperatorClass>, Error> {
@@ -229,12 +248,4 @@ impl Schema<'_> {
         )?;
         Ok(classes)
     }
-}
-
-fn is_index(oid: Oid) -> (&'static str, Test) {
-    let constant: Constant = Constant {
-        value_type: Type::Oid,
-        datum: oid.0.to_le_bytes().into(),
-    };
-    ("indexrelid", Test::Compare(Comparison::Equal, constant))
 }

@@ -7,6 +7,7 @@
 mod collations;
 mod columns;
 mod indexes;
+mod options;
 mod types;
 
 use access_common::value::{Layout, MalformedValue, array_elements};
@@ -19,10 +20,11 @@ use storage_readstream::ResourceOwner;
 pub use collations::Collation;
 pub use columns::{Column, Generation};
 pub use indexes::{IndexDefinition, IndexKey};
+pub use options::StorageOptions;
 pub use types::ColumnType;
 
 use crate::catalog::{CatalogId, FixedRow, missing};
-use crate::{Catalog, Error, Oid, RelationKind, Version};
+use crate::{Catalog, Error, Oid, RelationEntry, Version};
 use types::Types;
 
 const PG_ATTRIBUTE: CatalogId = CatalogId(Oid(1249), "pg_attribute");
@@ -30,6 +32,9 @@ const PG_INHERITS: CatalogId = CatalogId(Oid(2611), "pg_inherits");
 
 const BAD_LAYOUT: PageFault =
     PageFault::Content("a catalog row has an impossible length or alignment");
+
+/// An answer for each relation asked about. One that the catalogs get wrong does not spoil the others.
+pub type Described<T> = HashMap<Oid, Result<T, Error>>;
 
 /// The types and collations of a database, and the means to describe its tables.
 #[derive(Debug)]
@@ -52,25 +57,32 @@ impl Catalog {
 }
 
 impl Schema<'_> {
-    /// The partitions, at any depth, that hold a partitioned table's or index's contents. Those of one
-    /// parent come in the order of their OIDs. One that is being detached no longer counts.
-    pub fn leaf_partitions(&self, root: Oid) -> Result<Vec<Oid>, Error> {
-        let mut children: HashMap<Oid, Vec<Oid>> = HashMap::new();
+    /// Pairs of a partitioned table or index and one of its partitions. One that is being detached no
+    /// longer counts.
+    pub fn partitions(&self) -> Result<Vec<(Oid, Oid)>, Error> {
+        let mut pairs: Vec<(Oid, Oid)> = Vec::new();
         self.rows.read(
             PG_INHERITS,
             ["inhparent", "inhrelid", "inhdetachpending"],
             &[],
             |[parent, child, is_detaching]| {
-                if !is_detaching.bool()? {
-                    children
-                        .entry(parent.oid()?)
-                        .or_default()
-                        .push(child.oid()?);
+                let entry: Option<&RelationEntry> = self.rows.catalog.relation(parent.oid()?);
+                if !is_detaching.bool()? && entry.is_some_and(|entry| entry.kind.is_partitioned()) {
+                    pairs.push((parent.oid()?, child.oid()?));
                 }
                 Ok(())
             },
         )?;
+        Ok(pairs)
+    }
 
+    /// The partitions, at any depth, that hold a partitioned table's or index's contents. Those of one
+    /// parent come in the order of their OIDs.
+    pub fn leaf_partitions(&self, root: Oid) -> Result<Vec<Oid>, Error> {
+        let mut children: HashMap<Oid, Vec<Oid>> = HashMap::new();
+        for (parent, child) in self.partitions()? {
+            children.entry(parent).or_default().push(child);
+        }
         let mut leaves: Vec<Oid> = Vec::new();
         let mut to_visit: Vec<Oid> = vec![root];
         while let Some(oid) = to_visit.pop() {
@@ -79,10 +91,7 @@ impl Schema<'_> {
                 .catalog
                 .relation(oid)
                 .ok_or_else(|| missing("partition", oid))?;
-            if !matches!(
-                entry.kind,
-                RelationKind::PartitionedTable | RelationKind::PartitionedIndex
-            ) {
+            if !entry.kind.is_partitioned() {
                 leaves.push(oid);
             }
             // Removing them means that not even a cycle could be followed twice.

@@ -4,7 +4,7 @@
 //! commit has aborted. In every other directory the missing record may yet be in WAL, so a
 //! transaction without one counts as running.
 
-mod prepared;
+pub(crate) mod prepared;
 mod status_files;
 
 use std::io;
@@ -53,7 +53,9 @@ impl Transactions {
             consistent,
             // Where everything unfinished counts as running, the prepared need no list.
             prepared: match consistent {
-                true => prepared::read_all(root, version)?,
+                true => (prepared::read_all(root, version)?.into_iter())
+                    .flat_map(|prepared| prepared.ids)
+                    .collect(),
                 false => HashSet::new(),
             },
             outcomes: StatusFiles::new(root.join("pg_xact")),

@@ -1,0 +1,166 @@
+//! A database below its rows, for `inspect`: relations' files, and all that the catalogs say of them.
+//!
+//! It is public only so that `inspect` can reach it, and may change with any release.
+
+use access_common::RelationFile;
+use access_heap::{Heap, Toast};
+use hashbrown::HashMap;
+use pgdata::{Column, Described, IndexDefinition, Oid, RelationEntry, StorageOptions};
+use storage_readstream::Fork;
+
+use crate::source::{Schema, Source};
+use crate::{Database, Error, Options, ReadTransaction, Relation};
+
+/// The way to a relation's pages.
+pub trait PhysicalRelation<'db> {
+    /// Its row in the catalog.
+    fn entry(&self) -> &'db RelationEntry;
+    /// Opens its main fork.
+    fn main_fork(&self) -> Result<RelationFile, Error>;
+    /// Opens one of its maps, if it has that.
+    fn map_fork(&self, fork: Fork) -> Result<Option<RelationFile>, Error>;
+    /// Its main fork as a heap.
+    fn as_heap(&self, main: RelationFile) -> Heap;
+    /// Opens it as a TOAST table, with its index.
+    fn as_toast(&self) -> Result<Toast, Error>;
+    /// Names it in an error, and judges whether that is damage.
+    fn blame(&self, cause: access_common::Error) -> Error;
+    /// An error that says why it is left out.
+    fn refuse(&self, reason: String) -> Error;
+}
+
+impl<'db> PhysicalRelation<'db> for Relation<'db> {
+    fn entry(&self) -> &'db RelationEntry {
+        self.entry
+    }
+
+    fn main_fork(&self) -> Result<RelationFile, Error> {
+        self.open_main()
+    }
+
+    fn map_fork(&self, fork: Fork) -> Result<Option<RelationFile>, Error> {
+        self.open_map(fork)
+    }
+
+    fn as_heap(&self, main: RelationFile) -> Heap {
+        self.heap(main)
+    }
+
+    fn as_toast(&self) -> Result<Toast, Error> {
+        crate::scan::open_toast(*self)
+    }
+
+    fn blame(&self, cause: access_common::Error) -> Error {
+        self.failure(cause)
+    }
+
+    fn refuse(&self, reason: String) -> Error {
+        self.refusal(reason)
+    }
+}
+
+/// What work on a whole database needs to know of it.
+pub trait PhysicalDatabase {
+    /// The database that it is a snapshot of.
+    fn database(&self) -> &Database;
+    /// The options that the database was opened with.
+    fn options(&self) -> &Options;
+    /// Whether it is a PostgreSQL database, and not one of Millrace's own.
+    fn is_postgres(&self) -> bool;
+    /// The relation with this OID.
+    fn by_oid(&self, oid: Oid) -> Option<Relation<'_>>;
+    /// The names of the cluster's prepared transactions.
+    fn prepared_transactions(&self) -> Result<Vec<String>, Error>;
+    /// Describes every relation, in a fixed number of passes over the catalogs.
+    fn definitions(&self) -> Result<Definitions, Error>;
+}
+
+impl PhysicalDatabase for ReadTransaction<'_> {
+    fn database(&self) -> &Database {
+        self.database
+    }
+
+    fn options(&self) -> &Options {
+        self.database.options()
+    }
+
+    fn is_postgres(&self) -> bool {
+        matches!(self.source, Source::Postgres(..))
+    }
+
+    fn by_oid(&self, oid: Oid) -> Option<Relation<'_>> {
+        Some(Relation::new(self, self.source.entry(oid)?))
+    }
+
+    fn prepared_transactions(&self) -> Result<Vec<String>, Error> {
+        match self.source {
+            Source::Postgres(directory, _) => (directory.prepared_transactions())
+                .map_err(|cause| self.cluster().directory_error(cause)),
+            Source::Millrace(_) => Ok(Vec::new()),
+        }
+    }
+
+    fn definitions(&self) -> Result<Definitions, Error> {
+        Definitions::read(&self.source).map_err(|cause| self.cluster().directory_error(cause))
+    }
+}
+
+/// The columns, keys, parameters and partitions of a database's relations.
+#[derive(Debug)]
+pub struct Definitions {
+    columns: Described<Vec<Column>>,
+    indexes: Described<IndexDefinition>,
+    options: HashMap<Oid, StorageOptions>,
+    parents: HashMap<Oid, Oid>,
+}
+
+impl Definitions {
+    fn read(source: &Source<'_>) -> Result<Self, pgdata::Error> {
+        let schema: Schema<'_> = source.schema()?;
+        let (indexes, heaps): (Vec<&RelationEntry>, Vec<&RelationEntry>) = (source.entries())
+            .filter(|entry: &&RelationEntry| entry.path.is_some())
+            .partition(|entry: &&RelationEntry| entry.indexed_table.is_some());
+        let heaps: Vec<Oid> = heaps.iter().map(|heap| heap.oid).collect();
+        let partitions = schema.partitions()?.into_iter();
+        Ok(Self {
+            indexes: schema.indexes(&indexes)?,
+            columns: schema.columns(&heaps)?,
+            options: schema.storage_options()?,
+            parents: partitions.map(|(parent, child)| (child, parent)).collect(),
+        })
+    }
+
+    /// A heap's columns, dropped ones included.
+    pub fn columns(&self, heap: Relation<'_>) -> Result<&[Column], Error> {
+        look_up(&self.columns, heap).map(Vec::as_slice)
+    }
+
+    /// What an index holds.
+    pub fn index(&self, index: Relation<'_>) -> Result<&IndexDefinition, Error> {
+        look_up(&self.indexes, index)
+    }
+
+    /// A relation's storage parameters.
+    pub fn options(&self, relation: Relation<'_>) -> StorageOptions {
+        (self.options.get(&relation.entry.oid).copied()).unwrap_or_default()
+    }
+
+    /// The partitioned table or index that a relation is a partition of.
+    pub fn parent<'db>(&self, partition: Relation<'db>) -> Option<Relation<'db>> {
+        (partition.transaction).by_oid(*self.parents.get(&partition.entry.oid)?)
+    }
+}
+
+fn look_up<'a, T>(described: &'a Described<T>, relation: Relation<'_>) -> Result<&'a T, Error> {
+    if let Some(Ok(found)) = described.get(&relation.entry.oid) {
+        return Ok(found);
+    }
+    let what: String = match described.get(&relation.entry.oid) {
+        Some(Err(pgdata::Error::MissingEntry { what })) => {
+            format!("{what}, of {}", relation.name())
+        }
+        _ => relation.name(),
+    };
+    let cause: pgdata::Error = pgdata::Error::MissingEntry { what };
+    Err(relation.transaction.cluster().directory_error(cause))
+}
