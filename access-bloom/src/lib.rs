@@ -2,11 +2,13 @@
 //! insertion and vacuum.
 
 mod page;
+mod rebuild;
 mod search;
 mod signature;
 mod statistics;
 mod write;
 
+pub use rebuild::forecast;
 pub use search::BloomIndex;
 pub use statistics::{BloomStatistics, index_statistics};
 pub use write::{BloomShape, BloomWriter, ShapeError};

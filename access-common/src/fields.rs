@@ -47,6 +47,15 @@ impl<'a> Fields<'a> {
     /// The next column as it is stored, or `None` if it is NULL. Fixed-width values are `Plain`.
     #[inline(always)]
     pub fn next_field(&mut self, layout: Layout) -> Result<Option<Varlena<'a>>, PageFault> {
+        Ok(self.next_measured(layout)?.map(|(field, _)| field))
+    }
+
+    /// The same, with the bytes that it takes: its header counts, and the padding before it does not.
+    #[inline(always)]
+    pub fn next_measured(
+        &mut self,
+        layout: Layout,
+    ) -> Result<Option<(Varlena<'a>, usize)>, PageFault> {
         let column: usize = self.column;
         self.column += 1;
         if let Some(bitmap) = self.present
@@ -57,11 +66,12 @@ impl<'a> Fields<'a> {
 
         let alignment_mask: usize = usize::from(layout.alignment) - 1;
         let aligned: usize = (self.offset + alignment_mask) & !alignment_mask;
-        let (field, end): (Varlena<'a>, usize) = match layout.length {
+        let (field, start, end): (Varlena<'a>, usize, usize) = match layout.length {
             Length::Fixed(length) => {
                 let end: usize = aligned + usize::from(length);
                 (
                     Varlena::Plain(self.data.get(aligned..end).ok_or(TRUNCATED)?),
+                    aligned,
                     end,
                 )
             }
@@ -69,16 +79,20 @@ impl<'a> Fields<'a> {
                 let is_padding: bool = self.data.get(self.offset) == Some(&0);
                 let start: usize = if is_padding { aligned } else { self.offset };
                 let (field, length) = Varlena::parse(self.data.get(start..).ok_or(TRUNCATED)?)?;
-                (field, start + length)
+                (field, start, start + length)
             }
             Length::CString => {
                 let rest: &[u8] = self.data.get(aligned..).ok_or(TRUNCATED)?;
                 let length: usize = rest.iter().position(|&byte| byte == 0).ok_or(TRUNCATED)?;
-                (Varlena::Plain(&rest[..length]), aligned + length + 1)
+                (
+                    Varlena::Plain(&rest[..length]),
+                    aligned,
+                    aligned + length + 1,
+                )
             }
         };
         self.offset = end;
-        Ok(Some(field))
+        Ok(Some((field, end - start)))
     }
 
     /// The next column's datum, for tuples that never point into a TOAST table: those of indexes.

@@ -97,9 +97,7 @@ impl RelationFile {
         let new_owner = || ResourceOwner::with_budget(&self.pool, "scan job", budget);
         let work = |owner: &ResourceOwner, range: BlockRange, emit: Emit<'_, T>| {
             work(owner, range.clone(), emit)?;
-            if let Some(progress) = &self.options.progress {
-                (progress.0)(range.block_count());
-            }
+            self.report_progress(range.block_count());
             Ok(())
         };
         let mut ranges = std::iter::from_fn(move || {

@@ -14,7 +14,7 @@ use crate::{Error, Fault, inspect};
 
 /// Is told of blocks as they are dealt with.
 #[derive(Clone)]
-pub struct Progress(pub(crate) Arc<dyn Fn(u32) + Send + Sync>);
+pub struct Progress(Arc<dyn Fn(u32) + Send + Sync>);
 
 impl Progress {
     /// Calls `on_blocks` with the number of blocks done since its last call.
@@ -181,6 +181,13 @@ impl RelationFile {
     ) -> Result<T, Error> {
         let owner: ResourceOwner = ResourceOwner::with_budget(&self.pool, "metapage", 0);
         inspect(&self.pin(&owner, BlockNumber(0))?, look)
+    }
+
+    /// Tells whoever wants to know that this many more blocks are done.
+    pub fn report_progress(&self, blocks: u32) {
+        if let Some(progress) = &self.options.progress {
+            (progress.0)(blocks);
+        }
     }
 
     /// An error that says what is wrong with `block`.

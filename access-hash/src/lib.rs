@@ -8,4 +8,4 @@ mod write;
 
 pub use lookup::{HashIndex, Lookup};
 pub use statistics::{HashStatistics, index_statistics, tuple_statistics};
-pub use write::HashWriter;
+pub use write::{HashWriter, forecast};

@@ -29,7 +29,7 @@ pub(crate) struct Special {
     /// On a primary page this is no link, but the highest bucket when it was made or last split.
     pub hasho_prevblkno: u32,
     pub hasho_nextblkno: u32,
-    hasho_bucket: u32,
+    pub hasho_bucket: u32,
     pub hasho_flag: u16,
     hasho_page_id: u16,
 }

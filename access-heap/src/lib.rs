@@ -12,6 +12,7 @@ mod approximate;
 mod heap;
 mod maps;
 mod page;
+mod rebuild;
 mod row;
 mod scan;
 mod statistics;
@@ -21,6 +22,7 @@ mod write;
 
 pub use approximate::{ApproximateStatistics, Estimate, HeapMaps};
 pub use heap::Heap;
+pub use rebuild::{Causes, HeapForecast, HeapShape, MovedValue, RangeForecast};
 pub use row::{Attribute, Cursor, Projection, Row, Selection, Table, Toast};
 pub use scan::{Direction, Scan};
 pub use tuple::HeapTuple;

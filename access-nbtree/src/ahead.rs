@@ -10,7 +10,9 @@ use std::ops::Range;
 
 use access_common::{Error, Fault, RelationFile, Walk, inspect};
 use storage_page::{BlockNumber, Page};
-use storage_readstream::{BlockReader, BlockSource, Next, Pin, ResourceOwner};
+use storage_readstream::{
+    BlockReader, BlockSource, Next, Pin, ResourceOwner, Strategy, StreamSettings,
+};
 
 use crate::Order;
 use crate::bounds::Bounds;
@@ -93,8 +95,8 @@ impl<'a> LeavesAhead<'a> {
         file: &'a RelationFile,
         owner: &'a ResourceOwner,
         (bounds, order): (Bounds<'a>, Order),
-        parent: BlockNumber,
-        first: BlockNumber,
+        (parent, first): (BlockNumber, BlockNumber),
+        strategy: Strategy,
     ) -> Self {
         let downlinks: Downlinks<'a> = Downlinks {
             walk: Walk::new(file, owner),
@@ -104,7 +106,12 @@ impl<'a> LeavesAhead<'a> {
             leaves: VecDeque::new(),
             next_parent: Some(parent),
         };
-        Self(file.reader(owner, downlinks, |settings| settings))
+        Self(
+            file.reader(owner, downlinks, |mut settings: StreamSettings| {
+                settings.strategy = strategy;
+                settings
+            }),
+        )
     }
 
     /// The next leaf, if it is `expected` and could be read.

@@ -91,6 +91,10 @@ impl Metadata {
         Ok(metadata)
     }
 
+    pub fn is_equal_image(self) -> bool {
+        self.btm_allequalimage != 0
+    }
+
     pub fn root(self) -> Option<BlockNumber> {
         link(self.btm_root)
     }

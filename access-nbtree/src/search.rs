@@ -18,7 +18,7 @@ use access_common::{
     TidSource, Walk, inspect, partition_point,
 };
 use storage_page::{BlockNumber, Page, PageFault, TupleId};
-use storage_readstream::{Pin, ReadMode, ResourceOwner};
+use storage_readstream::{Pin, ReadMode, ResourceOwner, Strategy};
 
 use crate::ahead::LeavesAhead;
 use crate::bounds::Bounds;
@@ -172,7 +172,11 @@ impl<'a> Search<'a> {
         if let Some(parent) = self.parent.take_if(needs_stream) {
             let stretch: (Bounds<'a>, Order) = (self.bounds.clone(), self.order);
             self.ahead = Some(Box::new(LeavesAhead::new(
-                file, self.owner, stretch, parent, leaf,
+                file,
+                self.owner,
+                stretch,
+                (parent, leaf),
+                Strategy::Normal,
             )));
         }
         match self.ahead.as_mut().and_then(|ahead| ahead.take(leaf)) {

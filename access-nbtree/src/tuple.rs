@@ -24,6 +24,13 @@ pub(crate) type StoredRow = [u8; TupleId::SIZE];
 
 const MALFORMED_POSTING: PageFault = PageFault::Content("a posting list is malformed");
 
+/// Whether two leaf tuples, without their posting lists, have the same columns byte for byte.
+#[inline]
+pub(crate) fn has_same_key(left: &[u8], right: &[u8]) -> bool {
+    let has_nulls = |key: &[u8]| IndexTuple::new(key).map(IndexTuple::has_nulls);
+    left.get(HEADER_SIZE..) == right.get(HEADER_SIZE..) && has_nulls(left) == has_nulls(right)
+}
+
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct BtreeTuple<'page>(pub IndexTuple<'page>);
 

@@ -4,7 +4,7 @@
 //! bitmap page is itself the first of the spares that it covers.
 
 use bytemuck::Zeroable;
-use storage_page::{BlockNumber, PAGE_HEADER_SIZE, Page, PageFault};
+use storage_page::{BlockNumber, PAGE_HEADER_SIZE, PAGE_SIZE, Page, PageFault};
 
 use super::entry::{ENTRY_SPACE, PAGE_CAPACITY};
 use crate::metadata::{MAGIC, Metadata, PHASES_MAX, buckets_through, phase_of};
@@ -12,8 +12,8 @@ use crate::page::Special;
 
 const VERSION: u32 = 4;
 
-/// Three quarters of a page, PostgreSQL's default fill factor.
-const ENTRIES_PER_BUCKET: u16 = (storage_page::PAGE_SIZE * 3 / 4 / ENTRY_SPACE) as u16;
+/// How full a bucket's page gets on average, in percent, unless the index says otherwise.
+const FILL: u8 = 75;
 
 /// The most buckets that a build makes, and that splits do.
 const BUILT_BUCKETS_MAX: u64 = 1 << 30;
@@ -38,14 +38,21 @@ pub(super) struct Extension {
 impl Metadata {
     /// That of an empty index with the buckets for `rows`, rounded up to the end of a phase.
     pub(super) fn sized_for(rows: u64, function_oid: u32) -> Self {
-        let wanted: u64 = (rows / u64::from(ENTRIES_PER_BUCKET)).clamp(2, BUILT_BUCKETS_MAX);
+        Self::filled_to(None, rows, function_oid)
+    }
+
+    /// The same with another fillfactor.
+    pub(super) fn filled_to(fillfactor: Option<u8>, rows: u64, function_oid: u32) -> Self {
+        let fill_bytes: usize = PAGE_SIZE * usize::from(fillfactor.unwrap_or(FILL)) / 100;
+        let entries_per_bucket: u16 = (fill_bytes / ENTRY_SPACE).max(10) as u16;
+        let wanted: u64 = (rows / u64::from(entries_per_bucket)).clamp(2, BUILT_BUCKETS_MAX);
         let phase: u32 = phase_of(wanted as u32 - 1);
         let buckets: u32 = buckets_through(phase);
         let high_mask: u32 = (buckets + 1).next_power_of_two() - 1;
         let mut metadata: Self = Self {
             hashm_magic: MAGIC,
             hashm_version: VERSION,
-            hashm_ffactor: ENTRIES_PER_BUCKET,
+            hashm_ffactor: entries_per_bucket,
             hashm_bsize: PAGE_CAPACITY as u16,
             hashm_bmsize: BITMAP_BYTES as u16,
             hashm_bmshift: BITMAP_BITS.ilog2() as u16,

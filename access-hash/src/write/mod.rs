@@ -13,6 +13,7 @@
 mod build;
 mod editor;
 mod entry;
+mod forecast;
 mod growth;
 mod insert;
 mod overflow;
@@ -24,6 +25,8 @@ use access_common::value::Type;
 use access_common::write::{DeadRows, IndexBuilder, IndexValues, IndexWriter, WriteContext};
 use access_common::{Error, RelationFile};
 use storage_page::TupleId;
+
+pub use forecast::forecast;
 
 use build::Builder;
 use editor::Editor;

@@ -12,6 +12,7 @@ use access_common::{ChunkIndex, ScanKey};
 
 pub use cursor::{Cursor, Row};
 pub use projection::Projection;
+pub(crate) use toast::ToastReader;
 
 use crate::Heap;
 

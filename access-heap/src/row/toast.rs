@@ -23,7 +23,7 @@ const BYTES: Layout = Layout {
 };
 
 /// Fetches one value after another, reusing one stream.
-pub(super) struct ToastReader<'a> {
+pub(crate) struct ToastReader<'a> {
     owner: &'a ResourceOwner,
     index: &'a dyn ChunkIndex,
     chunks: TidScan<'a, Vec<TupleId>>,

@@ -83,7 +83,7 @@ impl Tuples {
 }
 
 #[inline]
-fn data_offset(columns: usize, has_nulls: bool) -> usize {
+pub(crate) fn data_offset(columns: usize, has_nulls: bool) -> usize {
     let bitmap: usize = if has_nulls { columns.div_ceil(8) } else { 0 };
     (HEADER_SIZE + bitmap).next_multiple_of(8)
 }

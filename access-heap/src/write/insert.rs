@@ -15,7 +15,7 @@ use crate::page::HeapPage;
 use crate::tuple::HeaderEditor;
 
 /// The longest tuple: alone on a page, with its line pointer.
-pub(super) const TUPLE_BYTES_MAX: usize = PAGE_SIZE - PAGE_HEADER_SIZE - 8;
+pub(crate) const TUPLE_BYTES_MAX: usize = PAGE_SIZE - PAGE_HEADER_SIZE - 8;
 
 /// A new page that is left with less room than this is not worth a change to the free-space map.
 const NOTEWORTHY_BYTES: usize = 512;

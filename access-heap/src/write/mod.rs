@@ -23,10 +23,13 @@ use access_common::{Error, inspect};
 use storage_page::{BlockNumber, PAGE_SIZE, Page, PageHeader, TupleId};
 use storage_readstream::{Draft, Pin, PoolFile};
 
+pub(crate) use form::data_offset;
 pub use form::{COLUMNS_MAX, Tuples};
 pub use insert::Insertion;
+pub(crate) use insert::TUPLE_BYTES_MAX;
 pub use table::{TableWriter, Updated};
 pub use toast::ToastWriter;
+pub(crate) use toast::{CHUNK_BYTES, MOVABLE_BYTES_MIN, ROW_BYTES_TARGET};
 pub use vacuum::HeapVacuum;
 
 use crate::page::HeapPage;

@@ -15,13 +15,13 @@ use super::insert::{Inserter, TUPLE_BYTES_MAX};
 use super::{HeapWriter, Insertion, Tuples};
 
 /// A row up to this length is stored as it is: four fit a page.
-pub(super) const ROW_BYTES_TARGET: usize = 2032;
+pub(crate) const ROW_BYTES_TARGET: usize = 2032;
 
 /// So do four chunks. PostgreSQL insists on exactly this size for all but a value's last.
-const CHUNK_BYTES: usize = 1996;
+pub(crate) const CHUNK_BYTES: usize = 1996;
 
 /// A shorter value would take no less room as a pointer, padding included.
-const MOVABLE_BYTES_MIN: usize = 25;
+pub(crate) const MOVABLE_BYTES_MIN: usize = 25;
 
 /// A TOAST table that can be changed.
 #[derive(Debug)]

@@ -3,11 +3,9 @@
 use access_common::IndexTuple;
 use storage_page::{BlockNumber, ItemNumber, Page, PageFault, TupleId};
 
+use crate::fill::PIVOT_ROW_BYTES;
 use crate::page::Node;
-use crate::tuple::{BtreeTuple, HAS_ROW, HEADER_SIZE, POSTING, StoredRow};
-
-/// What a row adds to a pivot, with its padding.
-pub(super) const PIVOT_ROW_BYTES: usize = 8;
+use crate::tuple::{BtreeTuple, HAS_ROW, HEADER_SIZE, POSTING, StoredRow, has_same_key};
 
 /// The largest pivot of which three fit a page.
 pub(super) const PIVOT_BYTES_MAX: usize = 2712;
@@ -77,8 +75,7 @@ impl Posting {
     /// Whether `key` has the same columns, byte for byte.
     #[inline]
     pub fn has_key(&self, key: &[u8]) -> bool {
-        self.key().get(HEADER_SIZE..) == key.get(HEADER_SIZE..)
-            && view(self.key()).0.has_nulls() == view(key).0.has_nulls()
+        has_same_key(self.key(), key)
     }
 
     #[inline]

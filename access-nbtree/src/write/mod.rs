@@ -32,11 +32,6 @@ use key::{BEFORE_ALL_ROWS, Columns};
 use tree::Tree;
 use vacuum::Survey;
 
-/// How full leaves are left where keys arrive in order, in percent.
-const LEAF_FILL: usize = 90;
-/// The same for the levels above them.
-const INTERNAL_FILL: usize = 70;
-
 /// A B-tree that can be changed. Its columns are ascending, with NULL last and text in bytewise order.
 #[derive(Debug)]
 pub struct BtreeWriter {

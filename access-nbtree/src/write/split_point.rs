@@ -8,9 +8,9 @@ use std::ops::Range;
 
 use storage_page::{PageFault, item_space};
 
-use super::form::{PIVOT_ROW_BYTES, view};
+use super::form::view;
 use super::key::Columns;
-use super::{INTERNAL_FILL, LEAF_FILL};
+use crate::fill::{INTERNAL_FILL, LEAF_FILL, PIVOT_ROW_BYTES};
 use crate::page::{NODE_CAPACITY, Node};
 use crate::tuple::{BtreeTuple, HEADER_SIZE};
 

@@ -45,6 +45,8 @@ pub struct IndexDefinition {
     pub is_partial: bool,
     /// Whether no two live rows may have the same key.
     pub is_unique: bool,
+    /// Whether it enforces an exclusion constraint.
+    pub is_exclusion: bool,
 }
 
 impl IndexDefinition {
@@ -62,6 +64,7 @@ impl IndexDefinition {
             keys: keys.into_iter().map(describe).collect(),
             is_partial: false,
             is_unique,
+            is_exclusion: false,
         }
     }
 }
@@ -110,12 +113,20 @@ struct KeyRow {
 struct IndexRow {
     keys: Vec<KeyRow>,
     is_unique: bool,
+    is_exclusion: bool,
     is_partial: bool,
 }
 
 impl IndexRow {
-    fn parse(cells: [Cell<'_>; 5]) -> Result<Self, PageFault> {
-        let [columns, collations, classes, options, is_unique] = cells;
+    fn parse(cells: [Cell<'_>; 6]) -> Result<Self, PageFault> {
+        let [
+            columns,
+            collations,
+            classes,
+            options,
+            is_unique,
+            is_exclusion,
+        ] = cells;
         let (short, long): (Layout, Layout) = (Type::Int2.layout(), Type::Oid.layout());
         // Only `indkey` goes on to the columns of `INCLUDE`.
         let what = (columns.elements(short)?.into_iter()).zip(collations.elements(long)?);
@@ -132,6 +143,7 @@ impl IndexRow {
         Ok(Self {
             keys,
             is_unique: is_unique.bool()?,
+            is_exclusion: is_exclusion.bool()?,
             is_partial: false,
         })
     }
@@ -165,6 +177,7 @@ impl Schema<'_> {
                 keys: keys.map(describe_key).collect::<Result<_, Error>>()?,
                 is_partial: row.is_partial,
                 is_unique: row.is_unique,
+                is_exclusion: row.is_exclusion,
             })
         };
         Ok((indexes.iter())
@@ -209,13 +222,14 @@ impl Schema<'_> {
 
     fn index_rows(&self) -> Result<HashMap<Oid, IndexRow>, Error> {
         let mut rows: HashMap<Oid, IndexRow> = HashMap::new();
-        let names: [&str; 6] = [
+        let names: [&str; 7] = [
             "indexrelid",
             "indkey",
             "indcollation",
             "indclass",
             "indoption",
             "indisunique",
+            "indisexclusion",
         ];
         self.rows.read(PG_INDEX, names, &[], |[index, rest @ ..]| {
             rows.insert(index.oid()?, IndexRow::parse(rest)?);

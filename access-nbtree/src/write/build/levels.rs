@@ -1,19 +1,18 @@
 //! Filling pages with sorted entries, one open page on each level.
 //!
 //! A page closes when it is full enough. Its last tuple then moves to the next page, which makes room
-//! for the high key, and its downlink goes to the level above. PostgreSQL packs by the same rule, so
-//! the same entries take the same number of pages.
+//! for the high key, and its downlink goes to the level above.
 
 use access_common::Error;
 use access_common::write::NewPages;
-use storage_page::{BlockNumber, PAGE_SIZE, Page, PageFault, item_space};
+use storage_page::{BlockNumber, Page, PageFault};
 
+use crate::fill::{Filling, LEAF_FILL};
 use crate::page::{METAPAGE, Metadata, Node, ROOT, Special};
 use crate::tuple::BtreeTuple;
-use crate::write::form::{PIVOT_ROW_BYTES, Posting, bare_pivot, set_child, view};
+use crate::write::form::{Posting, bare_pivot, set_child, view};
 use crate::write::key::Columns;
 use crate::write::tree::Tree;
-use crate::write::{INTERNAL_FILL, LEAF_FILL};
 
 /// The page that a level is filling. Its first line pointer is kept for the high key.
 struct OpenPage {
@@ -48,14 +47,12 @@ impl OpenPage {
     /// Whether it has to close before a tuple of this length.
     #[inline]
     fn is_full(&self, length: usize) -> bool {
-        let (fill, growth): (usize, usize) = match self.is_leaf() {
-            true => (LEAF_FILL, PIVOT_ROW_BYTES),
-            false => (INTERNAL_FILL, 0),
+        let filling: Filling = Filling {
+            free_bytes: self.page.free_gap(),
+            tuples: self.page.line_pointers().len() - 1,
+            last_list_bytes: self.last_list_bytes,
         };
-        let reserve: usize = PAGE_SIZE * (100 - fill) / 100 + item_space(0);
-        !self.page.has_room_for(length + growth)
-            || (self.page.free_gap() + self.last_list_bytes < reserve
-                && self.page.line_pointers().len() > 2)
+        filling.is_full(length, self.is_leaf().then_some(LEAF_FILL))
     }
 
     #[inline]

@@ -12,10 +12,8 @@ use storage_page::TupleId;
 use super::form::{Posting, view};
 use super::key::Columns;
 use super::tree::Tree;
+use crate::fill::POSTING_BYTES_MAX;
 use levels::Levels;
-
-/// About the tenth of a leaf that is left free, so that long lists do not leave ragged pages.
-const POSTING_BYTES_MAX: usize = 808;
 
 pub(super) struct Builder<'a, Compare> {
     tree: Tree<'a>,

@@ -1,0 +1,145 @@
+//! Forecasting a `VACUUM FULL` by going through its motions: the rows that it would keep are formed
+//! again, in file order, and packed into pages that are only counted.
+//!
+//! Ranges of the heap are surveyed in parallel, each into a list of lengths. Packing them depends on all
+//! that came before, and is done in order on the calling thread.
+
+mod causes;
+mod packing;
+mod reform;
+mod survey;
+
+use access_common::value::Storage;
+use access_common::write::DeadRows;
+use access_common::{Error, SpaceMap};
+use storage_page::{BlockRange, PAGE_SIZE};
+use storage_readstream::ResourceOwner;
+
+pub use causes::Causes;
+
+use crate::{Attribute, Heap, Toast};
+use packing::Packing;
+use survey::{Survey, Surveyor};
+
+/// What decides the size of a rebuilt heap, besides its rows.
+#[derive(Clone, Debug)]
+pub struct HeapShape {
+    /// Every column that it has ever had, with what may be done to its values. A dropped one has `None`.
+    pub columns: Vec<(Attribute, Option<Storage>)>,
+    /// How full its pages are made, in percent, if not full.
+    pub fillfactor: Option<u8>,
+    /// The length to which long rows are cut down, if not the usual.
+    pub toast_target: Option<u16>,
+    /// Its TOAST table, if values there may be tried for compression.
+    pub toast: Option<Toast>,
+}
+
+impl HeapShape {
+    /// The bytes of each page that the fillfactor keeps free.
+    fn reserve_bytes(&self) -> usize {
+        PAGE_SIZE * 100_usize.saturating_sub(self.fillfactor.unwrap_or(100).into()) / 100
+    }
+}
+
+/// A value that a rebuild would put in the TOAST table.
+#[derive(Clone, Copy, Debug)]
+pub struct MovedValue {
+    /// Its ID, if it is there already.
+    pub value_id: Option<u32>,
+    /// The total length of its chunks.
+    bytes: u32,
+}
+
+/// What the indexes' forecasts need to know of one range of the heap.
+#[derive(Debug)]
+pub struct RangeForecast {
+    /// The rows whose index entries would go.
+    pub dead: DeadRows,
+    /// The values that would go to the TOAST table, in order.
+    pub moved: Vec<MovedValue>,
+}
+
+/// A heap now, and after a rebuild.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct HeapForecast {
+    /// The rows that it would keep.
+    pub rows: u64,
+    /// The pages that they would take.
+    pub blocks: u64,
+    /// Those of its TOAST table.
+    pub toast_blocks: u64,
+    /// What its TOAST table holds for live rows' dropped columns.
+    pub dropped_toast_bytes: u64,
+    /// Where its rows lie.
+    pub map: SpaceMap,
+    /// The pages after the last row that would be kept.
+    pub tail_blocks: u32,
+    before_tail: Causes,
+    tail: Causes,
+}
+
+impl HeapForecast {
+    /// What its bytes are spent on. A tail that no vacuum would cut counts as what it holds.
+    pub fn causes(&self, cuts_tail: bool) -> Causes {
+        let mut causes: Causes = self.before_tail;
+        match cuts_tail {
+            true => causes.tail_bytes = u64::from(self.tail_blocks) * PAGE_SIZE as u64,
+            false => causes += self.tail,
+        }
+        causes
+    }
+
+    fn add(&mut self, survey: &Survey) {
+        self.rows += survey.lengths.len() as u64;
+        self.dropped_toast_bytes += survey.dropped_toast_bytes;
+        if !survey.lengths.is_empty() {
+            self.before_tail += std::mem::take(&mut self.tail);
+            self.before_tail += survey.before_tail;
+            self.tail_blocks = 0;
+        }
+        self.tail += survey.tail;
+        self.tail_blocks += survey.tail_blocks;
+        for page in &survey.pages {
+            self.map.add(page.block, page.live_bytes, page.dead_bytes);
+        }
+    }
+}
+
+impl Heap {
+    /// Works out what a rebuild would make of it. A row whose transaction is still running is kept.
+    ///
+    /// `consume` gets each range of [`RANGE_BLOCKS`](access_common::RelationFile::RANGE_BLOCKS), in order.
+    pub fn forecast(
+        &self,
+        shape: &HeapShape,
+        mut consume: impl FnMut(RangeForecast),
+    ) -> Result<HeapForecast, Error> {
+        let blocks: BlockRange = self.main.blocks_from(0);
+        let mut forecast: HeapForecast = HeapForecast {
+            rows: 0,
+            blocks: 0,
+            toast_blocks: 0,
+            dropped_toast_bytes: 0,
+            map: SpaceMap::new(blocks.block_count()),
+            tail_blocks: 0,
+            before_tail: Causes::default(),
+            tail: Causes::default(),
+        };
+        let (mut rows, mut chunks): (Packing, Packing) =
+            (Packing::new(shape.reserve_bytes()), Packing::new(0));
+        let survey =
+            |owner: &ResourceOwner, range: BlockRange| Surveyor::new(self, shape, owner).run(range);
+        self.main.for_each_range(blocks, survey, |survey: Survey| {
+            forecast.add(&survey);
+            (survey.lengths.iter()).for_each(|&length: &u16| rows.add(length.into()));
+            (survey.moved.iter()).for_each(|&value: &MovedValue| chunks.add_chunks(value));
+            consume(RangeForecast {
+                dead: survey.dead,
+                moved: survey.moved,
+            });
+        })?;
+        (forecast.blocks, forecast.toast_blocks) = (rows.blocks, chunks.blocks);
+        Ok(forecast)
+    }
+}

@@ -1,0 +1,209 @@
+//! One pass over a range of a heap: which rows a rebuild keeps, how long they will be, and what the
+//! pages' bytes are spent on now.
+
+use access_common::value::{Layout, Length, Varlena};
+use access_common::write::DeadRows;
+use access_common::{Error, Fault, Fields};
+use storage_page::{
+    BlockNumber, BlockRange, ItemNumber, ItemState, PAGE_HEADER_SIZE, PAGE_SIZE, Page, PageFault,
+    item_space,
+};
+use storage_readstream::ResourceOwner;
+
+use super::reform::Reformer;
+use super::{Causes, HeapShape, MovedValue};
+use crate::page::HeapPage;
+use crate::tuple::HEADER_SIZE;
+use crate::tuple::infomask::{HAS_EXTERNAL, HAS_NULLS};
+use crate::visibility::{Fate, Judge};
+use crate::write::ROW_BYTES_TARGET;
+use crate::{Heap, HeapTuple};
+
+const LINE_POINTER_BYTES: usize = item_space(0);
+
+/// What a range holds.
+#[derive(Default)]
+pub(super) struct Survey {
+    /// Those of the rows that are kept, once they are formed again.
+    pub lengths: Vec<u16>,
+    pub moved: Vec<MovedValue>,
+    pub dead: DeadRows,
+    pub dropped_toast_bytes: u64,
+    pub pages: Vec<PageUse>,
+    /// Of the pages up to the last that has a row to keep, and of the rest.
+    pub before_tail: Causes,
+    pub tail: Causes,
+    pub tail_blocks: u32,
+}
+
+/// One page's bytes, with line pointers.
+#[derive(Clone, Copy, Default)]
+pub(super) struct PageUse {
+    pub block: BlockNumber,
+    pub live_bytes: usize,
+    pub dead_bytes: usize,
+    /// The parts of `live_bytes` that are not padding.
+    header_bytes: usize,
+    value_bytes: usize,
+    dropped_bytes: usize,
+}
+
+pub(super) struct Surveyor<'a> {
+    heap: &'a Heap,
+    shape: &'a HeapShape,
+    owner: &'a ResourceOwner,
+    judge: Judge<'a>,
+    reformer: Reformer<'a>,
+    has_dropped: bool,
+    /// The bytes of a row's values when none is NULL, if that is always the same.
+    fixed_bytes: Option<usize>,
+    dead_items: Vec<ItemNumber>,
+    survey: Survey,
+}
+
+impl<'a> Surveyor<'a> {
+    pub fn new(heap: &'a Heap, shape: &'a HeapShape, owner: &'a ResourceOwner) -> Self {
+        let mut judge: Judge<'a> = heap.judge();
+        judge.trusts_inserts = true;
+        let fixed_length = |layout: Layout| match layout.length {
+            Length::Fixed(length) => Some(usize::from(length)),
+            _ => None,
+        };
+        Self {
+            heap,
+            shape,
+            owner,
+            judge,
+            reformer: Reformer::new(shape, owner),
+            has_dropped: shape.columns.iter().any(|(_, storage)| storage.is_none()),
+            fixed_bytes: (shape.columns.iter())
+                .map(|(attribute, storage)| storage.and(fixed_length(attribute.layout)))
+                .sum(),
+            dead_items: Vec::new(),
+            survey: Survey::default(),
+        }
+    }
+
+    pub fn run(mut self, range: BlockRange) -> Result<Survey, Error> {
+        let (heap, owner): (&Heap, &ResourceOwner) = (self.heap, self.owner);
+        (heap.main).visit_pages(owner, range, |block, page| self.add_page(block, page))?;
+        Ok(self.survey)
+    }
+
+    fn add_page(&mut self, block: BlockNumber, page: &Page) -> Result<(), Fault> {
+        let heap_page: HeapPage<'_> = HeapPage::parse(page)?;
+        let mut used: PageUse = PageUse {
+            block,
+            ..PageUse::default()
+        };
+        for (index, &pointer) in page.line_pointers().iter().enumerate() {
+            let item: ItemNumber = ItemNumber::from_index(index);
+            let mut space: usize = LINE_POINTER_BYTES;
+            let mut is_root: bool = true;
+            match pointer.state() {
+                ItemState::Unused => continue,
+                ItemState::Normal => {
+                    let tuple: HeapTuple<'_> = heap_page.tuple_at(item, pointer)?;
+                    if matches!(self.judge.fate(tuple)?, Fate::Live | Fate::Uncommitted) {
+                        self.add_row(tuple, &mut used)?;
+                        continue;
+                    }
+                    (space, is_root) = (item_space(tuple.length()), !tuple.is_heap_only());
+                }
+                ItemState::Redirect | ItemState::Dead => {}
+            }
+            // An index entry lives on if a later version of its row does.
+            let lives: bool =
+                is_root && heap_page.visible_version(item, &mut self.judge)?.is_some();
+            if lives && pointer.state() == ItemState::Redirect {
+                used.live_bytes += space;
+                used.header_bytes += space;
+            } else {
+                used.dead_bytes += space;
+            }
+            if is_root && !lives {
+                self.dead_items.push(item);
+            }
+        }
+        if !self.dead_items.is_empty() {
+            self.survey.dead.push(block, self.dead_items.drain(..));
+        }
+        Ok(self.count_page(used)?)
+    }
+
+    #[inline(always)]
+    fn add_row(&mut self, tuple: HeapTuple<'_>, used: &mut PageUse) -> Result<(), PageFault> {
+        let has_nulls: bool = tuple.infomask() & HAS_NULLS != 0;
+        let has_all_columns: bool = tuple.column_count() == self.shape.columns.len();
+        let bitmap_bytes: usize = usize::from(has_nulls) * tuple.column_count().div_ceil(8);
+        used.live_bytes += item_space(tuple.length());
+        used.header_bytes += LINE_POINTER_BYTES + HEADER_SIZE + bitmap_bytes;
+        match self.fixed_bytes {
+            Some(bytes) if has_all_columns && !has_nulls => used.value_bytes += bytes,
+            _ => self.measure_values(tuple, used)?,
+        }
+        let stays_the_same: bool = has_all_columns
+            && !self.has_dropped
+            && tuple.infomask() & HAS_EXTERNAL == 0
+            && tuple.length() <= ROW_BYTES_TARGET;
+        let length: usize = match stays_the_same {
+            true => tuple.length(),
+            false => self.reformer.reform(tuple, &mut self.survey.moved)?,
+        };
+        self.survey.lengths.push(length.min(PAGE_SIZE) as u16);
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn measure_values(
+        &mut self,
+        tuple: HeapTuple<'_>,
+        used: &mut PageUse,
+    ) -> Result<(), PageFault> {
+        let mut fields: Fields<'_> = tuple.fields();
+        for (attribute, storage) in self.shape.columns.iter().take(tuple.column_count()) {
+            let Some((value, bytes)) = fields.next_measured(attribute.layout)? else {
+                continue;
+            };
+            if storage.is_some() {
+                used.value_bytes += bytes;
+                continue;
+            }
+            used.dropped_bytes += bytes;
+            if let Varlena::External(pointer) = value {
+                self.survey.dropped_toast_bytes += pointer.stored_length() as u64;
+            }
+        }
+        Ok(())
+    }
+
+    fn count_page(&mut self, used: PageUse) -> Result<(), PageFault> {
+        let too_much: PageFault = PageFault::Content("its tuples hold more than there is room for");
+        let free: usize = (PAGE_SIZE - PAGE_HEADER_SIZE)
+            .checked_sub(used.live_bytes + used.dead_bytes)
+            .ok_or(too_much)?;
+        let padding: usize = (used.live_bytes)
+            .checked_sub(used.header_bytes + used.value_bytes + used.dropped_bytes)
+            .ok_or(too_much)?;
+        let has_rows: bool = used.live_bytes > 0;
+        let reserved: usize = usize::from(has_rows) * free.min(self.shape.reserve_bytes());
+        let survey: &mut Survey = &mut self.survey;
+        survey.tail += Causes {
+            live_bytes: used.value_bytes as u64,
+            header_bytes: (PAGE_HEADER_SIZE + used.header_bytes) as u64,
+            padding_bytes: padding as u64,
+            dropped_bytes: used.dropped_bytes as u64,
+            dead_bytes: used.dead_bytes as u64,
+            reserved_bytes: reserved as u64,
+            free_bytes: (free - reserved) as u64,
+            tail_bytes: 0,
+        };
+        survey.tail_blocks += 1;
+        if has_rows {
+            survey.before_tail += std::mem::take(&mut survey.tail);
+            survey.tail_blocks = 0;
+        }
+        survey.pages.push(used);
+        Ok(())
+    }
+}

@@ -1,0 +1,161 @@
+//! Forecasting a `REINDEX` by going through its motions.
+//!
+//! The index already has its entries in order, so nothing is sorted and no collation is needed. Those of
+//! live rows are merged into posting lists again, and packed into pages that are only counted.
+
+mod chunk_index;
+mod leaves;
+mod levels;
+
+use access_common::value::{Layout, Varlena};
+use access_common::{Error, Fields, IndexTuple, RelationFile, SpaceMap};
+use storage_page::{BlockNumber, PageFault, TupleId, item_space};
+use storage_readstream::ResourceOwner;
+
+pub use chunk_index::ChunkIndexForecast;
+
+use crate::fill::{LEAF_FILL, PIVOT_ROW_BYTES, POSTING_BYTES_MAX};
+use crate::page::{Metadata, Node};
+use crate::tuple::{HEADER_SIZE, StoredRow, has_same_key};
+use levels::Levels;
+
+/// What decides the size of a rebuilt B-tree, besides its entries.
+#[derive(Clone, Debug)]
+pub struct BtreeShape {
+    /// Its key columns, without those of `INCLUDE`.
+    pub keys: Vec<Layout>,
+    /// How full its leaves are made, in percent, if not as usual.
+    pub fillfactor: Option<u8>,
+    /// False if it is unique, or has `deduplicate_items` off.
+    pub may_deduplicate: bool,
+    /// Whether its links hold. If they may be from different moments, the leaves are taken in file order,
+    /// which splits a few posting lists.
+    pub has_sound_links: bool,
+}
+
+/// The pages that `index` would have if it were built again from the rows that `is_live`. That is asked
+/// about each entry once. The entries' bytes are added to `map`.
+pub fn forecast(
+    index: &RelationFile,
+    shape: &BtreeShape,
+    mut is_live: impl FnMut(TupleId) -> bool,
+    map: &mut SpaceMap,
+) -> Result<u64, Error> {
+    let metadata: Metadata = Metadata::read(index)?;
+    let fill: usize = shape.fillfactor.map_or(LEAF_FILL, usize::from).min(100);
+    let mut build: Build<'_> = Build {
+        keys: &shape.keys,
+        deduplicates: shape.may_deduplicate && metadata.is_equal_image(),
+        levels: Levels::new(fill),
+        pending_rows: 0,
+    };
+    let mut carried: [Vec<u8>; 3] = Default::default();
+    let add_leaf = |block: BlockNumber, leaf: Node<'_>| {
+        let mut recent: Recent<'_> = carried.each_ref().map(Vec::as_slice);
+        let (mut live_bytes, mut dead_bytes): (usize, usize) = (0, 0);
+        for entry in leaf.entries() {
+            let tuple = leaf.tuple(entry)?;
+            let (key, rows): (&[u8], &[StoredRow]) = tuple.key_and_rows()?;
+            let live: usize = (rows.iter())
+                .filter(|&&row: &&StoredRow| is_live(TupleId::from_bytes(row)))
+                .count();
+            let space: usize = item_space(tuple.bytes().len());
+            let dead: usize = if live == 0 {
+                space
+            } else {
+                (rows.len() - live) * TupleId::SIZE
+            };
+            (live_bytes, dead_bytes) = (live_bytes + space - dead, dead_bytes + dead);
+            build.add(&mut recent, key, live)?;
+        }
+        map.add(block, live_bytes, dead_bytes);
+        carried = recent.map(<[u8]>::to_vec);
+        Ok(())
+    };
+    let owner: ResourceOwner = ResourceOwner::new(index.pool(), "B-tree forecast");
+    match shape.has_sound_links {
+        true => leaves::in_key_order(index, &owner, metadata.root(), add_leaf)?,
+        false => leaves::in_file_order(index, &owner, add_leaf)?,
+    }
+    (build.place_pending(carried.each_ref().map(Vec::as_slice)))
+        .map_err(|fault: PageFault| index.file().damage(BlockNumber(0), fault))?;
+    Ok(build.levels.finish())
+}
+
+/// The keys of the last two tuples placed, between which a page would close, and of the pending one.
+type Recent<'page> = [&'page [u8]; 3];
+
+struct Build<'a> {
+    keys: &'a [Layout],
+    deduplicates: bool,
+    levels: Levels,
+    /// Those of the tuple that is held back in case more rows share its key.
+    pending_rows: usize,
+}
+
+impl Build<'_> {
+    #[inline(always)]
+    fn add<'page>(
+        &mut self,
+        recent: &mut Recent<'page>,
+        key: &'page [u8],
+        mut rows: usize,
+    ) -> Result<(), PageFault> {
+        while rows > 0 {
+            if self.deduplicates && self.pending_rows > 0 && has_same_key(recent[2], key) {
+                let rows_max: usize = POSTING_BYTES_MAX.saturating_sub(key.len()) / TupleId::SIZE;
+                let joining: usize = rows.min(rows_max.saturating_sub(self.pending_rows));
+                (self.pending_rows, rows) = (self.pending_rows + joining, rows - joining);
+                if rows == 0 {
+                    break;
+                }
+            }
+            self.place_pending(*recent)?;
+            *recent = [recent[1], recent[2], key];
+            (self.pending_rows, rows) = (1, rows - 1);
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn place_pending(&mut self, [left, right, key]: Recent<'_>) -> Result<(), PageFault> {
+        let list_bytes: usize = match self.pending_rows {
+            0 => return Ok(()),
+            1 => 0,
+            rows => (rows * TupleId::SIZE).next_multiple_of(8),
+        };
+        let separator = || separator_length(self.keys, left, right);
+        self.levels.add_entry(key.len(), list_bytes, separator)
+    }
+}
+
+/// The length of the pivot between two entries: the second, up to the first column in which they differ.
+#[cold]
+fn separator_length(keys: &[Layout], left: &[u8], right: &[u8]) -> Result<usize, PageFault> {
+    let (Some(left), Some(right)) = (IndexTuple::new(left), IndexTuple::new(right)) else {
+        return Err(PageFault::Content("an entry is too long for a B-tree"));
+    };
+    let (mut left, mut right): (Fields<'_>, Fields<'_>) = (left.fields(), right.fields());
+    let mut header: usize = HEADER_SIZE;
+    let mut row_bytes: usize = PIVOT_ROW_BYTES;
+    for &layout in keys {
+        let value: Option<&[u8]> = right.next_field(layout)?.map(stored_bytes);
+        if value.is_none() {
+            // A bitmap of NULLs follows.
+            header = 2 * HEADER_SIZE;
+        }
+        if value != left.next_field(layout)?.map(stored_bytes) {
+            row_bytes = 0;
+            break;
+        }
+    }
+    Ok((header + right.offset()).next_multiple_of(8) + row_bytes)
+}
+
+fn stored_bytes(value: Varlena<'_>) -> &[u8] {
+    match value {
+        Varlena::Plain(datum) => datum,
+        Varlena::Compressed(compressed) => compressed.bytes(),
+        Varlena::External(_) => &[],
+    }
+}

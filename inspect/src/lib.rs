@@ -1,0 +1,27 @@
+//! Two questions about a whole database, PostgreSQL's or Millrace's: what would a rebuild give back, and
+//! are its files whole?
+//!
+//! ```
+//! use engine::{Database, Options, Query};
+//! use inspect::Scope;
+//!
+//! # let folder = tempfile::tempdir()?;
+//! let database = Database::create(folder.path(), Options::default())?;
+//! let transaction = database.begin_write()?;
+//! let orders = transaction.create_table("orders", "id int4")?;
+//! (0..10_000).try_for_each(|id: i32| orders.insert(&[&id]).map(drop))?;
+//! orders.delete(&Query::new().filter("id < 9000".parse()?))?;
+//! transaction.commit()?;
+//!
+//! let report = inspect::report(&database.begin_read(), Scope::Database);
+//! assert_eq!(report.tables[0].name, "public.orders");
+//! assert_eq!(report.tables[0].reclaimable_bytes(), 40 * 8192);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod report;
+mod scope;
+mod workers;
+
+pub use report::{Advice, Causes, RelationReport, Report, Stretch, TableReport, Warning, report};
+pub use scope::Scope;

@@ -1,0 +1,253 @@
+//! The forecast for one table, its TOAST table and their indexes, from one pass over each.
+
+use std::num::NonZeroUsize;
+
+use access_common::value::Storage;
+use access_common::{RelationFile, SpaceMap};
+use access_heap::{Causes, HeapForecast, HeapShape, RangeForecast, Toast};
+use access_nbtree::ChunkIndexForecast;
+use engine::physical::{Definitions, PhysicalRelation};
+use engine::{AccessMethod, Error, Relation};
+use pgdata::{Column, StorageOptions};
+use storage_page::PAGE_SIZE;
+
+use super::indexes::Indexes;
+use super::{Context, RelationReport, advice};
+use crate::scope::Family;
+
+/// A smaller relation has no map.
+const MAPPED_BYTES_MIN: u64 = 1 << 20;
+
+/// PostgreSQL's vacuum cuts a tail off only if it has this many pages, or this share of them.
+const TAIL_BLOCKS_MIN: u32 = 1000;
+const TAIL_SHARE_MIN: u32 = 16;
+
+pub(super) struct FamilyReport {
+    pub relations: Vec<RelationReport>,
+    pub failures: Vec<Error>,
+}
+
+/// A member of the family whose file is open.
+pub(super) struct Member<'db> {
+    pub relation: Relation<'db>,
+    pub file: RelationFile,
+    pub is_wanted: bool,
+    pub report: RelationReport,
+    pub failure: Option<Error>,
+}
+
+impl<'db> Member<'db> {
+    fn open(family: &Family<'db>, relation: Relation<'db>) -> Result<Self, Error> {
+        let file: RelationFile = relation.main_fork()?;
+        let report: RelationReport = RelationReport {
+            name: relation.name(),
+            kind: relation.kind(),
+            access_method: relation.access_method().cloned(),
+            table: family.table.name(),
+            size_bytes: file.size_bytes(),
+            rebuilt_bytes: None,
+            causes: None,
+            map: Vec::new(),
+            advice: None,
+        };
+        Ok(Self {
+            relation,
+            file,
+            is_wanted: family.wants(relation),
+            report,
+            failure: None,
+        })
+    }
+
+    pub fn set_rebuilt_blocks(&mut self, blocks: u64) {
+        self.report.rebuilt_bytes = Some(blocks * PAGE_SIZE as u64);
+    }
+
+    pub fn set_map(&mut self, map: SpaceMap) {
+        if self.report.size_bytes >= MAPPED_BYTES_MIN {
+            self.report.map = map.into_stretches();
+        }
+    }
+}
+
+/// A heap and its indexes. A member whose file does not open is left out.
+pub(super) struct Branch<'db> {
+    pub heap: Option<Member<'db>>,
+    pub indexes: Vec<Member<'db>>,
+}
+
+impl<'db> Branch<'db> {
+    pub fn members(&mut self) -> impl Iterator<Item = &mut Member<'db>> {
+        self.heap.iter_mut().chain(&mut self.indexes)
+    }
+}
+
+pub(super) fn report(
+    context: Context<'_>,
+    family: &Family<'_>,
+    jobs: NonZeroUsize,
+) -> FamilyReport {
+    let mut failures: Vec<Error> = Vec::new();
+    let mut open = |relation| match Member::open(family, relation) {
+        Ok(member) => Some(member),
+        Err(error) => {
+            // Nothing can be said of any member without the table.
+            failures.extend((family.wants(relation) || relation == family.table).then_some(error));
+            None
+        }
+    };
+    let mut main: Branch<'_> = Branch {
+        heap: open(family.table),
+        indexes: family
+            .indexes
+            .iter()
+            .copied()
+            .filter_map(&mut open)
+            .collect(),
+    };
+    let mut toast: Branch<'_> = Branch {
+        heap: family.toast.and_then(&mut open),
+        indexes: family
+            .toast_indexes
+            .iter()
+            .copied()
+            .filter_map(&mut open)
+            .collect(),
+    };
+    if let Some(definitions) = context.definitions {
+        let forecaster: Forecaster<'_> = Forecaster {
+            context,
+            definitions,
+            jobs,
+        };
+        forecaster.family(&mut main, &mut toast);
+    }
+    advice::give(context, &mut main, &mut toast);
+
+    let members = [main, toast]
+        .into_iter()
+        .flat_map(|branch| branch.heap.into_iter().chain(branch.indexes));
+    let mut relations: Vec<RelationReport> = Vec::new();
+    for member in members {
+        failures.extend(member.failure);
+        relations.extend(member.is_wanted.then_some(member.report));
+    }
+    FamilyReport {
+        relations,
+        failures,
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Forecaster<'a> {
+    pub context: Context<'a>,
+    pub definitions: &'a Definitions,
+    pub jobs: NonZeroUsize,
+}
+
+impl Forecaster<'_> {
+    fn family(self, main: &mut Branch<'_>, toast: &mut Branch<'_>) {
+        // A broken TOAST table is reported in its own turn.
+        let values: Option<Toast> =
+            (toast.heap.as_ref()).and_then(|heap| heap.relation.as_toast().ok());
+        let mut chunk_index: ChunkIndexForecast = ChunkIndexForecast::new(self.context.work_memory);
+        // A server gives new values IDs above those in use, and Millrace gives every value a new one.
+        let mut new_ids = (1 << 31)..=u32::MAX;
+        let table: Option<HeapForecast> = self.branch(main, values, |range: &RangeForecast| {
+            for value in &range.moved {
+                let kept: Option<u32> = value.value_id.filter(|_| self.context.is_postgres);
+                let value_id: u32 = kept.or_else(|| new_ids.next()).unwrap_or(u32::MAX);
+                chunk_index.add(value_id, value.chunk_count());
+            }
+        });
+        if toast.members().any(|member| member.is_wanted) {
+            self.branch(toast, None, |_| ());
+        }
+
+        // What becomes of the TOAST table depends on its owner's rows, and not on its own.
+        toast
+            .members()
+            .for_each(|member| member.report.rebuilt_bytes = None);
+        let (Some(table), Some(owner)) = (table, &main.heap) else {
+            return;
+        };
+        if let Some(heap) = &mut toast.heap {
+            heap.set_rebuilt_blocks(table.toast_blocks);
+            if let Some(causes) = &mut heap.report.causes {
+                let dropped: u64 = table.dropped_toast_bytes.min(causes.live_bytes);
+                causes.live_bytes -= dropped;
+                causes.dropped_bytes += dropped;
+            }
+        }
+        let can_move =
+            |column: &Column| column.column_type.is_some() && column.storage != Storage::Plain;
+        let keeps_toast: bool = (self.definitions.columns(owner.relation))
+            .is_ok_and(|columns| columns.iter().any(can_move));
+        let index_blocks: u64 = if keeps_toast { chunk_index.finish() } else { 0 };
+        (toast.indexes.iter_mut())
+            .filter(|index| index.relation.entry().is_valid)
+            .for_each(|index| index.set_rebuilt_blocks(index_blocks));
+    }
+
+    /// Fills in the reports of a heap and its indexes, or the heap's failure.
+    fn branch(
+        self,
+        branch: &mut Branch<'_>,
+        toast: Option<Toast>,
+        mut observe: impl FnMut(&RangeForecast),
+    ) -> Option<HeapForecast> {
+        let heap: &mut Member<'_> = branch.heap.as_mut()?;
+        if heap.relation.access_method() != Some(&AccessMethod::Heap) {
+            return None;
+        }
+        let mut indexes: Indexes<'_, '_> = Indexes::new(self, &mut branch.indexes);
+        let forecast = self
+            .shape(heap.relation, toast)
+            .and_then(|shape: HeapShape| {
+                let consume = |range: RangeForecast| {
+                    observe(&range);
+                    indexes.add_range(range.dead);
+                };
+                (heap
+                    .relation
+                    .as_heap(heap.file.clone())
+                    .forecast(&shape, consume))
+                .map_err(|cause| heap.relation.blame(cause))
+            });
+        let forecast: HeapForecast = forecast.map_err(|error| heap.failure = Some(error)).ok()?;
+        indexes.finish(forecast.rows);
+        heap.set_rebuilt_blocks(forecast.blocks);
+        heap.set_map(forecast.map.clone());
+        heap.report.causes = Some(self.causes(heap, &forecast));
+        Some(forecast)
+    }
+
+    fn shape(self, heap: Relation<'_>, toast: Option<Toast>) -> Result<HeapShape, Error> {
+        let options: StorageOptions = self.definitions.options(heap);
+        let describe = |column: &Column| {
+            let storage: Option<Storage> = column.column_type.as_ref().map(|_| column.storage);
+            (column.attribute.clone(), storage)
+        };
+        Ok(HeapShape {
+            columns: self
+                .definitions
+                .columns(heap)?
+                .iter()
+                .map(describe)
+                .collect(),
+            fillfactor: options.fillfactor,
+            toast_target: options.toast_tuple_target,
+            toast,
+        })
+    }
+
+    fn causes(self, heap: &Member<'_>, forecast: &HeapForecast) -> Causes {
+        let tail_blocks_min: u32 = match self.context.is_postgres {
+            true => TAIL_BLOCKS_MIN.min(heap.file.block_count() / TAIL_SHARE_MIN),
+            false => 0,
+        };
+        let may_truncate: bool =
+            self.definitions.options(heap.relation).vacuum_truncate != Some(false);
+        forecast.causes(may_truncate && forecast.tail_blocks >= tail_blocks_min)
+    }
+}

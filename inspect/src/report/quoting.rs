@@ -1,0 +1,52 @@
+//! Names in commands, which people copy from a screen. A command has to be one line that shows all that
+//! it says, so characters that would break or disguise it are written as escapes.
+
+use engine::Relation;
+use engine::physical::PhysicalRelation;
+
+/// Controls, line separators, and the marks that reorder text.
+fn is_unprintable(character: char) -> bool {
+    character.is_control() || matches!(character, '\u{2028}'..='\u{202E}' | '\u{2066}'..='\u{2069}')
+}
+
+pub(super) fn for_sql(relation: Relation<'_>) -> String {
+    let name: String = relation.name();
+    if !name.contains(is_unprintable) {
+        return name;
+    }
+    let escape = |character: char| match character {
+        '"' | '\\' => format!("{character}{character}"),
+        _ if is_unprintable(character) => format!("\\{:04X}", u32::from(character)),
+        _ => character.to_string(),
+    };
+    let quote = |part: &str| format!("U&\"{}\"", part.chars().map(escape).collect::<String>());
+    format!(
+        "{}.{}",
+        quote(&relation.entry().schema),
+        quote(&relation.entry().name)
+    )
+}
+
+pub(super) fn for_shell(relation: Relation<'_>) -> String {
+    let name: String = relation.name();
+    if name
+        .chars()
+        .all(|character| character.is_ascii_alphanumeric() || "._".contains(character))
+    {
+        return name;
+    }
+    let escape = |character: char| match character {
+        '\'' => r"'\''".to_owned(),
+        _ if is_unprintable(character) => {
+            let bytes = character.to_string().into_bytes().into_iter();
+            format!(
+                "'$'{}''",
+                bytes
+                    .map(|byte: u8| format!("\\x{byte:02x}"))
+                    .collect::<String>()
+            )
+        }
+        _ => character.to_string(),
+    };
+    format!("'{}'", name.chars().map(escape).collect::<String>())
+}

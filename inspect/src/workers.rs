@@ -1,0 +1,63 @@
+//! Spreading work over threads: across small tables, and within large ones.
+
+use std::num::NonZeroUsize;
+use std::panic::resume_unwind;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::thread::{self, ScopedJoinHandle};
+
+use engine::{Options, Relation};
+
+use crate::scope::Family;
+
+/// A family up to this size is one thread's work: one range of a parallel scan.
+const SMALL_FAMILY_BYTES: u64 = 32 << 20;
+
+/// The frames that a thread needs to read ahead beside others.
+const POOL_PAGES_PER_JOB: usize = 128;
+
+/// Runs `work` on every family, and tells it how many threads it may use. Results keep their order.
+pub(crate) fn for_each_family<'db, T: Send>(
+    families: &[Family<'db>],
+    options: &Options,
+    work: impl Fn(&Family<'db>, NonZeroUsize) -> T + Sync,
+) -> Vec<T> {
+    let affordable: Option<NonZeroUsize> =
+        NonZeroUsize::new(options.pool.pages / POOL_PAGES_PER_JOB);
+    let jobs: NonZeroUsize = options.jobs.min(affordable.unwrap_or(NonZeroUsize::MIN));
+    let small: Vec<Option<T>> = map(families, jobs, |family: &Family<'db>| {
+        let size_of = |member: Relation<'_>| member.size_bytes().ok()?;
+        let is_small: bool =
+            family.members().filter_map(size_of).sum::<u64>() <= SMALL_FAMILY_BYTES;
+        is_small.then(|| work(family, NonZeroUsize::MIN))
+    });
+    (small.into_iter().zip(families))
+        .map(|(result, family)| result.unwrap_or_else(|| work(family, jobs)))
+        .collect()
+}
+
+/// Runs `work` on every item, on up to `jobs` threads. Results keep their order.
+pub(crate) fn map<Item: Sync, T: Send>(
+    items: &[Item],
+    jobs: NonZeroUsize,
+    work: impl Fn(&Item) -> T + Sync,
+) -> Vec<T> {
+    let next: AtomicUsize = AtomicUsize::new(0);
+    let take = || {
+        let position: usize = next.fetch_add(1, Ordering::Relaxed);
+        Some((position, work(items.get(position)?)))
+    };
+    let job = || std::iter::from_fn(take).collect::<Vec<(usize, T)>>();
+    let mut results: Vec<(usize, T)> = thread::scope(|scope| {
+        // This thread works too, so it does not matter if the system starts no other.
+        let others: Vec<ScopedJoinHandle<'_, Vec<(usize, T)>>> = (1..jobs.get().min(items.len()))
+            .filter_map(|_| thread::Builder::new().spawn_scoped(scope, job).ok())
+            .collect();
+        let mut results: Vec<(usize, T)> = job();
+        for other in others {
+            results.extend(other.join().unwrap_or_else(|panic| resume_unwind(panic)));
+        }
+        results
+    });
+    results.sort_unstable_by_key(|(position, _)| *position);
+    results.into_iter().map(|(_, result)| result).collect()
+}
