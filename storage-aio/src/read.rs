@@ -49,6 +49,7 @@ impl Read {
     pub fn new(file: Arc<dyn File>, offset: u64, mut destination: Box<dyn Destination>) -> Self {
         let length: usize = destination
             .buffers()
+            .0
             .iter()
             .map(|buffer| buffer.len())
             .sum();

@@ -9,15 +9,26 @@ use storage_smgr::File;
 /// Interruptions in a row, with no byte read, after which a read is given up.
 const INTERRUPTIONS_MAX: u32 = 100;
 
-/// The pieces of memory that one read fills, in file order.
-pub type Buffers<'a> = SmallVec<[IoSliceMut<'a>; 16]>;
+/// The pieces of memory that one read fills, in file order. Collect an iterator into it.
+#[derive(Debug)]
+pub struct Buffers<'a>(pub(crate) Slices<'a>);
+
+pub(crate) type Slices<'a> = SmallVec<[IoSliceMut<'a>; 16]>;
+
+impl<'a> FromIterator<IoSliceMut<'a>> for Buffers<'a> {
+    #[inline]
+    fn from_iter<I: IntoIterator<Item = IoSliceMut<'a>>>(slices: I) -> Self {
+        Self(slices.into_iter().collect())
+    }
+}
 
 /// Memory that a read fills, and what happens to it afterwards.
 pub trait Destination: Send + 'static {
     /// The memory to fill. Every call must give buffers of the same lengths.
     fn buffers(&mut self) -> Buffers<'_>;
 
-    /// Called exactly once, on whichever thread ends the read, before any waiter wakes.
+    /// Called exactly once, on whichever thread ends the read, before any waiter wakes. It must
+    /// not wait for another read, which that thread may be holding up.
     ///
     /// The first `filled` bytes hold the file's data: all of them, unless `result` is an error.
     fn finish(self: Box<Self>, filled: usize, result: io::Result<()>);
@@ -51,7 +62,7 @@ impl Request {
         if *filled >= self.length {
             return Ok(());
         }
-        let mut buffers: Buffers<'_> = buffers_of(&mut self.destination);
+        let mut buffers: Slices<'_> = buffers_of(&mut self.destination);
         let mut rest: &mut [IoSliceMut<'_>] = &mut buffers;
         IoSliceMut::advance_slices(&mut rest, *filled);
 
@@ -81,8 +92,8 @@ impl Drop for Request {
 }
 
 /// The memory of a request's destination, borrowed apart from the rest of the request.
-pub(crate) fn buffers_of(destination: &mut Option<Box<dyn Destination>>) -> Buffers<'_> {
-    destination.as_mut().expect("not finished").buffers()
+pub(crate) fn buffers_of(destination: &mut Option<Box<dyn Destination>>) -> Slices<'_> {
+    destination.as_mut().expect("not finished").buffers().0
 }
 
 /// Whether the same call may simply be made again.

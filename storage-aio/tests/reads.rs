@@ -101,3 +101,49 @@ fn a_read_that_never_began_ends_as_interrupted() {
         );
     }
 }
+
+/// A sandbox that closes in on a running program. The filter applies to one thread, made for it.
+#[cfg(target_os = "linux")]
+#[test]
+fn reads_end_even_if_io_uring_is_forbidden_while_they_are_in_flight() {
+    use seccompiler::{BpfProgram, SeccompAction, SeccompFilter};
+
+    let mut settings = IoSettings::default();
+    settings.method = IoMethod::IoUring;
+    let engine = IoEngine::start(settings).unwrap();
+    let file: Arc<dyn File> = Arc::new(file_of(b"millrace"));
+    let filter = SeccompFilter::new(
+        [(libc::SYS_io_uring_enter, vec![])].into(),
+        SeccompAction::Allow,
+        SeccompAction::Errno(libc::EPERM as u32),
+        std::env::consts::ARCH.try_into().unwrap(),
+    );
+    let filter: BpfProgram = filter.unwrap().try_into().unwrap();
+
+    let confined = std::thread::spawn(move || {
+        // The kernel takes this read, and holds it until the pipe is written to.
+        let (pipe, mut feed) = io::pipe().unwrap();
+        let pipe = fs::File::from(std::os::fd::OwnedFd::from(pipe));
+        let (taken, taken_outcomes) = prepare(Arc::new(pipe), 0, 4);
+        let mut queue = engine.queue();
+        queue.stage(&taken);
+        queue.submit();
+        seccompiler::apply_filter(&filter).unwrap();
+
+        // More than a ring holds, on this ring and then on a new one.
+        for queue in [&mut queue, &mut engine.queue()] {
+            let reads = [(); 300].map(|()| prepare(Arc::clone(&file), 4, 4));
+            reads.iter().for_each(|(read, _)| queue.stage(read));
+            queue.submit();
+            for (read, outcomes) in reads {
+                read.wait();
+                assert_eq!(outcomes.try_recv(), Ok((b"race".to_vec(), Ok(()))));
+            }
+        }
+        assert!(!taken.poll());
+        feed.write_all(b"mill").unwrap();
+        taken.wait();
+        assert_eq!(taken_outcomes.try_recv(), Ok((b"mill".to_vec(), Ok(()))));
+    });
+    confined.join().unwrap();
+}

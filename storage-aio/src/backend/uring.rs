@@ -6,25 +6,37 @@
 //! The ring's table owns each request, and so its memory and file, until the kernel reports it.
 //! The table and the [`Read`] refer to each other meanwhile, so reads that nobody collects are
 //! leaked, never freed under the kernel.
+//!
+//! A ring whose system call keeps failing, as under a sandbox that was tightened later, is *retired*.
+//! The reads that the kernel never took are made with plain calls. Those that it did take still
+//! complete through shared memory, which is then watched.
 
 use std::fmt;
 use std::io::{self, IoSliceMut};
 use std::mem;
 use std::os::fd::{AsRawFd, RawFd};
 use std::sync::Arc;
+use std::thread;
+use std::time::Duration;
 
 use io_uring::{IoUring, Probe, opcode, squeue, types};
 use parking_lot::{Mutex, MutexGuard};
 
+use crate::Read;
 use crate::read::Stage;
-use crate::request::{Request, buffers_of, is_interruption};
-use crate::{Buffers, Read};
+use crate::request::{Request, Slices, buffers_of, is_interruption};
 
 /// The reads that one ring holds at once.
 const RING_ENTRIES: u32 = 128;
 
 /// The most buffers that the kernel takes in one call. Any more are filled as after a short read.
 const BUFFERS_MAX: usize = libc::UIO_MAXIOV as usize;
+
+/// Failures in a row after which a ring is retired. A signal, or a kernel short of memory, causes few.
+const FAILURES_MAX: u32 = 100;
+
+/// The pause between looks at a retired ring.
+const WATCH_PAUSE: Duration = Duration::from_millis(1);
 
 /// Rings that no queue is using. Creating one costs as much as reading several pages.
 #[derive(Debug)]
@@ -49,14 +61,17 @@ impl UringPool {
     }
 
     pub fn take_back(&self, ring: Arc<Uring>) {
-        ring.state.lock().drain();
-        self.idle.lock().push(ring);
+        if ring.drain() {
+            self.idle.lock().push(ring);
+        }
     }
 }
 
 /// A request that the kernel may be working on.
 struct InFlight {
     read: Read,
+    /// How many entries were pushed before its own.
+    position: u64,
     /// Borrows from `request`, and so is declared, and dropped, before it. Boxed, because the kernel
     /// is given its address.
     buffers: Box<[IoSliceMut<'static>]>,
@@ -64,14 +79,15 @@ struct InFlight {
 }
 
 impl InFlight {
+    /// Takes the memory back, once the kernel cannot touch it.
+    fn withdraw(self) -> (Read, Request) {
+        drop(self.buffers);
+        (self.read, self.request)
+    }
+
     /// Ends the read, given the kernel's result for it.
     fn complete(self, result: i32) {
-        let Self {
-            read,
-            buffers,
-            mut request,
-        } = self;
-        drop(buffers);
+        let (read, mut request): (Read, Request) = self.withdraw();
         let result: io::Result<usize> =
             usize::try_from(result).map_err(|_| io::Error::from_raw_os_error(-result));
         read.end(
@@ -102,6 +118,8 @@ struct State {
     /// Indexed by the `user_data` of ring entries.
     slots: Vec<Option<InFlight>>,
     free_slots: Vec<usize>,
+    entries_pushed: u64,
+    failures_in_a_row: u32,
 }
 
 impl State {
@@ -110,13 +128,14 @@ impl State {
         let slot: usize = self.free_slots.pop().expect("the caller made room");
         let in_flight: &mut InFlight = self.slots[slot].insert(InFlight {
             read: read.clone(),
+            position: self.entries_pushed,
             buffers: Box::default(),
             request,
         });
-        let buffers: Buffers<'_> = buffers_of(&mut in_flight.request.destination);
+        let buffers: Slices<'_> = buffers_of(&mut in_flight.request.destination);
         // SAFETY: the buffers borrow the boxed destination. Its box is neither moved nor touched
-        // while the kernel uses them, and `complete` drops them before it uses the destination.
-        let buffers: Buffers<'static> = unsafe { mem::transmute(buffers) };
+        // while the kernel uses them, and `withdraw` drops them before the destination is used.
+        let buffers: Slices<'static> = unsafe { mem::transmute(buffers) };
         in_flight.buffers = buffers.into_boxed_slice();
         // `IoSliceMut` is guaranteed to have the layout of `iovec`.
         let vectors: *const libc::iovec = in_flight.buffers.as_ptr().cast();
@@ -129,21 +148,57 @@ impl State {
         .build()
         .user_data(slot as u64);
         // SAFETY: the slot owns the vectors, their memory and the file until the completion is
-        // collected, and the ring cannot be dropped while a slot is taken.
+        // collected, or the ring is retired with the entry still queued. The ring cannot be dropped
+        // while a slot is taken.
         let pushed: Result<(), squeue::PushError> = unsafe { self.ring.submission().push(&entry) };
         pushed.expect("the ring has an entry for every slot");
+        self.entries_pushed += 1;
     }
 
-    /// Submits the pushed entries, waits for `completions` to be ready, and collects what is.
+    /// A retired ring is never entered again, so the kernel takes no more of its entries.
+    fn is_retired(&self) -> bool {
+        self.failures_in_a_row >= FAILURES_MAX
+    }
+
+    /// Submits the pushed entries, and waits for `completions` to be ready. After a failure the
+    /// entries stay queued, and every caller that needs one of them comes back here.
     fn enter(&mut self, completions: usize) {
-        // A failure means a signal or a kernel short of memory. The entries stay queued, and every
-        // caller that needs one of them comes back here.
-        if self.ring.submit_and_wait(completions).is_err() {
-            std::thread::yield_now();
+        if self.is_retired() {
+            return;
         }
-        if completions > 0 {
-            self.collect();
+        match self.ring.submit_and_wait(completions) {
+            Ok(_) => self.failures_in_a_row = 0,
+            Err(_) => {
+                self.failures_in_a_row += 1;
+                thread::yield_now();
+            }
         }
+    }
+
+    /// Waits for a read to end, though it may return before one has.
+    fn advance(&mut self) {
+        self.enter(1);
+        if self.is_retired() && !self.perform_queued() {
+            thread::sleep(WATCH_PAUSE);
+        }
+        self.collect();
+    }
+
+    /// Carries out one of the reads that a retired ring never handed to the kernel, if any is left.
+    #[cold]
+    fn perform_queued(&mut self) -> bool {
+        // The kernel takes entries in order, so those still queued are the latest.
+        let taken: u64 = self.entries_pushed - self.ring.submission().len() as u64;
+        let is_queued = |in_flight: &mut InFlight| in_flight.position >= taken;
+        let Some((slot, in_flight)) = (0..self.slots.len())
+            .find_map(|slot: usize| Some((slot, self.slots[slot].take_if(is_queued)?)))
+        else {
+            return false;
+        };
+        self.free_slots.push(slot);
+        let (read, request): (Read, Request) = in_flight.withdraw();
+        read.end(|| request.perform(0));
+        true
     }
 
     fn collect(&mut self) {
@@ -153,12 +208,6 @@ impl State {
             if let Some(in_flight) = self.slots[slot].take() {
                 in_flight.complete(entry.result());
             }
-        }
-    }
-
-    fn drain(&mut self) {
-        while self.free_slots.len() < self.slots.len() {
-            self.enter(1);
         }
     }
 }
@@ -174,6 +223,8 @@ impl Uring {
                 ring: IoUring::new(RING_ENTRIES)?,
                 slots: (0..RING_ENTRIES).map(|_| None).collect(),
                 free_slots: (0..RING_ENTRIES as usize).collect(),
+                entries_pushed: 0,
+                failures_in_a_row: 0,
             }),
         }))
     }
@@ -193,9 +244,10 @@ impl Uring {
         let mut state: MutexGuard<'_, State> = self.state.lock();
         for read in reads {
             while state.free_slots.is_empty() {
-                state.enter(1);
+                state.advance();
             }
-            if let Some(descriptor) = read.inspect_waiting(descriptor_for).flatten()
+            if !state.is_retired()
+                && let Some(descriptor) = read.inspect_waiting(descriptor_for).flatten()
                 && let Some(request) = read.take(Stage::InRing(Arc::clone(self)))
             {
                 state.push(read, request, descriptor);
@@ -215,10 +267,19 @@ impl Uring {
         let mut state: MutexGuard<'_, State> = self.state.lock();
         state.collect();
         while !read.is_done() {
-            state.enter(1);
+            state.advance();
             // Lets out the threads whose reads have just ended.
             MutexGuard::bump(&mut state);
         }
+    }
+
+    /// Ends all its reads, and says whether it is fit for more.
+    fn drain(&self) -> bool {
+        let mut state: MutexGuard<'_, State> = self.state.lock();
+        while state.free_slots.len() < state.slots.len() {
+            state.advance();
+        }
+        !state.is_retired()
     }
 }
 
