@@ -14,6 +14,7 @@ use storage_smgr::FileError;
 pub enum PoolError {
     /// The pool would have too few frames to work, or too many to number.
     #[error("a pool of {pages} pages is impossible: it needs at least {pages_min} and under 2^32")]
+    #[non_exhaustive]
     Size {
         /// The size asked for.
         pages: usize,
@@ -22,6 +23,7 @@ pub enum PoolError {
     },
     /// The operating system refused the memory.
     #[error("cannot allocate a pool of {pages} pages: {cause}")]
+    #[non_exhaustive]
     Memory {
         /// The size asked for.
         pages: usize,
@@ -42,6 +44,7 @@ pub enum Error {
     File(Box<FileError>),
     /// Reading a block failed.
     #[error("cannot read block {block} of {path:?}: {cause}")]
+    #[non_exhaustive]
     Read {
         /// The segment file.
         path: PathBuf,
@@ -58,6 +61,7 @@ pub enum Error {
     Log(Box<storage_wal::Error>),
     /// No frame could be freed for the page.
     #[error("all {pages} pages of the buffer pool are pinned")]
+    #[non_exhaustive]
     PoolExhausted {
         /// The pool's size.
         pages: usize,

@@ -1,8 +1,9 @@
 //! A fork as the pool knows it.
 
+// From `core`, because tests/model replaces the atomics of `std` with ones that cannot be static.
+use core::sync::atomic::{AtomicU32, Ordering};
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU32, Ordering};
 
 use storage_page::{BlockNumber, PageFault};
 use storage_smgr::{Fork, ForkFile};

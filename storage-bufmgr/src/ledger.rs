@@ -5,17 +5,11 @@
 
 use crate::frames::FrameId;
 
-/// One pin, and the content locks taken through it.
+/// One pin, and how many shared content locks are held through it.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Entry {
     pub frame: FrameId,
-    pub locks: Locks,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Locks {
-    pub shared: u32,
-    pub exclusive: u32,
+    pub locks: u32,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -38,20 +32,24 @@ impl Ledger {
 
     #[inline]
     pub fn record(&mut self, frame: FrameId) -> EntryId {
-        let entry: Entry = Entry {
-            frame,
-            locks: Locks::default(),
-        };
+        let entry: Entry = Entry { frame, locks: 0 };
         if let Some(id) = self.free.pop() {
             self.entries[id.0 as usize] = entry;
             return id;
         }
+        self.grow(entry)
+    }
+
+    #[cold]
+    fn grow(&mut self, entry: Entry) -> EntryId {
+        // Two pins with one number would release each other's frames.
+        let id: u32 = u32::try_from(self.entries.len()).expect("an owner holds under 2^32 pins");
         self.entries.push(entry);
-        EntryId(self.entries.len() as u32 - 1)
+        EntryId(id)
     }
 
     #[inline]
-    pub fn locks(&mut self, id: EntryId) -> &mut Locks {
+    pub fn locks(&mut self, id: EntryId) -> &mut u32 {
         &mut self.entries[id.0 as usize].locks
     }
 

@@ -44,12 +44,14 @@ pub use error::{Damage, Error, PoolError};
 pub use file::{OnDamage, PoolFile};
 pub use frames::Strategy;
 pub use owner::{Leak, ResourceOwner};
-pub use pin::{ExclusiveGuard, Pin, SharedGuard};
+pub use pin::{Pin, SharedGuard};
 pub use pool::{BufferPool, PoolSettings};
 pub use read::{COMBINE_LIMIT_MAX, InFlight, PendingPin, RunReader, StartedRun};
 pub use statistics::PoolStatistics;
 pub use write::{Draft, FileNumber, PAGES_PER_CHANGE_MAX, Store, StoreSettings, Writer};
 
-pub use storage_aio::{IoMethod, IoSettings};
-pub use storage_smgr::{Caching, FileError, Fork, StorageSettings};
+pub use storage_aio::{IoMethod, IoSettings, StartError};
+pub use storage_smgr::{
+    Caching, File, FileError, FileSystem, Fork, LockMode, OsFileSystem, StorageSettings,
+};
 pub use storage_wal::Error as LogError;

@@ -11,7 +11,7 @@ use parking_lot::lock_api::RawRwLock as _;
 use storage_page::BlockNumber;
 
 use crate::frames::{Frame, FrameId, Frames, Ring, Tag};
-use crate::ledger::{Entry, EntryId, Ledger, Locks};
+use crate::ledger::{Entry, EntryId, Ledger};
 use crate::{BufferPool, Error, PendingPin, Pin, PoolFile, PoolStatistics, Strategy};
 
 /// The largest budget that an owner gets without asking.
@@ -250,7 +250,7 @@ impl ResourceOwner {
     }
 
     #[inline]
-    pub(crate) fn locks(&self, entry: EntryId) -> RefMut<'_, Locks> {
+    pub(crate) fn locks(&self, entry: EntryId) -> RefMut<'_, u32> {
         RefMut::map(self.ledger.borrow_mut(), |ledger: &mut Ledger| {
             ledger.locks(entry)
         })
@@ -265,7 +265,7 @@ impl ResourceOwner {
     #[inline]
     fn release_entry(&self, entry: Entry) {
         let frame: &Frame = self.frames.get(entry.frame);
-        if entry.locks != Locks::default() {
+        if entry.locks != 0 {
             release_forgotten_locks(frame, entry.locks);
         }
         frame.unpin();
@@ -275,13 +275,10 @@ impl ResourceOwner {
 
 #[cold]
 #[expect(unsafe_code, reason = "unlocks on behalf of forgotten guards")]
-fn release_forgotten_locks(frame: &Frame, locks: Locks) {
+fn release_forgotten_locks(frame: &Frame, locks: u32) {
     // SAFETY: the ledger counts exactly the locks that this thread took through the pin and has not
     // released. Their guards borrowed the pin, which is gone, so none of them can be used again.
-    unsafe {
-        (0..locks.shared).for_each(|_| frame.content_lock.unlock_shared());
-        (0..locks.exclusive).for_each(|_| frame.content_lock.unlock_exclusive());
-    }
+    (0..locks).for_each(|_| unsafe { frame.content_lock.unlock_shared() });
 }
 
 impl Drop for ResourceOwner {

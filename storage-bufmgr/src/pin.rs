@@ -1,4 +1,4 @@
-//! Pins, and the lock guards through which alone a page's bytes are reached.
+//! Pins, and the lock guard through which alone a page's bytes are reached.
 
 #![expect(unsafe_code, reason = "turns a frame's memory into a reference")]
 
@@ -54,30 +54,13 @@ impl<'a> Pin<'a> {
         if !self.frame().content_lock.try_lock_shared() {
             wait_for_shared(&self.frame().content_lock);
         }
-        self.owner.locks(self.entry).shared += 1;
+        *self.owner.locks(self.entry) += 1;
         SharedGuard(self)
-    }
-
-    /// Locks the page against everyone else, including this thread's other pins on it.
-    pub fn lock_exclusive(&self) -> ExclusiveGuard<'_> {
-        self.frame().content_lock.lock_exclusive();
-        self.owner.locks(self.entry).exclusive += 1;
-        ExclusiveGuard(self)
     }
 
     /// An error that places `fault` on this page.
     pub fn damage(&self, fault: PageFault) -> Error {
         self.file.damage(self.block(), fault)
-    }
-
-    /// # Safety
-    ///
-    /// The content lock must be held for as long as the reference lives.
-    #[inline]
-    unsafe fn page(&self) -> &Page {
-        // SAFETY: the frame is valid and pinned, so no read is filling it and none can start. The
-        // caller's lock keeps writers out.
-        unsafe { &*self.owner.frames().page(self.frame_id) }
     }
 }
 
@@ -103,7 +86,7 @@ impl fmt::Debug for Pin<'_> {
     }
 }
 
-/// A page, locked for reading.
+/// A page, locked for reading. Changes are made to a [`Draft`](crate::Draft).
 #[derive(Debug)]
 pub struct SharedGuard<'pin>(&'pin Pin<'pin>);
 
@@ -112,37 +95,17 @@ impl Deref for SharedGuard<'_> {
 
     #[inline]
     fn deref(&self) -> &Page {
-        // SAFETY: the guard holds the lock, and the reference borrows the guard.
-        unsafe { self.0.page() }
+        // SAFETY: the frame is valid and pinned, so no read is filling it and none can start. The
+        // guard's lock keeps the writer out, and the reference borrows the guard.
+        unsafe { &*self.0.owner.frames().page(self.0.frame_id) }
     }
 }
 
 impl Drop for SharedGuard<'_> {
     #[inline]
     fn drop(&mut self) {
-        self.0.owner.locks(self.0.entry).shared -= 1;
+        *self.0.owner.locks(self.0.entry) -= 1;
         // SAFETY: `lock_shared` took the lock for this guard.
         unsafe { self.0.frame().content_lock.unlock_shared() };
-    }
-}
-
-/// A page, locked against everyone else. Changes are made to a [`Draft`](crate::Draft).
-#[derive(Debug)]
-pub struct ExclusiveGuard<'pin>(&'pin Pin<'pin>);
-
-impl Deref for ExclusiveGuard<'_> {
-    type Target = Page;
-
-    fn deref(&self) -> &Page {
-        // SAFETY: the guard holds the lock, and the reference borrows the guard.
-        unsafe { self.0.page() }
-    }
-}
-
-impl Drop for ExclusiveGuard<'_> {
-    fn drop(&mut self) {
-        self.0.owner.locks(self.0.entry).exclusive -= 1;
-        // SAFETY: `lock_exclusive` took the lock for this guard.
-        unsafe { self.0.frame().content_lock.unlock_exclusive() };
     }
 }

@@ -107,18 +107,6 @@ impl Page {
         Ok(())
     }
 
-    /// Gives the item at `index` other bytes, of any length that fits.
-    pub fn replace_item(&mut self, index: usize, item: &[u8]) -> Result<(), PageFault> {
-        let old: &mut [u8] = self.item_mut(index)?;
-        if old.len() == item.len() {
-            old.copy_from_slice(item);
-            return Ok(());
-        }
-        self.line_pointers_mut()[index] = LinePointer::UNUSED;
-        self.compact()?;
-        self.put_item(index, item)
-    }
-
     /// Removes the items at whose index `keep` says no, and renumbers the rest.
     pub fn retain_items(&mut self, mut keep: impl FnMut(usize) -> bool) -> Result<(), PageFault> {
         let pointers: &mut [LinePointer] = self.line_pointers_mut();
@@ -183,7 +171,9 @@ mod tests {
                 let mut positions = 0..;
                 model.retain(|_| positions.next().is_some_and(|at| at % 3 != index % 3));
             } else if index < model.len() && random.bool() {
-                page.replace_item(index, &item)?;
+                page.line_pointers_mut()[index] = LinePointer::UNUSED;
+                page.compact()?;
+                page.put_item(index, &item)?;
                 model[index] = item;
             } else {
                 page.insert_item(index, &item)?;

@@ -4,8 +4,12 @@
 //! neighbours into large reads and keeps several in flight. It looks further ahead while the disk
 //! makes it wait, and not at all while every page is cached.
 //!
-//! Its twin, the [`PerBlockReader`], takes the same source and reads one block at a time. A
-//! [`BlockReader`] is either, chosen by a [`ReadMode`], so that a loop is written once for both.
+//! A [`BlockReader`] is either a stream or a plain loop over the same source, as a [`ReadMode`] says,
+//! so that a routine is written once and measured both ways. The example `move_a_loop` does that.
+//!
+//! Any file of 8 KiB [`Page`]s can be streamed, and no other crate is needed. Each page must be all
+//! zeros, or have a sound header and, unless [`PoolSettings::verify_checksums`] is off, its checksum.
+//! A file longer than 1 GiB needs a larger [`StorageSettings::segment_blocks`].
 //!
 //! ```
 //! use storage_readstream::{
@@ -36,17 +40,19 @@ mod settings;
 mod source;
 mod stream;
 
-pub use per_block::PerBlockReader;
 pub use reader::{BlockReader, ReadMode, prewarm};
 pub use settings::StreamSettings;
 pub use source::{BlockSource, Blocks, Next};
 pub use stream::{ReadStream, StreamStatistics};
 
-// What it takes to open a pool, so that this crate can be the only dependency.
+// What it takes to open a pool and read its pages, so that this crate can be the only dependency.
 pub use storage_bufmgr::{
-    BufferPool, COMBINE_LIMIT_MAX, Caching, Damage, Draft, Error, FileError, FileNumber, Fork,
-    IoMethod, IoSettings, LogError, OnDamage, PAGES_PER_CHANGE_MAX, Pin, PoolError, PoolFile,
-    PoolSettings, PoolStatistics, ResourceOwner, SharedGuard, StorageSettings, Store,
-    StoreSettings, Strategy, Writer,
+    BufferPool, COMBINE_LIMIT_MAX, Caching, Damage, Draft, Error, File, FileError, FileNumber,
+    FileSystem, Fork, IoMethod, IoSettings, Leak, LockMode, LogError, OnDamage, OsFileSystem,
+    PAGES_PER_CHANGE_MAX, Pin, PoolError, PoolFile, PoolSettings, PoolStatistics, ResourceOwner,
+    SharedGuard, StartError, StorageSettings, Store, StoreSettings, Strategy, Writer,
 };
-pub use storage_page::{BlockNumber, BlockRange, Page};
+pub use storage_page::{
+    BlockNumber, BlockRange, ItemNumber, ItemState, LinePointer, LogPosition, PAGE_SIZE, Page,
+    PageFault, PageHeader,
+};

@@ -10,7 +10,7 @@ use crate::source::Feed;
 /// Reads a source's blocks as they are asked for. Its methods mean what a
 /// [`ReadStream`](crate::ReadStream)'s do.
 #[derive(Debug)]
-pub struct PerBlockReader<'a, Source> {
+pub(crate) struct PerBlockReader<'a, Source> {
     owner: &'a ResourceOwner,
     file: &'a PoolFile,
     feed: Feed<Source>,

@@ -1,38 +1,42 @@
 //! Either way of reading behind one type, so that a caller can move to streams without a rewrite.
 
+use std::fmt;
+
 use storage_bufmgr::{Error, Pin, PoolFile, ResourceOwner, Strategy};
 use storage_page::BlockRange;
 
-use crate::{BlockSource, PerBlockReader, ReadStream, StreamSettings};
+use crate::per_block::PerBlockReader;
+use crate::{BlockSource, ReadStream, StreamSettings};
 
 /// How a routine gets its blocks. Its results are the same either way.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum ReadMode {
     /// Through a [`ReadStream`].
     #[default]
     Stream,
-    /// Through a [`PerBlockReader`].
+    /// One block at a time, each read when it is asked for.
     Block,
 }
 
 /// A [`ReadStream`] or its per-block twin. The methods are documented on the stream.
+pub struct BlockReader<'a, Source: BlockSource>(Either<'a, Source>);
+
 #[expect(
     clippy::large_enum_variant,
     reason = "one per scan, and a box would slow every block"
 )]
-pub enum BlockReader<'a, Source: BlockSource> {
-    /// Looks ahead.
+enum Either<'a, Source: BlockSource> {
     Stream(ReadStream<'a, Source>),
-    /// Does not.
     Block(PerBlockReader<'a, Source>),
 }
 
 /// Calls the same method on whichever reader it is.
 macro_rules! either {
-    ($self:ident.$method:ident($($argument:expr),*)) => {
-        match $self {
-            Self::Stream(stream) => stream.$method($($argument),*),
-            Self::Block(reader) => reader.$method($($argument),*),
+    ($reader:expr, $method:ident($($argument:expr),*)) => {
+        match $reader {
+            Either::Stream(stream) => stream.$method($($argument),*),
+            Either::Block(reader) => reader.$method($($argument),*),
         }
     };
 }
@@ -46,44 +50,54 @@ impl<'a, Source: BlockSource> BlockReader<'a, Source> {
         source: Source,
         settings: StreamSettings,
     ) -> Self {
-        match mode {
-            ReadMode::Stream => Self::Stream(ReadStream::new(owner, file, source, settings)),
+        Self(match mode {
+            ReadMode::Stream => Either::Stream(ReadStream::new(owner, file, source, settings)),
             ReadMode::Block => {
-                Self::Block(PerBlockReader::new(owner, file, source, settings.strategy))
+                Either::Block(PerBlockReader::new(owner, file, source, settings.strategy))
             }
-        }
+        })
     }
 
     /// See [`ReadStream::next_block`].
     #[inline]
     pub fn next_block(&mut self) -> Result<Option<(Pin<'a>, Source::Data)>, Error> {
-        either!(self.next_block())
+        either!(&mut self.0, next_block())
     }
 
     /// See [`ReadStream::source_mut`].
     #[inline]
     pub fn source_mut(&mut self) -> &mut Source {
-        either!(self.source_mut())
+        either!(&mut self.0, source_mut())
     }
 
     /// See [`ReadStream::is_paused`].
     pub fn is_paused(&self) -> bool {
-        either!(self.is_paused())
+        either!(&self.0, is_paused())
     }
 
     /// See [`ReadStream::resume`].
     pub fn resume(&mut self) {
-        either!(self.resume())
+        either!(&mut self.0, resume())
     }
 
     /// See [`ReadStream::reset`].
     pub fn reset(&mut self) {
-        either!(self.reset())
+        either!(&mut self.0, reset())
     }
 
     /// See [`ReadStream::set_strategy`].
     pub fn set_strategy(&mut self, strategy: Strategy) {
-        either!(self.set_strategy(strategy))
+        either!(&mut self.0, set_strategy(strategy))
+    }
+}
+
+impl<Source: BlockSource> fmt::Debug for BlockReader<'_, Source> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mode: ReadMode = match self.0 {
+            Either::Stream(_) => ReadMode::Stream,
+            Either::Block(_) => ReadMode::Block,
+        };
+        write!(formatter, "BlockReader({mode:?})")
     }
 }
 

@@ -5,6 +5,7 @@ use storage_page::{BlockNumber, BlockRange};
 
 /// A source's answer to "which block next?".
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Next<Data> {
     /// This block, with data that the consumer gets beside its pin.
     Block(BlockNumber, Data),

@@ -2,9 +2,12 @@
 //!
 //! Everything above reaches a database's files through these two traits, so that a test can put a
 //! slow, failing or simulated disk under the real engine. One that only reads leaves out the rest.
+//!
+//! The writer's threads and random numbers come from here too, so that a simulation can repeat itself.
 
 use std::ffi::OsString;
 use std::fmt::Debug;
+use std::hash::{BuildHasher, RandomState};
 use std::io::{self, IoSliceMut};
 use std::os::fd::BorrowedFd;
 use std::path::Path;
@@ -12,6 +15,7 @@ use std::sync::Arc;
 
 /// Whether reads go through the kernel's page cache.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Caching {
     /// Through the page cache, with the kernel's own read-ahead.
     #[default]
@@ -41,6 +45,11 @@ pub trait FileSystem: Debug + Send + Sync {
         read_only()
     }
 
+    /// Makes a file with no name, on the disk that holds `directory`. It is gone once it is closed.
+    fn create_temporary(&self, _directory: &Path) -> io::Result<Arc<dyn File>> {
+        read_only()
+    }
+
     /// Makes a directory and any of its parents that are absent.
     fn create_directory(&self, _path: &Path) -> io::Result<()> {
         read_only()
@@ -54,6 +63,17 @@ pub trait FileSystem: Debug + Send + Sync {
     /// Makes the files that were created in a directory, or removed from it, stay so after a crash.
     fn sync_directory(&self, _path: &Path) -> io::Result<()> {
         read_only()
+    }
+
+    /// Runs `work` on another thread, or at any later time, or never. See [`Job`](crate::Job).
+    fn spawn(&self, work: Box<dyn FnOnce() + Send>) {
+        drop(std::thread::Builder::new().spawn(work));
+    }
+
+    /// A number that nobody can predict.
+    fn random(&self) -> u64 {
+        // Not the thread's generator, which an application may have seeded.
+        RandomState::new().hash_one(())
     }
 }
 

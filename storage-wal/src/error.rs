@@ -9,6 +9,7 @@ use std::path::PathBuf;
 pub enum Error {
     /// The operating system refused or failed.
     #[error("cannot {action} the log {path:?}: {cause}")]
+    #[non_exhaustive]
     Io {
         /// What was tried.
         action: &'static str,
@@ -19,6 +20,7 @@ pub enum Error {
     },
     /// The file holds something that no crash explains.
     #[error("the log {path:?} is damaged: {problem}")]
+    #[non_exhaustive]
     Damaged {
         /// The log's file.
         path: PathBuf,
@@ -27,6 +29,7 @@ pub enum Error {
     },
     /// What is on disk is no longer known, so nothing more may be built on it.
     #[error("writing has stopped after a failure ({cause}); open the database again to recover")]
+    #[non_exhaustive]
     Stopped {
         /// The failure.
         cause: String,

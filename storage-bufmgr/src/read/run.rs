@@ -30,6 +30,7 @@ pub struct RunReader<'a> {
 
 /// The front part of a run, which [`RunReader::start`] has dealt with.
 #[derive(Debug)]
+#[non_exhaustive]
 pub struct StartedRun<'reader, 'a> {
     /// One pin for each block of that part: at least one.
     pub pins: Drain<'reader, PendingPin<'a>>,

@@ -98,7 +98,7 @@ impl<'a, Source: BlockSource> ReadStream<'a, Source> {
         }
 
         let run: BlockRange = self.pending.front(self.pending.len().min(allowed).max(1));
-        let StartedRun { pins, mut read } = self.runs.start(run, self.settings.strategy)?;
+        let StartedRun { pins, mut read, .. } = self.runs.start(run, self.settings.strategy)?;
         let started: BlockRange = self.pending.front(pins.len());
         self.pending.remove_front(pins.len());
 

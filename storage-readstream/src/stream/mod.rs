@@ -17,6 +17,7 @@ mod look_ahead;
 mod pending;
 
 use std::collections::VecDeque;
+use std::fmt;
 
 use storage_bufmgr::{
     COMBINE_LIMIT_MAX, Caching, Error, InFlight, IoMethod, PendingPin, Pin, PoolFile,
@@ -63,7 +64,7 @@ struct Pinned<'a> {
 /// Delivers the blocks that a [`BlockSource`] names, pinned and in order, reading ahead as needed.
 ///
 /// Dropping a stream cancels the reads that have not begun and waits for the rest. Forgetting one
-/// leaks its pins until its owner ends, and blocks nobody.
+/// blocks nobody: it leaks its pins until its owner ends, and its io_uring or workers for good.
 pub struct ReadStream<'a, Source: BlockSource> {
     owner: &'a ResourceOwner,
     file: &'a PoolFile,
@@ -291,6 +292,16 @@ impl<'a, Source: BlockSource> ReadStream<'a, Source> {
             combine_distance: self.distance.combine,
             ..self.statistics
         }
+    }
+}
+
+impl<Source: BlockSource> fmt::Debug for ReadStream<'_, Source> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter
+            .debug_struct("ReadStream")
+            .field("settings", &self.settings)
+            .field("statistics", &self.statistics())
+            .finish_non_exhaustive()
     }
 }
 

@@ -58,6 +58,8 @@ struct Shared {
     is_cached: OnceLock<bool>,
     log: Mutex<Log>,
     read_began: Condvar,
+    open_files: Mutex<usize>,
+    file_closed: Condvar,
 }
 
 /// Clones are handles to the same disk.
@@ -128,6 +130,20 @@ impl Disk {
         drop(self.0.read_began.wait_while(self.log(), is_idle).unwrap());
     }
 
+    /// A read keeps its file open until it ends.
+    pub fn open_files(&self) -> usize {
+        *self.0.open_files.lock().unwrap()
+    }
+
+    pub fn await_all_files_closed(&self) {
+        let open_files = self.0.open_files.lock().unwrap();
+        drop(
+            self.0
+                .file_closed
+                .wait_while(open_files, |count| *count > 0),
+        );
+    }
+
     pub fn log(&self) -> MutexGuard<'_, Log> {
         self.0.log.lock().unwrap()
     }
@@ -147,8 +163,10 @@ impl FileSystem for Disk {
         }
         let number = path.extension().and_then(|number| number.to_str());
         let segment: u32 = number.map_or(0, |number| number.parse().unwrap());
+        let file = OsFileSystem.open(path, caching)?;
+        *self.0.open_files.lock().unwrap() += 1;
         Ok(Arc::new(Segment {
-            file: OsFileSystem.open(path, caching)?,
+            file,
             first_block: segment * self.0.segment_blocks,
             disk: self.clone(),
         }))
@@ -190,6 +208,13 @@ impl Segment {
             Some(Fault::Short(bytes_max)) => Ok(bytes.min(bytes_max)),
             Some(Fault::Error(error)) => Err(io::Error::from_raw_os_error(error)),
         }
+    }
+}
+
+impl Drop for Segment {
+    fn drop(&mut self) {
+        *self.disk.0.open_files.lock().unwrap() -= 1;
+        self.disk.0.file_closed.notify_all();
     }
 }
 

@@ -39,6 +39,7 @@ mod rig;
 mod damage;
 mod eviction;
 mod faults;
+mod locks;
 mod look_ahead;
 mod methods;
 mod owners;

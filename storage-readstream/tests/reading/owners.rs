@@ -79,7 +79,7 @@ fn an_exhausted_pool_fails_one_block_and_leaves_the_stream_usable(io: Io) {
     let mut stream = rig.stream(&owner, [0, 20, 1, 2, 3, 4], eager());
     assert!(matches!(
         stream.next_block(),
-        Err(Error::PoolExhausted { pages: 16 })
+        Err(Error::PoolExhausted { pages: 16, .. })
     ));
     expect(&mut stream, [20]);
 

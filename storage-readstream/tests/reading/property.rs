@@ -180,8 +180,8 @@ impl Case {
         rig.warm((0..self.blocks).filter(is_cached));
 
         let unit = match io.caching {
-            Caching::Buffered => pick(random, &[17, PAGE_SIZE]),
             Caching::Direct => PAGE_SIZE / 2,
+            _ => pick(random, &[17, PAGE_SIZE]),
         };
         let rarity = pick(random, &[4, 20, u32::MAX]);
         let faults = Mutex::new(random.fork());
@@ -299,8 +299,8 @@ impl Consumer<'_> {
 fn a_stream_returns_exactly_its_sources_sequence(io: Io) {
     let variable = |name| env::var(name).ok().map(|value| value.parse().unwrap());
     let count = match io.caching {
-        Caching::Buffered => 300,
         Caching::Direct => 30,
+        _ => 300,
     };
     let seeds = match variable("SEED") {
         Some(seed) => seed..seed + 1,

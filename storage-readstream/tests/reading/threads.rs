@@ -1,24 +1,33 @@
-//! Real threads contending for a tiny pool, and for the locks on its pages.
+//! Real threads contending for a tiny pool, and leaving it with reads in flight.
 
+use std::io::Write;
 use std::mem;
 use std::sync::Barrier;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::thread;
 
 use fastrand::Rng;
+use storage_bufmgr::RunReader;
 use storage_page::PAGE_SIZE;
-use storage_readstream::{BlockNumber, IoMethod, Strategy, StreamSettings};
+use storage_readstream::{BlockNumber, Error, IoMethod, Strategy, StreamSettings};
 
 use crate::disk::Fault;
-use crate::rig::{Io, Rig, expect, expect_rest};
+use crate::rig::{Io, Rig, assert_holds, eager, expect, expect_rest, start};
 
-under_each_method!(and direct: threads_share_a_tiny_pool);
-under_each_method!(threads_scanning_together_read_each_block_once);
+under_each_method!(and direct:
+    threads_share_a_tiny_pool,
+    threads_end_with_reads_in_flight_and_the_pool_is_dropped_at_once,
+);
+under_each_method!(
+    threads_scanning_together_read_each_block_once,
+    held_pages_stay_as_they_are_while_the_pool_runs_out_and_recovers,
+    a_read_outlives_its_pool,
+);
 
-const THREADS: u64 = 4;
+pub const THREADS: u64 = 4;
 
 /// Runs `work` on several threads at once, each with its own number.
-fn together(work: impl Fn(u64) + Sync) {
+pub fn together(work: impl Fn(u64) + Sync) {
     let barrier = Barrier::new(THREADS as usize);
     thread::scope(|scope| {
         for number in 0..THREADS {
@@ -87,6 +96,84 @@ fn threads_share_a_tiny_pool(io: Io) {
     assert_eq!(rig.pool.frames_in_use(), 0);
 }
 
+/// Each thread leaves in another way, while the others may be waiting for its reads.
+fn threads_end_with_reads_in_flight_and_the_pool_is_dropped_at_once(io: Io) {
+    for round in 0..20 {
+        let rig = Rig::with_pool(io, 40, 32);
+        together(|number| {
+            let owner = rig.owner();
+            let first = Rng::with_seed(round * THREADS + number).u32(0..8);
+            let mut stream = rig.stream(&owner, (first..40).step_by(2), eager());
+            expect(&mut stream, [first, first + 2]);
+            match number {
+                0 => expect_rest(&mut stream, (first + 4..40).step_by(2)),
+                1 => drop(stream),
+                _ => mem::forget(stream),
+            }
+        });
+        assert_eq!(rig.pool.frames_in_use(), 0);
+        let disk = rig.disk.clone();
+        drop(rig);
+        assert_eq!(disk.open_files(), 0, "a read has been left behind");
+    }
+}
+
+/// Nothing is left that could wait for the read, so its memory has to stay.
+fn a_read_outlives_its_pool(io: Io) {
+    let rig = Rig::with_pool(io, 8, 16);
+    let (disk, gate) = (rig.disk.clone(), rig.disk.stall());
+    let owner = rig.owner();
+    let mut reader = RunReader::new(&owner, &rig.file);
+    mem::forget(start(&mut reader, 0..8).1);
+    reader.submit();
+    mem::forget(reader);
+    if io.method != IoMethod::Sync {
+        disk.await_read();
+    }
+    drop(owner);
+    drop(rig);
+    assert_eq!(disk.open_files(), 1);
+
+    // The worker, or the kernel, now writes to the frames.
+    (&gate).write_all(&[0]).unwrap();
+    if io.method == IoMethod::Worker {
+        disk.await_all_files_closed();
+        assert_eq!(disk.log().transfers[0].blocks, 0..8);
+    }
+}
+
+fn held_pages_stay_as_they_are_while_the_pool_runs_out_and_recovers(io: Io) {
+    let rig = Rig::with_pool(io, 64, 16);
+    let refusals = AtomicU32::new(0);
+    together(|seed| {
+        let (owner, mut random) = (rig.owner(), Rng::with_seed(seed));
+        for _ in 0..100 {
+            // Even one thread alone wants more than there is, now and then.
+            let blocks = (random.u32(0..40)..).take(random.usize(1..24));
+            let mut stream = rig.stream(&owner, blocks.clone(), eager());
+            let mut held = Vec::new();
+            for block in blocks {
+                match stream.next_block() {
+                    Ok(next) => held.push((next.unwrap().0, block)),
+                    Err(Error::PoolExhausted { .. }) => {
+                        _ = refusals.fetch_add(1, Ordering::Relaxed)
+                    }
+                    Err(error) => panic!("{error}"),
+                }
+            }
+            held.iter()
+                .for_each(|(pin, block)| assert_holds(pin, *block));
+        }
+    });
+    assert!(refusals.into_inner() > 0);
+    let owner = rig.owner();
+    let all: Vec<_> = (0..16)
+        .map(|block| rig.read(&owner, block).unwrap())
+        .collect();
+    drop(all);
+    rig.close(owner);
+}
+
 fn threads_scanning_together_read_each_block_once(io: Io) {
     let rig = Rig::with_pool(io, 1000, 4096);
     together(|_| rig.scan(&rig.owner(), 0..1000, StreamSettings::default()));
@@ -116,83 +203,4 @@ fn a_lookup_that_races_with_eviction_never_pins_the_wrong_page() {
             }
         }
     });
-}
-
-fn one_page() -> Rig {
-    Rig::with_pool(Io::buffered(IoMethod::Sync), 1, 16)
-}
-
-#[test]
-fn shared_locks_are_held_together() {
-    let rig = one_page();
-    let (all_locked, holders) = (Barrier::new(THREADS as usize), AtomicU32::new(0));
-    together(|_| {
-        let owner = rig.owner();
-        let pin = rig.read(&owner, 0).unwrap();
-        let _guard = pin.lock_shared();
-        holders.fetch_add(1, Ordering::Relaxed);
-        all_locked.wait();
-        assert_eq!(u64::from(holders.load(Ordering::Relaxed)), THREADS);
-    });
-}
-
-#[test]
-fn an_exclusive_lock_keeps_everyone_else_out() {
-    let rig = one_page();
-    let writers = AtomicU32::new(0);
-    together(|number| {
-        let owner = rig.owner();
-        let pin = rig.read(&owner, 0).unwrap();
-        for _ in 0..200 {
-            if number % 2 == 0 {
-                let _guard = pin.lock_exclusive();
-                assert_eq!(writers.fetch_add(1, Ordering::Relaxed), 0);
-                thread::yield_now();
-                writers.fetch_sub(1, Ordering::Relaxed);
-            } else {
-                let _guard = pin.lock_shared();
-                thread::yield_now();
-                assert_eq!(writers.load(Ordering::Relaxed), 0);
-            }
-        }
-    });
-}
-
-#[test]
-fn a_thread_can_lock_a_page_again_while_a_writer_waits() {
-    let (rig, writer_is_near) = (one_page(), Barrier::new(2));
-    let owner = rig.owner();
-    let pin = rig.read(&owner, 0).unwrap();
-    thread::scope(|scope| {
-        let first = pin.lock_shared();
-        let writer = scope.spawn(|| {
-            let owner = rig.owner();
-            let pin = rig.read(&owner, 0).unwrap();
-            writer_is_near.wait();
-            drop(pin.lock_exclusive());
-        });
-        writer_is_near.wait();
-        // Nothing shows when the writer has queued, so it gets many chances to.
-        for _ in 0..200 {
-            thread::yield_now();
-            assert_eq!(*pin.lock_shared(), *first);
-        }
-        assert!(!writer.is_finished());
-    });
-}
-
-#[test]
-fn forgotten_locks_end_with_their_pin_or_its_owner() {
-    let rig = one_page();
-    let careless = rig.owner();
-    let pin = rig.read(&careless, 0).unwrap();
-    mem::forget([pin.lock_shared(), pin.lock_shared()]);
-    drop(pin);
-    let pin = rig.read(&careless, 0).unwrap();
-    mem::forget(pin.lock_exclusive());
-    mem::forget(pin);
-    assert_eq!(careless.close().len(), 1);
-
-    let owner = rig.owner();
-    assert!(!rig.read(&owner, 0).unwrap().lock_exclusive().is_new());
 }
