@@ -40,9 +40,16 @@ impl Cluster {
         let path: &Path = path.as_ref();
         let file_system: &Arc<dyn FileSystem> = &options.pool.storage.file_system;
         let folder: Folder = match folder::is_marked(&**file_system, path) {
-            false => return Self::open_postgres(path, options),
-            true if options.read_only => Self::lock_recovered(path, &options)?,
-            true => Folder::open(file_system, path, LockMode::Exclusive)?,
+            Ok(false) => return Self::open_postgres(path, options),
+            // A failing disk must not pass for a folder with no database in it.
+            Err(unknown) => {
+                return Self::open_postgres(path, options).map_err(|error: Error| match error {
+                    Error::NotDatabase { .. } => unknown,
+                    error => error,
+                });
+            }
+            Ok(true) if options.read_only => Self::lock_recovered(path, &options)?,
+            Ok(true) => Folder::open(file_system, path, LockMode::Exclusive)?,
         };
         Self::of_folder(folder, options)
     }

@@ -35,7 +35,7 @@ impl Database {
 
     /// Makes an empty Millrace database in a folder that is absent or empty, and opens it.
     pub fn create(path: impl AsRef<Path>, options: Options) -> Result<Self, Error> {
-        let folder: Folder = Folder::create(&options.pool.storage.file_system, path.as_ref())?;
+        let folder: Folder = Folder::create(&options.pool.storage, path.as_ref())?;
         Embedded::create(&folder, &options)?;
         Cluster::of_folder(folder, options)?.database(None)
     }

@@ -49,7 +49,7 @@ pub struct Options {
     pub read_only: bool,
     /// How a Millrace database is written.
     pub store: StoreSettings,
-    /// The pool and its I/O. The directory overrides checksums and the segment size.
+    /// The pool and its I/O. A directory that exists overrides checksums and the segment size.
     pub pool: PoolSettings,
     /// The limits of read streams.
     pub stream: StreamSettings,

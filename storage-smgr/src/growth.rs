@@ -32,6 +32,8 @@ pub(crate) struct Growth {
 struct Files {
     /// The blocks that the files have room for.
     allocated: u32,
+    /// Whether a growth that failed may have left more than that, up to the middle of a page.
+    is_ragged: bool,
     unsynced_segments: BTreeSet<u32>,
 }
 
@@ -86,17 +88,34 @@ impl ForkFile {
     }
 
     fn allocate(&self, files: &mut Files, blocks: u32) -> Result<(), FileError> {
+        self.trim(files)?;
         while files.allocated < blocks {
             let segment: u32 = files.allocated / self.segment_blocks();
             let room: u32 = self.blocks_left_in_segment(BlockNumber(files.allocated));
             let more: u32 = room.min(blocks - files.allocated);
             let start: u64 = u64::from(files.allocated % self.segment_blocks()) * PAGE_BYTES;
-            self.change_segment(files, segment, |file: &dyn File| {
-                // A full disk can leave the file ending in the middle of a page.
-                (file.allocate(start, start + u64::from(more) * PAGE_BYTES))
-                    .inspect_err(|_| drop(file.resize(start)))
-            })?;
+            let mut is_open: bool = false;
+            let result: Result<(), FileError> =
+                self.change_segment(files, segment, |file: &dyn File| {
+                    is_open = true;
+                    file.allocate(start, start + u64::from(more) * PAGE_BYTES)
+                });
+            files.is_ragged = is_open && result.is_err();
+            // If this fails too, it is tried again before the next change of length, or sync.
+            let _ = self.trim(files);
+            result?;
             files.allocated += more;
+        }
+        Ok(())
+    }
+
+    /// Takes back what a failed growth has left.
+    fn trim(&self, files: &mut Files) -> Result<(), FileError> {
+        if files.is_ragged {
+            let segment: u32 = files.allocated / self.segment_blocks();
+            let length: u64 = u64::from(files.allocated % self.segment_blocks()) * PAGE_BYTES;
+            self.change_segment(files, segment, |file: &dyn File| file.resize(length))?;
+            files.is_ragged = false;
         }
         Ok(())
     }
@@ -105,6 +124,7 @@ impl ForkFile {
     pub fn truncate(&self, blocks: u32) -> Result<(), FileError> {
         let blocks: u32 = blocks.min(self.block_count()?);
         let files: &mut Files = &mut self.growth.files.lock();
+        self.trim(files)?;
         while files.allocated > blocks {
             let segment: u32 = (files.allocated - 1) / self.segment_blocks();
             let first: u32 = segment * self.segment_blocks();

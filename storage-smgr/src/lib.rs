@@ -28,11 +28,13 @@ mod error;
 mod file_system;
 mod fork;
 mod growth;
+mod job;
 mod manager;
 mod os;
 
 pub use error::FileError;
 pub use file_system::{Caching, File, FileSystem, LockMode};
 pub use fork::{Fork, ForkFile};
+pub use job::Job;
 pub use manager::{StorageManager, StorageSettings};
 pub use os::OsFileSystem;

@@ -46,6 +46,10 @@ impl FileSystem for OsFileSystem {
         open(path, caching, flags)
     }
 
+    fn create_temporary(&self, directory: &Path) -> io::Result<Arc<dyn File>> {
+        Ok(Arc::new(tempfile::tempfile_in(directory)?))
+    }
+
     fn create_directory(&self, path: &Path) -> io::Result<()> {
         fs::create_dir_all(path)
     }

@@ -22,6 +22,9 @@ pub(crate) const RECORDS_OFFSET: u64 = 4096;
 /// The length and checksum in front of each payload.
 pub(crate) const FRAME_BYTES: usize = 8;
 
+/// No log gets this far, and positions up to here leave room to count on.
+const START_MAX: u64 = 1 << 63;
+
 const MAGIC: [u8; 8] = *b"MRACEWAL";
 
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
@@ -36,12 +39,11 @@ pub(crate) struct Header {
 }
 
 impl Header {
-    pub fn new(start: LogPosition, is_closed: bool) -> Self {
+    pub fn new(start: LogPosition, salt: u32, is_closed: bool) -> Self {
         let mut header: Self = Self {
             magic: MAGIC,
             start: start.0,
-            // Not the thread's generator, which an application may have seeded.
-            salt: std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), start) as u32,
+            salt,
             closed: is_closed.into(),
             ..Self::zeroed()
         };
@@ -53,8 +55,12 @@ impl Header {
         crc32c::crc32c(&bytemuck::bytes_of(self)[..std::mem::offset_of!(Self, checksum)])
     }
 
-    pub fn is_sound(&self) -> bool {
-        self.magic == MAGIC && self.checksum == self.own_checksum()
+    /// What is wrong with it, if anything.
+    pub fn problem(&self) -> Option<&'static str> {
+        if self.magic != MAGIC || self.checksum != self.own_checksum() {
+            return Some("its header fails its checksum");
+        }
+        (self.start > START_MAX).then_some("its header has an impossible position")
     }
 
     /// The position of the first record.

@@ -31,6 +31,8 @@ const RESERVED_BYTES: u64 = 1 << 20;
 pub struct Log {
     shared: Arc<LogFile>,
     header: Header,
+    /// The next header's salt. It counts on from a random number.
+    next_salt: u32,
     /// The bytes from `written` on.
     buffer: Vec<u8>,
     written: LogPosition,
@@ -46,7 +48,7 @@ impl Log {
         let file: Arc<dyn File> = (file_system.open_writable(path, Caching::Buffered, true))
             .map_err(io_error("create", path))?;
         (file.allocate(0, RESERVED_BYTES)).map_err(io_error("create", path))?;
-        let mut log: Self = Self::new(file, path, Header::zeroed());
+        let mut log: Self = Self::new(file_system, file, path, Header::zeroed());
         log.restart(LogPosition(1))?;
         Ok(log)
     }
@@ -56,7 +58,7 @@ impl Log {
         let file: Arc<dyn File> = (file_system.open_writable(path, Caching::Buffered, false))
             .map_err(io_error("write", path))?;
         let header: Header = read_header(&*file, path)?;
-        Ok(Self::new(file, path, header))
+        Ok(Self::new(file_system, file, path, header))
     }
 
     /// Whether the log at `path` was [closed](Self::close). This needs no write permission.
@@ -66,10 +68,11 @@ impl Log {
         Ok(read_header(&*file, path)?.is_closed())
     }
 
-    fn new(file: Arc<dyn File>, path: &Path, header: Header) -> Self {
+    fn new(file_system: &dyn FileSystem, file: Arc<dyn File>, path: &Path, header: Header) -> Self {
         Self {
             shared: Arc::new(LogFile::new(file, path.to_owned())),
             header,
+            next_salt: file_system.random() as u32,
             buffer: Vec::new(),
             written: header.start(),
             flushed: header.start(),
@@ -189,20 +192,22 @@ impl Log {
 
     /// Discards all records, durably. The next will start at `start`.
     pub fn restart(&mut self, start: LogPosition) -> Result<(), Error> {
-        self.replace_header(Header::new(start, false))
+        self.replace_header(start, false)
     }
 
     /// Discards all records, marks the log as closed, and gives most of its space back.
     pub fn close(&mut self) -> Result<(), Error> {
-        self.replace_header(Header::new(self.end(), true))?;
+        self.replace_header(self.end(), true)?;
         self.stop("the log is closed");
         // Too long or too short, the file is just as valid.
         let _ = self.shared.file.resize(RESERVED_BYTES);
         Ok(())
     }
 
-    fn replace_header(&mut self, header: Header) -> Result<(), Error> {
+    fn replace_header(&mut self, start: LogPosition, is_closed: bool) -> Result<(), Error> {
         self.require_running()?;
+        let header: Header = Header::new(start, self.next_salt, is_closed);
+        self.next_salt = self.next_salt.wrapping_add(1);
         // After a failure the file may have either header, so no record could be given the right salt.
         (self.shared.file.write_fully(bytemuck::bytes_of(&header), 0))
             .map_err(io_error("write", &self.shared.path))
@@ -239,8 +244,8 @@ impl Log {
 fn read_header(file: &dyn File, path: &Path) -> Result<Header, Error> {
     let mut header: Header = Header::zeroed();
     (file.read_fully(bytemuck::bytes_of_mut(&mut header), 0)).map_err(io_error("read", path))?;
-    if !header.is_sound() {
-        let (path, problem) = (path.to_owned(), "its header fails its checksum");
+    if let Some(problem) = header.problem() {
+        let path: std::path::PathBuf = path.to_owned();
         return Err(Error::Damaged { path, problem });
     }
     Ok(header)

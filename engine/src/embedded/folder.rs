@@ -1,23 +1,23 @@
 //! The folder of a Millrace database: recognising it, its format's version, and its lock.
 //!
-//! The marker file is made first and filled last. While it is empty, the database was never finished.
+//! The marker file is made first and filled last. Until it holds a whole line, the database was never finished.
 
 use std::ffi::OsString;
 use std::io;
+use std::num::NonZeroU32;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
 use storage_readstream::FileNumber;
-use storage_smgr::{Caching, File, FileSystem, Fork, LockMode};
+use storage_smgr::{Caching, File, FileSystem, Fork, LockMode, StorageSettings};
 
+use super::marker::{MARKER, Marker};
 use super::outcomes::FIRST_OID;
 use crate::Error;
 
-const MARKER: &str = "millrace";
-
-/// The format that this release writes.
-const FORMAT_VERSION: u32 = 1;
+/// No marker of this format is longer.
+const MARKER_BYTES_MAX: usize = 512;
 
 /// What every PostgreSQL data directory has.
 const POSTGRES_MARKER: &str = "PG_VERSION";
@@ -32,18 +32,39 @@ pub(crate) struct Folder {
     path: PathBuf,
     file_system: Arc<dyn FileSystem>,
     marker: Arc<dyn File>,
+    format: Marker,
     mode: LockMode,
 }
 
 /// Whether `path` holds a Millrace database, or the beginning of one.
-pub(crate) fn is_marked(file_system: &dyn FileSystem, path: &Path) -> bool {
-    file_system.length(&path.join(MARKER)).is_ok()
-        && file_system.length(&path.join(POSTGRES_MARKER)).is_err()
+pub(crate) fn is_marked(file_system: &dyn FileSystem, path: &Path) -> Result<bool, Error> {
+    Ok(length_of(file_system, path, MARKER)?.is_some()
+        && file_system.length(&path.join(POSTGRES_MARKER)).is_err())
 }
 
 /// Whether it holds a whole one.
 pub(crate) fn is_complete(file_system: &dyn FileSystem, path: &Path) -> Result<bool, Error> {
-    Ok(length_of(file_system, path, MARKER)?.is_some_and(|bytes| bytes > 0))
+    if length_of(file_system, path, MARKER)?.is_none() {
+        return Ok(false);
+    }
+    let bytes: Vec<u8> = (file_system.open(&path.join(MARKER), Caching::Buffered))
+        .and_then(|file: Arc<dyn File>| read_marker(&*file))
+        .map_err(|cause: io::Error| unreadable(path, cause))?;
+    Ok(Marker::parse(&bytes) != Ok(None))
+}
+
+fn unreadable(path: &Path, cause: io::Error) -> Error {
+    problem(
+        path,
+        format_args!("cannot read its file {MARKER:?}: {cause}"),
+    )
+}
+
+fn read_marker(file: &dyn File) -> io::Result<Vec<u8>> {
+    let mut bytes: Vec<u8> = vec![0; MARKER_BYTES_MAX];
+    let length: usize = file.read_fully(&mut bytes, 0)?;
+    bytes.truncate(length);
+    Ok(bytes)
 }
 
 /// `None` only if the file is known to be absent.
@@ -73,10 +94,38 @@ fn length_of(
 fn has_user_files(file_system: &dyn FileSystem, path: &Path) -> io::Result<bool> {
     let is_users =
         |name: &OsString| Fork::parse_name(name).is_none_or(|(number, ..)| number >= FIRST_OID);
+    Ok(relation_files(file_system, path)?.iter().any(is_users))
+}
+
+fn relation_files(file_system: &dyn FileSystem, path: &Path) -> io::Result<Vec<OsString>> {
     match file_system.list(&path.join(FileNumber::FOLDER)) {
-        Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(false),
-        names => Ok(names?.iter().any(is_users)),
+        Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(Vec::new()),
+        names => names,
     }
+}
+
+/// Those of an interrupted creation may have any length, and no recovery mends them.
+fn remove_relation_files(file_system: &dyn FileSystem, path: &Path) -> io::Result<()> {
+    let folder: PathBuf = path.join(FileNumber::FOLDER);
+    (relation_files(file_system, path)?.iter())
+        .try_for_each(|name: &OsString| file_system.remove(&folder.join(name)))
+}
+
+/// Makes the way to a folder durable. Any part of it may be new, if only from an earlier attempt.
+fn sync_ancestors(file_system: &dyn FileSystem, path: &Path) -> io::Result<()> {
+    use io::ErrorKind::{InvalidInput, PermissionDenied, ReadOnlyFilesystem, Unsupported};
+    for ancestor in std::path::absolute(path)?.ancestors().skip(1) {
+        match file_system.sync_directory(ancestor) {
+            // Further up there may be other people's directories, and file systems with nothing to sync.
+            Err(cause)
+                if matches!(
+                    cause.kind(),
+                    PermissionDenied | InvalidInput | ReadOnlyFilesystem | Unsupported
+                ) => {}
+            result => result?,
+        }
+    }
+    Ok(())
 }
 
 impl Folder {
@@ -86,22 +135,32 @@ impl Folder {
         mode: LockMode,
     ) -> Result<Self, Error> {
         let marker: Arc<dyn File> = (file_system.open(&path.join(MARKER), Caching::Buffered))
-            .map_err(|cause| {
-                problem(
-                    path,
-                    format_args!("cannot read its file {MARKER:?}: {cause}"),
-                )
-            })?;
-        let folder: Self = Self::lock(file_system, path, marker, mode)?;
-        folder.check_version()?;
+            .map_err(|cause: io::Error| unreadable(path, cause))?;
+        let mut folder: Self = Self::lock(file_system, path, marker, mode)?;
+        let unfinished = || {
+            let advice: &str = "if its creation was interrupted, create it again";
+            problem(
+                path,
+                format_args!("its file {MARKER:?} is empty or cut short; {advice}"),
+            )
+        };
+        let bytes: Vec<u8> =
+            read_marker(&*folder.marker).map_err(|cause: io::Error| unreadable(path, cause))?;
+        folder.format = (Marker::parse(&bytes).map_err(|reason: String| problem(path, reason))?)
+            .ok_or_else(unfinished)?;
         if mode == LockMode::Exclusive {
             refuse_postgres(&**file_system, path)?;
+            // Its creator may have died before the marker was synced, or have failed to sync it.
+            if !has_user_files(&**file_system, path).unwrap_or(false) {
+                folder.mark_complete()?;
+            }
         }
         Ok(folder)
     }
 
     /// Locks a folder that is absent or empty, or in which a database was begun but not finished.
-    pub fn create(file_system: &Arc<dyn FileSystem>, path: &Path) -> Result<Self, Error> {
+    pub fn create(storage: &StorageSettings, path: &Path) -> Result<Self, Error> {
+        let file_system: &Arc<dyn FileSystem> = &storage.file_system;
         refuse_postgres(&**file_system, path)?;
         let failure = |cause: io::Error| {
             problem(
@@ -112,7 +171,7 @@ impl Folder {
         file_system.create_directory(path).map_err(failure)?;
         let names: Vec<OsString> = file_system.list(path).map_err(failure)?;
         // The root of a file system always has `lost+found`.
-        if !is_marked(&**file_system, path) && names.iter().any(|name| name != "lost+found") {
+        if names.iter().any(|name| name != "lost+found") && !is_marked(&**file_system, path)? {
             return Err(problem(
                 path,
                 "it is not empty; a new database needs an empty folder",
@@ -121,13 +180,16 @@ impl Folder {
         let marker: Arc<dyn File> =
             (file_system.open_writable(&path.join(MARKER), Caching::Buffered, true))
                 .map_err(failure)?;
-        let folder: Self = Self::lock(file_system, path, marker, LockMode::Exclusive)?;
+        let mut folder: Self = Self::lock(file_system, path, marker, LockMode::Exclusive)?;
+        folder.format.segment_blocks = storage.segment_blocks;
         if is_complete(&**file_system, path)?
             || has_user_files(&**file_system, path).map_err(failure)?
         {
             return Err(problem(path, "it holds a database already"));
         }
+        remove_relation_files(&**file_system, path).map_err(failure)?;
         file_system.sync_directory(path).map_err(failure)?;
+        sync_ancestors(&**file_system, path).map_err(failure)?;
         Ok(folder)
     }
 
@@ -145,6 +207,7 @@ impl Folder {
                     path: path.to_owned(),
                     file_system: Arc::clone(file_system),
                     marker,
+                    format: Marker::default(),
                     mode,
                 });
             }
@@ -154,45 +217,30 @@ impl Folder {
         Err(Error::InUse { path })
     }
 
-    fn check_version(&self) -> Result<(), Error> {
-        let mut bytes: [u8; 64] = [0; 64];
-        let length: usize = (self.marker.read_fully(&mut bytes, 0)).map_err(|cause| {
-            problem(
-                &self.path,
-                format_args!("cannot read its file {MARKER:?}: {cause}"),
-            )
-        })?;
-        let version: Option<u64> = (String::from_utf8_lossy(&bytes[..length]).lines().next())
-            .and_then(|line: &str| line.strip_prefix(MARKER)?.trim().parse().ok());
-        let reason: String = match version {
-            Some(version) if version == FORMAT_VERSION.into() => return Ok(()),
-            Some(version @ 1..) => format!(
-                "it has format version {version}, and this release reads up to {FORMAT_VERSION}; use a newer Millrace"
-            ),
-            _ if length == 0 => format!(
-                "its file {MARKER:?} is empty; if its creation was interrupted, create it again"
-            ),
-            _ => format!("its file {MARKER:?} does not name a format version"),
-        };
-        Err(problem(&self.path, reason))
-    }
-
     /// Declares the database finished, durably.
     pub fn mark_complete(&self) -> Result<(), Error> {
-        let text: String = format!("{MARKER} {FORMAT_VERSION}\n");
-        (self.marker.write_fully(text.as_bytes(), 0))
-            .and_then(|()| self.marker.sync())
-            .and_then(|()| self.file_system.sync_directory(&self.path.join("..")))
-            .map_err(|cause| {
-                problem(
-                    &self.path,
-                    format_args!("cannot write its file {MARKER:?}: {cause}"),
-                )
-            })
+        let text: String = self.format.to_string();
+        (self
+            .file_system
+            .open_writable(&self.path.join(MARKER), Caching::Buffered, false))
+        .and_then(|file: Arc<dyn File>| {
+            file.write_fully(text.as_bytes(), 0)
+                .and_then(|()| file.sync())
+        })
+        .map_err(|cause| {
+            problem(
+                &self.path,
+                format_args!("cannot write its file {MARKER:?}: {cause}"),
+            )
+        })
     }
 
     pub fn path(&self) -> &Path {
         &self.path
+    }
+
+    pub fn segment_blocks(&self) -> NonZeroU32 {
+        self.format.segment_blocks
     }
 
     pub fn is_writable(&self) -> bool {

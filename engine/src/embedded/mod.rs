@@ -14,6 +14,7 @@
 pub(crate) mod catalog;
 mod catalog_rows;
 pub(crate) mod folder;
+mod marker;
 pub(crate) mod outcomes;
 mod snapshot;
 
@@ -22,9 +23,7 @@ use std::sync::Arc;
 
 use access_common::{ReadOptions, RelationFile};
 use parking_lot::Mutex;
-use storage_readstream::{
-    BufferPool, FileNumber, Fork, PoolFile, PoolSettings, StorageSettings, Store,
-};
+use storage_readstream::{BufferPool, FileNumber, Fork, PoolFile, PoolSettings, Store};
 
 pub(crate) use snapshot::Snapshot;
 
@@ -58,7 +57,7 @@ impl Embedded {
     /// Opens the files in `folder`, in the mode that it is locked for. The catalog has only its own
     /// entries so far.
     pub fn open(folder: Folder, options: &Options) -> Result<Self, Error> {
-        let pool: BufferPool = new_pool(options, folder.is_writable())?;
+        let pool: BufferPool = new_pool(&folder, options)?;
         let store: Option<Store> = (folder.is_writable())
             .then(|| Store::open(folder.path(), pool.clone(), options.store))
             .transpose()?;
@@ -86,7 +85,7 @@ impl Embedded {
 
     /// Makes the files of an empty database in `folder`.
     pub fn create(folder: &Folder, options: &Options) -> Result<(), Error> {
-        let store: Store = Store::create(folder.path(), new_pool(options, true)?, options.store)?;
+        let store: Store = Store::create(folder.path(), new_pool(folder, options)?, options.store)?;
         Outcomes::create(&store.writer())?;
         crate::write::create_built_in(&store, options)?;
         store.close()?;
@@ -115,11 +114,11 @@ impl Embedded {
     }
 }
 
-fn new_pool(options: &Options, writable: bool) -> Result<BufferPool, Error> {
+fn new_pool(folder: &Folder, options: &Options) -> Result<BufferPool, Error> {
     let mut settings: PoolSettings = options.pool.clone();
     settings.verify_checksums = true;
-    settings.storage.segment_blocks = StorageSettings::default().segment_blocks;
-    settings.storage.writable = writable;
+    settings.storage.segment_blocks = folder.segment_blocks();
+    settings.storage.writable = folder.is_writable();
     Ok(BufferPool::new(settings)?)
 }
 

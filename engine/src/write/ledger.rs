@@ -128,7 +128,11 @@ impl Embedded {
             .collect();
         let mut strays: Vec<FileNumber> = store.file_numbers()?;
         strays.retain(|file| file.0 >= outcomes::FIRST_OID && !known.contains(file));
-        writer.remove(&strays)?;
+        if !strays.is_empty() {
+            writer.remove(&strays)?;
+            // Their numbers may be given out again, and then no crash must bring their maps back.
+            writer.checkpoint()?;
+        }
         ledger.abort_unsettled(self, &writer)?;
         ledger.needs_closing = true;
         Ok(())

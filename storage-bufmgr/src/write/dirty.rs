@@ -6,18 +6,17 @@
 //! A large batch is written by a thread of its own, so that the writer does not wait for the device. There
 //! is at most one such batch, and the writer waits for it before changing one of its pages.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
-use std::thread::{self, JoinHandle};
 
-use hashbrown::HashMap;
 use storage_page::BlockNumber;
+use storage_smgr::{FileSystem, Job};
 use storage_wal::Log;
 
 use super::Draft;
 use super::batch::{Batch, DirtyPage};
 use crate::frames::{FrameId, Frames};
-use crate::{Error, PoolFile};
+use crate::{BufferPool, Error, PoolFile};
 
 /// A smaller batch is not worth a thread.
 const BACKGROUND_PAGES_MIN: usize = 32;
@@ -43,34 +42,37 @@ impl Queue {
     }
 }
 
+/// Dropping it ends its job, as no write may outlast the store, and so the lock on its folder.
 #[derive(Debug)]
 struct InFlight {
+    job: Job<Result<(), Error>>,
     batch: Arc<Batch>,
-    thread: JoinHandle<Result<(), Error>>,
 }
 
 #[derive(Debug)]
 pub(super) struct DirtyPages {
     frames: Arc<Frames>,
+    file_system: Arc<dyn FileSystem>,
     /// Ordinary pages, then streamed ones.
     queues: [Queue; 2],
     in_flight: Option<InFlight>,
     /// The forks that have changed since the last checkpoint.
-    pub unsynced: HashMap<u32, PoolFile>,
+    pub unsynced: BTreeMap<u32, PoolFile>,
 }
 
 impl DirtyPages {
     /// Keeps to about `limit` pages, of which `streamed` for streamed ones.
-    pub fn new(frames: Arc<Frames>, limit: usize, streamed: usize) -> Self {
+    pub fn new(pool: &BufferPool, limit: usize, streamed: usize) -> Self {
         let ordinary: usize = limit - streamed;
         Self {
-            frames,
+            frames: Arc::clone(&pool.0.frames),
+            file_system: Arc::clone(&pool.settings().storage.file_system),
             queues: [
                 Queue::new(ordinary, ordinary / 4),
                 Queue::new(streamed, streamed / 2),
             ],
             in_flight: None,
-            unsynced: HashMap::new(),
+            unsynced: BTreeMap::new(),
         }
     }
 
@@ -116,11 +118,10 @@ impl DirtyPages {
         )?);
         pages.drain(..count);
 
-        let shared: Arc<Batch> = Arc::clone(&batch);
-        if count >= BACKGROUND_PAGES_MIN
-            && let Ok(thread) = thread::Builder::new().spawn(move || shared.write())
-        {
-            self.in_flight = Some(InFlight { batch, thread });
+        if count >= BACKGROUND_PAGES_MIN {
+            let shared: Arc<Batch> = Arc::clone(&batch);
+            let job: Job<_> = Job::start(&*self.file_system, move || shared.write());
+            self.in_flight = Some(InFlight { job, batch });
             return Ok(());
         }
         self.end_batch(&batch, batch.write(), log)
@@ -128,13 +129,10 @@ impl DirtyPages {
 
     /// Waits for the batch that is being written, if there is one, and reports its failure.
     pub fn wait(&mut self, log: &mut Log) -> Result<(), Error> {
-        let Some(InFlight { batch, thread }) = self.in_flight.take() else {
+        let Some(InFlight { job, batch }) = self.in_flight.take() else {
             return Ok(());
         };
-        let result: Result<(), Error> = thread
-            .join()
-            .unwrap_or_else(|panic| std::panic::resume_unwind(panic));
-        self.end_batch(&batch, result, log)
+        self.end_batch(&batch, job.wait(), log)
     }
 
     /// After a failure its pages all stay dirty.
@@ -169,15 +167,6 @@ impl DirtyPages {
                 }
                 !is_doomed
             });
-        }
-    }
-}
-
-impl Drop for DirtyPages {
-    /// No write may outlast the store, and so the lock on its folder.
-    fn drop(&mut self) {
-        if let Some(InFlight { thread, .. }) = self.in_flight.take() {
-            let _ = thread.join();
         }
     }
 }

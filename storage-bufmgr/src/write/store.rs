@@ -105,7 +105,7 @@ impl Store {
         let limit: usize = pool.grant_budget(pages / share).max(2);
         // The writer's ring has an eighth of the pool, and needs some of that for looking ahead.
         let streamed_limit: usize = (pages / 10).min(limit / 2);
-        let dirty: DirtyPages = DirtyPages::new(Arc::clone(&pool.0.frames), limit, streamed_limit);
+        let dirty: DirtyPages = DirtyPages::new(&pool, limit, streamed_limit);
         Self {
             folder: folder.to_owned(),
             pool,
@@ -134,6 +134,11 @@ impl Store {
     /// Waits for the writer's turn.
     pub fn writer(&self) -> Writer<'_> {
         Writer::new(self, self.state.lock())
+    }
+
+    /// The writer, unless someone has it.
+    pub fn try_writer(&self) -> Option<Writer<'_>> {
+        Some(Writer::new(self, self.state.try_lock()?))
     }
 
     /// The relations that have files.

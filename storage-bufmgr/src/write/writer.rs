@@ -274,8 +274,8 @@ impl<'store> Writer<'store> {
         }
         // Unlogged pages have no position to wait for, but must not outlive what led to them.
         state.log.flush(state.log.end())?;
-        (state.dirty.unsynced.drain())
-            .try_for_each(|(_, file)| Ok(file.fork.sync()?))
+        (std::mem::take(&mut state.dirty.unsynced).into_values())
+            .try_for_each(|file: PoolFile| Ok(file.fork.sync()?))
             .and_then(|()| self.store.sync_names())
             .inspect_err(|error: &Error| state.log.stop(error))?;
         state.has_removed_files = false;

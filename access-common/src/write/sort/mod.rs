@@ -9,9 +9,10 @@ mod runs;
 use std::cmp::Ordering;
 use std::io;
 use std::path::Path;
-use std::thread::{self, JoinHandle};
 
 use storage_page::{BlockNumber, ItemNumber, TupleId};
+use storage_readstream::Store;
+use storage_smgr::{FileSystem, Job};
 
 use super::WriteContext;
 use crate::Error;
@@ -51,6 +52,7 @@ fn unpack(word: u64) -> (TupleId, usize) {
 #[derive(Debug)]
 pub struct Sorter<'a, Compare> {
     compare_payloads: Compare,
+    file_system: &'a dyn FileSystem,
     folder: &'a Path,
     memory_bytes: usize,
     /// The prefix in the high half, and in the low the packed row or where to find it.
@@ -58,23 +60,31 @@ pub struct Sorter<'a, Compare> {
     /// Each after its packed row.
     payloads: Vec<u8>,
     runs: Option<Runs>,
-    /// The thread that sorts and writes the latest run, and then returns its slots.
-    spilling: Option<JoinHandle<io::Result<Vec<u128>>>>,
+    /// The job that sorts and writes the latest run, and then returns its slots.
+    spilling: Option<Job<io::Result<Vec<u128>>>>,
 }
 
 impl<'a, Compare: Fn(&[u8], &[u8]) -> Ordering> Sorter<'a, Compare> {
     /// An empty sorter. `compare_payloads` orders entries with equal prefixes, unless neither has one.
     pub fn new(context: WriteContext<'a>, compare_payloads: Compare) -> Self {
+        let store: &'a Store = context.writer.store();
         Self::in_folder(
-            context.writer.store().folder(),
+            &*store.pool().settings().storage.file_system,
+            store.folder(),
             context.memory_bytes,
             compare_payloads,
         )
     }
 
-    fn in_folder(folder: &'a Path, memory_bytes: usize, compare_payloads: Compare) -> Self {
+    fn in_folder(
+        file_system: &'a dyn FileSystem,
+        folder: &'a Path,
+        memory_bytes: usize,
+        compare_payloads: Compare,
+    ) -> Self {
         Self {
             compare_payloads,
+            file_system,
             folder,
             memory_bytes,
             slots: Vec::new(),
@@ -147,7 +157,9 @@ impl<'a, Compare: Fn(&[u8], &[u8]) -> Ordering> Sorter<'a, Compare> {
         let spare: Vec<u128> = self.wait()?;
         let runs: &mut Runs = match &mut self.runs {
             Some(runs) => runs,
-            None => self.runs.insert(Runs::new(self.folder)?),
+            None => self
+                .runs
+                .insert(Runs::new(self.file_system.create_temporary(self.folder)?)),
         };
         let run: RunWriter = runs.add(
             self.slots
@@ -156,7 +168,7 @@ impl<'a, Compare: Fn(&[u8], &[u8]) -> Ordering> Sorter<'a, Compare> {
         );
         if !self.payloads.is_empty() {
             self.sort();
-            run.write(
+            run.store(
                 self.slots
                     .drain(..)
                     .map(|slot| entry_of(slot, &self.payloads)),
@@ -165,21 +177,19 @@ impl<'a, Compare: Fn(&[u8], &[u8]) -> Ordering> Sorter<'a, Compare> {
             return Ok(());
         }
         let mut slots: Vec<u128> = std::mem::replace(&mut self.slots, spare);
-        self.spilling = Some(thread::Builder::new().spawn(move || {
+        self.spilling = Some(Job::start(self.file_system, move || {
             slots.sort_unstable();
-            run.write(slots.drain(..).map(|slot| entry_of(slot, &[])))?;
+            run.store(slots.drain(..).map(|slot| entry_of(slot, &[])))?;
             Ok(slots)
-        })?);
+        }));
         Ok(())
     }
 
     fn wait(&mut self) -> io::Result<Vec<u128>> {
-        let Some(thread) = self.spilling.take() else {
+        let Some(job) = self.spilling.take() else {
             return Ok(Vec::new());
         };
-        let mut spare: Vec<u128> = thread
-            .join()
-            .unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
+        let mut spare: Vec<u128> = job.wait()?;
         spare.shrink_to(self.memory_bytes / 2 / size_of::<u128>());
         Ok(spare)
     }
@@ -236,7 +246,12 @@ mod tests {
         for (memory_bytes, payload_max) in
             [(1, 9), (3000, 0), (3000, 9), (50_000, 9000), (1 << 30, 9)]
         {
-            let mut sorter = Sorter::in_folder(folder.path(), memory_bytes, <[u8]>::cmp);
+            let mut sorter = Sorter::in_folder(
+                &storage_smgr::OsFileSystem,
+                folder.path(),
+                memory_bytes,
+                <[u8]>::cmp,
+            );
             let mut model = Vec::new();
             for _ in 0..2000 {
                 let prefix = random.u64(..40).wrapping_mul(u64::MAX / 39);

@@ -4,14 +4,12 @@
 //! packed row and its payload.
 
 use std::cmp::Ordering;
-use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::ops::Range;
-use std::os::unix::fs::FileExt;
-use std::path::Path;
 use std::sync::Arc;
 
 use storage_page::TupleId;
+use storage_smgr::File;
 
 use super::{SortEntry, pack, unpack};
 use crate::Error;
@@ -24,16 +22,31 @@ const BUFFER_BYTES_MIN: usize = 4 << 10;
 
 #[derive(Debug)]
 pub(super) struct Runs {
-    file: Arc<File>,
+    file: Arc<dyn File>,
     extents: Vec<Range<u64>>,
 }
 
-/// Writes one run. It must be done before the next begins.
-pub(super) struct RunWriter(Arc<File>);
+/// Writes one run.
+pub(super) struct RunWriter {
+    file: Arc<dyn File>,
+    offset: u64,
+}
+
+impl Write for RunWriter {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.file.write_fully(bytes, self.offset)?;
+        self.offset += bytes.len() as u64;
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
 
 impl RunWriter {
-    pub fn write<'e>(self, entries: impl Iterator<Item = SortEntry<'e>>) -> io::Result<()> {
-        let mut out: BufWriter<&File> = BufWriter::with_capacity(BUFFER_BYTES_MAX, &self.0);
+    pub fn store<'e>(self, entries: impl Iterator<Item = SortEntry<'e>>) -> io::Result<()> {
+        let mut out: BufWriter<Self> = BufWriter::with_capacity(BUFFER_BYTES_MAX, self);
         for entry in entries {
             out.write_all(bytemuck::bytes_of(&[
                 entry.prefix,
@@ -48,11 +61,11 @@ impl RunWriter {
 }
 
 impl Runs {
-    pub fn new(folder: &Path) -> io::Result<Self> {
-        Ok(Self {
-            file: Arc::new(tempfile::tempfile_in(folder)?),
+    pub fn new(file: Arc<dyn File>) -> Self {
+        Self {
+            file,
             extents: Vec::new(),
-        })
+        }
     }
 
     /// Adds a run for these entries, which need not be in order yet.
@@ -62,7 +75,10 @@ impl Runs {
             .map(|entry| HEADER_BYTES + entry.payload.len())
             .sum();
         self.extents.push(start..start + bytes as u64);
-        RunWriter(Arc::clone(&self.file))
+        RunWriter {
+            file: Arc::clone(&self.file),
+            offset: start,
+        }
     }
 
     /// Shows the entries of all runs to `visit`, in order.
@@ -75,7 +91,7 @@ impl Runs {
     ) -> Result<(), Error> {
         let buffer_bytes: usize =
             (memory_bytes / self.extents.len()).clamp(BUFFER_BYTES_MIN, BUFFER_BYTES_MAX);
-        let open = |extent: &Range<u64>| RunReader::open(&self.file, extent.clone(), buffer_bytes);
+        let open = |extent: &Range<u64>| RunReader::open(&*self.file, extent.clone(), buffer_bytes);
         let mut readers: Vec<RunReader<'_>> = (self.extents.iter().map(open))
             .collect::<io::Result<_>>()
             .map_err(&failure)?;
@@ -106,7 +122,7 @@ impl Runs {
 
 /// A position in one run.
 struct RunReader<'a> {
-    file: &'a File,
+    file: &'a dyn File,
     unread: Range<u64>,
     buffer: Vec<u8>,
     buffer_bytes: usize,
@@ -117,7 +133,7 @@ struct RunReader<'a> {
 }
 
 impl<'a> RunReader<'a> {
-    fn open(file: &'a File, unread: Range<u64>, buffer_bytes: usize) -> io::Result<Self> {
+    fn open(file: &'a dyn File, unread: Range<u64>, buffer_bytes: usize) -> io::Result<Self> {
         let mut reader: Self = Self {
             file,
             unread,
@@ -187,10 +203,9 @@ impl<'a> RunReader<'a> {
         let more: u64 =
             (wanted.max(self.buffer_bytes) as u64).min(self.unread.end - self.unread.start);
         self.buffer.resize(kept + more as usize, 0);
-        self.file
-            .read_exact_at(&mut self.buffer[kept..], self.unread.start)?;
+        let filled: usize = (self.file).read_fully(&mut self.buffer[kept..], self.unread.start)?;
         self.unread.start += more;
-        match self.buffer.len() >= wanted {
+        match filled as u64 == more && self.buffer.len() >= wanted {
             true => Ok(()),
             false => Err(io::ErrorKind::UnexpectedEof.into()),
         }
