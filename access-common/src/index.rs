@@ -138,6 +138,12 @@ impl<'page> IndexTuple<'page> {
         self.info() & METHOD_FLAG != 0
     }
 
+    /// Whether the length in its header is its own.
+    #[inline]
+    pub fn has_its_length(self) -> bool {
+        usize::from(self.info() & SIZE_MASK) == self.bytes.len()
+    }
+
     /// Whether some column is NULL.
     #[inline]
     pub fn has_nulls(self) -> bool {

@@ -3,6 +3,7 @@
 //! transaction; how they report faults and statistics; and what it takes to [`write`](mod@write).
 
 mod bitmap;
+pub mod check;
 mod error;
 mod fields;
 mod index;

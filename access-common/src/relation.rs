@@ -70,13 +70,21 @@ impl RelationFile {
     /// Measures `file`. Blocks that are added later are seen only if this pool adds them.
     pub fn open(pool: &BufferPool, file: PoolFile, options: ReadOptions) -> Result<Self, Error> {
         Ok(Self {
-            pool: pool.clone(),
             block_count: file.block_count()?,
+            ..Self::unmeasured(pool, file, options)
+        })
+    }
+
+    /// A file that cannot be measured, for a caller that knows which of its blocks are there.
+    pub fn unmeasured(pool: &BufferPool, file: PoolFile, options: ReadOptions) -> Self {
+        Self {
+            pool: pool.clone(),
+            block_count: 0,
             is_settled: false,
             _lease: None,
             file,
             options,
-        })
+        }
     }
 
     /// Declares that this file and those that lead into it are from one moment, and do not change.

@@ -61,4 +61,9 @@ pub trait TransactionStatus: Debug + Send + Sync {
 
     /// The outcome of the member that updated or deleted the row; `Aborted` if all only locked it.
     fn updater_outcome(&self, multixact: MultiXactId) -> Result<Outcome, Error>;
+
+    /// The first transaction that has not begun, if that is known.
+    fn next_transaction(&self) -> Option<TransactionId> {
+        None
+    }
 }

@@ -5,6 +5,7 @@
 //! each key: a compressed *posting list* if they are few, a *posting tree* of such lists if not. New
 //! rows may first wait, unsorted, in the *pending list*.
 
+mod check;
 mod entry;
 mod page;
 mod pending;
@@ -14,6 +15,7 @@ mod statistics;
 mod varint;
 mod write;
 
+pub use check::check_page;
 pub use search::{ArrayMatch, GinIndex};
 pub use statistics::{GinStatistics, index_statistics};
 pub use write::GinWriter;

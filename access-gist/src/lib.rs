@@ -1,8 +1,12 @@
-//! Statistics of PostgreSQL's GiST indexes, which `pgstattuple` covers. Millrace cannot search them.
+//! Statistics and checks of PostgreSQL's GiST indexes. Millrace cannot search them.
+
+mod check;
 
 use access_common::{Error, Fault, FreeSpaceRule, RelationFile, TupleStatistics};
 use bytemuck::{Pod, Zeroable};
 use storage_page::{BlockNumber, ItemState, Page, PageFault};
+
+pub use check::check_page;
 
 const PAGE_ID: u16 = 0xFF81;
 const LEAF: u16 = 1 << 0;

@@ -57,7 +57,7 @@ impl Metadata {
         index.inspect_metapage(|page: &Page| Ok(Self::of(page)?))
     }
 
-    fn of(page: &Page) -> Result<Self, PageFault> {
+    pub fn of(page: &Page) -> Result<Self, PageFault> {
         let metadata: Self = page.contents();
         if metadata.hashm_magic != MAGIC || !page.special::<Special>()?.is_metapage() {
             return Err(PageFault::Content("it is not a hash index's metapage"));

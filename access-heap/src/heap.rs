@@ -13,7 +13,7 @@ use crate::{Direction, HeapTuple, Scan};
 #[derive(Clone, Debug)]
 pub struct Heap {
     pub(crate) main: RelationFile,
-    status: Arc<dyn TransactionStatus>,
+    pub(crate) status: Arc<dyn TransactionStatus>,
 }
 
 impl Heap {

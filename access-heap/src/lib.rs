@@ -9,6 +9,7 @@
 //! scan's tuples into rows. A [`TableWriter`] changes them.
 
 mod approximate;
+pub mod check;
 mod heap;
 mod maps;
 mod page;

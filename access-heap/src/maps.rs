@@ -8,7 +8,7 @@ use storage_page::{BlockNumber, PAGE_HEADER_SIZE, PAGE_SIZE};
 use storage_readstream::{Error, Pin, ResourceOwner, Strategy};
 
 /// The visibility map has two bits for each heap page, of which the lower means "all visible".
-const VISIBILITY_BLOCKS_PER_PAGE: u32 = 4 * (PAGE_SIZE - PAGE_HEADER_SIZE) as u32;
+pub(crate) const VISIBILITY_BLOCKS_PER_PAGE: u32 = 4 * (PAGE_SIZE - PAGE_HEADER_SIZE) as u32;
 
 /// The page of the visibility map, the offset on it and the shift of the bits for a heap block.
 pub(crate) fn locate_visibility_bits(block: BlockNumber) -> (BlockNumber, usize, usize) {

@@ -2,6 +2,7 @@
 
 mod ahead;
 mod bounds;
+mod check;
 mod fill;
 mod page;
 mod rebuild;
@@ -10,6 +11,7 @@ mod statistics;
 mod tuple;
 mod write;
 
+pub use check::{BtreeCheck, Plan};
 pub use rebuild::{BtreeShape, ChunkIndexForecast, forecast};
 pub use search::{Btree, Order, Search};
 pub use statistics::{BtreeStatistics, index_statistics, tuple_statistics};

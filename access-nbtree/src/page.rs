@@ -30,6 +30,7 @@ pub(crate) const ROOT: u16 = 1 << 1;
 pub(crate) const DELETED: u16 = 1 << 2;
 const META: u16 = 1 << 3;
 pub(crate) const HALF_DEAD: u16 = 1 << 4;
+const INCOMPLETE_SPLIT: u16 = 1 << 7;
 /// In place of line pointers, a deleted page holds the transaction that deleted it.
 pub(crate) const HAS_FULL_TRANSACTION: u16 = 1 << 8;
 
@@ -78,7 +79,7 @@ impl Metadata {
         inspect(&index.pin(owner, METAPAGE)?, |page| Ok(Self::parse(page)?))
     }
 
-    fn parse(page: &Page) -> Result<Self, PageFault> {
+    pub fn parse(page: &Page) -> Result<Self, PageFault> {
         let metadata: Self = page.contents();
         if metadata.btm_magic != MAGIC || page.special::<Special>()?.btpo_flags & META == 0 {
             return Err(PageFault::Content("it is not a B-tree's metapage"));
@@ -234,6 +235,11 @@ impl<'page> Node<'page> {
     pub fn deleted_by(self) -> Option<FullTransactionId> {
         const BOTH: u16 = DELETED | HAS_FULL_TRANSACTION;
         (self.special.btpo_flags & BOTH == BOTH).then(|| FullTransactionId(self.page.contents()))
+    }
+
+    /// Whether it has split, and its parent has no downlink to the right half yet. Ours never has.
+    pub fn is_half_split(self) -> bool {
+        self.special.btpo_flags & INCOMPLETE_SPLIT != 0
     }
 
     /// The right neighbour.

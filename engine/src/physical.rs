@@ -2,14 +2,17 @@
 //!
 //! It is public only so that `inspect` can reach it, and may change with any release.
 
-use access_common::RelationFile;
+use std::path::Path;
+use std::sync::Arc;
+
+use access_common::{ReadOptions, RelationFile};
 use access_heap::{Heap, Toast};
 use hashbrown::HashMap;
 use pgdata::{Column, Described, IndexDefinition, Oid, RelationEntry, StorageOptions};
-use storage_readstream::Fork;
+use storage_readstream::{BufferPool, Fork, Writer};
 
 use crate::source::{Schema, Source};
-use crate::{Database, Error, Options, ReadTransaction, Relation};
+use crate::{Database, DirectoryState, Error, Options, ReadTransaction, Relation, Verdict};
 
 /// The way to a relation's pages.
 pub trait PhysicalRelation<'db> {
@@ -27,6 +30,8 @@ pub trait PhysicalRelation<'db> {
     fn blame(&self, cause: access_common::Error) -> Error;
     /// An error that says why it is left out.
     fn refuse(&self, reason: String) -> Error;
+    /// The pool that it is read through, and how.
+    fn reading(&self) -> (BufferPool, ReadOptions);
 }
 
 impl<'db> PhysicalRelation<'db> for Relation<'db> {
@@ -57,6 +62,30 @@ impl<'db> PhysicalRelation<'db> for Relation<'db> {
     fn refuse(&self, reason: String) -> Error {
         self.refusal(reason)
     }
+
+    fn reading(&self) -> (BufferPool, ReadOptions) {
+        let pool: BufferPool = self.transaction.cluster().pool().clone();
+        (pool, self.read_options())
+    }
+}
+
+/// How to read a file that belongs to no known relation.
+pub fn read_options(options: &Options) -> ReadOptions {
+    options.for_method(None)
+}
+
+/// Judges an error in such a file.
+pub fn error_of(cause: access_common::Error, state: DirectoryState) -> Error {
+    Error::Storage {
+        verdict: Verdict::of(&cause, state),
+        cause: Box::new(cause),
+    }
+}
+
+/// While this lives, nothing in this process changes the database.
+#[derive(Debug)]
+pub struct Stillness<'db> {
+    _writer: Option<Writer<'db>>,
 }
 
 /// What work on a whole database needs to know of it.
@@ -73,6 +102,13 @@ pub trait PhysicalDatabase {
     fn prepared_transactions(&self) -> Result<Vec<String>, Error>;
     /// Describes every relation, in a fixed number of passes over the catalogs.
     fn definitions(&self) -> Result<Definitions, Error>;
+    /// The data directory, or a Millrace database's folder.
+    fn directory(&self) -> &Path;
+    /// The file in which a Millrace database records the outcomes of transactions.
+    fn outcomes_file(&self) -> Option<&RelationFile>;
+    /// Keeps the writer out. `None` if the files of the snapshot's relations need not agree with each
+    /// other: the cluster is not shut down, a writer is at work, or one has changed the catalog since.
+    fn hold_still(&self) -> Option<Stillness<'_>>;
 }
 
 impl PhysicalDatabase for ReadTransaction<'_> {
@@ -98,6 +134,34 @@ impl PhysicalDatabase for ReadTransaction<'_> {
                 .map_err(|cause| self.cluster().directory_error(cause)),
             Source::Millrace(_) => Ok(Vec::new()),
         }
+    }
+
+    fn directory(&self) -> &Path {
+        match &self.source {
+            Source::Postgres(directory, _) => directory.root(),
+            Source::Millrace(snapshot) => snapshot.embedded.path(),
+        }
+    }
+
+    fn outcomes_file(&self) -> Option<&RelationFile> {
+        match &self.source {
+            Source::Postgres(..) => None,
+            Source::Millrace(snapshot) => Some(&snapshot.embedded.outcomes.file),
+        }
+    }
+
+    fn hold_still(&self) -> Option<Stillness<'_>> {
+        let Source::Millrace(snapshot) = &self.source else {
+            let is_consistent: bool = self.cluster().state() == DirectoryState::Consistent;
+            return is_consistent.then_some(Stillness { _writer: None });
+        };
+        let writer: Option<Writer<'_>> = match &snapshot.embedded.writing {
+            Some(writing) => Some(writing.store.try_writer()?),
+            None => None,
+        };
+        // An index that has been dropped since no longer follows its table.
+        Arc::ptr_eq(&snapshot.catalog, &snapshot.embedded.snapshots.catalog())
+            .then_some(Stillness { _writer: writer })
     }
 
     fn definitions(&self) -> Result<Definitions, Error> {

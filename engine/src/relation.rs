@@ -158,7 +158,7 @@ impl<'db> Relation<'db> {
             .is_some_and(|own: &Path| path.with_extension("").ends_with(own))
     }
 
-    fn read_options(&self) -> ReadOptions {
+    pub(crate) fn read_options(&self) -> ReadOptions {
         self.transaction
             .database
             .options()

@@ -19,9 +19,11 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod check;
 mod report;
 mod scope;
 mod workers;
 
+pub use check::{Check, Finding, Omission, check, check_unopened};
 pub use report::{Advice, Causes, RelationReport, Report, Stretch, TableReport, Warning, report};
 pub use scope::Scope;

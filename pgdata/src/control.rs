@@ -12,6 +12,7 @@ use crate::{Error, Version};
 const CONTROL_VERSION: usize = 8;
 const CATALOG_VERSION: usize = 12;
 const STATE: usize = 16;
+const NEXT_TRANSACTION: usize = 64;
 const NEXT_MULTIXACT: usize = 76;
 const NEXT_MULTIXACT_OFFSET: usize = 80;
 const MAXIMUM_ALIGNMENT: usize = 204;
@@ -31,6 +32,7 @@ pub(crate) struct ControlFile {
     pub is_shut_down: bool,
     pub has_checksums: bool,
     pub segment_blocks: NonZeroU32,
+    pub next_transaction: u32,
     pub next_multixact: u32,
     pub next_multixact_offset: u32,
     /// Covers the time of the last update and the position of the last checkpoint.
@@ -107,6 +109,7 @@ impl ControlFile {
             has_checksums: field(CHECKSUM_VERSION)? != 0,
             segment_blocks: NonZeroU32::new(field(SEGMENT_BLOCKS)?)
                 .ok_or_else(|| files::damaged(&path, "its segment size is 0"))?,
+            next_transaction: field(NEXT_TRANSACTION)?,
             next_multixact: field(NEXT_MULTIXACT)?,
             next_multixact_offset: field(NEXT_MULTIXACT_OFFSET)?,
             crc: field(crc_offset)?,

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::time::Duration;
 
 use hashbrown::HashMap;
@@ -13,8 +13,8 @@ use storage_smgr::{Fork, StorageManager, StorageSettings};
 use crate::frames::{Frames, Tag};
 use crate::{PoolError, PoolFile, PoolStatistics};
 
-/// The smallest pool, as in PostgreSQL: 128 kB.
-const PAGES_MIN: usize = 16;
+/// The smallest pool, as in PostgreSQL: 128 kB. A model checker can only explore smaller ones.
+const PAGES_MIN: usize = if cfg!(feature = "model-check") { 1 } else { 16 };
 
 /// How a [`BufferPool`] is sized, and how it reads.
 #[derive(Clone, Debug)]
@@ -52,6 +52,8 @@ pub(crate) struct Shared {
     pub frames: Arc<Frames>,
     pub io: IoEngine,
     pub has_store: AtomicBool,
+    /// How many pages have stayed bad, byte for byte, through all their rereads.
+    pub steady_bad_pages: AtomicUsize,
     storage: StorageManager,
     files: Mutex<HashMap<PathBuf, PoolFile>>,
     /// Frames that no owner's budget lays claim to.
@@ -80,6 +82,7 @@ impl BufferPool {
             io: IoEngine::start(settings.io.clone())?,
             storage: StorageManager::new(settings.storage.clone()),
             has_store: AtomicBool::new(false),
+            steady_bad_pages: AtomicUsize::new(0),
             files: Mutex::default(),
             unbudgeted: Mutex::new(pages),
             statistics: Mutex::default(),

@@ -27,6 +27,9 @@ pub(crate) const FIRST_OID: u32 = 16_384;
 /// No transaction starts further than this from the oldest that a tuple may hold unfrozen.
 pub(crate) const AGE_MAX: u64 = 1 << 29;
 
+/// No database gets this far, and numbers up to here leave room to count on.
+const TRANSACTION_MAX: u64 = 1 << 62;
+
 const PER_PAGE: u64 = 8 * (PAGE_SIZE - PAGE_HEADER_SIZE) as u64;
 
 /// Twice the greatest age, because an old snapshot may read a dropped table that nobody freezes.
@@ -59,7 +62,7 @@ impl Counters {
 
 #[derive(Debug)]
 pub(crate) struct Outcomes {
-    file: RelationFile,
+    pub file: RelationFile,
     /// Copies of pages, since a table of many small transactions asks about nearly every tuple.
     cache: RwLock<HashMap<BlockNumber, Box<Page>>>,
 }
@@ -98,6 +101,7 @@ impl Outcomes {
             ];
             match order.is_sorted()
                 && order[2] - order[0] <= 2 * AGE_MAX
+                && order[2] <= TRANSACTION_MAX
                 && counters.next_oid >= FIRST_OID
             {
                 true => Ok(counters),

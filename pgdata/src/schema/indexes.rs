@@ -33,6 +33,8 @@ pub struct IndexKey {
     pub operator_class: String,
     /// Whether that class compares and hashes the table's column as its [`Type`] does.
     pub is_understood: bool,
+    /// The type whose order its stored values have, if we know that order. An expression can have one too.
+    pub ordered_as: Option<Type>,
 }
 
 /// What an index holds.
@@ -59,6 +61,7 @@ impl IndexDefinition {
             collation: Collation::Bytewise,
             operator_class: "default".to_owned(),
             is_understood: true,
+            ordered_as: Some(key_type).filter(Type::has_order),
         };
         Self {
             keys: keys.into_iter().map(describe).collect(),
@@ -204,7 +207,15 @@ impl Schema<'_> {
         let collation: Collation = self.collation(row.collation)?;
         let is_bytewise: bool =
             collation == Collation::Bytewise || class.name.ends_with("_pattern_ops");
+        let stored_type: Option<&Type> =
+            (stored.column_type.as_ref()).and_then(|stored| stored.decoded_as.as_ref());
+        let ordered_as: Option<&Type> = column_type.or(stored_type).filter(|key_type: &&Type| {
+            is_bytewise
+                && key_type.has_order()
+                && class.is_standard_for(key_type, index.access_method.as_ref())
+        });
         Ok(IndexKey {
+            ordered_as: ordered_as.cloned(),
             table_column,
             column: KeyColumn {
                 layout: stored.attribute.layout,

@@ -38,6 +38,7 @@ pub(crate) struct Transactions {
     outcomes: StatusFiles,
     multixact_offsets: StatusFiles,
     multixact_members: StatusFiles,
+    next_transaction: TransactionId,
     next_multixact: u32,
     next_multixact_offset: u32,
 }
@@ -61,6 +62,7 @@ impl Transactions {
             outcomes: StatusFiles::new(root.join("pg_xact")),
             multixact_offsets: StatusFiles::new(root.join("pg_multixact/offsets")),
             multixact_members: StatusFiles::new(root.join("pg_multixact/members")),
+            next_transaction: TransactionId(control.next_transaction),
             next_multixact: control.next_multixact,
             next_multixact_offset: control.next_multixact_offset,
         })
@@ -142,6 +144,10 @@ impl TransactionStatus for Transactions {
         }
         self.recorded_outcome(transaction)
             .or_else(|error| self.without_record(format!("transaction {}", transaction.0), error))
+    }
+
+    fn next_transaction(&self) -> Option<TransactionId> {
+        self.consistent.then_some(self.next_transaction)
     }
 
     fn updater_outcome(&self, multixact: MultiXactId) -> Result<Outcome, Error> {

@@ -1,6 +1,7 @@
 //! A pin whose page may not have arrived, and the last resort of reading it oneself.
 
 use std::io;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use storage_page::{BlockNumber, Page, PageFault};
 
@@ -10,6 +11,9 @@ use crate::{Damage, Error, OnDamage, Pin, ResourceOwner};
 
 /// How often a page that fails verification is read again before it counts as bad.
 const REREADS: usize = 3;
+
+/// After this many steadily bad pages a pool rereads without pausing, or a ruined file would take hours.
+const PAUSED_PAGES_MAX: usize = 32;
 
 /// A pinned frame that holds its page, or will. [`Self::wait`] turns it into a [`Pin`].
 #[derive(Debug)]
@@ -58,8 +62,11 @@ impl<'a> PendingPin<'a> {
             return Ok(());
         };
         let mut changing: bool = false;
+        let steady: &AtomicUsize = &self.0.owner.pool().0.steady_bad_pages;
         for reread in 1..=REREADS {
-            std::thread::sleep(self.0.owner.pool().settings().reread_pause);
+            if changing || steady.load(Ordering::Relaxed) < PAUSED_PAGES_MAX {
+                std::thread::sleep(self.0.owner.pool().settings().reread_pause);
+            }
             let on_damage: OnDamage = match reread {
                 REREADS => self.0.file.on_damage,
                 _ => OnDamage::Fail,
@@ -70,6 +77,7 @@ impl<'a> PendingPin<'a> {
             fault = latest_fault;
             changing |= bytes != first_bytes;
         }
+        steady.fetch_add(usize::from(!changing), Ordering::Relaxed);
         let mut damage: Box<Damage> = self.0.file.describe_damage(self.block(), fault);
         damage.changing = changing;
         Err(Error::Damaged(damage))

@@ -1,0 +1,43 @@
+//! Checking a bloom index's pages.
+
+use access_common::RelationFile;
+use access_common::check::Targets;
+use storage_page::{BlockNumber, Page, PageFault, TupleId};
+
+use crate::page::Metadata;
+
+/// The check of one bloom index.
+#[derive(Debug)]
+pub struct BloomCheck {
+    /// `None` if the metapage is bad. Nothing then tells how long an entry is.
+    metadata: Option<Metadata>,
+}
+
+impl BloomCheck {
+    /// Reads the metapage.
+    pub fn new(index: &RelationFile) -> Self {
+        Self {
+            metadata: Metadata::read(index).ok(),
+        }
+    }
+
+    /// Checks a page that has been written, and adds what it leads to.
+    pub fn check_page(
+        &self,
+        block: BlockNumber,
+        page: &Page,
+        out: &mut Targets,
+    ) -> Result<(), PageFault> {
+        if block == BlockNumber(0) {
+            Metadata::of(page)?;
+            return Metadata::first_not_full(page).map(drop);
+        }
+        if let Some(metadata) = &self.metadata {
+            let entries: &[u8] = metadata.entries_of(page)?.unwrap_or_default();
+            let rows =
+                (entries.chunks_exact(metadata.entry_bytes())).filter_map(<[u8]>::first_chunk);
+            out.add_rows(rows.copied().map(TupleId::from_bytes));
+        }
+        Ok(())
+    }
+}

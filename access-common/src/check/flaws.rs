@@ -1,0 +1,160 @@
+//! What is wrong in one fork. Of each kind the first few are kept and the rest only counted, so neither
+//! memory nor output grows with the damage.
+
+use std::collections::BTreeMap;
+use std::io::ErrorKind;
+
+use storage_page::{BlockNumber, PageFault};
+use storage_readstream::Error as StorageError;
+
+use crate::{Error, Fault, Merge};
+
+/// How a flaw showed.
+#[derive(Debug)]
+pub enum Cause {
+    /// The page, or something that it needs, could not be read.
+    Unread(Error),
+    /// It was read, and breaks a rule of its access method.
+    Page(PageFault),
+    /// It disagrees with another page, in these words.
+    Disagreement(String),
+}
+
+/// One thing that is wrong.
+#[derive(Debug)]
+pub struct Flaw {
+    /// Where.
+    pub block: BlockNumber,
+    /// What.
+    pub cause: Cause,
+}
+
+/// The flaws of one kind.
+#[derive(Debug, Default)]
+pub struct Series {
+    /// Those with the lowest blocks, in order.
+    pub first: Vec<Flaw>,
+    /// How many more there are.
+    pub more: u64,
+}
+
+impl Series {
+    fn add(&mut self, block: BlockNumber, cause: impl FnOnce() -> Cause) {
+        let position: usize = self.first.partition_point(|flaw| flaw.block <= block);
+        self.more += u64::from(self.first.len() == Flaws::KEPT_MAX);
+        if position < Flaws::KEPT_MAX {
+            let cause: Cause = cause();
+            self.first.insert(position, Flaw { block, cause });
+            self.first.truncate(Flaws::KEPT_MAX);
+        }
+    }
+}
+
+/// The flaws of a fork, by a few words for their kind.
+#[derive(Debug, Default)]
+pub struct Flaws(BTreeMap<&'static str, Series>);
+
+impl Flaws {
+    /// How many of one kind are kept.
+    pub const KEPT_MAX: usize = 10;
+
+    /// Whether nothing is wrong.
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// Notes a disagreement, which is put into words only if it is kept.
+    #[cold]
+    pub fn add(&mut self, kind: &'static str, block: BlockNumber, words: impl FnOnce() -> String) {
+        self.series(kind)
+            .add(block, || Cause::Disagreement(words()));
+    }
+
+    /// Counts disagreements that nobody has looked into.
+    pub fn add_more(&mut self, kind: &'static str, count: u64) {
+        if count > 0 {
+            self.series(kind).more += count;
+        }
+    }
+
+    /// Notes what looking at a page ended in.
+    #[cold]
+    pub fn add_fault(&mut self, block: BlockNumber, fault: Fault) {
+        match fault {
+            Fault::Page(fault) => self
+                .series(kind_of(fault))
+                .add(block, || Cause::Page(fault)),
+            Fault::Elsewhere(error) => self.add_error(block, *error),
+        }
+    }
+
+    /// Errors that mean different things are of different kinds, so that a flood of one hides no other.
+    #[cold]
+    pub(super) fn add_error(&mut self, block: BlockNumber, error: Error) {
+        let kind: &'static str = match &error {
+            Error::Storage(StorageError::Damaged(damage)) => match damage.changing {
+                true => "a bad page that keeps changing",
+                false => kind_of(damage.fault),
+            },
+            Error::Storage(StorageError::Read { cause, .. })
+                if cause.kind() != ErrorKind::UnexpectedEof =>
+            {
+                "a page that cannot be read"
+            }
+            Error::TransactionStatus { .. } => "a transaction whose status cannot be read",
+            _ => "a page that cannot be reached",
+        };
+        self.series(kind).add(block, || Cause::Unread(error));
+    }
+
+    /// Each kind, with its flaws.
+    pub fn into_series(self) -> impl Iterator<Item = (&'static str, Series)> {
+        self.0.into_iter()
+    }
+
+    fn series(&mut self, kind: &'static str) -> &mut Series {
+        self.0.entry(kind).or_default()
+    }
+}
+
+impl Merge for Flaws {
+    fn merge(&mut self, later: Self) {
+        for (kind, later) in later.0 {
+            let series: &mut Series = self.series(kind);
+            series.more += later.more;
+            for flaw in later.first {
+                series.add(flaw.block, || flaw.cause);
+            }
+        }
+    }
+}
+
+fn kind_of(fault: PageFault) -> &'static str {
+    match fault {
+        PageFault::Header(_) => "invalid page header",
+        PageFault::Item { problem, .. } | PageFault::Content(problem) => problem,
+        _ => "wrong checksum",
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_lowest_blocks_are_kept_in_whatever_order_they_come() {
+        let mut blocks: Vec<u32> = (0..100).collect();
+        fastrand::Rng::with_seed(1).shuffle(&mut blocks);
+        let mut all = Flaws::default();
+        for part in blocks.chunks(23) {
+            let mut flaws = Flaws::default();
+            for &block in part {
+                flaws.add("kind", BlockNumber(block), String::new);
+            }
+            all.merge(flaws);
+        }
+        let (_, series) = all.into_series().next().unwrap();
+        assert!(series.first.iter().map(|flaw| flaw.block.0).eq(0..10));
+        assert_eq!(series.more, 90);
+    }
+}

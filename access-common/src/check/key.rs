@@ -1,0 +1,92 @@
+//! Keys, as far as a check can judge them: their order, and whether they are their rows'.
+
+use std::cmp::Ordering;
+
+use storage_page::{PageFault, TupleId};
+
+use crate::KeyColumn;
+use crate::value::Type;
+
+/// One key column of a B-tree.
+#[derive(Clone, Debug)]
+pub struct CheckedKey {
+    /// How it is stored, and in which direction it sorts.
+    pub column: KeyColumn,
+    /// The type whose order it has, if we know that order.
+    pub order: Option<Type>,
+    /// The table's column that it is a copy of, and that one's type.
+    pub source: Option<(usize, Type)>,
+}
+
+impl CheckedKey {
+    /// How two of its datums sort. Without an [order](Self::order), only NULLs and equal bytes tell.
+    #[inline]
+    pub fn compare(
+        &self,
+        left: Option<&[u8]>,
+        right: Option<&[u8]>,
+    ) -> Result<Option<Ordering>, PageFault> {
+        let (ordering, is_reversed): (Ordering, bool) = match (left, right, &self.order) {
+            (Some(left), Some(right), Some(order)) => {
+                (order.compare(left, right)?, self.column.descending)
+            }
+            (Some(left), Some(right), None) => {
+                return Ok((left == right).then_some(Ordering::Equal));
+            }
+            _ => (
+                left.is_none().cmp(&right.is_none()),
+                self.column.nulls_first,
+            ),
+        };
+        Ok(Some(if is_reversed {
+            ordering.reverse()
+        } else {
+            ordering
+        }))
+    }
+}
+
+/// Stands for a key, or for a key with its row. Sums of these compare sets that come in different orders.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Fingerprint(pub u64);
+
+impl Fingerprint {
+    /// With one more word.
+    #[inline]
+    #[must_use]
+    pub fn with(self, word: u64) -> Self {
+        const ODD: u64 = 0x9E37_79B9_7F4A_7C15;
+        let stir = |bits: u64| (bits ^ bits >> 32).wrapping_mul(ODD);
+        Self(stir(stir((self.0 ^ word).wrapping_add(ODD))))
+    }
+
+    /// With a row's address.
+    #[inline]
+    #[must_use]
+    pub fn with_row(self, row: TupleId) -> Self {
+        self.with(u64::from(row.block.0) << 16 | u64::from(row.item.0))
+    }
+
+    /// With as much of one more column as a table and its index must agree on.
+    #[inline]
+    #[must_use]
+    pub fn with_datum(self, key: &CheckedKey, datum: Option<&[u8]>) -> Self {
+        let image: &[u8] = match (&key.source, datum) {
+            (None, _) => return self,
+            (_, None) => return self.with(u64::MAX),
+            // A posting list can stand for equal values of these types that differ in their bytes.
+            (Some((_, Type::Bpchar)), Some(datum)) => datum.trim_ascii_end(),
+            (Some((_, Type::Interval | Type::FiniteInterval)), _) => &[],
+            // An index leaves out a name's padding.
+            (Some((_, Type::Name)), Some(datum)) => {
+                datum.split(|&byte| byte == 0).next().unwrap_or_default()
+            }
+            (_, Some(datum)) => datum,
+        };
+        let (words, rest) = image.as_chunks::<8>();
+        let last: u64 = (rest.iter()).fold(1, |word: u64, &byte| word << 8 | u64::from(byte));
+        (words.iter()).fold(self.with(last), |print: Self, &word| {
+            print.with(u64::from_le_bytes(word))
+        })
+    }
+}

@@ -1,0 +1,129 @@
+//! What the access methods' checks share: a scan that carries on past bad pages, a bounded list of what
+//! it met, and the terms in which an index is compared with its table.
+
+mod flaws;
+mod key;
+
+use storage_page::{
+    BlockNumber, BlockRange, ItemNumber, ItemState, PAGE_SIZE, Page, PageFault, TupleId,
+};
+use storage_readstream::{BlockReader, ResourceOwner, StreamSettings};
+
+pub use flaws::{Cause, Flaw, Flaws, Series};
+pub use key::{CheckedKey, Fingerprint};
+
+use crate::{Fault, RelationFile};
+
+/// One row that an index leads to.
+#[derive(Clone, Copy, Debug)]
+pub struct Entry {
+    /// Where the row should be.
+    pub row: TupleId,
+    /// Its key, in a B-tree.
+    pub key: Fingerprint,
+    /// Whether it is marked dead, so that scans skip it.
+    pub is_killed: bool,
+}
+
+/// All that one page of an index leads to.
+#[derive(Debug, Default)]
+pub struct Targets {
+    /// Rows of the table.
+    pub entries: Vec<Entry>,
+    /// Pages of the index, which must exist and have been written.
+    pub links: Vec<BlockNumber>,
+}
+
+impl Targets {
+    /// Forgets the last page's.
+    pub fn clear(&mut self) {
+        self.entries.clear();
+        self.links.clear();
+    }
+
+    /// Adds entries of which only the rows are known.
+    pub fn add_rows(&mut self, rows: impl IntoIterator<Item = TupleId>) {
+        self.entries.extend(rows.into_iter().map(|row| Entry {
+            row,
+            key: Fingerprint::default(),
+            is_killed: false,
+        }));
+    }
+}
+
+impl RelationFile {
+    /// Shows each page of `blocks` to `visit`. A page that cannot be read, or that `visit` rejects, is
+    /// noted in the result and does not end the scan.
+    pub fn check_pages(
+        &self,
+        owner: &ResourceOwner,
+        blocks: BlockRange,
+        mut visit: impl FnMut(BlockNumber, &Page) -> Result<(), Fault>,
+    ) -> Flaws {
+        let mut flaws: Flaws = Flaws::default();
+        let mut reader: BlockReader<'_, BlockRange> =
+            self.reader(owner, blocks.clone(), StreamSettings::full_scan);
+        for block in blocks {
+            match reader.next_block() {
+                Ok(Some((pin, ()))) => {
+                    if let Err(fault) = visit(block, &pin.lock_shared()) {
+                        flaws.add_fault(block, fault);
+                    }
+                }
+                Ok(None) => break,
+                Err(error) => flaws.add_error(block, error.into()),
+            }
+        }
+        flaws
+    }
+}
+
+/// Checks a page that has line pointers: each item lies among the items, and shares no byte with another.
+pub fn check_line_pointers(page: &Page) -> Result<(), PageFault> {
+    if !page.lower_part().len().is_multiple_of(4) {
+        return Err(PageFault::Header("pd_lower cuts a line pointer in two"));
+    }
+    let mut lowest: usize = PAGE_SIZE;
+    let mut is_stacked: bool = true;
+    for (index, &pointer) in page.line_pointers().iter().enumerate() {
+        let item: ItemNumber = ItemNumber::from_index(index);
+        let problem: &'static str = match (pointer.state(), pointer.length()) {
+            (ItemState::Normal, 0) => "its line pointer is in use, but has no length",
+            (ItemState::Unused | ItemState::Redirect, 1..) => {
+                "its line pointer has a length, but no item"
+            }
+            (_, 0) => continue,
+            (_, length) => {
+                page.item_at(item, pointer)?;
+                is_stacked &= pointer.offset() + length <= lowest;
+                lowest = pointer.offset();
+                continue;
+            }
+        };
+        return Err(PageFault::Item { item, problem });
+    }
+    // Items mostly lie in the order of their numbers, each below the last, and then cannot overlap.
+    if is_stacked {
+        Ok(())
+    } else {
+        check_overlap(page)
+    }
+}
+
+/// For items that are known to be aligned and within the page.
+fn check_overlap(page: &Page) -> Result<(), PageFault> {
+    const WORD_BYTES: usize = 8;
+    let mut is_taken: [bool; PAGE_SIZE / WORD_BYTES] = [false; PAGE_SIZE / WORD_BYTES];
+    for (index, pointer) in page.line_pointers().iter().enumerate() {
+        let words = is_taken.iter_mut().skip(pointer.offset() / WORD_BYTES);
+        for word in words.take(pointer.length().div_ceil(WORD_BYTES)) {
+            if std::mem::replace(word, true) {
+                return Err(PageFault::Item {
+                    item: ItemNumber::from_index(index),
+                    problem: "it overlaps another item",
+                });
+            }
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,190 @@
+//! Checking a B-tree in the order of its file, not of its keys.
+//!
+//! The few pages above the leaves are walked first, to [plan](Plan) what each page must look like: its
+//! level, its neighbours and its bounds. Then every page can be judged by itself, on any thread.
+
+mod links;
+mod order;
+mod plan;
+
+use std::cmp::Ordering;
+use std::sync::atomic::{self, AtomicBool};
+
+use access_common::check::{CheckedKey, Entry, Fingerprint, Targets, check_line_pointers};
+use access_common::{RelationFile, inspect};
+use storage_page::{BlockNumber, ItemNumber, Page, PageFault, TupleId};
+use storage_readstream::ResourceOwner;
+
+pub use plan::Plan;
+
+use crate::page::{METAPAGE, Metadata, Node, Role, VERSION};
+use crate::tuple::BtreeTuple;
+use order::Key;
+
+/// No tree that fits a file is as high.
+const LEVEL_MAX: u32 = 64;
+
+/// The check of one B-tree.
+#[derive(Debug)]
+pub struct BtreeCheck<'a> {
+    file: &'a RelationFile,
+    keys: &'a [CheckedKey],
+    /// `None` if the metapage is bad, which shows when its turn comes.
+    metadata: Option<Metadata>,
+    has_unknown_order: AtomicBool,
+}
+
+impl<'a> BtreeCheck<'a> {
+    /// Reads the metapage. Without `keys`, nothing is known of the order.
+    pub fn new(file: &'a RelationFile, keys: &'a [CheckedKey]) -> Self {
+        Self {
+            file,
+            keys,
+            metadata: Metadata::read(file).ok(),
+            has_unknown_order: AtomicBool::new(false),
+        }
+    }
+
+    /// Whether there were keys whose order could not be judged.
+    pub fn has_unknown_order(&self) -> bool {
+        self.has_unknown_order.load(atomic::Ordering::Relaxed)
+    }
+
+    /// Checks a page that has been written, by itself, and adds what it leads to.
+    pub fn check_page(
+        &self,
+        block: BlockNumber,
+        page: &Page,
+        out: &mut Targets,
+    ) -> Result<(), PageFault> {
+        if block == METAPAGE {
+            return check_metapage(page, out);
+        }
+        let node: Node<'_> = Node::parse(page)?;
+        if node.role() == Role::Deleted || is_abandoned(page, node) {
+            return Ok(());
+        }
+        out.links
+            .extend(node.previous().into_iter().chain(node.next()));
+        match (node.role(), node.level()) {
+            (Role::HalfDead, 0) if node.entries().is_empty() => return Ok(()),
+            (Role::Leaf, 0) => {}
+            (Role::Internal, 1..) if !node.entries().is_empty() => {}
+            _ => {
+                return Err(PageFault::Content(
+                    "its flags, level and items do not agree",
+                ));
+            }
+        }
+        check_line_pointers(page)?;
+        self.check_items(node, out)
+    }
+
+    fn check_items(&self, node: Node<'_>, out: &mut Targets) -> Result<(), PageFault> {
+        let (mut previous, mut key): (Key<'_>, Key<'_>) = Default::default();
+        let mut has_previous: bool = false;
+        for index in node.entries() {
+            let item: ItemNumber = ItemNumber::from_index(index);
+            let invalid = |problem: &'static str| Err(PageFault::Item { item, problem });
+            let tuple: BtreeTuple<'_> = node.tuple(index)?;
+            if !tuple.0.has_its_length() {
+                return invalid("its length is not that of its line pointer");
+            }
+            if node.level() > 0 {
+                if tuple.child() == METAPAGE {
+                    return invalid("its downlink leads to the metapage");
+                }
+                out.links.push(tuple.child());
+                // The first downlink has no key.
+                if index == node.first_entry() {
+                    continue;
+                }
+            }
+            self.read_key(tuple, &mut key)?;
+            if has_previous && !self.may_precede(&previous, &key)? {
+                return invalid("its key is out of order with the one before it");
+            }
+            if node.level() == 0 {
+                let print: Fingerprint = self.fingerprint(&key);
+                let is_killed: bool = node.is_killed(index);
+                for (position, &row) in tuple.rows()?.iter().enumerate() {
+                    let row: TupleId = TupleId::from_bytes(row);
+                    if position > 0 && Some(row) <= key.row {
+                        return invalid("its posting list is out of order");
+                    }
+                    key.row = Some(row);
+                    out.entries.push(Entry {
+                        row,
+                        key: print,
+                        is_killed,
+                    });
+                }
+            }
+            std::mem::swap(&mut previous, &mut key);
+            has_previous = true;
+        }
+        if let Some(high_key) = node.high_key()?.filter(|_| has_previous) {
+            self.read_key(high_key, &mut key)?;
+            if self.compare(&previous, &key)? == Some(Ordering::Greater) {
+                return Err(PageFault::Content(
+                    "its last key is out of order with its high key",
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    /// The page where a search for a row would end, as far as `values`, the first of its key's columns,
+    /// and our knowledge of their order can lead. That is the metapage if the tree has no root.
+    pub fn place_of(&self, values: &[Option<Vec<u8>>], row: TupleId) -> BlockNumber {
+        let wanted: Key<'_> = Key::of(values, (values.len() == self.keys.len()).then_some(row));
+        let step_down = |page: &Page| {
+            let node: Node<'_> = Node::parse(page)?;
+            if node.role() != Role::Internal || values.is_empty() {
+                return Ok(None);
+            }
+            let (mut child, mut separator) =
+                (node.tuple(node.first_entry())?.child(), Key::default());
+            for index in node.entries().skip(1) {
+                self.read_key(node.tuple(index)?, &mut separator)?;
+                match self.compare(&separator, &wanted)? {
+                    Some(Ordering::Less) => child = node.tuple(index)?.child(),
+                    Some(_) => break,
+                    None => return Ok(None),
+                }
+            }
+            Ok(Some(child))
+        };
+        let owner: ResourceOwner = ResourceOwner::with_budget(self.file.pool(), "descent", 0);
+        let below =
+            |&block: &BlockNumber| inspect(&self.file.pin(&owner, block).ok()?, step_down).ok()?;
+        let path = std::iter::successors(self.metadata.and_then(Metadata::root), below);
+        path.take(LEVEL_MAX as usize).last().unwrap_or(METAPAGE)
+    }
+}
+
+fn check_metapage(page: &Page, out: &mut Targets) -> Result<(), PageFault> {
+    let metadata: Metadata = Metadata::parse(page)?;
+    if !(2..=VERSION).contains(&metadata.btm_version) {
+        return Err(PageFault::Content(
+            "it has an unknown version of the B-tree format",
+        ));
+    }
+    if metadata.btm_level >= LEVEL_MAX || metadata.btm_fastlevel > metadata.btm_level {
+        return Err(PageFault::Content(
+            "it gives the B-tree's roots impossible levels",
+        ));
+    }
+    if let Some(root) = metadata.root() {
+        out.links.extend([root, BlockNumber(metadata.btm_fastroot)]);
+    }
+    Ok(())
+}
+
+/// Whether a page was formatted for a split that then failed.
+fn is_abandoned(page: &Page, node: Node<'_>) -> bool {
+    page.line_pointers().is_empty()
+        && bytemuck::bytes_of(&node.special())
+            .iter()
+            .all(|&byte| byte == 0)
+}

@@ -1,0 +1,104 @@
+//! Comparing keys whose order may be known only in part, as under a linguistic collation.
+
+use std::borrow::Cow;
+use std::cmp::Ordering;
+use std::sync::atomic;
+
+use access_common::Fields;
+use access_common::check::Fingerprint;
+use access_common::value::Varlena;
+use storage_page::{PageFault, TupleId};
+
+use super::BtreeCheck;
+use crate::page::{Metadata, VERSION};
+use crate::tuple::BtreeTuple;
+
+/// The columns that a tuple has kept, and its row.
+#[derive(Debug, Default)]
+pub(super) struct Key<'a> {
+    values: Vec<Option<Cow<'a, [u8]>>>,
+    pub row: Option<TupleId>,
+}
+
+impl<'a> Key<'a> {
+    pub fn of(values: &'a [Option<Vec<u8>>], row: Option<TupleId>) -> Self {
+        let borrow = |value: &'a Option<Vec<u8>>| value.as_deref().map(Cow::Borrowed);
+        let values: Vec<Option<Cow<'a, [u8]>>> = values.iter().map(borrow).collect();
+        Self { values, row }
+    }
+}
+
+impl BtreeCheck<'_> {
+    /// Replaces `key` with that of `tuple`.
+    #[inline]
+    pub(super) fn read_key<'page>(
+        &self,
+        tuple: BtreeTuple<'page>,
+        key: &mut Key<'page>,
+    ) -> Result<(), PageFault> {
+        let mut fields: Fields<'page> = tuple.fields();
+        key.values.clear();
+        for column in self
+            .keys
+            .iter()
+            .take(tuple.kept_columns().unwrap_or(usize::MAX))
+        {
+            key.values
+                .push(match fields.next_field(column.column.layout)? {
+                    None => None,
+                    Some(Varlena::Plain(datum)) => Some(Cow::Borrowed(datum)),
+                    Some(Varlena::Compressed(compressed)) => {
+                        let mut datum: Vec<u8> = Vec::new();
+                        compressed.decompress_into(&mut datum)?;
+                        Some(Cow::Owned(datum))
+                    }
+                    Some(Varlena::External(_)) => {
+                        return Err(PageFault::Content("a key is out of line"));
+                    }
+                });
+        }
+        key.row = tuple.first_row()?;
+        Ok(())
+    }
+
+    #[inline]
+    pub(super) fn fingerprint(&self, key: &Key<'_>) -> Fingerprint {
+        (self.keys.iter().zip(&key.values))
+            .fold(Fingerprint::default(), |print, (column, value)| {
+                print.with_datum(column, value.as_deref())
+            })
+    }
+
+    /// `None` if that cannot be told. What a pivot has dropped is less than everything.
+    #[inline]
+    pub(super) fn compare(
+        &self,
+        left: &Key<'_>,
+        right: &Key<'_>,
+    ) -> Result<Option<Ordering>, PageFault> {
+        if self.keys.is_empty() {
+            return Ok(None);
+        }
+        for (column, (left, right)) in self.keys.iter().zip(left.values.iter().zip(&right.values)) {
+            match column.compare(left.as_deref(), right.as_deref())? {
+                Some(Ordering::Equal) => {}
+                None if !self.has_unknown_order() => {
+                    self.has_unknown_order
+                        .store(true, atomic::Ordering::Relaxed);
+                    return Ok(None);
+                }
+                ordering => return Ok(ordering),
+            }
+        }
+        // Formats before this one keep equal keys in no order.
+        let orders_rows = |metadata: &Metadata| metadata.btm_version == VERSION;
+        Ok((self.metadata.as_ref().is_some_and(orders_rows))
+            .then(|| (left.values.len(), left.row).cmp(&(right.values.len(), right.row))))
+    }
+
+    /// Whether, for all we know, `left` is less than `right`.
+    #[inline]
+    pub(super) fn may_precede(&self, left: &Key<'_>, right: &Key<'_>) -> Result<bool, PageFault> {
+        Ok(self.compare(left, right)?.is_none_or(Ordering::is_lt))
+    }
+}

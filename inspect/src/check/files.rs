@@ -1,0 +1,167 @@
+//! Opening a relation's forks, and the checks that every page of every fork gets from the pool: its
+//! checksum and its header.
+
+use std::convert::Infallible;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use access_common::check::Flaws;
+use access_common::{Emit, Merge, ReadOptions, RelationFile};
+use engine::physical::PhysicalRelation;
+use engine::{DirectoryState, Error, Relation};
+use pgdata::Persistence;
+use storage_page::{BlockNumber, BlockRange, PAGE_SIZE};
+use storage_readstream::{BufferPool, FileError, Fork, PoolFile, ResourceOwner, StorageSettings};
+
+use super::Context;
+use super::tally::{Tally, file_error, misshapen_file};
+
+/// Long enough for a server to finish adding a page.
+const REMEASURE_PAUSE: Duration = Duration::from_millis(20);
+
+/// A fork that has lost this many segments in a row is taken to end there.
+const LOST_SEGMENTS_MAX: u32 = 16;
+
+/// The forks of a relation that other checks need. Their lengths are possible.
+#[derive(Default)]
+pub(super) struct Forks {
+    pub main: Option<RelationFile>,
+    pub visibility: Option<RelationFile>,
+}
+
+impl Context<'_> {
+    /// Opens a relation, and checks all its forks but a main one that is whole.
+    pub(super) fn open(&self, relation: Relation<'_>, tally: &mut Tally<'_>) -> Forks {
+        let is_unlogged: bool = relation.entry().persistence == Persistence::Unlogged;
+        // Recovery throws away all of an unlogged relation but its init fork.
+        let is_forfeit: bool = is_unlogged && self.setting.state == DirectoryState::Unrecovered;
+        let mut forks: Forks = Forks::default();
+        tally.check.relations += 1;
+        for fork in Fork::ALL {
+            let is_checked: bool = match fork {
+                Fork::Init => is_unlogged && self.is_postgres,
+                _ => !is_forfeit,
+            };
+            let open = || match fork {
+                // Without its first segment it is absent, which for an unlogged relation is no loss.
+                Fork::Main if is_unlogged && relation.map_fork(fork)?.is_none() => Ok(None),
+                Fork::Main => relation.main_fork().map(Some),
+                _ => relation.map_fork(fork),
+            };
+            if !is_checked {
+                continue;
+            }
+            let opened: Result<Option<RelationFile>, Error> = open().or_else(|error: Error| {
+                if self.setting.is_settled || misshapen_file(&error).is_none() {
+                    return Err(error);
+                }
+                std::thread::sleep(REMEASURE_PAUSE);
+                open()
+            });
+            match opened {
+                Ok(None) => {}
+                Ok(Some(main)) if fork == Fork::Main => {
+                    tally.check.size_bytes += main.size_bytes();
+                    forks.main = Some(main);
+                }
+                Ok(Some(file)) => {
+                    tally.check.size_bytes += file.size_bytes();
+                    if check_headers(Some(relation), &file, tally) && fork == Fork::Visibility {
+                        forks.visibility = Some(file);
+                    }
+                }
+                Err(error) => {
+                    let is_of_file: bool = file_error(&error).is_some();
+                    let (pool, options): (BufferPool, ReadOptions) = relation.reading();
+                    check_remains(Some(relation), (&pool, &options), error, tally);
+                    // Anything else, such as a lost tablespace, would be said again of each fork.
+                    if !is_of_file {
+                        break;
+                    }
+                }
+            }
+        }
+        forks
+    }
+}
+
+/// Checks the checksums and headers of a fork, and says whether all are good.
+pub(super) fn check_headers(
+    relation: Option<Relation<'_>>,
+    file: &RelationFile,
+    tally: &mut Tally<'_>,
+) -> bool {
+    let flaws: Flaws = scan_headers(file, file.blocks_from(0));
+    let is_sound: bool = flaws.is_empty();
+    tally.add_flaws(relation, file, flaws);
+    is_sound
+}
+
+fn scan_headers(file: &RelationFile, blocks: BlockRange) -> Flaws {
+    fold(file, blocks, |owner: &ResourceOwner, range: BlockRange| {
+        file.check_pages(owner, range, |_, _| Ok(()))
+    })
+}
+
+/// Notes why a fork cannot be opened. If it is for a lost or misshapen segment, checks the whole pages
+/// that are left.
+pub(super) fn check_remains(
+    relation: Option<Relation<'_>>,
+    (pool, options): (&BufferPool, &ReadOptions),
+    error: Error,
+    tally: &mut Tally<'_>,
+) {
+    let first_segment: Option<PathBuf> = match file_error(&error) {
+        Some(FileError::Missing { path } | FileError::Length { path, .. }) => {
+            Some(path.with_extension(""))
+        }
+        _ => None,
+    };
+    tally.add_error(error);
+    let Some(first_segment) = first_segment else {
+        return;
+    };
+    let file: PoolFile = pool.open(&first_segment, Fork::Main);
+    let file: RelationFile = RelationFile::unmeasured(pool, file, options.clone());
+    let storage: &StorageSettings = &pool.settings().storage;
+    let segment_blocks: u32 = storage.segment_blocks.get();
+    let mut flaws: Flaws = Flaws::default();
+    let mut lost: u32 = 0;
+    for start in (0..u32::MAX)
+        .step_by(segment_blocks as usize)
+        .map(BlockNumber)
+    {
+        let path: &Path = &file.file().path_of(start);
+        match storage.file_system.length(path) {
+            Ok(bytes) => {
+                let blocks: u32 = (bytes / PAGE_SIZE as u64).min(segment_blocks.into()) as u32;
+                flaws.merge(scan_headers(
+                    &file,
+                    BlockRange::new(start.0, start.plus(blocks).0),
+                ));
+                lost = 0;
+            }
+            Err(_) if lost == LOST_SEGMENTS_MAX => break,
+            Err(_) => lost += 1,
+        }
+    }
+    tally.add_flaws(relation, &file, flaws);
+}
+
+/// Runs `work` on each range of `blocks`, in parallel, and merges the results in block order.
+pub(super) fn fold<T: Merge>(
+    file: &RelationFile,
+    blocks: BlockRange,
+    work: impl Fn(&ResourceOwner, BlockRange) -> T + Sync,
+) -> T {
+    let mut all: T = T::default();
+    let emit_once = |owner: &ResourceOwner, range: BlockRange, emit: Emit<'_, T>| {
+        emit(work(owner, range));
+        Ok::<(), Infallible>(())
+    };
+    let Ok(()) = file.map_ranges(blocks, RelationFile::RANGE_BLOCKS, emit_once, |later: T| {
+        all.merge(later);
+        Ok::<(), Infallible>(())
+    });
+    all
+}

@@ -1,0 +1,200 @@
+//! Whether a database's files are whole.
+//!
+//! A table is read first, and leaves a *census* of its rows. Each index is then read in file order
+//! and held against that, and the TOAST table against the values that the rows point to. So every page is
+//! read about once. The rules of each kind of page are in its access method's `check` module.
+//!
+//! Only what no healthy database can show is a finding, and what follows from one is not another.
+
+mod census;
+mod chunks;
+mod entries;
+mod files;
+mod heap;
+mod index;
+mod lost;
+mod missing;
+mod pass;
+mod result;
+mod rules;
+mod tally;
+mod unopened;
+
+use engine::physical::{Definitions, PhysicalDatabase, PhysicalRelation};
+use engine::{Cluster, DirectoryState, ReadTransaction, Relation, RelationKind};
+
+pub use result::{Check, Finding, Omission};
+pub use unopened::check_unopened;
+
+use crate::Scope;
+use crate::scope::Family;
+use crate::workers::for_each_family;
+use chunks::Values;
+use heap::HeapCheck;
+use tally::{Setting, Tally};
+
+/// What the checks of all relations share.
+struct Context<'a> {
+    setting: Setting<'a>,
+    definitions: Option<&'a Definitions>,
+    is_postgres: bool,
+    /// What one census, or one plan of a B-tree, may take. A table has up to four at once.
+    memory_bytes: usize,
+}
+
+/// Checks the relations in `scope`, and carries on whatever it meets.
+///
+/// On a Millrace database that is open for writing, write transactions wait until it is done. If one is
+/// under way already, only the checks of single pages are made.
+///
+/// ```
+/// use engine::{Database, Options};
+///
+/// # let folder = tempfile::tempdir()?;
+/// let database = Database::create(folder.path(), Options::default())?;
+/// let check = inspect::check(&database.begin_read(), inspect::Scope::Database);
+/// assert!(check.is_clean(), "{:?}", check.findings);
+/// # Ok::<(), engine::Error>(())
+/// ```
+pub fn check(snapshot: &ReadTransaction<'_>, scope: Scope<'_>) -> Check {
+    let cluster: &Cluster = snapshot.database().cluster();
+    if let Some(_stillness) = snapshot.hold_still() {
+        let check: Check = check_as(snapshot, scope, true);
+        // A server that started meanwhile has made pages disagree.
+        if cluster.state() == DirectoryState::Consistent {
+            return check;
+        }
+    }
+    check_as(snapshot, scope, false)
+}
+
+fn check_as(snapshot: &ReadTransaction<'_>, scope: Scope<'_>, is_settled: bool) -> Check {
+    let cluster: &Cluster = snapshot.database().cluster();
+    let setting: Setting<'_> = Setting {
+        directory: snapshot.directory(),
+        state: cluster.state(),
+        is_settled,
+        has_checksums: cluster.pool().settings().verify_checksums,
+    };
+    let definitions: Result<Definitions, engine::Error> = snapshot.definitions();
+    let context: Context<'_> = Context {
+        setting,
+        definitions: definitions.as_ref().ok(),
+        is_postgres: snapshot.is_postgres(),
+        memory_bytes: snapshot.options().work_memory / 2,
+    };
+    let mut tally: Tally<'_> = Tally::new(setting);
+    let omissions: [(bool, Omission); 3] = [
+        (!setting.has_checksums, Omission::Checksums),
+        (!is_settled, Omission::AcrossPages),
+        (definitions.is_err(), Omission::Definitions),
+    ];
+    (tally.check.omissions).extend(
+        omissions
+            .into_iter()
+            .filter_map(|(applies, it)| applies.then_some(it)),
+    );
+
+    let families: Vec<Family<'_>> = scope.families(snapshot, context.definitions);
+    for check in for_each_family(&families, snapshot.options(), |family, _| {
+        context.check_family(family)
+    }) {
+        tally.check.append(check);
+    }
+    for index in snapshot
+        .relations()
+        .filter(|index| is_stray(snapshot, scope, *index))
+    {
+        context.check_stray(index, &mut tally);
+    }
+    if !matches!(scope, Scope::Relations(_))
+        && let Some(outcomes) = snapshot.outcomes_file()
+    {
+        files::check_headers(None, outcomes, &mut tally);
+    }
+    if let Err(error) = definitions {
+        tally.add_error(error);
+    }
+    tally.finish()
+}
+
+/// Whether `index` is in scope, but in no family because the catalogs have lost its table.
+fn is_stray(snapshot: &ReadTransaction<'_>, scope: Scope<'_>, index: Relation<'_>) -> bool {
+    let table: Option<Relation<'_>> =
+        (index.entry().indexed_table).and_then(|oid| snapshot.by_oid(oid));
+    let is_lost: bool =
+        index.kind() == RelationKind::Index && index.path().is_some() && table.is_none();
+    is_lost
+        && match scope {
+            Scope::Database => true,
+            Scope::Unshared => !index.path().is_some_and(|path| path.starts_with("global")),
+            Scope::Relations(named) => named
+                .iter()
+                .any(|named| named.entry().oid == index.entry().oid),
+        }
+}
+
+impl Context<'_> {
+    fn check_family(&self, family: &Family<'_>) -> Check {
+        let mut tally: Tally<'_> = Tally::new(self.setting);
+        let is_wanted = |member: &Relation<'_>| family.wants(*member);
+        let is_read = |heap: Relation<'_>, indexes: &[Relation<'_>]| {
+            is_wanted(&heap) || indexes.iter().any(is_wanted)
+        };
+        let reads_table: bool = is_read(family.table, &family.indexes);
+        let toast: Option<Relation<'_>> = family
+            .toast
+            .filter(|toast| is_read(*toast, &family.toast_indexes));
+        let mut toast: Option<HeapCheck<'_>> = toast.map(|toast: Relation<'_>| {
+            HeapCheck::open(
+                self,
+                toast,
+                family.toast_indexes.iter().copied().filter(is_wanted),
+                &mut tally,
+            )
+        });
+
+        // The TOAST table's own check looks for the values of the table's last census on its way.
+        let mut values: Option<Values> = None;
+        let mut table: Option<HeapCheck<'_>> = reads_table.then(|| {
+            HeapCheck::open(
+                self,
+                family.table,
+                family.indexes.iter().copied().filter(is_wanted),
+                &mut tally,
+            )
+        });
+        while let Some(table) = table.as_mut().filter(|table| !table.is_done()) {
+            if let (Some(mut values), Some(toast)) = (values.take(), &toast) {
+                let was_read: bool = toast.find_chunks(&mut values);
+                values.report(was_read, toast.relation, table);
+            }
+            values = Some(Values::new(table.advance(None)));
+        }
+        if let Some(toast) = &mut toast {
+            while !toast.is_done() {
+                toast.advance(values.as_mut());
+            }
+            if let (Some(values), Some(table)) = (values, &mut table) {
+                values.report(toast.is_readable(), toast.relation, table);
+            }
+        }
+        for heap in table.into_iter().chain(toast) {
+            heap.finish(&mut tally);
+        }
+        tally.check
+    }
+
+    fn check_stray(&self, index: Relation<'_>, tally: &mut Tally<'_>) {
+        if self.setting.is_settled {
+            tally.add_finding(
+                index,
+                None,
+                "the catalogs do not say which table it is an index of",
+            );
+        }
+        if let Some(main) = self.open(index, tally).main {
+            files::check_headers(Some(index), &main, tally);
+        }
+    }
+}

@@ -1,0 +1,148 @@
+//! Reading an index from end to end.
+
+use access_common::check::{Flaws, Targets};
+use access_common::{Merge, RelationFile, inspect};
+use access_nbtree::Plan;
+use storage_page::{BlockNumber, BlockRange, Page};
+use storage_readstream::ResourceOwner;
+
+use super::census::Census;
+use super::entries::{BlockSet, Strays};
+use super::files::fold;
+use super::heap::Table;
+use super::rules::Rules;
+
+/// GiST has its root there instead.
+const METAPAGE: BlockNumber = BlockNumber(0);
+
+/// One reading of an index.
+pub(super) struct Pass<'a> {
+    pub file: &'a RelationFile,
+    pub rules: &'a Rules<'a>,
+    pub against: Option<(&'a Table<'a>, &'a Census)>,
+    pub tree: Option<usize>,
+    /// If it is to check links: the pages that they lead to, and those that are all zeros.
+    pub links: Option<(BlockSet, BlockSet)>,
+    /// The pages that count, if not all do.
+    pub reachable: Option<BlockSet>,
+}
+
+#[derive(Default)]
+pub(super) struct Found {
+    pub pages: Flaws,
+    pub links: Flaws,
+    pub strays: Strays,
+}
+
+impl Merge for Found {
+    fn merge(&mut self, later: Self) {
+        self.pages.merge(later.pages);
+        self.links.merge(later.links);
+        self.strays.merge(later.strays);
+    }
+}
+
+impl Pass<'_> {
+    pub fn run(&self, memory_bytes: usize) -> Found {
+        let mut found: Found = Found::default();
+        let mut blocks: BlockRange = self.file.blocks_from(0);
+        while !blocks.is_empty() {
+            let plan: Option<Plan> = match (self.rules, &self.links) {
+                (Rules::Btree(btree), Some(_)) => Some(btree.plan(blocks.start, memory_bytes)),
+                _ => None,
+            };
+            let part: BlockRange = plan.as_ref().map_or(blocks.clone(), Plan::blocks);
+            blocks.start = part.end;
+            found.merge(fold(self.file, part, |owner, range| {
+                self.read(plan.as_ref(), owner, range)
+            }));
+        }
+        if let Some((linked, zeroed)) = &self.links {
+            let is_needed = |block: BlockNumber| block == METAPAGE || linked.contains(block);
+            for block in self
+                .file
+                .blocks_from(0)
+                .filter(|&block| zeroed.contains(block) && is_needed(block))
+            {
+                found
+                    .links
+                    .add("a page in use that is all zeros", block, || {
+                        "the page is all zeros, but the index needs it".to_owned()
+                    });
+            }
+            if self.file.block_count() == 0 {
+                found.links.add("an empty file", METAPAGE, || {
+                    "the file is empty, but an index has at least one page".to_owned()
+                });
+            }
+        }
+        found
+    }
+
+    fn read(&self, plan: Option<&Plan>, owner: &ResourceOwner, blocks: BlockRange) -> Found {
+        let mut found: Found = Found::default();
+        let mut targets: Targets = Targets::default();
+        found.pages = self
+            .file
+            .check_pages(owner, blocks, |block: BlockNumber, page: &Page| {
+                self.rules.check_page(block, page, &mut targets)?;
+                if self
+                    .reachable
+                    .as_ref()
+                    .is_some_and(|pages| !pages.contains(block))
+                {
+                    return Ok(());
+                }
+                if let Some((linked, zeroed)) = &self.links {
+                    if page.is_new() {
+                        zeroed.insert(block);
+                        return Ok(());
+                    }
+                    let is_within = |link: &&BlockNumber| link.0 < self.file.block_count();
+                    for &link in targets.links.iter().filter(is_within) {
+                        linked.insert(link);
+                    }
+                    if let Some(link) = targets.links.iter().find(|link| !is_within(link)) {
+                        found.links.add(
+                            "a page with links past the end of the file",
+                            block,
+                            || format!("it has a link to block {link}, past the end of the file"),
+                        );
+                    }
+                }
+                if let Some(against) = self.against {
+                    found
+                        .strays
+                        .look_up(against, self.tree, block, &targets.entries);
+                }
+                if let (Rules::Btree(btree), Some(plan)) = (self.rules, plan) {
+                    btree.check_place(plan, owner, block, page)?;
+                }
+                Ok(())
+            });
+        found
+    }
+}
+
+/// The pages that links lead to from the metapage. This reads one at a time, and is needed only after a
+/// crash or damage.
+pub(super) fn reachable_pages(file: &RelationFile, rules: &Rules<'_>) -> BlockSet {
+    let reached: BlockSet = BlockSet::new(file.block_count());
+    let owner: ResourceOwner = ResourceOwner::with_budget(file.pool(), "reachable pages", 0);
+    let mut targets: Targets = Targets::default();
+    let mut to_visit: Vec<BlockNumber> = vec![METAPAGE];
+    while let Some(block) = to_visit.pop() {
+        let mut check = |pin| {
+            inspect(&pin, |page: &Page| {
+                rules.check_page(block, page, &mut targets)
+            })
+        };
+        if block.0 < file.block_count()
+            && reached.insert(block)
+            && file.pin(&owner, block).and_then(&mut check).is_ok()
+        {
+            to_visit.append(&mut targets.links);
+        }
+    }
+    reached
+}

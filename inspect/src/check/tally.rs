@@ -1,0 +1,298 @@
+//! From errors and flaws to findings: placing each, and judging whether it is damage.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use access_common::check::{Cause, Flaw, Flaws};
+use access_common::{Error as AccessError, RelationFile};
+use engine::physical::{PhysicalRelation, error_of};
+use engine::{DirectoryState, Error, Relation, Verdict};
+use storage_page::BlockNumber;
+use storage_readstream::{Error as StorageError, FileError};
+
+use super::{Check, Finding};
+
+/// What decides the meaning of bad bytes.
+#[derive(Clone, Copy)]
+pub(super) struct Setting<'a> {
+    pub directory: &'a Path,
+    pub state: DirectoryState,
+    /// Whether all files are of one moment, so that pages must agree with each other.
+    pub is_settled: bool,
+    pub has_checksums: bool,
+}
+
+/// A [`Check`] in the making.
+pub(super) struct Tally<'a> {
+    pub setting: Setting<'a>,
+    pub check: Check,
+}
+
+impl<'a> Tally<'a> {
+    pub fn new(setting: Setting<'a>) -> Self {
+        Self {
+            setting,
+            check: Check::default(),
+        }
+    }
+
+    /// Notes damage in a relation's first file.
+    pub fn add_finding(&mut self, relation: Relation<'_>, block: Option<u32>, problem: &str) {
+        self.check.findings.push(Finding {
+            relation: Some(relation.name()),
+            file: relation.path().map(Path::to_owned),
+            block,
+            problem: problem.to_owned(),
+        });
+    }
+
+    /// Notes the flaws of one fork in block order, and then the counts of those that were not kept.
+    pub fn add_flaws(&mut self, relation: Option<Relation<'_>>, file: &RelationFile, flaws: Flaws) {
+        let mut judged: Vec<(Verdict, Finding)> = Vec::new();
+        for (kind, series) in flaws.into_series() {
+            let mut verdict: Verdict = Verdict::Damage;
+            let mut is_here: bool = true;
+            for Flaw { block, cause } in series.first {
+                match cause {
+                    // That is the status file's fault, however many pages it shows on.
+                    Cause::Unread(cause @ AccessError::TransactionStatus { .. }) => {
+                        is_here = false;
+                        self.add_error(self.blame(relation, cause));
+                    }
+                    cause => {
+                        let problem: String;
+                        (verdict, problem) = self.judge(relation, cause);
+                        judged.push((verdict, self.place(relation, file, Some(block), problem)));
+                    }
+                }
+            }
+            if is_here && series.more > 0 {
+                let problem: String = format!("and {} more of this kind: {kind}", series.more);
+                judged.push((verdict, self.place(relation, file, None, problem)));
+            }
+        }
+        judged.sort_by_key(|(_, finding)| finding.block.unwrap_or(u32::MAX));
+        for (verdict, finding) in judged {
+            self.file_under(verdict, finding);
+        }
+    }
+
+    /// An error that says nothing about the files is kept as a failure here.
+    fn judge(&mut self, relation: Option<Relation<'_>>, cause: Cause) -> (Verdict, String) {
+        match cause {
+            Cause::Disagreement(problem) => (Verdict::Damage, problem),
+            // A page that matches its checksum is as its writer left it. Any other may be half written.
+            Cause::Page(fault) => {
+                let is_certain: bool =
+                    self.setting.has_checksums || self.setting.state == DirectoryState::Consistent;
+                let verdict: Verdict = if is_certain {
+                    Verdict::Damage
+                } else {
+                    Verdict::Unverified
+                };
+                (verdict, fault.to_string())
+            }
+            Cause::Unread(cause) => {
+                let problem: String = Described::of(&cause).problem;
+                let error: Error = self.blame(relation, cause);
+                let verdict: Verdict = verdict_of(&error);
+                if verdict == Verdict::Failure {
+                    self.add_failure(error);
+                }
+                (verdict, problem)
+            }
+        }
+    }
+
+    /// A file that cannot be opened fails alike for each of its pages.
+    fn add_failure(&mut self, error: Error) {
+        if self.check.failures.last().map(Error::to_string) != Some(error.to_string()) {
+            self.check.failures.push(error);
+        }
+    }
+
+    fn blame(&self, relation: Option<Relation<'_>>, cause: AccessError) -> Error {
+        match relation {
+            Some(relation) => relation.blame(cause),
+            None => error_of(cause, self.setting.state),
+        }
+    }
+
+    /// Ends the check. A lost status file or part of a catalog shows in many relations, so of the findings
+    /// about one whole file, or about no file, only the first few stay.
+    pub fn finish(mut self) -> Check {
+        let mut counts: BTreeMap<Option<PathBuf>, usize> = BTreeMap::new();
+        self.check.findings.retain(|finding: &Finding| {
+            finding.block.is_some() || {
+                let count: &mut usize = counts.entry(finding.file.clone()).or_default();
+                *count += 1;
+                *count <= Flaws::KEPT_MAX
+            }
+        });
+        for (file, count) in counts
+            .into_iter()
+            .filter(|(_, count)| *count > Flaws::KEPT_MAX)
+        {
+            let subject: &str = if file.is_some() {
+                "this file"
+            } else {
+                "the catalogs"
+            };
+            self.check.findings.push(Finding {
+                relation: None,
+                file,
+                block: None,
+                problem: format!(
+                    "and {} more findings about {subject}",
+                    count - Flaws::KEPT_MAX
+                ),
+            });
+        }
+        self.check
+    }
+
+    fn place(
+        &self,
+        relation: Option<Relation<'_>>,
+        file: &RelationFile,
+        block: Option<BlockNumber>,
+        problem: String,
+    ) -> Finding {
+        Finding {
+            relation: relation.map(|relation: Relation<'_>| relation.name()),
+            file: Some(self.relative(&file.file().path_of(block.unwrap_or_default()))),
+            block: block.map(|block: BlockNumber| block.0),
+            problem,
+        }
+    }
+
+    /// Notes what kept a file or a catalog from being read, unless that place has been named already.
+    pub fn add_error(&mut self, error: Error) {
+        let (relation, described): (Option<String>, Described<'_>) = Described::of_error(&error);
+        let finding: Finding = Finding {
+            relation,
+            file: described.path.map(|path: &Path| self.relative(path)),
+            block: described.block.map(|block: BlockNumber| block.0),
+            problem: described.problem,
+        };
+        let is_same = |other: &Finding| {
+            *other == finding
+                || (finding.file.is_some()
+                    && (&other.file, other.block) == (&finding.file, finding.block))
+        };
+        match verdict_of(&error) {
+            Verdict::Failure => self.add_failure(error),
+            _ if (self.check.findings.iter().chain(&self.check.unverified)).any(is_same) => {}
+            // A file that was copied while it grew can end in the middle of a page.
+            Verdict::NotCheckpointed if misshapen_file(&error).is_some() => {
+                self.file_under(Verdict::Unverified, finding);
+            }
+            verdict => self.file_under(verdict, finding),
+        }
+    }
+
+    /// What is only absent from a cluster that is not shut down is no finding of any sort.
+    fn file_under(&mut self, verdict: Verdict, finding: Finding) {
+        match verdict {
+            Verdict::Damage => self.check.findings.push(finding),
+            Verdict::Unverified => self.check.unverified.push(finding),
+            _ => {}
+        }
+    }
+
+    fn relative(&self, path: &Path) -> PathBuf {
+        path.strip_prefix(self.setting.directory)
+            .unwrap_or(path)
+            .to_owned()
+    }
+}
+
+pub(super) fn verdict_of(error: &Error) -> Verdict {
+    match error {
+        Error::Directory { verdict, .. }
+        | Error::Relation { verdict, .. }
+        | Error::Storage { verdict, .. } => *verdict,
+        Error::Recovery { cause, .. } if cause.is_damage() => Verdict::Damage,
+        _ => Verdict::Failure,
+    }
+}
+
+/// The error about a whole file behind `error`, if there is one.
+pub(super) fn file_error(error: &Error) -> Option<&FileError> {
+    match error {
+        Error::Relation { cause, .. } | Error::Storage { cause, .. } => match &**cause {
+            AccessError::Storage(StorageError::File(error)) => Some(error),
+            _ => None,
+        },
+        _ => None,
+    }
+}
+
+/// The file whose length is impossible, if that is the error.
+pub(super) fn misshapen_file(error: &Error) -> Option<&Path> {
+    match file_error(error)? {
+        FileError::Length { path, .. } => Some(path),
+        _ => None,
+    }
+}
+
+/// An error, taken apart.
+pub(super) struct Described<'a> {
+    pub path: Option<&'a Path>,
+    block: Option<BlockNumber>,
+    problem: String,
+}
+
+impl<'a> Described<'a> {
+    fn new(path: Option<&'a Path>, problem: impl ToString) -> Self {
+        Self {
+            path,
+            block: None,
+            problem: problem.to_string(),
+        }
+    }
+
+    fn of(error: &'a AccessError) -> Self {
+        match error {
+            AccessError::Storage(StorageError::Damaged(damage)) => Self {
+                block: Some(damage.block),
+                ..Self::new(Some(&damage.path), damage.fault)
+            },
+            AccessError::Storage(StorageError::File(error)) => match &**error {
+                FileError::Missing { path } => Self::new(Some(path), "the file is missing"),
+                FileError::Length {
+                    path,
+                    bytes,
+                    problem,
+                } => Self::new(
+                    Some(path),
+                    format_args!("the file is {bytes} bytes long, {problem}"),
+                ),
+                _ => Self::new(None, error),
+            },
+            AccessError::TransactionStatus { path, .. } => Self::new(Some(path), error),
+            _ => Self::new(error.path(), error),
+        }
+    }
+
+    /// With the name of its relation.
+    pub fn of_error(error: &'a Error) -> (Option<String>, Self) {
+        match error {
+            Error::Relation {
+                relation, cause, ..
+            } => (Some(relation.clone()), Self::of(cause)),
+            Error::Storage { cause, .. } => (None, Self::of(cause)),
+            Error::Recovery { cause, .. } => Self::of_error(cause),
+            Error::Directory { cause, .. } => match &**cause {
+                pgdata::Error::Catalog { catalog, cause } => {
+                    (Some(format!("pg_catalog.{catalog}")), Self::of(cause))
+                }
+                pgdata::Error::DamagedFile { path, problem } => {
+                    (None, Self::new(Some(path), problem))
+                }
+                cause => (None, Self::new(None, cause)),
+            },
+            _ => (None, Self::new(None, error)),
+        }
+    }
+}

@@ -1,0 +1,103 @@
+//! What can still be checked when the catalogs that list relations cannot be read.
+
+use std::collections::BTreeSet;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use access_common::{ReadOptions, RelationFile};
+use engine::physical::{error_of, read_options};
+use engine::{DirectoryState, Error, Options, Verdict};
+use pgdata::DataDirectory;
+use storage_readstream::{BufferPool, Fork, PoolFile, PoolSettings};
+
+use super::files::{check_headers, check_remains};
+use super::tally::{Described, Setting, Tally, verdict_of};
+use super::{Check, Omission};
+
+/// Checks what it can of a database in `directory` that failed to open with `error`.
+///
+/// If the error is a bad page or file of a catalog, it becomes a finding, and the files in that catalog's
+/// folder have their checksums and page headers checked. For a shared catalog, so do the files of all
+/// databases in the default tablespace. Nothing then tells which relation a file belongs to, if any.
+pub fn check_unopened(directory: &Path, options: &Options, error: Error) -> Check {
+    let postgres: Option<DataDirectory> = DataDirectory::open(directory).ok();
+    let settings: PoolSettings = match &postgres {
+        Some(postgres) => postgres.adapt(options.pool.clone()),
+        None => options.pool.clone(),
+    };
+    let state: DirectoryState =
+        (postgres.as_ref()).map_or(DirectoryState::Consistent, DataDirectory::state);
+    let mut tally: Tally<'_> = Tally::new(Setting {
+        directory,
+        state,
+        is_settled: false,
+        has_checksums: settings.verify_checksums,
+    });
+    if !matches!(verdict_of(&error), Verdict::Damage | Verdict::Unverified) {
+        tally.check.failures.push(error);
+        return tally.check;
+    }
+
+    // Without its control file, or before its recovery, nothing tells what a directory's pages should be.
+    let is_judgeable: bool = match error {
+        Error::Directory { .. } => postgres.is_some(),
+        Error::Recovery { .. } => false,
+        _ => true,
+    };
+    let folder: Option<PathBuf> = (Described::of_error(&error).1.path)
+        .and_then(|path: &Path| Some(path.parent()?.to_owned()))
+        .filter(|_| is_judgeable);
+    let mut named: Tally<'_> = Tally::new(tally.setting);
+    named.add_error(error);
+    if let (Some(folder), Ok(pool)) = (folder, BufferPool::new(settings)) {
+        tally.check.omissions.push(Omission::Relations);
+        let mut folders: Vec<PathBuf> = Vec::new();
+        if postgres.is_some() && folder.parent() == Some(directory) {
+            let base: PathBuf = directory.join("base");
+            folders.extend(names_in(&pool, &base).iter().map(|name| base.join(name)));
+            folders.insert(0, directory.join("global"));
+        } else {
+            folders.push(folder);
+        }
+        for folder in folders {
+            check_folder(&pool, &read_options(options), &folder, &mut tally);
+        }
+    }
+    for (named, swept) in [
+        (named.check.findings, &mut tally.check.findings),
+        (named.check.unverified, &mut tally.check.unverified),
+    ] {
+        for finding in named {
+            swept.retain(|other| (&other.file, other.block) != (&finding.file, finding.block));
+            swept.insert(0, finding);
+        }
+    }
+    tally.check
+}
+
+fn names_in(pool: &BufferPool, folder: &Path) -> BTreeSet<OsString> {
+    let names = pool.settings().storage.file_system.list(folder);
+    names.into_iter().flatten().collect()
+}
+
+fn check_folder(pool: &BufferPool, options: &ReadOptions, folder: &Path, tally: &mut Tally<'_>) {
+    for name in names_in(pool, folder) {
+        let Some((number, fork, 0)) = Fork::parse_name(&name) else {
+            continue;
+        };
+        let file: PoolFile = pool.open(&folder.join(number.to_string()), fork);
+        match RelationFile::open(pool, file, options.clone()) {
+            Ok(file) => {
+                tally.check.relations += u64::from(fork == Fork::Main);
+                tally.check.size_bytes += file.size_bytes();
+                check_headers(None, &file, tally);
+            }
+            Err(cause) => check_remains(
+                None,
+                (pool, options),
+                error_of(cause, tally.setting.state),
+                tally,
+            ),
+        }
+    }
+}
