@@ -113,10 +113,17 @@ impl Tools {
 
     /// Makes every write beyond `limit_bytes` of a file fail, much as on a full disk.
     pub fn with_file_size_limit(self, limit_bytes: u64) -> Self {
-        let script: String = format!(
-            r#"trap '' XFSZ; ulimit -f {}; exec "$@""#,
-            limit_bytes / 512
-        );
+        self.after(&format!("trap '' XFSZ; ulimit -f {}", limit_bytes / 512))
+    }
+
+    /// Allows only `count` open files.
+    pub fn with_descriptor_limit(self, count: u32) -> Self {
+        self.after(&format!("ulimit -n {count}"))
+    }
+
+    /// Runs from a shell that has first run `preparation`.
+    fn after(self, preparation: &str) -> Self {
+        let script: String = format!(r#"{preparation} && exec "$@""#);
         let mut shell: Command = isolated("sh");
         shell
             .args(["-c", &script, "limited"])

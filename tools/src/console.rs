@@ -3,6 +3,7 @@
 use std::cell::Cell;
 use std::fmt::Display;
 use std::io::{self, Write};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use engine::Progress;
@@ -20,8 +21,15 @@ const PROGRESS_BYTES_MIN: u64 = 256 << 20;
 pub enum Failure {
     #[error("{0}")]
     Usage(String),
+    #[error("{0}")]
+    Damage(String),
+    #[error("{0}")]
+    Unchecked(String),
     #[error(transparent)]
     Engine(#[from] engine::Error),
+    /// The same, after words that say which database it is about.
+    #[error("{place}{cause}")]
+    Placed { place: String, cause: engine::Error },
     #[error(transparent)]
     Load(#[from] LoadError),
     #[error("the change is committed, but is only in the log so far: {0}")]
@@ -30,6 +38,10 @@ pub enum Failure {
     Scratch(io::Error),
     #[error("a server ran on the directory during the scan, so the output cannot be trusted")]
     Disturbed,
+    #[error("cannot write the page to {path:?}: {cause}")]
+    Page { path: PathBuf, cause: io::Error },
+    #[error("{0}")]
+    Threshold(String),
     #[error("cannot write the output: {0}")]
     Output(#[from] io::Error),
 }
@@ -38,6 +50,7 @@ pub enum Failure {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Outcome {
     Done,
+    OverThreshold,
     Incomplete,
     Damage,
     WrongArguments,
@@ -73,7 +86,10 @@ impl Console {
             // Whoever reads our output has seen enough.
             Failure::Output(error) if error.kind() == io::ErrorKind::BrokenPipe => return,
             Failure::Usage(_) => Outcome::WrongArguments,
+            Failure::Damage(_) => Outcome::Damage,
             Failure::Engine(error) if error.is_damage() => Outcome::Damage,
+            Failure::Placed { cause, .. } if cause.is_damage() => Outcome::Damage,
+            Failure::Threshold(_) => Outcome::OverThreshold,
             Failure::Load(error) if error.is_damage() => Outcome::Damage,
             _ => Outcome::Incomplete,
         };
@@ -94,6 +110,7 @@ impl Console {
             Outcome::Incomplete => 1,
             Outcome::WrongArguments => 2,
             Outcome::Damage => 3,
+            Outcome::OverThreshold => 4,
         })
     }
 

@@ -5,6 +5,7 @@ mod commands;
 mod console;
 mod load;
 mod output;
+mod report;
 mod runner;
 mod values;
 

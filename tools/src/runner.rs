@@ -98,8 +98,16 @@ impl<'a> Runner<'a> {
 
     /// Says whether the directory is still consistent now that the work is done, and warns if not.
     pub fn confirm_consistent(&self) -> bool {
+        let caveat: Option<String> = self.caveat();
+        caveat
+            .inspect(|text: &String| self.console.warn(text))
+            .is_none()
+    }
+
+    /// Why the results are approximate, unless the directory is consistent.
+    pub fn caveat(&self) -> Option<String> {
         let (situation, remedy): (&str, &str) = match self.cluster.state() {
-            DirectoryState::Consistent => return true,
+            DirectoryState::Consistent => return None,
             DirectoryState::Running => (
                 "the server is running",
                 "stop it cleanly, or use a copy made while it is stopped",
@@ -109,40 +117,58 @@ impl<'a> Runner<'a> {
                 "start a server on a copy, let it recover, and stop it cleanly",
             ),
         };
-        self.console.warn(format_args!(
+        Some(format!(
             "{situation}, so changes since its last checkpoint may be missing and the results are approximate; \
              for exact ones, {remedy}"
-        ));
-        false
+        ))
     }
 
     /// For a consistent directory: warns of those of `relations` that may have lost their end.
     pub fn warn_of_short<'db>(&self, relations: impl Iterator<Item = Relation<'db>>) {
-        for relation in relations {
-            if let Ok(bytes @ 1..) = relation.shortfall_bytes() {
-                self.console.warn(format_args!(
-                    "{} is {} shorter than pg_class.relpages says; if this is a copy, it may be incomplete",
-                    relation.name(),
-                    ByteSize(bytes),
-                ));
-            }
+        for warning in shortfalls(relations) {
+            self.console.warn(warning);
         }
     }
 
     /// For an inconsistent directory: warns that some of `relations` may not be as empty as they look.
     pub fn warn_of_empty<'db>(&self, relations: impl Iterator<Item = Relation<'db>>) {
-        let empty = relations.filter(|relation| relation.looks_empty().unwrap_or(false));
-        let names: Vec<String> = empty.map(|relation| relation.name()).collect();
-        let subject: String = match names.as_slice() {
-            [] => return,
-            [name] => format!("{name} looks"),
-            _ => format!("{} look", names.join(", ")),
-        };
-        self.console.warn(format_args!(
-            "{subject} empty, as does a relation created, truncated or rewritten since the last checkpoint; \
-             run CHECKPOINT on the server and try again"
-        ));
+        if let Some(warning) = emptiness(relations) {
+            self.console.warn(warning);
+        }
     }
+}
+
+/// What [`Runner::warn_of_short`] says.
+pub fn shortfalls<'db>(relations: impl Iterator<Item = Relation<'db>>) -> Vec<String> {
+    let describe = |relation: Relation<'db>| match relation.shortfall_bytes() {
+        Ok(bytes @ 1..) => Some(format!(
+            "{} is {} shorter than pg_class.relpages says; if this is a copy, it may be incomplete",
+            relation.name(),
+            ByteSize(bytes),
+        )),
+        _ => None,
+    };
+    relations.filter_map(describe).collect()
+}
+
+/// What [`Runner::warn_of_empty`] says.
+pub fn emptiness<'db>(relations: impl Iterator<Item = Relation<'db>>) -> Option<String> {
+    const NAMED_MAX: usize = 20;
+    let empty = relations.filter(|relation| relation.looks_empty().unwrap_or(false));
+    let names: Vec<String> = empty.map(|relation| relation.name()).collect();
+    let subject: String = match names.as_slice() {
+        [] => return None,
+        [name] => format!("{name} looks"),
+        _ if names.len() <= NAMED_MAX => format!("{} look", names.join(", ")),
+        _ => {
+            let (named, others): (&[String], &[String]) = names.split_at(NAMED_MAX);
+            format!("{} and {} more look", named.join(", "), others.len())
+        }
+    };
+    Some(format!(
+        "{subject} empty, as does a relation created, truncated or rewritten since the last checkpoint; \
+         run CHECKPOINT on the server and try again"
+    ))
 }
 
 /// The size of those of `relations` that can be measured.

@@ -1,7 +1,7 @@
 //! Chooses rows by the words on the command line.
 
 use crate::rows::Group;
-use crate::{streams, writing};
+use crate::{streams, whole, writing};
 
 /// Names of groups, and parts of titles.
 #[derive(Debug)]
@@ -17,6 +17,7 @@ impl Filter {
             Group::ALL.iter().any(|group| group.name() == word)
                 || writing::GROUPS.contains(&word.as_str())
                 || word == streams::GROUP
+                || word == whole::GROUP
         };
         let (groups, title_parts): (Vec<String>, Vec<String>) =
             words.into_iter().partition(names_group);

@@ -4,11 +4,11 @@
 //! cargo bench -p tests [-- FILTER...]
 //! ```
 //!
-//! A filter is a group (`warm`, `cold`, `scan`, `write`, `scale`, `streams`) or part of a row's
-//! title. Titles narrow groups down, so `write gin` is two rows. The first three groups read
+//! A filter is a group (`warm`, `cold`, `scan`, `write`, `scale`, `streams`, `report`) or part of
+//! a row's title. Titles narrow groups down, so `write gin` is two rows. The first three groups read
 //! `cases/benchmark.sql`, which is about 3 GB times `MILLRACE_BENCH_SCALE`. The next two are in
 //! [`writing`], and `MILLRACE_BENCH_ROWS` sets the size of their table. [`streams`] times the
-//! library itself, and reads `cases/streams.sql` as well.
+//! library itself, and reads `cases/streams.sql` as well. [`whole`] is the `report` group.
 //!
 //! The two sides take turns, so that a noisy moment hurts both, and each figure is a median.
 //! For reading, PostgreSQL is tried with each of its I/O methods and judged by its best. Every
@@ -25,6 +25,7 @@ mod postgres;
 mod report;
 mod rows;
 mod streams;
+mod whole;
 mod writing;
 
 use database::Database;
@@ -52,14 +53,21 @@ fn main() {
         Step::all().filter(is_selected).collect()
     });
     let experiments: Vec<streams::Experiment> = streams::select(&filter);
+    let [whole, many]: [bool; 2] = whole::TITLES.map(|title| filter.selects(whole::GROUP, title));
     assert!(
-        reading.len() + write.len() + scale.len() + experiments.len() > 0,
+        reading.len() + write.len() + scale.len() + experiments.len() > 0 || whole || many,
         "no row matches {filter:?}"
     );
 
     report::print_setting();
     if !reading.is_empty() {
         read(&reading);
+    }
+    if whole {
+        whole::against_postgres();
+    }
+    if many {
+        whole::at_two_sizes();
     }
     if !write.is_empty() {
         writing::against_postgres(&write);

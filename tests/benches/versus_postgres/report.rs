@@ -72,12 +72,17 @@ pub fn print_row(title: &str, measurement: &Measurement, target: Target, peak_by
         Target::Faster(factor) => (
             format!("{:.1}× faster", theirs / ours),
             format!("≥ {factor}×"),
-            theirs / ours >= factor,
+            Some(theirs / ours >= factor),
         ),
         Target::Within(factor) => (
             format!("{:.2}× the time", ours / theirs),
             format!("≤ {factor}×"),
-            ours / theirs <= factor,
+            Some(ours / theirs <= factor),
+        ),
+        Target::None => (
+            format!("{:.2}× the time", ours / theirs),
+            String::new(),
+            None,
         ),
     };
     let io_method = io_method
@@ -89,7 +94,7 @@ pub fn print_row(title: &str, measurement: &Measurement, target: Target, peak_by
         format!("{ours:.1} ms"),
         ratio,
         target,
-        verdict(is_met).to_owned(),
+        is_met.map_or("", verdict).to_owned(),
         peak_bytes.map_or(String::new(), |bytes| memory(bytes, peak_bytes_max)),
     ];
     println!("| {} |", cells.join(" | "));

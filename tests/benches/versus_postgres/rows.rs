@@ -61,6 +61,8 @@ pub enum Target {
     Faster(f64),
     /// At most this many times the other side's time.
     Within(f64),
+    /// Measured for the record.
+    None,
 }
 
 /// One line of the report.

@@ -1,5 +1,6 @@
 //! The command line. Help, completions and the manual page all come from these definitions.
 
+mod report;
 mod writing;
 
 use std::num::{NonZeroU32, NonZeroU64, NonZeroUsize};
@@ -9,6 +10,7 @@ use clap::parser::ValueSource;
 use clap::{ArgMatches, Args, CommandFactory, FromArgMatches, Parser, Subcommand, value_parser};
 use engine::{COMBINE_LIMIT_MAX, Caching, Condition, IoMethod, Options, ReadModes};
 
+pub use report::ReportArguments;
 pub use writing::{
     Assignment, ChosenRows, CreateIndexArguments, Method, VacuumArguments, WritingCommand,
 };
@@ -22,7 +24,7 @@ use crate::values;
 #[command(
     name = "tools",
     version,
-    after_help = "Exit codes: 0 done, 1 something could not be done, 2 wrong arguments, 3 damage found."
+    after_help = "Exit codes: 0 done, 1 something could not be done, 2 wrong arguments, 3 damage found, 4 --fail-over passed."
 )]
 pub struct Arguments {
     #[command(subcommand)]
@@ -51,6 +53,10 @@ impl Arguments {
 pub enum Command {
     /// Build, churn, vacuum and read a small database, in a temporary folder unless -D names one
     Demo,
+    /// Rank tables by what a rebuild would give back, and say what to run
+    Report(ReportArguments),
+    /// Look for damage in pages, files, indexes and TOAST
+    Check(CheckArguments),
     /// List relations, with their kinds, sizes and files
     List(ListArguments),
     /// Live tuples, dead tuples and free space of tables, sequences and B-tree, hash or GiST indexes
@@ -76,6 +82,16 @@ pub enum Command {
     Completions { shell: clap_complete::Shell },
     /// Print the manual page, in roff
     Man,
+}
+
+#[derive(Debug, Args)]
+pub struct CheckArguments {
+    /// Relations, each with its partitions, indexes and TOAST table [default: the whole database]
+    #[arg(value_name = "REL")]
+    pub relations: Vec<String>,
+    /// Check every database of the cluster, templates included
+    #[arg(long, conflicts_with = "relations")]
+    pub all_databases: bool,
 }
 
 #[derive(Debug, Args)]
@@ -159,7 +175,7 @@ pub struct Common {
         global = true
     )]
     pub database: Option<String>,
-    /// How results are printed [default: table; csv for scan]
+    /// How results are printed; prometheus is for report only [default: table; csv for scan]
     #[arg(long, global = true)]
     pub format: Option<Format>,
     /// How reads are carried out; auto takes io_uring where it is allowed

@@ -7,15 +7,16 @@ use std::time::Instant;
 use engine::value::ToValue;
 use engine::{
     Caching, Comparison, Condition, Database, Loader, NewIndex, Options, PoolStatistics, Query,
-    ReadMode, ReadModes, ReadTransaction, RowBatch, Table, TupleStatistics, Vacuum,
-    WriteTransaction,
+    ReadMode, ReadModes, ReadTransaction, RowBatch, Table, Vacuum, WriteTransaction,
 };
+use inspect::{Report, Scope};
 use tempfile::TempDir;
 
 use super::writing::vacuum_listing;
 use crate::arguments::Common;
 use crate::console::Failure;
 use crate::output::{Cell, Format, Listing};
+use crate::report::Survey;
 
 const ROWS: i32 = 400_000;
 const CUSTOMERS: i32 = 1000;
@@ -41,17 +42,17 @@ pub fn run(flags: &Common) -> Result<(), Failure> {
 
     let (updated, deleted) = churn(&database)?;
     step(format_args!(
-        "Updating {updated} orders and deleting {deleted} leaves dead rows (pgstattuple)"
+        "Updating {updated} orders and deleting {deleted} leaves dead rows (report)"
     ))?;
-    print(report(&database)?)?;
+    report(&database)?;
 
     step("Vacuum removes them and their index entries")?;
     let mut vacuumed = database.vacuum(&Vacuum::new())?;
     vacuumed.retain(|report| report.relation.starts_with("public."));
     print(vacuum_listing(vacuumed))?;
 
-    step("Their space is free now")?;
-    print(report(&database)?)?;
+    step("Their space is free for new rows now, but only a rebuild would give it back")?;
+    report(&database)?;
     database.close()?;
 
     compare_read_modes(&path, flags.engine_options())?;
@@ -112,28 +113,19 @@ fn churn(database: &Database) -> Result<(u64, u64), engine::Error> {
     Ok((updated, deleted))
 }
 
-fn report(database: &Database) -> Result<Listing, engine::Error> {
+/// What `tools report orders` prints.
+fn report(database: &Database) -> Result<(), Failure> {
     let snapshot: ReadTransaction<'_> = database.begin_read();
-    let describe = |name: &str| {
-        let found: TupleStatistics = snapshot.relation(name)?.pgstattuple()?;
-        let counts: [u64; 3] = [found.table_len, found.tuple_count, found.dead_tuple_count];
-        let cells = [name.to_owned().into()]
-            .into_iter()
-            .chain(counts.map(Cell::from));
-        Ok(cells.chain([found.free_percent().into()]).collect())
-    };
-    let rows: Result<Vec<Vec<Cell>>, engine::Error> =
-        ["orders", "orders_id"].into_iter().map(describe).collect();
-    Ok(Listing::exact(
-        &[
-            "relation",
-            "table_len",
-            "tuple_count",
-            "dead_tuple_count",
-            "free_percent",
-        ],
-        rows?,
-    ))
+    let found: Report =
+        inspect::report(&snapshot, Scope::Relations(&[snapshot.relation("orders")?]));
+    if let Some(error) = found.failures.into_iter().next() {
+        return Err(error.into());
+    }
+    let mut survey: Survey = Survey::default();
+    survey.request.names_relations = true;
+    survey.add(database.name(), found.tables);
+    survey.print(Format::Table)?;
+    Ok(writeln!(io::stdout())?)
 }
 
 /// Times one report with an empty pool, from the device if the file system allows that.

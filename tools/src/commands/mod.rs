@@ -1,8 +1,10 @@
 //! The commands.
 
+mod check;
 mod demo;
 mod list;
 mod manual;
+mod report;
 mod scan;
 mod statistics;
 mod writing;
@@ -13,14 +15,22 @@ use clap::CommandFactory;
 
 use crate::arguments::{Arguments, Command, Selection};
 use crate::console::{Console, Failure};
+use crate::output::Format;
 use crate::runner::Runner;
 use statistics::Report;
 
 pub fn run(arguments: &Arguments, console: &Console) -> Result<(), Failure> {
+    if arguments.common.format == Some(Format::Prometheus)
+        && !matches!(arguments.command, Command::Report(_))
+    {
+        let message: &str = "--format prometheus is for report only; use table, json or csv";
+        return Err(Failure::Usage(message.to_owned()));
+    }
     let open = || Runner::open(&arguments.common, console);
     let report =
         |report: &Report, selection: &Selection| statistics::run(&open()?, report, selection);
     match &arguments.command {
+        Command::Report(wanted) => report::run(&arguments.common, console, wanted),
         Command::List(list) => list::run(&open()?, list),
         Command::Pgstattuple(selection) => report(&statistics::TUPLES, selection),
         Command::PgstattupleApprox(selection) => report(&statistics::APPROXIMATE_TUPLES, selection),
@@ -29,6 +39,7 @@ pub fn run(arguments: &Arguments, console: &Console) -> Result<(), Failure> {
         Command::Pgstatginindex(selection) => report(&statistics::GIN, selection),
         Command::Pgstatbloomindex(selection) => report(&statistics::BLOOM, selection),
         Command::Scan(scan) => scan::run(&open()?, scan),
+        Command::Check(check) => check::run(&arguments.common, console, check),
         Command::Init => writing::init(&arguments.common),
         Command::Writing(command) => writing::run(&arguments.common, console, command),
         Command::Demo => demo::run(&arguments.common),

@@ -10,6 +10,7 @@ use std::io::{self, BufWriter, Write};
 use serde_json::{Map, Value};
 
 pub use rows::print_rows;
+pub use table::lay_out;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {
@@ -17,6 +18,8 @@ pub enum Format {
     Table,
     Json,
     Csv,
+    // Only `report` takes it, which `commands::run` sees to.
+    Prometheus,
 }
 
 /// One value of a result.
@@ -60,6 +63,17 @@ impl fmt::Display for Cell {
 }
 
 impl Cell {
+    /// A name that a spreadsheet would run as a formula gets an apostrophe in front. So does one that
+    /// starts with an apostrophe, so that taking one off always gives the name back.
+    fn to_csv(&self) -> String {
+        match self {
+            Self::Text(text) if text.trim_start().starts_with(['=', '+', '-', '@', '\'']) => {
+                format!("'{text}")
+            }
+            _ => self.to_string(),
+        }
+    }
+
     fn to_json(&self) -> Value {
         let number: Option<serde_json::Number> = match *self {
             Self::Null => return Value::Null,
@@ -102,6 +116,7 @@ impl Listing {
             },
             Format::Json => self.to_json()?,
             Format::Csv => self.to_csv()?,
+            Format::Prometheus => return Err(io::ErrorKind::Unsupported.into()),
         };
         let mut stdout: BufWriter<io::Stdout> = BufWriter::new(io::stdout());
         stdout.write_all(&text)?;
@@ -119,9 +134,14 @@ impl Listing {
                 .chain([("consistent".to_owned(), self.consistent.into())])
                 .collect()
         };
-        let objects: Vec<Map<String, Value>> = self.rows.iter().map(to_object).collect();
-        let mut text: Vec<u8> = serde_json::to_vec_pretty(&objects)?;
-        text.push(b'\n');
+        // One at a time, since an object takes several times the memory of its text.
+        let mut text: Vec<u8> = b"[".to_vec();
+        for (position, row) in self.rows.iter().enumerate() {
+            let object: String = serde_json::to_string_pretty(&to_object(row))?;
+            let separator: &str = if position == 0 { "" } else { "," };
+            write!(text, "{separator}\n  {}", object.replace('\n', "\n  "))?;
+        }
+        text.extend(if self.rows.is_empty() { "]\n" } else { "\n]\n" }.bytes());
         Ok(text)
     }
 
@@ -129,7 +149,7 @@ impl Listing {
         let mut writer: csv::Writer<Vec<u8>> = csv::Writer::from_writer(Vec::new());
         writer.write_record(&self.columns)?;
         for row in &self.rows {
-            writer.write_record(row.iter().map(Cell::to_string))?;
+            writer.write_record(row.iter().map(Cell::to_csv))?;
         }
         writer.into_inner().map_err(csv::IntoInnerError::into_error)
     }
@@ -139,7 +159,8 @@ impl Listing {
 pub fn escape_controls(text: &str) -> Cow<'_, str> {
     let is_active = |character: char| {
         character.is_control()
-            || matches!(character, '\u{202A}'..='\u{202E}' | '\u{2066}'..='\u{2069}')
+            || matches!(character, '\u{61C}' | '\u{200E}' | '\u{200F}')
+            || matches!(character, '\u{2028}'..='\u{202E}' | '\u{2066}'..='\u{2069}')
     };
     if !text.contains(is_active) {
         return text.into();

@@ -34,7 +34,8 @@ pub fn render_sideways(columns: &[&str], row: &[Cell]) -> String {
     lay_out(lines.collect(), &[false; 2])
 }
 
-fn lay_out(mut lines: Vec<Vec<String>>, right_aligned: &[bool]) -> String {
+/// Lines of cells in columns, with whatever would drive a terminal spelled out.
+pub fn lay_out(mut lines: Vec<Vec<String>>, right_aligned: &[bool]) -> String {
     let mut widths: Vec<usize> = vec![0; right_aligned.len()];
     for line in &mut lines {
         for (cell, width) in line.iter_mut().zip(&mut widths) {

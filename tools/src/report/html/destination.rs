@@ -1,0 +1,109 @@
+//! Where the page is written, which is never in a database's folders.
+
+use std::fs::{self, DirEntry, Metadata, Permissions};
+use std::io::{self, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use tempfile::NamedTempFile;
+
+use crate::console::Failure;
+
+/// As many symbolic links in a row as Linux follows.
+const LINKS_MAX: usize = 40;
+
+/// What gives away a data directory, and the `global` and `pg_wal` folders that may lie outside it.
+const MARKERS: [&str; 3] = ["PG_VERSION", "pg_control", "archive_status"];
+
+/// A file that may be written.
+#[derive(Debug)]
+pub struct Destination {
+    given: PathBuf,
+    /// With no link left in it.
+    real: PathBuf,
+}
+
+impl Destination {
+    /// Judges `path` before any work is done. `source` is the directory that is to be read.
+    pub fn vet(path: &Path, source: &Path) -> Result<Self, Failure> {
+        let real: PathBuf = vet(path, source).map_err(|cause: io::Error| failure(path, cause))?;
+        Ok(Self {
+            given: path.to_owned(),
+            real,
+        })
+    }
+
+    /// Replaces the file in one step, so that nobody sees half a page, and so that nothing is written
+    /// through a hard link to some other file.
+    pub fn write(&self, page: &str) -> Result<(), Failure> {
+        let write = || -> io::Result<()> {
+            let mut file: NamedTempFile = tempfile::Builder::new()
+                .permissions(Permissions::from_mode(0o666))
+                .tempfile_in(folder_of(&self.real))?;
+            if let Ok(old) = fs::metadata(&self.real) {
+                file.as_file().set_permissions(old.permissions())?;
+            }
+            file.as_file_mut().write_all(page.as_bytes())?;
+            file.persist(&self.real)?;
+            Ok(())
+        };
+        write().map_err(|cause: io::Error| failure(&self.given, cause))
+    }
+}
+
+fn failure(path: &Path, cause: io::Error) -> Failure {
+    Failure::Page {
+        path: path.to_owned(),
+        cause,
+    }
+}
+
+fn vet(path: &Path, source: &Path) -> io::Result<PathBuf> {
+    let is_special: bool = fs::metadata(path).is_ok_and(|found: Metadata| !found.is_file());
+    if is_special || path.as_os_str().as_encoded_bytes().ends_with(b"/") {
+        return Err(io::Error::other("it is not a regular file"));
+    }
+    let real: PathBuf = resolve(path)?;
+    let source: Option<PathBuf> = source.canonicalize().ok();
+    let is_forbidden = |folder: &&Path| Some(*folder) == source.as_deref() || is_postgres(folder);
+    if let Some(folder) = folder_of(&real).ancestors().find(is_forbidden) {
+        return Err(io::Error::other(format!(
+            "it would be inside {folder:?}, which is a data directory or belongs to one; choose a place outside it"
+        )));
+    }
+    // Finds out now, not after an hour's reading, that the folder is read-only.
+    tempfile::tempfile_in(folder_of(&real))?;
+    Ok(real)
+}
+
+/// Where `path` leads. Unlike `canonicalize`, this follows a link to a file that is not there yet.
+fn resolve(path: &Path) -> io::Result<PathBuf> {
+    let mut path: PathBuf = std::path::absolute(path)?;
+    for _ in 0..LINKS_MAX {
+        let folder: PathBuf = folder_of(&path).canonicalize()?;
+        match fs::read_link(&path) {
+            Ok(target) => path = folder.join(target),
+            Err(_) => return Ok(folder.join(path.file_name().ok_or(io::ErrorKind::NotFound)?)),
+        }
+    }
+    Err(io::Error::other("its symbolic links go round in a circle"))
+}
+
+fn folder_of(path: &Path) -> &Path {
+    path.parent().unwrap_or(path)
+}
+
+fn is_postgres(folder: &Path) -> bool {
+    let mut children = fs::read_dir(folder).into_iter().flatten().flatten();
+    (MARKERS.iter()).any(|marker: &&str| folder.join(marker).exists())
+        || children.any(|child: DirEntry| is_in_tablespace(&child.file_name().to_string_lossy()))
+}
+
+/// A tablespace holds a folder like `PG_18_202506291` for each cluster that uses it.
+fn is_in_tablespace(name: &str) -> bool {
+    let versions: Option<(&str, &str)> =
+        (name.strip_prefix("PG_")).and_then(|rest: &str| rest.split_once('_'));
+    versions.is_some_and(|(major, catalog): (&str, &str)| {
+        major.parse::<f32>().is_ok() && catalog.len() == 9 && catalog.parse::<u32>().is_ok()
+    })
+}

@@ -1,0 +1,53 @@
+//! JSON and CSV: one record for each table, TOAST table and index.
+
+use inspect::{Advice, RelationReport};
+
+use super::causes::{CAUSES, Cause};
+use super::{Entry, Survey};
+use crate::output::{Cell, Listing};
+
+const COLUMNS: [&str; 10] = [
+    "database",
+    "relation",
+    "kind",
+    "table",
+    "size_bytes",
+    "rebuilt_bytes",
+    "reclaimable_bytes",
+    "advice",
+    "access_method",
+    "spare_bytes",
+];
+
+pub fn listing(survey: &Survey) -> Listing {
+    let causes = CAUSES.iter().filter_map(|cause: &Cause| cause.column);
+    let rows = survey.listed().iter().flat_map(|entry: &Entry| {
+        (entry.table.relations.iter()).map(|one: &RelationReport| record(&entry.database, one))
+    });
+    Listing {
+        columns: COLUMNS.into_iter().chain(causes).collect(),
+        rows: rows.collect(),
+        consistent: survey.caveat.is_none(),
+        is_report: false,
+    }
+}
+
+fn record(database: &str, relation: &RelationReport) -> Vec<Cell> {
+    let advice: Option<&Advice> = relation.advice.as_ref();
+    let cells: [Cell; COLUMNS.len()] = [
+        database.to_owned().into(),
+        relation.name.clone().into(),
+        relation.kind.to_string().into(),
+        relation.table.clone().into(),
+        relation.size_bytes.into(),
+        relation.rebuilt_bytes.into(),
+        relation.reclaimable_bytes().into(),
+        advice.map(|advice: &Advice| advice.command.clone()).into(),
+        (relation.access_method.as_ref().map(ToString::to_string)).into(),
+        advice.map(|advice: &Advice| advice.spare_bytes).into(),
+    ];
+    let causes = (CAUSES.iter())
+        .filter(|cause: &&Cause| cause.column.is_some())
+        .map(|cause: &Cause| (cause.bytes)(relation).into());
+    cells.into_iter().chain(causes).collect()
+}
