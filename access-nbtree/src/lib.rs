@@ -12,7 +12,7 @@ mod tuple;
 mod write;
 
 pub use check::{BtreeCheck, Plan};
-pub use rebuild::{BtreeShape, ChunkIndexForecast, forecast};
+pub use rebuild::{BtreeForecast, BtreeShape, ChunkIndexForecast, forecast};
 pub use search::{Btree, Order, Search};
 pub use statistics::{BtreeStatistics, index_statistics, tuple_statistics};
 pub use write::BtreeWriter;

@@ -109,7 +109,9 @@ impl<'a> Inserter<'a> {
                 }
             }
         }
+        // A rebuild keeps its rows in order, which also makes its size predictable.
         while block.is_none()
+            && self.insertion != Insertion::Frozen
             && let Some(found) = free_space.find(writer, needed)?
         {
             match found.0 < blocks {

@@ -15,7 +15,7 @@ use storage_readstream::ResourceOwner;
 pub use chunk_index::ChunkIndexForecast;
 
 use crate::fill::{LEAF_FILL, PIVOT_ROW_BYTES, POSTING_BYTES_MAX};
-use crate::page::{Metadata, Node};
+use crate::page::{Metadata, NODE_CAPACITY, Node};
 use crate::tuple::{HEADER_SIZE, StoredRow, has_same_key};
 use levels::Levels;
 
@@ -26,28 +26,41 @@ pub struct BtreeShape {
     pub keys: Vec<Layout>,
     /// How full its leaves are made, in percent, if not as usual.
     pub fillfactor: Option<u8>,
-    /// False if it is unique, or has `deduplicate_items` off.
+    /// Whether equal keys are merged, if their types allow that.
     pub may_deduplicate: bool,
     /// Whether its links hold. If they may be from different moments, the leaves are taken in file order,
     /// which splits a few posting lists.
     pub has_sound_links: bool,
 }
 
-/// The pages that `index` would have if it were built again from the rows that `is_live`. That is asked
+/// The size of a rebuilt B-tree.
+#[derive(Clone, Copy, Debug)]
+pub struct BtreeForecast {
+    /// Its pages.
+    pub blocks: u64,
+    /// About how many more it would have if no keys were merged.
+    pub saved_blocks: u64,
+}
+
+/// What `index` would come to if it were built again from the rows that `is_live`. That is asked
 /// about each entry once. The entries' bytes are added to `map`.
 pub fn forecast(
     index: &RelationFile,
     shape: &BtreeShape,
     mut is_live: impl FnMut(TupleId) -> bool,
     map: &mut SpaceMap,
-) -> Result<u64, Error> {
+) -> Result<BtreeForecast, Error> {
     let metadata: Metadata = Metadata::read(index)?;
-    let fill: usize = shape.fillfactor.map_or(LEAF_FILL, usize::from).min(100);
+    let fill: usize = shape
+        .fillfactor
+        .map_or(LEAF_FILL, usize::from)
+        .clamp(10, 100);
     let mut build: Build<'_> = Build {
         keys: &shape.keys,
         deduplicates: shape.may_deduplicate && metadata.is_equal_image(),
         levels: Levels::new(fill),
         pending_rows: 0,
+        saved_bytes: 0,
     };
     let mut carried: [Vec<u8>; 3] = Default::default();
     let add_leaf = |block: BlockNumber, leaf: Node<'_>| {
@@ -79,7 +92,10 @@ pub fn forecast(
     }
     (build.place_pending(carried.each_ref().map(Vec::as_slice)))
         .map_err(|fault: PageFault| index.file().damage(BlockNumber(0), fault))?;
-    Ok(build.levels.finish())
+    Ok(BtreeForecast {
+        blocks: build.levels.finish(),
+        saved_blocks: build.saved_bytes / (NODE_CAPACITY * fill / 100) as u64,
+    })
 }
 
 /// The keys of the last two tuples placed, between which a page would close, and of the pending one.
@@ -91,6 +107,7 @@ struct Build<'a> {
     levels: Levels,
     /// Those of the tuple that is held back in case more rows share its key.
     pending_rows: usize,
+    saved_bytes: u64,
 }
 
 impl Build<'_> {
@@ -124,6 +141,8 @@ impl Build<'_> {
             1 => 0,
             rows => (rows * TupleId::SIZE).next_multiple_of(8),
         };
+        let unmerged_bytes: usize = (self.pending_rows - 1) * item_space(key.len());
+        self.saved_bytes += unmerged_bytes.saturating_sub(list_bytes) as u64;
         let separator = || separator_length(self.keys, left, right);
         self.levels.add_entry(key.len(), list_bytes, separator)
     }

@@ -1,6 +1,7 @@
 //! What is worth running: the gentlest command that gives most of a family's space back.
 
 use engine::{AccessMethod, Relation};
+use storage_page::PAGE_SIZE;
 
 use super::family::{Branch, Member};
 use super::{Advice, Context, quoting};
@@ -94,8 +95,10 @@ pub(super) fn give<'db>(context: Context<'_>, main: &mut Branch<'db>, toast: &mu
         return share(advice, main.members().chain(toast.members()).filter(gains));
     }
     for index in main.indexes.iter_mut().filter(|_| context.is_postgres) {
-        let sizes: Sizes = Sizes::default().plus(index);
+        let mut sizes: Sizes = Sizes::default().plus(index);
+        sizes.gain -= (index.more_blocks_alone * PAGE_SIZE as u64).cast_signed();
         if is_worth(sizes.gain, sizes.now) {
+            index.report.rebuilt_bytes = Some((sizes.now - sizes.gain).cast_unsigned());
             index.report.advice =
                 Some(sizes.rebuilding(reindex_command(context, table, index.relation)));
         }

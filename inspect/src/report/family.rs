@@ -33,6 +33,8 @@ pub(super) struct Member<'db> {
     pub file: RelationFile,
     pub is_wanted: bool,
     pub report: RelationReport,
+    /// What `REINDEX` would add to the size that a full vacuum gives it.
+    pub more_blocks_alone: u64,
     pub failure: Option<Error>,
 }
 
@@ -55,6 +57,7 @@ impl<'db> Member<'db> {
             file,
             is_wanted: family.wants(relation),
             report,
+            more_blocks_alone: 0,
             failure: None,
         })
     }

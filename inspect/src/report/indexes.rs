@@ -2,7 +2,7 @@
 
 use access_common::write::DeadRows;
 use access_common::{RelationFile, SpaceMap};
-use access_nbtree::BtreeShape;
+use access_nbtree::{BtreeForecast, BtreeShape};
 use engine::physical::PhysicalRelation;
 use engine::{AccessMethod, Error};
 use parking_lot::Mutex;
@@ -81,7 +81,7 @@ impl<'a, 'db> Indexes<'a, 'db> {
         let mut pass: Pass<'_> =
             (verdicts.begin_pass(&self.dead, table_rows.is_none())).map_err(spill_failure)?;
         let mut map: SpaceMap = SpaceMap::new(index.file.block_count());
-        let blocks: u64 = self.forecast(
+        let (blocks, more_alone): (u64, u64) = self.forecast(
             index,
             table_rows.unwrap_or(0),
             |row| pass.is_live(row),
@@ -91,18 +91,20 @@ impl<'a, 'db> Indexes<'a, 'db> {
         if table_rows.is_some() {
             index.file.report_progress(index.file.block_count());
             index.set_rebuilt_blocks(blocks);
+            index.more_blocks_alone = more_alone;
             index.set_map(map);
         }
         Ok(())
     }
 
+    /// Its pages after a full vacuum, and how many more it would have if it were rebuilt alone.
     fn forecast(
         &self,
         index: &Member<'_>,
         table_rows: u64,
         is_live: impl FnMut(TupleId) -> bool,
         map: &mut SpaceMap,
-    ) -> Result<u64, Error> {
+    ) -> Result<(u64, u64), Error> {
         let Forecaster {
             context,
             definitions,
@@ -110,6 +112,7 @@ impl<'a, 'db> Indexes<'a, 'db> {
         } = self.forecaster;
         let (file, options): (&RelationFile, StorageOptions) =
             (&index.file, definitions.options(index.relation));
+        let mut more_alone: u64 = 0;
         let blocks: Result<u64, access_common::Error> = match index.relation.access_method() {
             Some(AccessMethod::Hash) => {
                 access_hash::forecast(file, (table_rows, options.fillfactor), is_live, map)
@@ -124,13 +127,22 @@ impl<'a, 'db> Indexes<'a, 'db> {
                         .map(|key| key.column.layout)
                         .collect(),
                     fillfactor: options.fillfactor,
-                    may_deduplicate: !definition.is_unique
+                    // A server's full vacuum takes uniqueness on trust, and so merges even a unique index's NULLs.
+                    may_deduplicate: (context.is_postgres || !definition.is_unique)
                         && options.deduplicate_items != Some(false),
                     has_sound_links: context.is_consistent,
                 };
-                access_nbtree::forecast(file, &shape, is_live, map)
+                access_nbtree::forecast(file, &shape, is_live, map).map(
+                    |forecast: BtreeForecast| {
+                        more_alone = u64::from(definition.is_unique) * forecast.saved_blocks;
+                        forecast.blocks
+                    },
+                )
             }
         };
-        blocks.map_err(|cause| index.relation.blame(cause))
+        Ok((
+            blocks.map_err(|cause| index.relation.blame(cause))?,
+            more_alone,
+        ))
     }
 }

@@ -69,7 +69,8 @@ pub struct RelationReport {
     pub table: String,
     /// Its size now.
     pub size_bytes: u64,
-    /// Its size after its table's `VACUUM FULL`, if that is predicted.
+    /// Its size after its table's `VACUUM FULL`, or after the `REINDEX` that is advised. `None` if that
+    /// is not predicted.
     pub rebuilt_bytes: Option<u64>,
     /// For a table or TOAST table, what its bytes are spent on.
     pub causes: Option<Causes>,

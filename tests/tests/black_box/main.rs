@@ -5,9 +5,13 @@
 
 #![allow(clippy::unwrap_used)]
 
+mod check;
 mod command_line;
 mod directory;
 mod loading;
+mod manual;
+mod prediction;
+mod report;
 mod scan;
 mod statistics;
 mod support;
