@@ -60,7 +60,7 @@ pub use options::{Options, ReadModes};
 pub use read::ReadTransaction;
 pub use relation::Relation;
 pub use scan::{Condition, ConditionError, FromRow, Query, Row, Rows, Scan};
-pub use statistics::Report;
+pub use statistics::StatisticsFunction;
 pub use write::{
     Loader, NewIndex, NewTable, RowBatch, Table, Vacuum, Vacuumed, ValueError, WriteTransaction,
 };

@@ -1,4 +1,4 @@
-//! The reports of the `pgstattuple` extension: which relations each accepts, and who computes it.
+//! The functions of the `pgstattuple` extension: which relations each accepts, and who computes it.
 
 use std::fmt;
 
@@ -16,7 +16,7 @@ use crate::{Error, Relation};
 /// One of the statistics functions.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub enum Report {
+pub enum StatisticsFunction {
     /// [`Relation::pgstattuple`].
     Tuples,
     /// [`Relation::pgstattuple_approx`].
@@ -31,8 +31,8 @@ pub enum Report {
     Bloom,
 }
 
-impl Report {
-    /// With the reports for one kind of relation before the general one.
+impl StatisticsFunction {
+    /// With those for one kind of relation before the general one.
     const ALL: [Self; 6] = [
         Self::Btree,
         Self::Hash,
@@ -42,7 +42,7 @@ impl Report {
         Self::ApproximateTuples,
     ];
 
-    /// Whether the report applies to `relation`. The server's function accepts the same ones.
+    /// Whether it applies to `relation`. The server's function accepts the same ones.
     pub fn accepts(self, relation: &Relation<'_>) -> bool {
         use AccessMethod::{Bloom, Btree, Gin, Gist, Hash, Heap};
         if relation.path().is_none() || !relation.entry.is_valid {
@@ -60,7 +60,7 @@ impl Report {
     }
 }
 
-impl fmt::Display for Report {
+impl fmt::Display for StatisticsFunction {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.write_str(match self {
             Self::Tuples => "pgstattuple",
@@ -76,7 +76,7 @@ impl fmt::Display for Report {
 impl Relation<'_> {
     /// Live tuples, dead tuples and free space of a table, sequence, or B-tree, hash or GiST index.
     pub fn pgstattuple(&self) -> Result<TupleStatistics, Error> {
-        self.require(Report::Tuples)?;
+        self.require(StatisticsFunction::Tuples)?;
         let rule: FreeSpaceRule = self.version().free_space_rule();
         self.read(|main: RelationFile| match self.access_method() {
             Some(AccessMethod::Btree) => access_nbtree::tuple_statistics(&main, rule),
@@ -88,7 +88,7 @@ impl Relation<'_> {
 
     /// An estimate of the same for a table, which reads only the pages changed since its last vacuum.
     pub fn pgstattuple_approx(&self) -> Result<ApproximateStatistics, Error> {
-        self.require(Report::ApproximateTuples)?;
+        self.require(StatisticsFunction::ApproximateTuples)?;
         let maps: HeapMaps = HeapMaps {
             visibility: self.open_map(Fork::Visibility)?,
             free_space: self.open_map(Fork::FreeSpace)?,
@@ -103,7 +103,7 @@ impl Relation<'_> {
 
     /// The shape, density and fragmentation of a B-tree.
     pub fn pgstatindex(&self) -> Result<BtreeStatistics, Error> {
-        self.require(Report::Btree)?;
+        self.require(StatisticsFunction::Btree)?;
         self.read(|main: RelationFile| {
             access_nbtree::index_statistics(&main, self.version().free_space_rule())
         })
@@ -111,28 +111,30 @@ impl Relation<'_> {
 
     /// The pages and entries of a hash index.
     pub fn pgstathashindex(&self) -> Result<HashStatistics, Error> {
-        self.require(Report::Hash)?;
+        self.require(StatisticsFunction::Hash)?;
         self.read(|main: RelationFile| access_hash::index_statistics(&main))
     }
 
     /// The pending list of a GIN index.
     pub fn pgstatginindex(&self) -> Result<GinStatistics, Error> {
-        self.require(Report::Gin)?;
+        self.require(StatisticsFunction::Gin)?;
         self.read(|main: RelationFile| access_gin::index_statistics(&main))
     }
 
     /// The pages, entries and saturation of a bloom index.
     pub fn pgstatbloomindex(&self) -> Result<BloomStatistics, Error> {
-        self.require(Report::Bloom)?;
+        self.require(StatisticsFunction::Bloom)?;
         self.read(|main: RelationFile| access_bloom::index_statistics(&main))
     }
 
-    fn require(&self, report: Report) -> Result<(), Error> {
-        if report.accepts(self) {
+    fn require(&self, function: StatisticsFunction) -> Result<(), Error> {
+        if function.accepts(self) {
             return Ok(());
         }
         let advice: String = match (
-            Report::ALL.iter().find(|other| other.accepts(self)),
+            StatisticsFunction::ALL
+                .iter()
+                .find(|other| other.accepts(self)),
             self.kind(),
         ) {
             (Some(other), _) => format!("; use {other}"),
@@ -143,7 +145,7 @@ impl Relation<'_> {
             (None, _) => String::new(),
         };
         Err(self.refusal(format!(
-            "{report} does not accept {}{advice}",
+            "{function} does not accept {}{advice}",
             self.description()
         )))
     }

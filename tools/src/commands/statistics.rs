@@ -9,7 +9,7 @@ use crate::runner::{Runner, total_bytes};
 
 /// A report as a command: which relations it takes, and what it prints for each.
 pub struct Report {
-    kind: engine::Report,
+    kind: engine::StatisticsFunction,
     columns: &'static [&'static str],
     measure: fn(&Relation<'_>) -> Result<Vec<Cell>, engine::Error>,
 }
@@ -19,7 +19,7 @@ pub struct Report {
 macro_rules! report {
     ($kind:ident, $method:ident: $($column:ident $(($($call:tt)?))?),+ $(,)?) => {
         Report {
-            kind: engine::Report::$kind,
+            kind: engine::StatisticsFunction::$kind,
             columns: &["relation", $(stringify!($column)),+],
             measure: |relation: &Relation<'_>| {
                 let result = relation.$method()?;
