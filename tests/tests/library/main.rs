@@ -4,6 +4,7 @@
 
 mod allocations;
 mod cursors;
+mod layers;
 
 use std::sync::LazyLock;
 
