@@ -19,6 +19,7 @@ pub enum Comparison {
     Greater,
 }
 
+#[doc(hidden)]
 impl Comparison {
     /// Whether a column that compares with the constant as `ordering` passes.
     #[inline]
@@ -42,6 +43,7 @@ pub struct Constant {
     pub datum: Vec<u8>,
 }
 
+#[doc(hidden)]
 impl Constant {
     /// How a column's datum compares with this.
     #[inline]
@@ -65,6 +67,7 @@ pub enum Test {
     IsNotNull,
 }
 
+#[doc(hidden)]
 impl Test {
     /// Whether the test looks at more than the column's being NULL.
     #[inline]

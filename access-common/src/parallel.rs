@@ -31,6 +31,7 @@ pub trait Merge: Default + Send {
     fn merge(&mut self, later: Self);
 }
 
+#[doc(hidden)]
 impl RelationFile {
     /// The size of a range when its result is small: 32 MB. The kernel's read-ahead starts afresh at
     /// each jump, which makes much shorter ranges slower on a cold file.

@@ -1,59 +1,13 @@
-//! A fork to read, and the choices of how to read it.
+//! A fork to read, and the ways in which access methods get at its pages.
 
-use std::fmt;
-use std::num::NonZeroUsize;
 use std::sync::Arc;
 
 use storage_page::{BlockNumber, BlockRange, Page, PageFault};
 use storage_readstream::{
-    BlockReader, BlockSource, BufferPool, Pin, PoolFile, ReadMode, ResourceOwner, Strategy,
-    StreamSettings,
+    BlockReader, BlockSource, BufferPool, Pin, PoolFile, ResourceOwner, Strategy, StreamSettings,
 };
 
-use crate::{Error, Fault, inspect};
-
-/// Is told of blocks as they are dealt with.
-#[derive(Clone)]
-pub struct Progress(Arc<dyn Fn(u32) + Send + Sync>);
-
-impl Progress {
-    /// Calls `on_blocks` with the number of blocks done since its last call.
-    pub fn new(on_blocks: impl Fn(u32) + Send + Sync + 'static) -> Self {
-        Self(Arc::new(on_blocks))
-    }
-}
-
-impl fmt::Debug for Progress {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str("Progress")
-    }
-}
-
-/// How a routine gets its blocks. None of this changes its result.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct ReadOptions {
-    /// Through streams, or block by block.
-    pub mode: ReadMode,
-    /// The limits of streams. Each routine adds its own hints.
-    pub stream: StreamSettings,
-    /// The most threads that scan. A small pool allows fewer.
-    pub jobs: NonZeroUsize,
-    /// Who wants to know how far a parallel routine has come.
-    pub progress: Option<Progress>,
-}
-
-impl Default for ReadOptions {
-    /// Streams, on the calling thread.
-    fn default() -> Self {
-        Self {
-            mode: ReadMode::Stream,
-            stream: StreamSettings::default(),
-            jobs: NonZeroUsize::MIN,
-            progress: None,
-        }
-    }
-}
+use crate::{Error, Fault, ReadOptions, inspect};
 
 /// One fork, with the options under which it is read.
 #[derive(Clone, Debug)]
@@ -87,6 +41,25 @@ impl RelationFile {
         }
     }
 
+    /// Its length in blocks.
+    #[inline]
+    pub fn block_count(&self) -> u32 {
+        self.file.known_block_count().unwrap_or(self.block_count)
+    }
+
+    /// Its length in bytes.
+    pub fn size_bytes(&self) -> u64 {
+        u64::from(self.block_count()) * storage_page::PAGE_SIZE as u64
+    }
+
+    /// All its blocks from `first` on.
+    pub fn blocks_from(&self, first: u32) -> BlockRange {
+        BlockRange::new(first, self.block_count())
+    }
+}
+
+#[doc(hidden)]
+impl RelationFile {
     /// Declares that this file and those that lead into it are from one moment, and do not change.
     ///
     /// Pages that disagree with each other are then damage. Otherwise a page may have split, or a vacuum
@@ -125,22 +98,6 @@ impl RelationFile {
     /// How it is read.
     pub fn options(&self) -> &ReadOptions {
         &self.options
-    }
-
-    /// Its length in blocks.
-    #[inline]
-    pub fn block_count(&self) -> u32 {
-        self.file.known_block_count().unwrap_or(self.block_count)
-    }
-
-    /// Its length in bytes.
-    pub fn size_bytes(&self) -> u64 {
-        u64::from(self.block_count()) * storage_page::PAGE_SIZE as u64
-    }
-
-    /// All its blocks from `first` on.
-    pub fn blocks_from(&self, first: u32) -> BlockRange {
-        BlockRange::new(first, self.block_count())
     }
 
     /// A reader of the blocks that `source` names, in the chosen mode. `hints` adds what the caller

@@ -16,6 +16,7 @@ pub enum FreeSpaceRule {
 impl FreeSpaceRule {
     /// The free bytes of a page whose line pointers are not limited in number.
     #[inline]
+    #[doc(hidden)]
     pub fn free_space(self, page: &Page) -> u64 {
         match self {
             Self::Usable => page.free_gap().saturating_sub(size_of::<LinePointer>()) as u64,
@@ -57,7 +58,10 @@ impl TupleStatistics {
     pub fn free_percent(&self) -> f64 {
         round_to_hundredths(percent(self.free_space, self.table_len))
     }
+}
 
+#[doc(hidden)]
+impl TupleStatistics {
     /// Counts one tuple.
     #[inline]
     pub fn add_tuple(&mut self, length: usize, is_live: bool) {

@@ -4,7 +4,7 @@ use access_common::check::{Targets, check_line_pointers};
 use access_common::{Fault, IndexTuple};
 use storage_page::{Page, TupleId};
 
-use crate::{DELETED, LEAF, flags_of};
+use crate::page::{DELETED, LEAF, flags_of};
 
 /// Checks a page that has been written, and adds what it leads to.
 pub fn check_page(page: &Page, out: &mut Targets) -> Result<(), Fault> {

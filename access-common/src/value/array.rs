@@ -56,6 +56,7 @@ impl<'a> Array<'a> {
     }
 
     /// The `@>` operator: whether every element of `other` is also here. NULL is never here.
+    #[doc(hidden)]
     pub fn contains(&self, other: &Array<'_>) -> Result<bool, MalformedValue> {
         for element in other.elements() {
             if !self.has_element(element?)? {
@@ -66,6 +67,7 @@ impl<'a> Array<'a> {
     }
 
     /// The `&&` operator: whether the arrays share an element other than NULL.
+    #[doc(hidden)]
     pub fn overlaps(&self, other: &Array<'_>) -> Result<bool, MalformedValue> {
         for element in other.elements() {
             if self.has_element(element?)? {

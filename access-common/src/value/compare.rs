@@ -30,6 +30,7 @@ impl Type {
     /// nothing, except in the fixed-width storable types of at most eight bytes, where they mean
     /// equal values. Arrays, and most types that are not storable, give 0.
     #[inline]
+    #[doc(hidden)]
     pub fn sort_prefix(&self, datum: &[u8]) -> Result<u64, MalformedValue> {
         const SIGN: u64 = 1 << 63;
         Ok(match self {
@@ -51,6 +52,7 @@ impl Type {
     /// Whether equal values are interchangeable, so that a B-tree may store one for them all.
     /// They are not where 0 equals -0, 1.5 equals 1.50, or a day equals 24 hours; and the server
     /// never assumes it of a container.
+    #[doc(hidden)]
     pub fn is_equal_image(&self) -> bool {
         let has_variants: bool = matches!(
             self,

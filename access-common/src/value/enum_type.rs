@@ -24,6 +24,7 @@ pub(super) struct Member {
 
 impl EnumType {
     /// Takes the `oid`, `enumsortorder` and `enumlabel` of each `pg_enum` row, in any order.
+    #[doc(hidden)]
     pub fn new(name: String, members: impl IntoIterator<Item = (u32, f32, Vec<u8>)>) -> Self {
         let mut rows: Vec<_> = members.into_iter().collect();
         rows.sort_by(|(_, left, _), (_, right, _)| left.total_cmp(right));

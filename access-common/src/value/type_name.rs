@@ -31,7 +31,7 @@ pub(super) static STORABLE: [(Type, &[&str]); 13] = [
     (Type::Uuid, &["uuid"]),
 ];
 
-/// Reads the name of a type that [`Type::is_storable`], in any case and spacing. As in SQL,
+/// Reads the name of a type that a Millrace table can have, in any case and spacing. As in SQL,
 /// `int4[]`, `int4[][]` and `int4 array` are one type.
 impl FromStr for Type {
     type Err = TypeNameError;

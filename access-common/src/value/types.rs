@@ -7,7 +7,6 @@ use std::fmt;
 use std::mem::discriminant;
 use std::sync::Arc;
 
-use super::type_name::STORABLE;
 use super::{EnumType, Layout, Length};
 
 /// Bytes in a `name`, with its padding of at least one NUL.
@@ -167,17 +166,9 @@ impl Type {
         Layout { length, alignment }
     }
 
-    /// Whether a table of a Millrace database may have a column of this type.
-    pub fn is_storable(&self) -> bool {
-        let scalar: &Type = match self {
-            Type::Array(element) => element,
-            scalar => scalar,
-        };
-        STORABLE.iter().any(|(storable, _)| storable == scalar)
-    }
-
     /// Whether this is a scalar whose order depends on a collation. An array of such scalars
     /// depends on one too, but is not itself text.
+    #[doc(hidden)]
     pub fn is_text(&self) -> bool {
         matches!(self, Type::Text | Type::Varchar | Type::Bpchar | Type::Name)
     }

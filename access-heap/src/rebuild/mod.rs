@@ -106,6 +106,7 @@ impl HeapForecast {
     }
 }
 
+#[doc(hidden)]
 impl Heap {
     /// Works out what a rebuild would make of it. A row whose transaction is still running is kept.
     ///

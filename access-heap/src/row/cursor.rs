@@ -118,6 +118,7 @@ impl Table {
 
     /// An error that places `fault`, such as a value that does not decode, in the tuple at `id`.
     #[cold]
+    #[doc(hidden)]
     pub fn damage(&self, id: TupleId, fault: impl Into<Fault>) -> Error {
         fault.into().placed(|fault: PageFault| {
             let fault: PageFault = match fault {
@@ -166,6 +167,7 @@ impl Cursor<'_> {
 
     /// Turns a sequential scan round, so that the next row is the one before the current. Returns
     /// false, changing nothing, for other scans.
+    #[doc(hidden)]
     pub fn reverse(&mut self) -> bool {
         self.scan
             .as_sequential()
@@ -174,6 +176,7 @@ impl Cursor<'_> {
     }
 
     /// Starts a sequential scan over. Returns false, changing nothing, for other scans.
+    #[doc(hidden)]
     pub fn rewind(&mut self) -> bool {
         let Some(scan) = self.scan.as_sequential() else {
             return false;
@@ -206,6 +209,7 @@ impl Cursor<'_> {
 
     /// Shows one column of those rows to `visit`, leaving out NULLs, under the page's lock. Within a
     /// page of a backward scan, they still come in ascending order.
+    #[doc(hidden)]
     pub fn for_each_datum(
         mut self,
         column: usize,

@@ -74,6 +74,7 @@ impl Selection {
     /// Skips the keys that the index has answered exactly, for rows that its entries lead to. Rows of
     /// a bitmap's lossy pages still get every test.
     #[must_use]
+    #[doc(hidden)]
     pub fn trusting_index(mut self, is_answered: impl Fn(&ScanKey) -> bool) -> Self {
         self.keys_after_index
             .retain(|key: &ScanKey| !is_answered(key));

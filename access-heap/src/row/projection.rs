@@ -20,6 +20,7 @@ pub struct Projection<'a> {
     decoder: Decoder<'a>,
 }
 
+#[doc(hidden)]
 impl Table {
     /// The means to read `columns`, which are counted from 0.
     pub fn projection<'a>(

@@ -65,11 +65,6 @@ impl TableWriter {
         &self.heap
     }
 
-    /// Its TOAST table.
-    pub fn toast(&self) -> Option<&ToastWriter> {
-        self.toast.as_ref()
-    }
-
     /// Inserts tuples with the table's columns, and appends their addresses to `rows`. After an error,
     /// those tell which tuple caused it.
     pub fn insert(

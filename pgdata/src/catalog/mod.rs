@@ -10,11 +10,11 @@
 
 mod databases;
 mod entry;
+mod oid;
 mod relation_map;
 mod relations;
 mod rows;
 
-use std::fmt;
 use std::path::{Path, PathBuf};
 
 use access_common::write::FreeSpaceMap;
@@ -26,27 +26,11 @@ use storage_readstream::{BufferPool, FileError, Fork, PoolFile};
 pub use databases::DatabaseEntry;
 pub(crate) use databases::PG_DATABASE;
 pub use entry::{AccessMethod, Persistence, RelationEntry, RelationKind};
+pub use oid::Oid;
 pub(crate) use relations::{PG_CLASS, PG_INDEX, missing};
 pub(crate) use rows::{CatalogId, CatalogReader, FixedRow};
 
 use crate::{DataDirectory, Error};
-
-/// The number by which the catalogs refer to an object.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Oid(pub u32);
-
-impl Oid {
-    /// Whether the object was made by `initdb`.
-    pub fn is_builtin(self) -> bool {
-        self.0 < 16_384
-    }
-}
-
-impl fmt::Display for Oid {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(formatter)
-    }
-}
 
 /// The relations of one database, as they were when it was read.
 #[derive(Debug)]
@@ -80,6 +64,7 @@ impl Catalog {
 
     /// Where a relation's files start, or an error if its tablespace is not there. `None` for
     /// relations without files, and for temporary ones.
+    #[doc(hidden)]
     pub fn locate(&self, relation: &RelationEntry) -> Result<Option<PathBuf>, Error> {
         let Some(path) = &relation.path else {
             return Ok(None);
@@ -89,6 +74,7 @@ impl Catalog {
     }
 
     /// Opens and measures the main fork of `relation`, which [`Self::locate`] found at `path`.
+    #[doc(hidden)]
     pub fn open_main(
         &self,
         relation: &RelationEntry,
@@ -114,6 +100,7 @@ impl Catalog {
     }
 
     /// Opens and measures a fork that a relation need not have.
+    #[doc(hidden)]
     pub fn open_map(
         &self,
         path: &Path,

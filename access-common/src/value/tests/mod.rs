@@ -55,6 +55,19 @@ fn as_array<'a>(column_type: &'a Type, datum: &'a [u8]) -> Array<'a> {
     }
 }
 
+impl Type {
+    /// Whether a table of a Millrace database may have a column of this type.
+    fn is_storable(&self) -> bool {
+        let scalar: &Type = match self {
+            Type::Array(element) => element,
+            scalar => scalar,
+        };
+        super::type_name::STORABLE
+            .iter()
+            .any(|(storable, _)| storable == scalar)
+    }
+}
+
 #[test]
 fn datums_print_hash_and_parse_as_on_the_server() {
     for (column_type, [datum, hash, text]) in cases(DATUMS) {

@@ -1,0 +1,174 @@
+//! Reading a catalog by the names of its columns.
+//!
+//! These catalogs change shape from version to version, so their columns are found by name.
+//! `pg_attribute` describes them all, itself included, and only its first few columns need fixed
+//! offsets.
+
+use access_common::value::{Layout, MalformedValue, array_elements};
+use access_common::{Fault, ScanKey, Test};
+use access_heap::{Attribute, Cursor, Direction, HeapTuple, Scan, Selection, Table};
+use hashbrown::HashMap;
+use storage_page::PageFault;
+use storage_readstream::ResourceOwner;
+
+use super::{BAD_LAYOUT, PG_ATTRIBUTE};
+use crate::catalog::{CatalogId, FixedRow, missing};
+use crate::{Catalog, Error, Oid, Version};
+
+/// One column of a catalog's row. NULL, and a column that this version lacks, are `None`.
+#[derive(Clone, Copy)]
+pub(super) struct Cell<'a>(pub Option<&'a [u8]>);
+
+impl<'a> Cell<'a> {
+    pub fn fixed(self) -> FixedRow<'a> {
+        FixedRow(self.0.unwrap_or_default())
+    }
+
+    pub fn oid(self) -> Result<Oid, PageFault> {
+        self.fixed().oid(0)
+    }
+
+    pub fn i16(self) -> Result<i16, PageFault> {
+        self.fixed().i16(0)
+    }
+
+    pub fn byte(self) -> Result<u8, PageFault> {
+        self.fixed().byte(0)
+    }
+
+    pub fn bool(self) -> Result<bool, PageFault> {
+        Ok(self.byte()? != 0)
+    }
+
+    /// A `name` or a `text`.
+    pub fn text(self) -> &'a [u8] {
+        self.fixed()
+            .0
+            .split(|&byte| byte == 0)
+            .next()
+            .unwrap_or_default()
+    }
+
+    /// The elements of an array.
+    pub fn elements(self, layout: Layout) -> Result<Vec<Cell<'a>>, MalformedValue> {
+        array_elements(self.fixed().0, layout)?
+            .map(|element| element.map(Cell))
+            .collect()
+    }
+}
+
+/// Reads catalogs by the names of their columns.
+#[derive(Debug)]
+pub(super) struct NamedRows<'a> {
+    pub catalog: &'a Catalog,
+    /// The number, name and layout of each built-in relation's columns, in order.
+    columns: HashMap<Oid, Vec<(i16, Vec<u8>, Layout)>>,
+}
+
+impl<'a> NamedRows<'a> {
+    pub fn bootstrap(catalog: &'a Catalog) -> Result<Self, Error> {
+        let [length, number, alignment] = catalog.reader().directory.version().attribute_offsets();
+        let mut columns: HashMap<Oid, Vec<(i16, Vec<u8>, Layout)>> = HashMap::new();
+        let collect = |tuple: HeapTuple<'_>| {
+            let row: FixedRow<'_> = FixedRow(tuple.data());
+            if row.oid(0)?.is_builtin() && row.i16(number)? > 0 {
+                let layout: Layout = Layout::from_catalog(row.i16(length)?, row.byte(alignment)?)
+                    .ok_or(BAD_LAYOUT)?;
+                columns.entry(row.oid(0)?).or_default().push((
+                    row.i16(number)?,
+                    row.name()?.to_vec(),
+                    layout,
+                ));
+            }
+            Ok::<(), Fault>(())
+        };
+        catalog
+            .reader()
+            .scan(PG_ATTRIBUTE, catalog.path_of(PG_ATTRIBUTE)?, collect)?;
+        columns
+            .values_mut()
+            .for_each(|columns| columns.sort_by_key(|column| column.0));
+        Ok(Self { catalog, columns })
+    }
+
+    pub fn version(&self) -> Version {
+        self.catalog.reader().directory.version()
+    }
+
+    pub fn decode_name(&self, cell: Cell<'_>) -> String {
+        self.catalog.database.encoding.decode_name(cell.text())
+    }
+
+    /// Shows the columns `names` of each committed row that passes `tests` to `visit`.
+    pub fn read<const N: usize>(
+        &self,
+        id: CatalogId,
+        names: [&str; N],
+        tests: &[(&str, Test)],
+        mut visit: impl FnMut([Cell<'_>; N]) -> Result<(), PageFault>,
+    ) -> Result<(), Error> {
+        let is_whole = |columns: &&Vec<(i16, Vec<u8>, Layout)>| {
+            columns
+                .iter()
+                .zip(1..)
+                .all(|(column, number)| column.0 == number)
+        };
+        let incomplete = || missing("the columns of relation", id.0);
+        let columns = self
+            .columns
+            .get(&id.0)
+            .filter(is_whole)
+            .ok_or_else(incomplete)?;
+        let position_of = |name: &str| {
+            columns
+                .iter()
+                .position(|column| column.1 == name.as_bytes())
+        };
+        let to_key = |(name, test): &(&str, Test)| {
+            Some(ScanKey {
+                column: position_of(name)?,
+                test: test.clone(),
+            })
+        };
+        let keys: Vec<ScanKey> = tests
+            .iter()
+            .map(to_key)
+            .collect::<Option<_>>()
+            .ok_or_else(incomplete)?;
+        let positions: [Option<usize>; N] = names.map(position_of);
+        let selection: Selection = Selection::new(
+            keys,
+            &positions.into_iter().flatten().collect::<Vec<usize>>(),
+        );
+
+        let path = self.catalog.path_of(id)?;
+        let mut read = || {
+            let table: Table = Table {
+                heap: self.catalog.reader().open(path)?,
+                attributes: columns
+                    .iter()
+                    .map(|column| Attribute {
+                        layout: column.2,
+                        missing: None,
+                    })
+                    .collect(),
+                toast: None,
+            };
+            let owner: ResourceOwner =
+                ResourceOwner::new(self.catalog.reader().pool, "catalog scan");
+            let scan: Scan<'_> = table.heap.sequential_scan(
+                &owner,
+                table.heap.file().blocks_from(0),
+                Direction::Forward,
+            );
+            let mut cursor: Cursor<'_> = table.cursor(&owner, scan, &selection);
+            while cursor.advance()? {
+                let mut datums = (0..).map(|place: usize| cursor.row().datum(place));
+                visit(positions.map(|position| Cell(position.and_then(|_| datums.next()?))))
+                    .map_err(|fault: PageFault| table.damage(cursor.row().id(), fault))?;
+            }
+            Ok(())
+        };
+        read().map_err(|cause| id.error(cause))
+    }
+}
