@@ -272,8 +272,6 @@ impl<'store> Writer<'store> {
         if state.dirty.unsynced.is_empty() && !state.has_removed_files {
             return Ok(());
         }
-        // Unlogged pages have no position to wait for, but must not outlive what led to them.
-        state.log.flush(state.log.end())?;
         (std::mem::take(&mut state.dirty.unsynced).into_values())
             .try_for_each(|file: PoolFile| Ok(file.fork.sync()?))
             .and_then(|()| self.store.sync_names())

@@ -3,17 +3,19 @@
 //! After a crash, a copy of the disk is recovered and judged. The disk itself goes to the next process as the
 //! crash left it, so that process may well die while it recovers.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use engine::{
     Database, Error, IoMethod, Options, ReadMode, ReadModes, ReadTransaction, RelationKind, Vacuum,
 };
 use fastrand::Rng;
+use storage_readstream::Store;
 
-use crate::disk::{Barrier, Call, Disk, FOLDER, Hazards, Phase, names_a_failure};
+use crate::disk::{Barrier, Call, Disk, FOLDER, Hazards, Phase, Power, names_a_failure};
 use crate::model::{Model, Width};
 use crate::tally::Tally;
-use crate::verdict::{self, Trouble, identify};
+use crate::verdict::{self, Trouble, identify, require};
 use crate::workload::Workload;
 use crate::wreckage;
 
@@ -52,7 +54,8 @@ struct History {
     /// Whether the database has ever been opened. From then on it must exist.
     exists: bool,
     is_closed: bool,
-    has_kept_power: bool,
+    /// In the last crash.
+    power: Power,
     committed: Model,
     /// The state after a commit that reported an error, until it is known whether it happened.
     in_doubt: Option<Model>,
@@ -71,13 +74,14 @@ pub fn run(seed: u64, ignored: Option<Barrier>) -> Result<Outcome, String> {
         tally: Tally::default(),
         exists: false,
         is_closed: false,
-        has_kept_power: false,
+        power: Power::Lost,
         committed: Model::new(),
         in_doubt: None,
     };
     for crash in 1..=CRASHES_PER_SEED {
         (history.run_process()).map_err(|trouble| format!("before crash {crash}: {trouble}"))?;
-        history.has_kept_power = !history.disk.restart();
+        history.power = history.disk.draw_power();
+        history.disk.restart(history.power);
         (history.judge()).map_err(|trouble| format!("after crash {crash}: {trouble}"))?;
     }
     history.tally.merge(history.disk.take_tally());
@@ -130,6 +134,7 @@ impl History {
                 false => self.pick(&[6, 30, 150]),
             } * if is_failing { 8 } else { 1 },
             dies_only_at_syncs,
+            failing_call: None,
             deadly_call: RARE_CALLS.get(self.random.usize(..12)).copied(),
             deadly_phase: SHORT_PHASES.get(self.random.usize(..16)).copied(),
             failure_odds: if is_failing {
@@ -164,7 +169,7 @@ impl History {
     fn run_process(&mut self) -> Result<(), Trouble> {
         let (disk, mut hazards) = (self.disk.clone(), self.draw_hazards());
         // It is worst to die while opening when the last process has left its changes in the cache.
-        let is_delicate = !self.exists || self.has_kept_power;
+        let is_delicate = !self.exists || self.power == Power::Kept;
         if self.random.u8(..10) < if is_delicate { 6 } else { 1 } {
             disk.set_hazards(hazards);
         }
@@ -303,6 +308,12 @@ impl History {
     fn judge(&mut self) -> Result<(), Trouble> {
         wreckage::count_harm(&self.disk, &mut self.tally);
         let copy = self.disk.copy();
+        if self.is_closed {
+            let needs_recovery = Store::needs_recovery(&copy, Path::new(FOLDER)).unwrap();
+            require(!needs_recovery, || {
+                "it was closed, and yet needs recovery".to_owned()
+            })?;
+        }
         let mut options = self.options(&copy);
         // A reader sees only what has reached the files.
         if self.random.bool() {

@@ -8,9 +8,10 @@
 mod disk;
 mod history;
 mod model;
-mod splits;
+mod script;
 mod tally;
 mod verdict;
+mod windows;
 mod workload;
 mod wreckage;
 

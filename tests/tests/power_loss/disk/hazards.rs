@@ -73,6 +73,8 @@ pub struct Hazards {
     pub deadly_phase: Option<Phase>,
     /// The same for a kind of call.
     pub deadly_call: Option<Call>,
+    /// A kind of call that always fails.
+    pub failing_call: Option<Call>,
     pub failure_odds: u32,
     /// Syncs and changes of names and lengths are rare beside reads and writes, so they get odds of their own.
     pub rare_failure_odds: u32,
@@ -112,6 +114,7 @@ impl Hazards {
     pub fn failure(&self, call: Call, follows_failure: bool, random: &mut Rng) -> Option<Errno> {
         let odds = match call {
             Call::Create | Call::Grow if self.is_full => return Some(Errno::NOSPC),
+            _ if self.failing_call == Some(call) => 1,
             _ if follows_failure => self.repeat_odds,
             Call::Look | Call::Read | Call::Write => self.failure_odds,
             _ => self.rare_failure_odds,

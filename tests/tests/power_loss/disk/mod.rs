@@ -32,6 +32,13 @@ use tree::{Inode, Tree};
 /// Where the database is. At first none of these directories exists.
 pub const FOLDER: &str = "/simulated/disk/database";
 
+/// Whether a crash takes the kernel's cache with it, or only the process.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Power {
+    Lost,
+    Kept,
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct Disk(Arc<Mutex<State>>);
 
@@ -150,9 +157,20 @@ impl Disk {
         state.has_failed = true;
     }
 
-    /// Makes way for the next process, once the dead one's database has been dropped. Says whether the power
-    /// was lost too.
-    pub fn restart(&self) -> bool {
+    /// Chooses whether the power goes with the process that has just died.
+    pub fn draw_power(&self) -> Power {
+        let state = &mut *self.state();
+        // The hardest case is a log that outlives its writer in the cache, and is lost while it is replayed.
+        let is_lost = match state.death.expect("the process has been killed") {
+            (_, Call::Sync(Barrier::Commit | Barrier::LogBeforeData)) => state.random.bool(),
+            (Phase::Recovery, _) => !strikes(6, &mut state.random),
+            _ => !strikes(3, &mut state.random),
+        };
+        if is_lost { Power::Lost } else { Power::Kept }
+    }
+
+    /// Makes way for the next process, once the dead one's database has been dropped.
+    pub fn restart(&self, power: Power) {
         let state = &mut *self.state();
         let (phase, call) = state.death.take().expect("the process has been killed");
         state.tally.count("crashes");
@@ -162,13 +180,7 @@ impl Disk {
         state
             .tally
             .count_if(is_shrinking, "crashes while a file shrinks");
-        // The hardest case is a log that outlives its writer in the cache, and is lost while it is replayed.
-        let loses_power = match (phase, call) {
-            (_, Call::Sync(Barrier::Commit | Barrier::LogBeforeData)) => state.random.bool(),
-            (Phase::Recovery, _) => !strikes(6, &mut state.random),
-            _ => !strikes(3, &mut state.random),
-        };
-        if loses_power {
+        if power == Power::Lost {
             let (lost, revived) = state.tree.lose_power(&mut state.random);
             state.tally.count("power losses");
             state.tally.add("names lost", lost);
@@ -185,7 +197,6 @@ impl Disk {
         state.hazards = Hazards::default();
         (state.has_failed, state.has_just_failed) = (false, false);
         state.has_written_log = false;
-        loses_power
     }
 
     /// Shows each file to `visit`, with its path within the database's folder.
