@@ -13,7 +13,7 @@ fn block_field(block: u16) -> [u8; 4] {
 
 #[test]
 fn broken_links_and_order_in_a_btree() {
-    let cases: [(u32, fn(&mut Page), u32, &str); 13] = [
+    let cases: [(u32, Edit, u32, &str); 13] = [
         (
             5,
             |page| put(page, BTREE_NEXT, 8_u32.to_le_bytes()),
@@ -74,7 +74,7 @@ fn broken_links_and_order_in_a_btree() {
         (ROOT, |page| page.fill(0), ROOT, "all zeros"),
     ];
     let (cluster, file) = (without_checksums(), file("orders_pkey"));
-    let check_edited = |block, edit: fn(&mut Page), flags: &str| {
+    let check_edited = |block, edit: Edit, flags: &str| {
         check_with(&cluster, &format!("orders {flags}"), file, |bytes| {
             edit(page(bytes, block))
         })
@@ -87,7 +87,7 @@ fn broken_links_and_order_in_a_btree() {
     }
 
     // These confuse the neighbours too. A plan of 16 blocks at a time must find the same.
-    let cases: [(u32, fn(&mut Page), u32, &str); 4] = [
+    let cases: [(u32, Edit, u32, &str); 4] = [
         (ROOT, |page| remove_item(page, 15), 16, "no downlink"),
         (
             ROOT,

@@ -73,7 +73,7 @@ fn a_flood_is_summarised() {
 #[test]
 fn impossible_headers_line_pointers_and_tuples() {
     const REDIRECT: u32 = 2 << 15;
-    let cases: [(fn(&mut Page), &str); 14] = [
+    let cases: [(Edit, &str); 14] = [
         (|page| page.fill(0xAB), "page header"),
         (
             |page| put(page, PD_LOWER, 8190_u16.to_le_bytes()),
@@ -206,7 +206,7 @@ fn a_file_that_cannot_be_read_is_named_and_the_rest_are_done() {
     let cluster = with_checksums();
     fs::set_permissions(
         cluster.file(file("bare")),
-        std::os::unix::fs::PermissionsExt::from_mode(0),
+        std::os::unix::fs::PermissionsExt::from_mode(0o0),
     )
     .unwrap();
     let run = || cluster.tools("check --format json").unprivileged().run();

@@ -81,7 +81,7 @@ fn a_truncated_heap() {
 
 #[test]
 fn single_entries_that_are_wrong() {
-    let cases: [(fn(&mut Page), &[&str]); 5] = [
+    let cases: [(Edit, &[&str]); 5] = [
         (
             |page| remove_item(page, 10),
             &["live row (9,27) of public.orders is missing"],

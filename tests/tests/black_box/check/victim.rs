@@ -8,6 +8,7 @@ use std::sync::LazyLock;
 use tests::{Cluster, Outcome, PAGE_SIZE, Row, newest};
 
 pub type Page = [u8; PAGE_SIZE];
+pub type Edit = fn(&mut Page);
 
 pub const PD_LOWER: usize = 12;
 pub const BTREE_PREVIOUS: usize = PAGE_SIZE - 16;
