@@ -27,24 +27,30 @@ impl BloomIndex {
         Ok(Self { file, metadata })
     }
 
-    /// Adds to `bitmap` every row that may have all the `values`: pairs of an index column, counted from
-    /// 0, and the hash of the value wanted there. Many of those rows will not.
-    pub fn search(&self, values: &[(usize, u32)], bitmap: &mut TidBitmap) -> Result<(), Error> {
+    /// The rows that may have all the `values`: pairs of an index column, counted from 0, and the
+    /// [`Type::hash`](access_common::value::Type::hash) of the datum wanted there. The bitmap gets
+    /// `memory_bytes`.
+    ///
+    /// Many of the rows will not have them, so all need testing again.
+    pub fn search(&self, values: &[(usize, u32)], memory_bytes: usize) -> Result<TidBitmap, Error> {
         let mut signature: Vec<u8> = vec![0; self.metadata.signature_bytes()];
         let signer: Signer = Signer::new(&self.metadata);
         for &(column, hash) in values {
             signer.add_value(&mut signature, column, hash);
         }
         let matcher: Matcher = Matcher::new(&signature);
-        self.file.map_ranges(
-            self.file.blocks_from(1),
-            RelationFile::RANGE_BLOCKS,
-            |owner, range, emit| self.search_range(&matcher, owner, range, emit),
-            |matches: Vec<TupleId>| {
-                bitmap.add(&matches);
-                Ok(())
-            },
-        )
+        let mut bitmap: TidBitmap = TidBitmap::new(memory_bytes);
+        self.file
+            .map_ranges(
+                self.file.blocks_from(1),
+                RelationFile::RANGE_BLOCKS,
+                |owner, range, emit| self.search_range(&matcher, owner, range, emit),
+                |matches: Vec<TupleId>| {
+                    bitmap.add(&matches);
+                    Ok(())
+                },
+            )
+            .map(|()| bitmap)
     }
 
     fn search_range(

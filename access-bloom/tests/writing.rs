@@ -125,8 +125,7 @@ fn search(index: &BloomIndex, column: usize, datum: &[u8]) -> Outcome<BTreeSet<u
     let hash = [Type::Int4, Type::Text][column]
         .hash(datum)?
         .ok_or("no hash")?;
-    let mut bitmap = TidBitmap::new(1 << 30);
-    index.search(&[(column, hash)], &mut bitmap)?;
+    let bitmap: TidBitmap = index.search(&[(column, hash)], 1 << 30)?;
     let mut numbers = BTreeSet::new();
     for (block, items) in bitmap.into_pages() {
         let PageItems::Exact(items) = items else {

@@ -72,7 +72,8 @@ pub enum PageItems {
     All,
 }
 
-/// A set of TIDs in bounded memory.
+/// A set of TIDs in bounded memory. Past its limit, it keeps some pages *lossily*, as if it held all
+/// their tuples.
 #[derive(Clone, Debug)]
 pub struct TidBitmap {
     /// No page is both here and in `lossy`.
@@ -141,6 +142,14 @@ impl TidBitmap {
         });
         for (&block, &items) in narrowed {
             self.add_page(block, PageItems::Exact(items));
+        }
+    }
+
+    /// Whether it holds `id`, or has that page as a lossy one.
+    pub fn may_contain(&self, id: TupleId) -> bool {
+        match self.exact.get(&id.block) {
+            Some(items) => items.iter().any(|item: ItemNumber| item == id.item),
+            None => self.is_lossy(id.block),
         }
     }
 
@@ -246,6 +255,10 @@ mod tests {
                 assert!(bitmap.exact.len() <= bitmap.exact_pages_max, "seed {seed}");
             }
 
+            assert!(
+                model.iter().all(|&id| bitmap.may_contain(id)),
+                "seed {seed}"
+            );
             let pages: Vec<_> = bitmap.into_pages().collect();
             assert!(
                 pages.is_sorted_by(|left, right| left.0 < right.0),

@@ -10,6 +10,7 @@ use crate::value::{Layout, Type};
 
 /// One key column of an index.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct KeyColumn {
     /// How its datums are stored in the index.
     pub layout: Layout,
@@ -26,8 +27,16 @@ impl KeyColumn {
     /// A column of this type in its own order, with NULL last.
     pub fn ascending(column_type: &Type) -> Self {
         Self {
-            layout: column_type.layout(),
             is_ordered: true,
+            ..Self::unordered(column_type.layout())
+        }
+    }
+
+    /// A column whose order is not known.
+    pub fn unordered(layout: Layout) -> Self {
+        Self {
+            layout,
+            is_ordered: false,
             descending: false,
             nulls_first: false,
         }

@@ -6,6 +6,7 @@ use crate::value::{MalformedValue, Type, Value};
 
 /// How a column must compare with a constant.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Comparison {
     /// `<`
     Less,
@@ -54,6 +55,7 @@ impl Constant {
 
 /// What a column must satisfy. As in SQL, NULL satisfies nothing but [`Test::IsNull`].
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Test {
     /// It compares with the constant in this way.
     Compare(Comparison, Constant),

@@ -1,15 +1,17 @@
 //! A fork to read, and the ways in which access methods get at its pages.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use storage_page::{BlockNumber, BlockRange, Page, PageFault};
 use storage_readstream::{
-    BlockReader, BlockSource, BufferPool, Pin, PoolFile, ResourceOwner, Strategy, StreamSettings,
+    BlockReader, BlockSource, BufferPool, Fork, Pin, PoolFile, ResourceOwner, Strategy,
+    StreamSettings,
 };
 
 use crate::{Error, Fault, ReadOptions, inspect};
 
-/// One fork, with the options under which it is read.
+/// The file of a table or index, with the pool and the options by which it is read.
 #[derive(Clone, Debug)]
 pub struct RelationFile {
     pub(crate) pool: BufferPool,
@@ -21,24 +23,16 @@ pub struct RelationFile {
 }
 
 impl RelationFile {
-    /// Measures `file`. Blocks that are added later are seen only if this pool adds them.
-    pub fn open(pool: &BufferPool, file: PoolFile, options: ReadOptions) -> Result<Self, Error> {
-        Ok(Self {
-            block_count: file.block_count()?,
-            ..Self::unmeasured(pool, file, options)
-        })
-    }
-
-    /// A file that cannot be measured, for a caller that knows which of its blocks are there.
-    pub fn unmeasured(pool: &BufferPool, file: PoolFile, options: ReadOptions) -> Self {
-        Self {
-            pool: pool.clone(),
-            block_count: 0,
-            is_settled: false,
-            _lease: None,
-            file,
-            options,
-        }
+    /// Opens the main fork whose first segment is at `path`, such as `base/5/16384`, and measures it.
+    ///
+    /// The pool's settings must suit the file: see [`PoolSettings`](crate::PoolSettings) for checksums
+    /// and the size of segments.
+    pub fn open(
+        pool: &BufferPool,
+        path: impl AsRef<Path>,
+        options: ReadOptions,
+    ) -> Result<Self, Error> {
+        Self::measure(pool, pool.open(path.as_ref(), Fork::Main), options)
     }
 
     /// Its length in blocks.
@@ -60,6 +54,26 @@ impl RelationFile {
 
 #[doc(hidden)]
 impl RelationFile {
+    /// Measures `file`, a fork in `pool`. Blocks that are added later are seen only if this pool adds them.
+    pub fn measure(pool: &BufferPool, file: PoolFile, options: ReadOptions) -> Result<Self, Error> {
+        Ok(Self {
+            block_count: file.block_count()?,
+            ..Self::unmeasured(pool, file, options)
+        })
+    }
+
+    /// A file that cannot be measured, for a caller that knows which of its blocks are there.
+    pub fn unmeasured(pool: &BufferPool, file: PoolFile, options: ReadOptions) -> Self {
+        Self {
+            pool: pool.clone(),
+            block_count: 0,
+            is_settled: false,
+            _lease: None,
+            file,
+            options,
+        }
+    }
+
     /// Declares that this file and those that lead into it are from one moment, and do not change.
     ///
     /// Pages that disagree with each other are then damage. Otherwise a page may have split, or a vacuum

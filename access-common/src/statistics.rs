@@ -6,6 +6,7 @@ use crate::Merge;
 
 /// How the server that wrote the files counts a page's free space.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum FreeSpaceRule {
     /// The room for one more item, after its line pointer: up to PostgreSQL 17.
     Usable,

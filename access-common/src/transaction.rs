@@ -56,7 +56,7 @@ pub enum Outcome {
 
 /// Says what became of transactions. Callers cache the answers for the length of a scan.
 pub trait TransactionStatus: Debug + Send + Sync {
-    /// The outcome of a transaction.
+    /// The outcome of a transaction, which may be one with a [reserved](TransactionId::reserved_outcome) number.
     fn outcome(&self, transaction: TransactionId) -> Result<Outcome, Error>;
 
     /// The outcome of the member that updated or deleted the row; `Aborted` if all only locked it.

@@ -19,6 +19,7 @@ use crate::{pending, posting};
 
 /// How many of the elements searched for an array must have.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum ArrayMatch {
     /// Every one: `@>`.
     All,
@@ -44,6 +45,10 @@ impl GinIndex {
     /// elements it finds no rows. Each bitmap that it needs gets `memory_bytes`.
     ///
     /// A row in the pending list is returned if it has any of the elements, so rows need testing again.
+    ///
+    /// # Panics
+    ///
+    /// If the index was not opened with such a column.
     pub fn search(
         &self,
         owner: &ResourceOwner,

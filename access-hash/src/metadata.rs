@@ -65,7 +65,7 @@ impl Metadata {
         Ok(metadata)
     }
 
-    /// Reads it and checks what a lookup steers by, which could otherwise lead to a wrong, but sound,
+    /// Reads it and checks what a search steers by, which could otherwise lead to a wrong, but sound,
     /// bucket.
     pub fn verified(page: &Page, index: &RelationFile) -> Result<Self, PageFault> {
         let metadata: Self = Self::of(page)?;

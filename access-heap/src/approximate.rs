@@ -54,6 +54,8 @@ impl Estimate {
 }
 
 /// What `pgstattuple_approx` reports, under its names. Lengths are in bytes; nothing is rounded.
+///
+/// It takes figures from the catalog, so ask `engine` for it.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct ApproximateStatistics {

@@ -92,6 +92,7 @@ pub struct RowCheck<'a> {
     next_transaction: Option<TransactionId>,
 }
 
+#[doc(hidden)]
 impl Heap {
     /// A check of its rows, and with `attributes` of their columns too.
     pub fn row_check<'a>(&'a self, attributes: Option<&'a [Attribute]>) -> RowCheck<'a> {

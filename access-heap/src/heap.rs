@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use access_common::{Error, Fault, RelationFile, TransactionStatus};
+use access_common::{Direction, Error, Fault, RelationFile, TransactionStatus};
 use storage_page::{BlockNumber, PageFault};
 use storage_readstream::ResourceOwner;
 
 use crate::visibility::Judge;
-use crate::{Direction, HeapTuple, Scan};
+use crate::{HeapTuple, Scan};
 
 /// A table, TOAST table, materialized view or sequence.
 #[derive(Clone, Debug)]

@@ -8,13 +8,12 @@ use std::collections::VecDeque;
 use std::fmt;
 use std::ops::Range;
 
-use access_common::{Error, Fault, RelationFile, Walk, inspect};
+use access_common::{Direction, Error, Fault, RelationFile, Walk, inspect};
 use storage_page::{BlockNumber, Page};
 use storage_readstream::{
     BlockReader, BlockSource, Next, Pin, ResourceOwner, Strategy, StreamSettings,
 };
 
-use crate::Order;
 use crate::bounds::Bounds;
 use crate::page::{Node, Role};
 
@@ -22,7 +21,7 @@ use crate::page::{Node, Role};
 struct Downlinks<'a> {
     walk: Walk<'a>,
     bounds: Bounds<'a>,
-    order: Order,
+    direction: Direction,
     /// The leaf to start with, until it has been found.
     first: Option<BlockNumber>,
     leaves: VecDeque<BlockNumber>,
@@ -47,9 +46,9 @@ impl Downlinks<'_> {
     fn read_parent(&mut self, block: BlockNumber) -> Result<Option<BlockNumber>, Error> {
         inspect(&self.walk.step(block)?, |page: &Page| {
             let parent: Node<'_> = Node::parse(page)?;
-            match (parent.role(), self.order) {
-                (Role::Internal, Order::Forward) => self.queue_rightwards(parent),
-                (Role::Internal, Order::Backward) => self.queue_leftwards(parent),
+            match (parent.role(), self.direction) {
+                (Role::Internal, Direction::Forward) => self.queue_rightwards(parent),
+                (Role::Internal, Direction::Backward) => self.queue_leftwards(parent),
                 _ => Ok(None),
             }
         })
@@ -94,14 +93,14 @@ impl<'a> LeavesAhead<'a> {
     pub fn new(
         file: &'a RelationFile,
         owner: &'a ResourceOwner,
-        (bounds, order): (Bounds<'a>, Order),
+        (bounds, direction): (Bounds<'a>, Direction),
         (parent, first): (BlockNumber, BlockNumber),
         strategy: Strategy,
     ) -> Self {
         let downlinks: Downlinks<'a> = Downlinks {
             walk: Walk::new(file, owner),
             bounds,
-            order,
+            direction,
             first: Some(first),
             leaves: VecDeque::new(),
             next_parent: Some(parent),

@@ -12,99 +12,17 @@
 
 use std::ops::Range;
 
-use access_common::value::Type;
 use access_common::{
-    ChunkIndex, Comparison, Constant, Error, Fault, KeyColumn, RelationFile, ScanKey, Test,
-    TidSource, Walk, inspect, partition_point,
+    Direction, Error, Fault, RelationFile, ScanKey, TidSource, Walk, inspect, partition_point,
 };
 use storage_page::{BlockNumber, Page, PageFault, TupleId};
 use storage_readstream::{Pin, ReadMode, ResourceOwner, Strategy};
 
+use crate::BtreeIndex;
 use crate::ahead::LeavesAhead;
 use crate::bounds::Bounds;
-use crate::page::{BROKEN_LINK, Metadata, Node, Role};
+use crate::page::{BROKEN_LINK, Node, Role};
 use crate::tuple::BtreeTuple;
-
-/// Which end of its stretch a search starts from.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Order {
-    /// The index's own order.
-    #[default]
-    Forward,
-    /// Its reverse.
-    Backward,
-}
-
-/// A B-tree that can be searched.
-#[derive(Clone, Debug)]
-pub struct Btree {
-    file: RelationFile,
-    columns: Vec<KeyColumn>,
-    /// The root when it was opened, which only a settled file is sure to keep.
-    root: Option<BlockNumber>,
-}
-
-impl Btree {
-    /// Reads the metapage. `columns` are the key columns, without those of `INCLUDE`.
-    pub fn open(file: RelationFile, columns: Vec<KeyColumn>) -> Result<Self, Error> {
-        Ok(Self {
-            root: Metadata::read(&file)?.root(),
-            file,
-            columns,
-        })
-    }
-
-    fn root(&self, owner: &ResourceOwner) -> Result<Option<BlockNumber>, Error> {
-        match self.file.is_settled() {
-            true => Ok(self.root),
-            false => Ok(Metadata::read_as(owner, &self.file)?.root()),
-        }
-    }
-
-    /// Finds exactly the entries that pass `keys`, a leaf at a time. The keys name key columns.
-    ///
-    /// An entry that is added or removed meanwhile may or may not be found, and not in order.
-    pub fn search<'a>(
-        &'a self,
-        owner: &'a ResourceOwner,
-        keys: &'a [ScanKey],
-        order: Order,
-    ) -> Search<'a> {
-        Search {
-            tree: self,
-            owner,
-            walk: Walk::new(&self.file, owner),
-            bounds: Bounds::new(&self.columns, keys),
-            order,
-            next: Step::Start,
-            retreats: 0,
-            parent: None,
-            ahead: None,
-        }
-    }
-}
-
-/// A TOAST table's index is on `(value ID, chunk number)`.
-impl ChunkIndex for Btree {
-    fn find_chunks(
-        &self,
-        owner: &ResourceOwner,
-        value_id: u32,
-        out: &mut Vec<TupleId>,
-    ) -> Result<(), Error> {
-        let value: Constant = Constant {
-            value_type: Type::Oid,
-            datum: value_id.to_le_bytes().into(),
-        };
-        let keys: [ScanKey; 1] = [ScanKey {
-            column: 0,
-            test: Test::Compare(Comparison::Equal, value),
-        }];
-        let mut search: Search<'_> = self.search(owner, &keys, Order::Forward);
-        while search.next_batch(out)? {}
-        Ok(())
-    }
-}
 
 /// Where a search goes next.
 #[derive(Clone, Copy, Debug)]
@@ -128,14 +46,14 @@ impl Step {
     }
 }
 
-/// A search under way.
+/// A search under way: a [`TidSource`] with a batch for each page.
 #[derive(Debug)]
 pub struct Search<'a> {
-    tree: &'a Btree,
+    tree: &'a BtreeIndex,
     owner: &'a ResourceOwner,
     walk: Walk<'a>,
     bounds: Bounds<'a>,
-    order: Order,
+    direction: Direction,
     next: Step,
     retreats: u64,
     /// The page above the first leaf, until reading ahead has been tried.
@@ -163,6 +81,25 @@ impl TidSource for Search<'_> {
 }
 
 impl<'a> Search<'a> {
+    pub(crate) fn new(
+        tree: &'a BtreeIndex,
+        owner: &'a ResourceOwner,
+        keys: &'a [ScanKey],
+        direction: Direction,
+    ) -> Self {
+        Self {
+            tree,
+            owner,
+            walk: Walk::new(&tree.file, owner),
+            bounds: Bounds::new(&tree.columns, keys),
+            direction,
+            next: Step::Start,
+            retreats: 0,
+            parent: None,
+            ahead: None,
+        }
+    }
+
     /// Pins the next leaf, and from the first that is not in the pool on, reads ahead.
     fn pin_neighbour(&mut self, leaf: BlockNumber) -> Result<Pin<'a>, Error> {
         let file: &'a RelationFile = &self.tree.file;
@@ -170,7 +107,7 @@ impl<'a> Search<'a> {
             file.options().mode == ReadMode::Stream && !self.owner.is_cached(file.file(), leaf)
         };
         if let Some(parent) = self.parent.take_if(needs_stream) {
-            let stretch: (Bounds<'a>, Order) = (self.bounds.clone(), self.order);
+            let stretch: (Bounds<'a>, Direction) = (self.bounds.clone(), self.direction);
             self.ahead = Some(Box::new(LeavesAhead::new(
                 file,
                 self.owner,
@@ -227,7 +164,7 @@ impl<'a> Search<'a> {
         if !links_back && self.tree.file.is_settled() {
             return Err(BROKEN_LINK.into());
         }
-        if !links_back && self.order == Order::Backward {
+        if !links_back && self.direction == Direction::Backward {
             // Each takes a split or a deletion, and under one snapshot a page is the outcome of at
             // most one of either.
             self.retreats += 1;
@@ -267,11 +204,11 @@ impl<'a> Search<'a> {
         self.walk = Walk::new(&self.tree.file, self.owner);
     }
 
-    /// The neighbours behind and ahead, in the search's order.
+    /// The neighbours behind and ahead, in the search's direction.
     fn neighbours(&self, node: Node<'_>) -> (Option<BlockNumber>, Option<BlockNumber>) {
-        match self.order {
-            Order::Forward => (node.previous(), node.next()),
-            Order::Backward => (node.next(), node.previous()),
+        match self.direction {
+            Direction::Forward => (node.previous(), node.next()),
+            Direction::Backward => (node.next(), node.previous()),
         }
     }
 
@@ -288,9 +225,9 @@ impl<'a> Search<'a> {
 
     /// Whether the search starts at or after this pivot.
     fn starts_right_of(&mut self, pivot: BtreeTuple<'_>) -> Result<bool, PageFault> {
-        match self.order {
-            Order::Forward => self.bounds.is_before_start(pivot),
-            Order::Backward => Ok(!self.bounds.is_past_end(pivot)?),
+        match self.direction {
+            Direction::Forward => self.bounds.is_before_start(pivot),
+            Direction::Backward => Ok(!self.bounds.is_past_end(pivot)?),
         }
     }
 
@@ -336,11 +273,11 @@ impl<'a> Search<'a> {
                 tuple.append_rows(out)?;
             }
         }
-        match self.order {
-            Order::Forward => leaf
+        match self.direction {
+            Direction::Forward => leaf
                 .high_key()?
                 .map_or(Ok(false), |high_key| Ok(!bounds.is_past_end(high_key)?)),
-            Order::Backward => {
+            Direction::Backward => {
                 out[known..].reverse();
                 Ok(start == entries.start)
             }

@@ -122,7 +122,7 @@ impl Files<'_> {
             Self::Millrace(Snapshot { embedded, .. }, definition) => {
                 let file: PoolFile = embedded.file(definition, fork);
                 (file.has_segment_for(BlockNumber(0))?)
-                    .then(|| RelationFile::open(&embedded.pool, file, options))
+                    .then(|| RelationFile::measure(&embedded.pool, file, options))
                     .transpose()
             }
         }

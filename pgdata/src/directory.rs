@@ -50,7 +50,8 @@ struct Shared {
 
 impl DataDirectory {
     /// Checks that `root` is a directory that we can read rightly.
-    pub fn open(root: &Path) -> Result<Self, Error> {
+    pub fn open(root: impl AsRef<Path>) -> Result<Self, Error> {
+        let root: &Path = root.as_ref();
         let version: Version = read_version(root)?;
         let control: ControlFile = ControlFile::read(root, version)?;
         let backup_label: Option<Vec<u8>> = files::read_start(&root.join("backup_label"), 1 << 16)?;
@@ -76,7 +77,7 @@ impl DataDirectory {
         self.0.version
     }
 
-    /// The heap in `main`, one of this directory's files.
+    /// The heap in `main`, one of this directory's files, for `access-heap` to scan and measure.
     pub fn heap(&self, main: RelationFile) -> Heap {
         Heap::new(main, self.0.transactions.clone())
     }

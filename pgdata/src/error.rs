@@ -65,6 +65,14 @@ pub enum Error {
         /// What went wrong.
         cause: access_common::Error,
     },
+    /// A relation's file could not be opened.
+    #[error("relation {name:?}: {cause}")]
+    Relation {
+        /// Its schema and name, unquoted.
+        name: String,
+        /// What went wrong.
+        cause: access_common::Error,
+    },
     /// The catalogs disagree with each other.
     #[error("the catalogs have no entry for {what}")]
     MissingEntry {

@@ -5,18 +5,28 @@
 //! end here: the layers below get them as plain values.
 //!
 //! ```no_run
-//! use pgdata::DataDirectory;
-//! use storage_readstream::{BufferPool, PoolSettings};
+//! use pgdata::common::{BufferPool, PoolSettings, ReadOptions};
+//! use pgdata::{DataDirectory, DirectoryState};
 //!
-//! let directory = DataDirectory::open("data".as_ref())?;
+//! let directory = DataDirectory::open("/var/lib/postgresql/18/main")?;
 //! let pool = BufferPool::new(directory.adapt(PoolSettings::default()))?;
-//! let options = access_common::ReadOptions::default();
+//! let options = ReadOptions::default();
 //! for database in directory.databases(&pool, &options)? {
 //!     let catalog = directory.catalog(&pool, &options, &database)?;
-//!     println!("{}: {} relations", database.name, catalog.relations().len());
+//!     for relation in catalog.relations() {
+//!         if let Some(file) = catalog.open(relation)? {
+//!             println!("{} {}: {} blocks", relation.kind, relation.name, file.block_count());
+//!         }
+//!     }
 //! }
+//! // Otherwise some changes may be only in the WAL.
+//! assert_eq!(directory.state(), DirectoryState::Consistent);
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
+//!
+//! [`common`] has the rest of what these calls take, so this crate can be the only dependency. To look
+//! inside a file, add `access-heap` or the index's crate, such as `access-nbtree`. To read rows by the
+//! names and types of their columns, use `engine`.
 
 mod catalog;
 mod control;
@@ -29,14 +39,18 @@ mod schema;
 mod transactions;
 mod version;
 
+pub use access_common as common;
 pub use catalog::{
     AccessMethod, Catalog, DatabaseEntry, Oid, Persistence, RelationEntry, RelationKind,
 };
 pub use directory::{DataDirectory, DirectoryState};
 pub use encoding::Encoding;
 pub use error::Error;
+pub use version::Version;
+
+// For Millrace's other crates. These may change with any release.
+#[doc(hidden)]
 pub use schema::{
     Collation, Column, ColumnType, Described, Generation, IndexDefinition, IndexKey, Schema,
     StorageOptions,
 };
-pub use version::Version;

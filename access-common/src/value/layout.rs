@@ -8,7 +8,7 @@
 pub enum Length {
     /// Always this many bytes.
     Fixed(u16),
-    /// A header gives the length; see [`Varlena`](super::Varlena).
+    /// A header gives the length.
     Varlena,
     /// A NUL byte ends it.
     CString,

@@ -5,11 +5,10 @@
 //! slices at any alignment, so a scan can filter rows where they lie on the page and decode only
 //! what it prints.
 //!
-//! * [`Layout`] and [`Varlena`] say where a datum ends and whether it still needs detoasting.
 //! * [`Type`] gives the bytes meaning: it decodes, compares, hashes and parses them.
 //! * [`Value`] is a decoded datum, borrowed from the page, that prints as the server does.
 //! * [`ToValue`] and [`FromValue`] convert between columns and Rust's own types.
-//! * [`Sum`] adds up a column.
+//! * [`Layout`] says where a datum ends, which is all it takes to step over a column.
 //!
 //! Datums come from disk and are not trusted: bad bytes give [`MalformedValue`], never a panic.
 //! Text stays in the database's encoding and is ordered bytewise. It is for the caller to convert
@@ -47,19 +46,27 @@ mod type_name;
 mod types;
 mod varlena;
 
-pub use array::{Array, array_elements};
-pub use compression::Compressed;
+pub use array::Array;
 pub use datetime::{Date, Time, Timestamp};
 pub use decode::Value;
 pub use enum_type::EnumType;
-pub use error::{ConversionError, MalformedValue, ParseError, SumOverflow, TypeNameError};
+pub use error::{ConversionError, MalformedValue, ParseError, TypeNameError};
 pub use from_value::FromValue;
 pub use inet::Inet;
 pub use interval::Interval;
 pub use jsonb::Jsonb;
-pub use layout::{Layout, Length, Storage};
+pub use layout::{Layout, Length};
 pub use numeric::Numeric;
-pub use sum::Sum;
 pub use to_value::ToValue;
 pub use types::Type;
-pub use varlena::{ToastPointer, Varlena};
+
+// For Millrace's other crates. These may change with any release.
+#[doc(hidden)]
+pub use {
+    array::array_elements,
+    compression::Compressed,
+    error::SumOverflow,
+    layout::Storage,
+    sum::Sum,
+    varlena::{ToastPointer, Varlena},
+};

@@ -79,7 +79,7 @@ impl Rig {
         let mut options = ReadOptions::default();
         options.mode = self.mode;
         let file = self.store.file(RELATION, Fork::Main);
-        Ok(RelationFile::open(self.store.pool(), file, options)?)
+        Ok(RelationFile::measure(self.store.pool(), file, options)?)
     }
 
     pub fn free_space(&self) -> FreeSpaceMap {

@@ -68,7 +68,7 @@ impl Metadata {
         metadata
     }
 
-    /// Checks what the other functions here rely on, beyond what a lookup does.
+    /// Checks what the other functions here rely on, beyond what a search does.
     pub(super) fn verify_growth(&self, block_count: u32) -> Result<(), PageFault> {
         let phase: usize = self.hashm_ovflpoint as usize;
         let fits: bool = self.hashm_version == VERSION

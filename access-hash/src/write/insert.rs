@@ -15,7 +15,7 @@ const PAGES_TRIED_MAX: usize = 4;
 impl Editor<'_> {
     /// Adds an entry, and splits a bucket if that was one too many.
     ///
-    /// An unfinished split is no obstacle: lookups heed what is added to either of its buckets.
+    /// An unfinished split is no obstacle: searches heed what is added to either of its buckets.
     pub fn insert(&mut self, entry: Entry) -> Result<(), Error> {
         (self.metadata).set_entry_count(self.metadata.entry_count().saturating_add(1));
         self.draft_entries(self.metadata.bucket_of(entry.hash), &[entry])?;

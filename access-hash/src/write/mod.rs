@@ -4,10 +4,10 @@
 //! the next bucket in turn is split, however full that one is. A bucket that fills up before its turn
 //! gets overflow pages. Buckets are never merged, and the file never shrinks.
 //!
-//! Two rules keep lookups right, and make any step safe as the last before a crash:
+//! Two rules keep searches right, and make any step safe as the last before a crash:
 //!
 //! * A step that moves or removes entries, or frees a page, includes the bucket's primary page. It
-//!   thus waits for the lookups in that chain, and a freed page can be reused at once.
+//!   thus waits for the searches in that chain, and a freed page can be reused at once.
 //! * Only the metapage says where the index ends. A failed step may leave all-zero pages beyond that.
 
 mod build;

@@ -7,7 +7,7 @@
 //! | Declare the copies complete           | needs cleanup   | done            |
 //! | Sweep the originals out, and say so   | done            | done            |
 //!
-//! While the child is being populated, lookups skip the copies and search the parent too. An
+//! While the child is being populated, searches skip the copies and search the parent too. An
 //! interrupted split can therefore discard its copies and start over, with no need to learn how far it
 //! had come. It is finished before the next begins, so only the latest can be unfinished.
 

@@ -63,7 +63,7 @@ pub fn vacuum(rig: &Rig, dead_numbers: impl IntoIterator<Item = u32>) -> Outcome
 
 /// The numbers of the rows with `hash`, sorted.
 pub fn lookup(index: &HashIndex, owner: &ResourceOwner, hash: u32) -> Outcome<Vec<u32>> {
-    let (mut lookup, mut rows) = (index.lookup(owner, hash), Vec::new());
+    let (mut lookup, mut rows) = (index.search(owner, hash), Vec::new());
     while lookup.next_batch(&mut rows)? {}
     let mut numbers: Vec<u32> = rows.into_iter().map(number_of).collect();
     numbers.sort_unstable();

@@ -6,14 +6,14 @@
 use std::ops::Range;
 
 use access_common::value::{MalformedValue, Varlena};
-use access_common::{Error, Fault, ScanKey};
+use access_common::{Direction, Error, Fault, ScanKey};
 use storage_page::{PageFault, TupleId};
 use storage_readstream::ResourceOwner;
 
 use super::decoder::{Columns, Decoder};
 use super::{Attribute, Selection, Table};
 use crate::scan::Reached;
-use crate::{Direction, HeapTuple, Scan};
+use crate::{HeapTuple, Scan};
 
 /// The wanted tuples of the scan's current page.
 #[derive(Default)]
@@ -63,7 +63,7 @@ pub struct Row {
 impl Row {
     /// Where the row's tuple is.
     #[inline]
-    pub fn id(&self) -> TupleId {
+    pub fn tuple_id(&self) -> TupleId {
         self.id
     }
 
@@ -95,6 +95,10 @@ pub struct Cursor<'a> {
 
 impl Table {
     /// A cursor before the first row of `scan`, which must be a scan of this table's heap.
+    ///
+    /// # Panics
+    ///
+    /// The cursor may, if `selection` names a column that the table lacks.
     pub fn cursor<'a>(
         &'a self,
         owner: &'a ResourceOwner,
@@ -144,8 +148,15 @@ impl Selection {
 }
 
 impl Cursor<'_> {
+    /// The next row, or `None` at the end.
+    #[inline]
+    pub fn next_row(&mut self) -> Result<Option<&Row>, Error> {
+        Ok(self.advance()?.then_some(&self.row))
+    }
+
     /// Moves to the next row, and says whether there is one.
     #[inline]
+    #[doc(hidden)]
     pub fn advance(&mut self) -> Result<bool, Error> {
         loop {
             if let Some(position) = self.batch.step(self.scan.direction()) {
@@ -161,6 +172,7 @@ impl Cursor<'_> {
 
     /// The row that [`Self::advance`] has just moved to.
     #[inline]
+    #[doc(hidden)]
     pub fn row(&self) -> &Row {
         &self.row
     }

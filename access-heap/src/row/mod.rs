@@ -18,6 +18,7 @@ use crate::Heap;
 
 /// How one column is stored. Dropped columns count, because old tuples still hold them.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Attribute {
     /// Its length and alignment.
     pub layout: Layout,
@@ -25,8 +26,19 @@ pub struct Attribute {
     pub missing: Option<Vec<u8>>,
 }
 
+impl Attribute {
+    /// A column that is NULL in any tuple from before it was added.
+    pub fn new(layout: Layout) -> Self {
+        Self {
+            layout,
+            missing: None,
+        }
+    }
+}
+
 /// Where a table keeps values too large for its pages, cut into chunks.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct Toast {
     /// The chunks.
     pub heap: Heap,
@@ -34,8 +46,16 @@ pub struct Toast {
     pub index: Arc<dyn ChunkIndex>,
 }
 
+impl Toast {
+    /// A TOAST table with its index: a `BtreeIndex` of `access-nbtree`, opened with one `oid` column.
+    pub fn new(heap: Heap, index: Arc<dyn ChunkIndex>) -> Self {
+        Self { heap, index }
+    }
+}
+
 /// A heap whose columns are known.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct Table {
     /// The tuples.
     pub heap: Heap,
@@ -43,6 +63,17 @@ pub struct Table {
     pub attributes: Vec<Attribute>,
     /// Its TOAST table. It can be left out if only fixed-width columns are read.
     pub toast: Option<Toast>,
+}
+
+impl Table {
+    /// The table whose tuples are in `heap`.
+    pub fn new(heap: Heap, attributes: Vec<Attribute>, toast: Option<Toast>) -> Self {
+        Self {
+            heap,
+            attributes,
+            toast,
+        }
+    }
 }
 
 /// Which rows a [`Cursor`] returns, and which of their columns.

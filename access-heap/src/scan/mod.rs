@@ -8,7 +8,7 @@ mod sample;
 mod sequential;
 mod tids;
 
-use access_common::{Error, Fault, RelationFile, TidBitmap, TidSource};
+use access_common::{Direction, Error, Fault, RelationFile, TidBitmap, TidSource};
 use storage_page::{BlockRange, TupleId};
 use storage_readstream::{ResourceOwner, Strategy};
 
@@ -18,27 +18,6 @@ use bitmap::BitmapScan;
 use sample::Sampler;
 use sequential::SequentialScan;
 pub(crate) use tids::TidScan;
-
-/// Which way a scan moves through the file.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Direction {
-    /// From the first block to the last.
-    #[default]
-    Forward,
-    /// From the last to the first.
-    Backward,
-}
-
-impl Direction {
-    /// The other way.
-    #[must_use]
-    pub fn reversed(self) -> Self {
-        match self {
-            Self::Forward => Self::Backward,
-            Self::Backward => Self::Forward,
-        }
-    }
-}
 
 /// Why a scan shows a tuple.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -35,18 +35,13 @@ pub struct Updated {
 impl TableWriter {
     /// A writer for a table with these columns. Without `toast`, long values can only be compressed.
     pub fn new(heap: HeapWriter, toast: Option<ToastWriter>, layouts: Vec<Layout>) -> Self {
-        let table: Table = Table {
-            heap: heap.heap.clone(),
-            attributes: (layouts.iter().map(|&layout| Attribute {
-                layout,
-                missing: None,
-            }))
-            .collect(),
-            toast: toast.as_ref().map(|toast: &ToastWriter| Toast {
-                heap: toast.heap.heap.clone(),
-                index: Arc::clone(&toast.chunks),
+        let table: Table = Table::new(
+            heap.heap.clone(),
+            layouts.iter().copied().map(Attribute::new).collect(),
+            toast.as_ref().map(|toast: &ToastWriter| {
+                Toast::new(toast.heap.heap.clone(), Arc::clone(&toast.chunks))
             }),
-        };
+        );
         Self {
             heap,
             toast,

@@ -128,7 +128,7 @@ impl<'a> Vacuum<'a> {
     ) -> Result<DeadRows, Error> {
         let main: &'a RelationFile = &self.heap.heap.main;
         let owner = self.context.writer.owner();
-        let map: RelationFile = RelationFile::open(
+        let map: RelationFile = RelationFile::measure(
             main.pool(),
             self.heap.visibility.file.clone(),
             main.options().clone(),

@@ -1,10 +1,9 @@
 //! Visiting every leaf of a B-tree once.
 
-use access_common::{Error, Fault, RelationFile, Walk, inspect};
+use access_common::{Direction, Error, Fault, RelationFile, Walk, inspect};
 use storage_page::{BlockNumber, Page};
 use storage_readstream::{Pin, ResourceOwner, Strategy};
 
-use crate::Order;
 use crate::ahead::LeavesAhead;
 use crate::bounds::Bounds;
 use crate::page::{BROKEN_LINK, Node, Role};
@@ -42,7 +41,7 @@ pub(super) fn in_key_order(
             Ok(node.next())
         })?;
         if let Some(first) = next.filter(|_| is_parent) {
-            let everything: (Bounds<'_>, Order) = (Bounds::new(&[], &[]), Order::Forward);
+            let everything: (Bounds<'_>, Direction) = (Bounds::new(&[], &[]), Direction::Forward);
             let start: (BlockNumber, BlockNumber) = (block, first);
             ahead = Some(LeavesAhead::new(
                 index,

@@ -1,8 +1,8 @@
 //! Bad bytes give errors, and never a panic or a hang.
 
+use access_common::Direction;
 use access_common::value::Type;
 use access_common::write::{DeadRows, IndexWriter};
-use access_nbtree::Order;
 use fastrand::Rng;
 use storage_page::{BlockNumber, ItemNumber, Page};
 
@@ -22,10 +22,10 @@ fn spoil(index: &Index, block: u32, change: impl FnOnce(&mut Page)) -> Outcome {
 #[test]
 fn links_that_disagree_for_good_are_damage() -> Outcome {
     for (link, target, order, is_settled) in [
-        (RIGHT_LINK, 4, Order::Forward, true),
-        (RIGHT_LINK, 1, Order::Forward, false),
-        (LEFT_LINK, 0, Order::Backward, true),
-        (LEFT_LINK, 0, Order::Backward, false),
+        (RIGHT_LINK, 4, Direction::Forward, true),
+        (RIGHT_LINK, 1, Direction::Forward, false),
+        (LEFT_LINK, 0, Direction::Backward, true),
+        (LEFT_LINK, 0, Direction::Backward, false),
     ] {
         let index = Index::of(&[Type::Int4], (0..2000).map(int))?;
         let leaves = index.check()?.levels.remove(0);
@@ -73,7 +73,7 @@ fn random_damage_never_panics() -> Outcome {
             Ok(())
         })?;
         if let Ok(tree) = index.open(false) {
-            for order in [Order::Forward, Order::Backward] {
+            for order in [Direction::Forward, Direction::Backward] {
                 errors += usize::from(search(&tree, &index.owner(), &[], order).is_err());
             }
         }

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 
 use access_common::value::Type;
 use access_common::write::{DeadRows, IndexWriter, WriteContext};
-use access_common::{Error, FullTransactionId, KeyColumn, ScanKey, TidSource};
-use access_nbtree::{Btree, BtreeWriter, Order};
+use access_common::{Direction, Error, FullTransactionId, KeyColumn, ScanKey, TidSource};
+use access_nbtree::{BtreeIndex, BtreeWriter};
 use storage_page::TupleId;
 use storage_readstream::{ReadMode, ResourceOwner};
 
@@ -130,9 +130,12 @@ impl Index {
         Ok(found)
     }
 
-    pub fn open(&self, is_settled: bool) -> Outcome<Btree> {
+    pub fn open(&self, is_settled: bool) -> Outcome<BtreeIndex> {
         let columns = self.types.iter().map(KeyColumn::ascending).collect();
-        Ok(Btree::open(self.rig.main()?.settled(is_settled), columns)?)
+        Ok(BtreeIndex::open(
+            self.rig.main()?.settled(is_settled),
+            columns,
+        )?)
     }
 
     pub fn owner(&self) -> ResourceOwner {
@@ -157,7 +160,7 @@ impl Index {
         let sorted = self.sorted();
         assert!(shape.entries == sorted, "the entries are not the model's");
         let tree = self.open(true)?;
-        for order in [Order::Forward, Order::Backward] {
+        for order in [Direction::Forward, Direction::Backward] {
             let found = search(&tree, &self.owner(), &[], order)?;
             assert!(found.iter().eq(sorted.iter().map(|entry| &entry.1)));
         }
@@ -167,14 +170,14 @@ impl Index {
 
 /// All that a search finds, in forward order.
 pub fn search(
-    tree: &Btree,
+    tree: &BtreeIndex,
     owner: &ResourceOwner,
     keys: &[ScanKey],
-    order: Order,
+    order: Direction,
 ) -> Result<Vec<TupleId>, Error> {
     let (mut search, mut found) = (tree.search(owner, keys, order), Vec::new());
     while search.next_batch(&mut found)? {}
-    if order == Order::Backward {
+    if order == Direction::Backward {
         found.reverse();
     }
     Ok(found)

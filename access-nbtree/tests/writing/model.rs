@@ -4,8 +4,7 @@ use std::collections::BTreeMap;
 use std::fs::OpenOptions;
 
 use access_common::value::Type;
-use access_common::{Comparison, Constant, ScanKey, Test};
-use access_nbtree::Order;
+use access_common::{Comparison, Constant, Direction, ScanKey, Test};
 use fastrand::Rng;
 use storage_page::BlockNumber;
 use storage_readstream::{FileNumber, Fork, ReadMode, Strategy};
@@ -174,7 +173,7 @@ fn look_up(index: &mut Index, key: &Key) -> Outcome {
         ScanKey { column, test }
     };
     let keys: Vec<_> = key.iter().enumerate().map(scan_key).collect();
-    for order in [Order::Forward, Order::Backward] {
+    for order in [Direction::Forward, Direction::Backward] {
         assert_eq!(
             search(&index.open(true)?, &index.owner(), &keys, order)?,
             equal

@@ -5,8 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use access_common::value::Type;
-use access_common::{Comparison, Constant, ScanKey, Test, TidSource};
-use access_nbtree::Order;
+use access_common::{Comparison, Constant, Direction, ScanKey, Test, TidSource};
 use fastrand::Rng;
 use storage_page::TupleId;
 use storage_readstream::{ReadMode, ResourceOwner};
@@ -66,7 +65,7 @@ fn an_idle_search_survives_whatever_its_own_thread_writes() -> Outcome {
     let mut index = staying_index(1024)?;
     // Opened once, so that the root it saw is long gone.
     let (tree, owner) = (index.open(false)?, index.owner());
-    for order in [Order::Forward, Order::Backward].repeat(40) {
+    for order in [Direction::Forward, Direction::Backward].repeat(40) {
         index.snapshot = None;
         (0..4).try_for_each(|_| churn(&mut index, random))?;
         index.snapshot = Some(index.transaction + 1);
@@ -77,7 +76,7 @@ fn an_idle_search_survives_whatever_its_own_thread_writes() -> Outcome {
                 churn(&mut index, random)?;
             }
         }
-        if order == Order::Backward {
+        if order == Direction::Backward {
             found.reverse();
         }
         assert_found(found, &expected);
@@ -91,7 +90,7 @@ fn a_search_may_cross_the_whole_tree_and_come_back() -> Outcome {
     let mut index = Index::of(&[Type::Int4], [])?;
     let (tree, owner) = (index.open(false)?, index.owner());
     index.insert([(0, int(0))])?;
-    let (mut search, mut found) = (tree.search(&owner, &[], Order::Backward), Vec::new());
+    let (mut search, mut found) = (tree.search(&owner, &[], Direction::Backward), Vec::new());
     search.next_batch(&mut found)?;
     index.insert((1..5000).map(|number| (number, int(number as i32))))?;
     while search.next_batch(&mut found)? {}
@@ -108,7 +107,10 @@ fn readers_on_other_threads_miss_nothing() -> Outcome {
     std::thread::scope(|scope| {
         // The readers stop when this is dropped, as it is by a panic too.
         let writing = Arc::new(());
-        for (snapshot, order) in snapshots.iter().zip([Order::Forward, Order::Backward]) {
+        for (snapshot, order) in snapshots
+            .iter()
+            .zip([Direction::Forward, Direction::Backward])
+        {
             let writing = Arc::downgrade(&writing);
             scope.spawn(move || {
                 let random = &mut Rng::with_seed(2);

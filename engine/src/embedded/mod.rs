@@ -109,7 +109,7 @@ impl Embedded {
     ) -> Result<RelationFile, access_common::Error> {
         let lease: Arc<()> = definition.readers.lock().clone();
         let main: RelationFile =
-            RelationFile::open(&self.pool, self.file(definition, Fork::Main), options)?;
+            RelationFile::measure(&self.pool, self.file(definition, Fork::Main), options)?;
         Ok(main.holding(lease).settled(self.writing.is_none()))
     }
 }

@@ -86,7 +86,7 @@ impl Outcomes {
 
     pub fn open(pool: &BufferPool, file: PoolFile) -> Result<Self, Error> {
         Ok(Self {
-            file: RelationFile::open(pool, file, ReadOptions::default())?,
+            file: RelationFile::measure(pool, file, ReadOptions::default())?,
             cache: RwLock::default(),
         })
     }

@@ -1,7 +1,8 @@
 //! Counts and sums, which work on the pages themselves instead of lending rows.
 
+use access_common::Direction;
 use access_common::value::Sum;
-use access_heap::{Cursor, Direction};
+use access_heap::Cursor;
 use storage_page::BlockRange;
 use storage_readstream::ResourceOwner;
 

@@ -5,10 +5,12 @@
 
 use access_bloom::BloomIndex;
 use access_common::value::{MalformedValue, Type, Value};
-use access_common::{Constant, KeyColumn, RelationFile, ScanKey, Test, TidBitmap, TidSource};
+use access_common::{
+    Constant, Direction, KeyColumn, RelationFile, ScanKey, Test, TidBitmap, TidSource,
+};
 use access_gin::{ArrayMatch, GinIndex};
 use access_hash::HashIndex;
-use access_nbtree::{Btree, Order};
+use access_nbtree::BtreeIndex;
 use hashbrown::HashMap;
 use pgdata::{
     AccessMethod, Collation, IndexDefinition, IndexKey, Oid, RelationEntry, RelationKind,
@@ -32,7 +34,7 @@ struct ArraySearch {
 
 #[derive(Debug)]
 enum Method {
-    Btree(Btree, Vec<ScanKey>),
+    Btree(BtreeIndex, Vec<ScanKey>),
     Hash(HashIndex, u32),
     Bloom(BloomIndex, Vec<(usize, u32)>),
     Gin(GinIndex, Vec<ArraySearch>),
@@ -90,7 +92,7 @@ impl<'db> IndexPlan<'db> {
                         .filter_map(|key| definition.keys[key.column].table_column),
                 );
                 Method::Btree(
-                    index.read(|file: RelationFile| Btree::open(file, key_columns))?,
+                    index.read(|file: RelationFile| BtreeIndex::open(file, key_columns))?,
                     index_keys,
                 )
             }
@@ -152,23 +154,22 @@ impl<'db> IndexPlan<'db> {
         &'a self,
         owner: &'a ResourceOwner,
         through_bitmap: bool,
-        order: Order,
+        direction: Direction,
     ) -> Result<Matches<'a>, Error> {
         let memory: usize = self.index.transaction.database.options().work_memory;
         let search = || {
-            let mut bitmap: TidBitmap = TidBitmap::new(memory);
             let mut source: Box<dyn TidSource + 'a> = match &self.method {
-                Method::Btree(btree, keys) => Box::new(btree.search(owner, keys, order)),
-                Method::Hash(hash_index, hash) => Box::new(hash_index.lookup(owner, *hash)),
+                Method::Btree(btree, keys) => Box::new(btree.search(owner, keys, direction)),
+                Method::Hash(hash_index, hash) => Box::new(hash_index.search(owner, *hash)),
                 Method::Bloom(bloom, values) => {
-                    bloom.search(values, &mut bitmap)?;
-                    return Ok(Matches::Bitmap(bitmap));
+                    return bloom.search(values, memory).map(Matches::Bitmap);
                 }
                 Method::Gin(gin, searches) => return search_gin(gin, owner, searches, memory),
             };
             if !through_bitmap {
                 return Ok(Matches::InOrder(source));
             }
+            let mut bitmap: TidBitmap = TidBitmap::new(memory);
             bitmap.add_all(&mut source)?;
             Ok(Matches::Bitmap(bitmap))
         };

@@ -10,9 +10,8 @@ mod part;
 mod query;
 mod rows;
 
-use access_common::Emit;
 use access_common::value::Type;
-use access_heap::Direction;
+use access_common::{Direction, Emit};
 use hashbrown::HashMap;
 use pgdata::{Column, DirectoryState, Encoding, IndexDefinition, Oid};
 use storage_page::BlockRange;

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use access_common::value::{Length, Type};
-use access_common::{KeyColumn, RelationFile, ScanKey};
-use access_heap::{Cursor, Direction, Selection, Table, Toast};
-use access_nbtree::{Btree, Order};
+use access_common::{Direction, KeyColumn, RelationFile, ScanKey};
+use access_heap::{Cursor, Selection, Table, Toast};
+use access_nbtree::BtreeIndex;
 use pgdata::{AccessMethod, IndexDefinition, RelationKind};
 use storage_page::BlockRange;
 use storage_readstream::ResourceOwner;
@@ -84,19 +84,19 @@ impl<'db> Part<'db> {
             .chain(keys.iter().map(|key| key.column));
         let needs_toast: bool = read_columns
             .any(|column| columns.columns[column].attribute.layout.length == Length::Varlena);
-        let table: Table = Table {
-            heap: relation.heap(relation.open_main()?),
-            attributes: columns
+        let table: Table = Table::new(
+            relation.heap(relation.open_main()?),
+            columns
                 .columns
                 .iter()
                 .map(|column| column.attribute.clone())
                 .collect(),
-            toast: relation
+            relation
                 .toast()?
                 .filter(|_| needs_toast)
                 .map(open_toast)
                 .transpose()?,
-        };
+        );
         let selection: Selection = Selection::new(keys, &positions).trusting_index(
             |key: &ScanKey| matches!(&plan, Plan::Index { plan, .. } if plan.answers(key)),
         );
@@ -125,17 +125,13 @@ impl<'db> Part<'db> {
     ) -> Result<Cursor<'a>, Error> {
         let heap = &self.table.heap;
         let everything = || heap.sequential_scan(owner, self.main().blocks_from(0), direction);
-        let order: Order = match direction {
-            Direction::Forward => Order::Forward,
-            Direction::Backward => Order::Backward,
-        };
         let scan: access_heap::Scan<'a> = match &self.plan {
             Plan::Sequential => everything(),
             Plan::Sample { blocks, seed } => heap.sample_scan(owner, *blocks, *seed),
             Plan::Index {
                 plan,
                 through_bitmap,
-            } => match plan.search(owner, *through_bitmap, order)? {
+            } => match plan.search(owner, *through_bitmap, direction)? {
                 Matches::InOrder(search) => heap.index_scan(owner, search),
                 Matches::Bitmap(bitmap) => heap.bitmap_scan(owner, bitmap),
                 Matches::Unrestricted => everything(),
@@ -210,8 +206,8 @@ pub(crate) fn open_toast(toast: Relation<'_>) -> Result<Toast, Error> {
     let index: Relation<'_> =
         index.ok_or_else(|| toast.refusal("it has no valid index".to_owned()))?;
     let value_id: KeyColumn = KeyColumn::ascending(&Type::Oid);
-    Ok(Toast {
-        heap: toast.heap(toast.open_main()?),
-        index: Arc::new(index.read(|file: RelationFile| Btree::open(file, vec![value_id]))?),
-    })
+    Ok(Toast::new(
+        toast.heap(toast.open_main()?),
+        Arc::new(index.read(|file: RelationFile| BtreeIndex::open(file, vec![value_id]))?),
+    ))
 }

@@ -1,8 +1,8 @@
 //! Rows, lent one at a time.
 
-use access_common::Fault;
 use access_common::value::{FromValue, MalformedValue, Value};
-use access_heap::{Cursor, Direction};
+use access_common::{Direction, Fault};
+use access_heap::Cursor;
 use storage_page::TupleId;
 use storage_readstream::ResourceOwner;
 
@@ -192,7 +192,7 @@ impl<'a> Row<'a> {
     }
 
     pub(crate) fn id(&self) -> TupleId {
-        self.row.id()
+        self.row.tuple_id()
     }
 
     pub(super) fn require_columns(&self, count: usize) -> Result<(), ValueError> {
@@ -210,7 +210,7 @@ impl<'a> Row<'a> {
     #[cold]
     pub(crate) fn malformed(&self, error: impl Into<Fault>) -> Error {
         self.part
-            .failure(self.part.table.damage(self.row.id(), error))
+            .failure(self.part.table.damage(self.row.tuple_id(), error))
     }
 
     #[cold]
@@ -218,7 +218,7 @@ impl<'a> Row<'a> {
         self.part.relation.refusal(format!(
             "column {} of the row at {} has bytes that cannot be converted from the encoding {} to UTF-8; leave it out with --columns",
             self.part.relation.version().quote_identifier(&self.scan.outputs[column].name),
-            self.row.id(),
+            self.row.tuple_id(),
             self.scan.encoding(),
         ))
     }

@@ -10,7 +10,7 @@ use access_common::value::Type;
 use access_common::write::{IndexValues, WriteContext};
 use access_common::{FullTransactionId, KeyColumn, RelationFile};
 use access_heap::{Heap, HeapWriter, Insertion, Projection, TableWriter, ToastWriter, Updated};
-use access_nbtree::Btree;
+use access_nbtree::BtreeIndex;
 use pgdata::Oid;
 use storage_page::TupleId;
 use storage_readstream::{Fork, Store};
@@ -34,7 +34,7 @@ pub(super) fn open_main(
     definition: &Definition,
 ) -> Result<RelationFile, Error> {
     let options = options.for_method(definition.entry.access_method.as_ref());
-    RelationFile::open(
+    RelationFile::measure(
         store.pool(),
         store.file(definition.file, Fork::Main),
         options,
@@ -114,7 +114,7 @@ impl WriteTransaction<'_> {
         index: &Arc<Definition>,
     ) -> Result<ToastWriter, Error> {
         let OpenIndex { file, entries, .. } = self.open_index(index)?;
-        let chunks: Btree = Btree::open(file, vec![KeyColumn::ascending(&Type::Oid)])
+        let chunks: BtreeIndex = BtreeIndex::open(file, vec![KeyColumn::ascending(&Type::Oid)])
             .map_err(|cause| index.failure(cause))?;
         let heap: HeapWriter = self.open_heap(toast)?;
         Ok(ToastWriter {

@@ -5,8 +5,8 @@
 
 use std::sync::Arc;
 
-use access_common::{FreeSpaceRule, RelationFile};
-use access_heap::{Cursor, Direction, Heap, Insertion, Selection, Table};
+use access_common::{Direction, FreeSpaceRule, RelationFile};
+use access_heap::{Cursor, Heap, Insertion, Selection, Table};
 use pgdata::{Oid, RelationKind};
 use storage_readstream::{FileNumber, ResourceOwner};
 

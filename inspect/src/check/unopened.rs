@@ -86,7 +86,7 @@ fn check_folder(pool: &BufferPool, options: &ReadOptions, folder: &Path, tally: 
             continue;
         };
         let file: PoolFile = pool.open(&folder.join(number.to_string()), fork);
-        match RelationFile::open(pool, file, options.clone()) {
+        match RelationFile::measure(pool, file, options.clone()) {
             Ok(file) => {
                 tally.check.relations += u64::from(fork == Fork::Main);
                 tally.check.size_bytes += file.size_bytes();

@@ -137,6 +137,7 @@ impl fmt::Display for AccessMethod {
 
 /// What becomes of a relation when the server stops.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Persistence {
     /// It survives anything.
     Permanent,

@@ -62,6 +62,19 @@ impl Catalog {
         positions.map(|&position: &usize| &self.relations[position])
     }
 
+    /// Opens a relation's main fork, with the pool and options that the catalog was read with. `None`
+    /// for relations without files, and for temporary ones.
+    pub fn open(&self, relation: &RelationEntry) -> Result<Option<RelationFile>, Error> {
+        let Some(path) = self.locate(relation)? else {
+            return Ok(None);
+        };
+        let blame = |cause: access_common::Error| Error::Relation {
+            name: format!("{}.{}", relation.schema, relation.name),
+            cause,
+        };
+        (self.open_main(relation, &path, &self.options).map(Some)).map_err(blame)
+    }
+
     /// Where a relation's files start, or an error if its tablespace is not there. `None` for
     /// relations without files, and for temporary ones.
     #[doc(hidden)]
@@ -81,8 +94,7 @@ impl Catalog {
         path: &Path,
         options: &ReadOptions,
     ) -> Result<RelationFile, access_common::Error> {
-        let file: PoolFile = self.pool.open(path, Fork::Main);
-        let main: RelationFile = RelationFile::open(&self.pool, file, options.clone())?;
+        let main: RelationFile = RelationFile::open(&self.pool, path, options.clone())?;
 
         // A fork that ends exactly with a segment may have lost the next one. Truncation would have
         // left that in place, so any record of blocks further on gives the loss away.
@@ -111,7 +123,7 @@ impl Catalog {
         if !file.has_segment_for(BlockNumber(0))? {
             return Ok(None);
         }
-        RelationFile::open(&self.pool, file, options.clone()).map(Some)
+        RelationFile::measure(&self.pool, file, options.clone()).map(Some)
     }
 
     pub(crate) fn reader(&self) -> CatalogReader<'_> {

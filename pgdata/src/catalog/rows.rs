@@ -3,13 +3,13 @@
 //! A catalog's fixed-width columns come first and are never NULL, so they can be read before
 //! anything is known of `pg_attribute`.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use access_common::{Fault, ReadOptions, RelationFile, TransactionId};
 use access_heap::{Heap, HeapTuple};
 use hashbrown::HashMap;
 use storage_page::PageFault;
-use storage_readstream::{BufferPool, Fork, PoolFile, ResourceOwner};
+use storage_readstream::{BufferPool, ResourceOwner};
 
 use crate::{DataDirectory, Error, Oid};
 
@@ -77,10 +77,8 @@ pub(crate) struct CatalogReader<'a> {
 impl CatalogReader<'_> {
     /// The catalog at `path`, relative to the root.
     pub fn open(self, path: &Path) -> Result<Heap, access_common::Error> {
-        let file: PoolFile = self
-            .pool
-            .open(&self.directory.root().join(path), Fork::Main);
-        let main: RelationFile = RelationFile::open(self.pool, file, self.options.clone())?;
+        let path: PathBuf = self.directory.root().join(path);
+        let main: RelationFile = RelationFile::open(self.pool, path, self.options.clone())?;
         Ok(self.directory.heap(main))
     }
 

@@ -48,10 +48,7 @@ impl Column {
                 Length::Varlena => Storage::Extended,
                 _ => Storage::Plain,
             },
-            attribute: Attribute {
-                layout: value_type.layout(),
-                missing: None,
-            },
+            attribute: Attribute::new(value_type.layout()),
             column_type: Some(ColumnType {
                 name: value_type.to_string(),
                 decoded_as: Some(value_type),
@@ -146,13 +143,12 @@ impl Schema<'_> {
                 .and_then(|element| element.0),
             false => None,
         };
+        let mut attribute: Attribute = Attribute::new(layout);
+        attribute.missing = missing.map(<[u8]>::to_vec);
         let column: Column = Column {
             name: self.rows.decode_name(name),
             column_type: None,
-            attribute: Attribute {
-                layout,
-                missing: missing.map(<[u8]>::to_vec),
-            },
+            attribute,
             storage: match storage.byte()? {
                 b'm' => Storage::Main,
                 b'e' => Storage::External,

@@ -214,17 +214,15 @@ impl Schema<'_> {
                 && key_type.has_order()
                 && class.is_standard_for(key_type, index.access_method.as_ref())
         });
+        let mut column: KeyColumn = KeyColumn::unordered(stored.attribute.layout);
+        column.is_ordered =
+            is_understood && is_bytewise && column_type.is_some_and(Type::has_order);
+        column.descending = row.options & DESCENDING != 0;
+        column.nulls_first = row.options & NULLS_FIRST != 0;
         Ok(IndexKey {
             ordered_as: ordered_as.cloned(),
             table_column,
-            column: KeyColumn {
-                layout: stored.attribute.layout,
-                is_ordered: is_understood
-                    && is_bytewise
-                    && column_type.is_some_and(Type::has_order),
-                descending: row.options & DESCENDING != 0,
-                nulls_first: row.options & NULLS_FIRST != 0,
-            },
+            column,
             collation,
             operator_class: class.name.clone(),
             is_understood,

@@ -5,8 +5,8 @@
 //! offsets.
 
 use access_common::value::{Layout, MalformedValue, array_elements};
-use access_common::{Fault, ScanKey, Test};
-use access_heap::{Attribute, Cursor, Direction, HeapTuple, Scan, Selection, Table};
+use access_common::{Direction, Fault, ScanKey, Test};
+use access_heap::{Attribute, Cursor, HeapTuple, Scan, Selection, Table};
 use hashbrown::HashMap;
 use storage_page::PageFault;
 use storage_readstream::ResourceOwner;
@@ -143,17 +143,14 @@ impl<'a> NamedRows<'a> {
 
         let path = self.catalog.path_of(id)?;
         let mut read = || {
-            let table: Table = Table {
-                heap: self.catalog.reader().open(path)?,
-                attributes: columns
+            let table: Table = Table::new(
+                self.catalog.reader().open(path)?,
+                columns
                     .iter()
-                    .map(|column| Attribute {
-                        layout: column.2,
-                        missing: None,
-                    })
+                    .map(|column| Attribute::new(column.2))
                     .collect(),
-                toast: None,
-            };
+                None,
+            );
             let owner: ResourceOwner =
                 ResourceOwner::new(self.catalog.reader().pool, "catalog scan");
             let scan: Scan<'_> = table.heap.sequential_scan(
@@ -162,10 +159,10 @@ impl<'a> NamedRows<'a> {
                 Direction::Forward,
             );
             let mut cursor: Cursor<'_> = table.cursor(&owner, scan, &selection);
-            while cursor.advance()? {
-                let mut datums = (0..).map(|place: usize| cursor.row().datum(place));
+            while let Some(row) = cursor.next_row()? {
+                let mut datums = (0..).map(|place: usize| row.datum(place));
                 visit(positions.map(|position| Cell(position.and_then(|_| datums.next()?))))
-                    .map_err(|fault: PageFault| table.damage(cursor.row().id(), fault))?;
+                    .map_err(|fault: PageFault| table.damage(row.tuple_id(), fault))?;
             }
             Ok(())
         };

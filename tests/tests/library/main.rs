@@ -5,6 +5,7 @@
 mod allocations;
 mod cursors;
 mod layers;
+mod single_crates;
 
 use std::sync::LazyLock;
 

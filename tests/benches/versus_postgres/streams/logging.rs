@@ -53,7 +53,7 @@ fn log(folder: &Path, state: State, options: &Options) -> Sample {
     reading.mode = options.read_modes.nbtree;
     reading.stream = options.stream;
     let file: PoolFile = store.file(NUMBER, Fork::Main);
-    let index: RelationFile = RelationFile::open(&pool, file.clone(), reading.clone()).unwrap();
+    let index: RelationFile = RelationFile::measure(&pool, file.clone(), reading.clone()).unwrap();
     if state == State::InPool {
         let owner: ResourceOwner = ResourceOwner::new(&pool, "prewarm");
         prewarm(

@@ -4,13 +4,12 @@ use std::path::{Path, PathBuf};
 
 use access_common::value::Type;
 use access_common::{
-    Comparison, Constant, KeyColumn, ReadOptions, RelationFile, ScanKey, Test, TidBitmap,
+    Comparison, Constant, Direction, KeyColumn, ReadOptions, RelationFile, ScanKey, Test, TidBitmap,
 };
 use access_heap::{Scan, Selection, Table};
-use access_nbtree::{Btree, Order};
+use access_nbtree::BtreeIndex;
 use engine::{BufferPool, Database, Options, ReadTransaction, ResourceOwner};
 use pgdata::DataDirectory;
-use storage_readstream::Fork;
 
 use super::files::EXTRA;
 use super::task::Prepared;
@@ -48,14 +47,15 @@ pub fn prepare<'a>(
     reading.stream = options.stream;
     let open = |name: &str| {
         let path: PathBuf = root.join(snapshot.relation(name).unwrap().path().unwrap());
-        RelationFile::open(pool, pool.open(&path, Fork::Main), reading.clone()).unwrap()
+        RelationFile::open(pool, path, reading.clone()).unwrap()
     };
-    let index: Btree = Btree::open(open(INDEX), vec![KeyColumn::ascending(&Type::Int4)]).unwrap();
-    let table: Table = Table {
-        heap: DataDirectory::open(root).unwrap().heap(open(TABLE)),
-        attributes: Vec::new(),
-        toast: None,
-    };
+    let index: BtreeIndex =
+        BtreeIndex::open(open(INDEX), vec![KeyColumn::ascending(&Type::Int4)]).unwrap();
+    let table: Table = Table::new(
+        DataDirectory::open(root).unwrap().heap(open(TABLE)),
+        Vec::new(),
+        None,
+    );
     let memory_bytes: usize = options.work_memory;
 
     Box::new(move || {
@@ -66,7 +66,7 @@ pub fn prepare<'a>(
                 key(Comparison::GreaterOrEqual, first),
                 key(Comparison::LessOrEqual, last),
             ];
-            (bitmap.add_all(&mut index.search(&owner, &keys, Order::Forward))).unwrap();
+            (bitmap.add_all(&mut index.search(&owner, &keys, Direction::Forward))).unwrap();
         }
         // The bitmap is too small to turn lossy, so on neither side is there anything to recheck.
         let selection: Selection = Selection::new(Vec::new(), &[]);

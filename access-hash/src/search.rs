@@ -2,8 +2,8 @@
 //!
 //! An entry holds only its value's hash, so whoever fetches the rows must compare the value too.
 //!
-//! A lookup keeps the bucket's primary page locked until it has seen the whole chain. The writer
-//! needs that lock to move an entry or free a page, so the lookup meets each entry exactly once.
+//! A search keeps the bucket's primary page locked until it has seen the whole chain. The writer
+//! needs that lock to move an entry or free a page, so the search meets each entry exactly once.
 
 use access_common::{Error, IndexTuple, RelationFile, TidSource, Walk, inspect, partition_point};
 use storage_page::{BlockNumber, ItemState, Page, PageFault, TupleId};
@@ -27,9 +27,10 @@ impl HashIndex {
         Ok(Self { file, metadata })
     }
 
-    /// Finds the entries with `hash`, all in one batch.
-    pub fn lookup<'a>(&'a self, owner: &'a ResourceOwner, hash: u32) -> Lookup<'a> {
-        Lookup {
+    /// Finds the entries with `hash`, which is a datum's [`Type::hash`](access_common::value::Type::hash).
+    /// Other values may have it too, so the rows need testing again.
+    pub fn search<'a>(&'a self, owner: &'a ResourceOwner, hash: u32) -> Search<'a> {
+        Search {
             index: self,
             owner,
             hash,
@@ -38,16 +39,16 @@ impl HashIndex {
     }
 }
 
-/// A lookup that is ready to run.
+/// A search that is ready to run: a [`TidSource`] with one batch.
 #[derive(Debug)]
-pub struct Lookup<'a> {
+pub struct Search<'a> {
     index: &'a HashIndex,
     owner: &'a ResourceOwner,
     hash: u32,
     is_done: bool,
 }
 
-impl TidSource for Lookup<'_> {
+impl TidSource for Search<'_> {
     fn next_batch(&mut self, out: &mut Vec<TupleId>) -> Result<bool, Error> {
         if std::mem::replace(&mut self.is_done, true) {
             return Ok(false);
@@ -68,7 +69,7 @@ impl TidSource for Lookup<'_> {
     }
 }
 
-impl Lookup<'_> {
+impl Search<'_> {
     /// Appends the matches, unless their bucket has split since `metadata` was read. Then it returns
     /// the bucket that this made.
     fn try_with(&self, metadata: &Metadata, out: &mut Vec<TupleId>) -> Result<Option<u32>, Error> {
