@@ -14,13 +14,17 @@ pub(crate) const TUPLES_PER_PAGE_MAX: usize = 291;
 /// What a sequence keeps in its special space. Tables have none.
 const SEQUENCE_MAGIC: u32 = 0x1717;
 
+/// The first and the last byte of a tuple that most scans look at: its flags, and its first columns.
+const FIRST_TOUCHED: [usize; 2] = [16, 39];
+
 /// The places on a page that fetching `item` will touch: the header, its line pointer and, if all tuples
 /// take `stride` bytes and lie in order, its header and first columns.
 #[inline]
 pub(crate) fn likely_offsets(item: ItemNumber, stride: usize) -> [usize; 4] {
     let item: usize = item.0.into();
     let tuple: usize = PAGE_SIZE.saturating_sub(item * stride);
-    [0, PAGE_HEADER_SIZE - 4 + 4 * item, tuple + 16, tuple + 39]
+    let [header, columns]: [usize; 2] = FIRST_TOUCHED.map(|offset: usize| tuple + offset);
+    [0, PAGE_HEADER_SIZE - 4 + 4 * item, header, columns]
 }
 
 /// A page whose layout is a heap's. Its tuples are checked as they are used.
@@ -171,6 +175,17 @@ impl<'page> HeapPage<'page> {
             problem,
         }
         .into())
+    }
+
+    /// Hints to the processor that the header and first columns at `item` will be wanted soon.
+    #[inline]
+    pub fn prefetch_tuple(self, item: ItemNumber) {
+        if let Some(pointer) = self.0.line_pointers().get(item.index()) {
+            let tuple: *const u8 = self.0.bytes().as_ptr().wrapping_add(pointer.offset());
+            for offset in FIRST_TOUCHED {
+                storage_page::prefetch(tuple.wrapping_add(offset));
+            }
+        }
     }
 
     /// The bytes that the page's tuples take on average, or 0 if it has none.

@@ -14,6 +14,9 @@ use crate::page::{HeapPage, likely_offsets};
 use crate::visibility::Judge;
 use crate::{Heap, HeapTuple};
 
+/// How many tuples ahead the processor is asked for. It would drop a whole page's requests made at once.
+const TUPLES_AHEAD: usize = 10;
+
 type PageIterator<'a> = Box<dyn Iterator<Item = (BlockNumber, PageItems)> + 'a>;
 
 struct Pages<'a> {
@@ -25,12 +28,13 @@ struct Pages<'a> {
 }
 
 impl Pages<'_> {
-    /// Asks the processor for the page after the one that is being handed out.
+    /// Asks the processor for the first tuples of the page after the one that is being handed out.
     #[inline]
     fn prefetch_following(&mut self) {
         if let Some((block, PageItems::Exact(items))) = self.pages.peek() {
             let offsets = items
                 .iter()
+                .take(TUPLES_AHEAD)
                 .flat_map(|item: ItemNumber| likely_offsets(item, self.stride));
             self.owner.prefetch(self.heap.main.file(), *block, offsets);
         }
@@ -94,7 +98,11 @@ impl<'a> BitmapScan<'a> {
                 });
             };
             self.reader.source_mut().stride = page.tuple_stride();
+            let mut ahead = roots.iter().skip(TUPLES_AHEAD);
             for root in roots.iter() {
+                if let Some(later) = ahead.next() {
+                    page.prefetch_tuple(later);
+                }
                 if let Some((item, tuple)) = page.visible_version(root, judge)? {
                     visit(TupleId { block, item }, tuple, Reached::ByIndex)?;
                 }
