@@ -28,7 +28,12 @@ const MALFORMED_POSTING: PageFault = PageFault::Content("a posting list is malfo
 #[inline]
 pub(crate) fn has_same_key(left: &[u8], right: &[u8]) -> bool {
     let has_nulls = |key: &[u8]| IndexTuple::new(key).map(IndexTuple::has_nulls);
-    left.get(HEADER_SIZE..) == right.get(HEADER_SIZE..) && has_nulls(left) == has_nulls(right)
+    // Neighbours in key order mostly differ near their ends, and a word is quicker to compare than a slice.
+    let ends_alike: bool =
+        left.len() <= HEADER_SIZE || left.last_chunk::<8>() == right.last_chunk();
+    ends_alike
+        && left.get(HEADER_SIZE..) == right.get(HEADER_SIZE..)
+        && has_nulls(left) == has_nulls(right)
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -147,7 +147,7 @@ impl<'a> Reformer<'a> {
         match value.stored {
             _ if value.storage == Storage::External || value.bytes < COMPRESSIBLE_BYTES_MIN => None,
             Varlena::Plain(datum) => {
-                Compressed::compress(datum, &mut self.compressed).then(|| self.compressed.len())
+                Compressed::compress(datum, &mut self.compressed).then_some(self.compressed.len())
             }
             Varlena::External(pointer) => self.try_out_of_line(value.column, pointer),
             Varlena::Compressed(_) => None,

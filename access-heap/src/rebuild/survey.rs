@@ -90,6 +90,8 @@ impl<'a> Surveyor<'a> {
         Ok(self.survey)
     }
 
+    // Out of line, so that the loop has the registers to itself.
+    #[inline(never)]
     fn add_page(&mut self, block: BlockNumber, page: &Page) -> Result<(), Fault> {
         let heap_page: HeapPage<'_> = HeapPage::parse(page)?;
         let mut used: PageUse = PageUse {

@@ -1,5 +1,7 @@
 //! The forecasts for one heap's indexes, each on a thread of its own.
 
+use std::cmp::Reverse;
+
 use access_common::write::DeadRows;
 use access_common::{RelationFile, SpaceMap};
 use access_nbtree::{BtreeForecast, BtreeShape};
@@ -30,9 +32,12 @@ impl<'a, 'db> Indexes<'a, 'db> {
                 && index.relation.entry().is_valid
                 && matches!(index.relation.access_method(), Some(Btree | Hash | Bloom))
         };
+        let mut predicted: Vec<&'a mut Member<'db>> = all.iter_mut().filter(is_predicted).collect();
+        // The largest first, so that the threads end together.
+        predicted.sort_by_key(|index| Reverse(index.report.size_bytes));
         Self {
             forecaster,
-            indexes: (all.iter_mut().filter(is_predicted))
+            indexes: (predicted.into_iter())
                 .map(|index| Mutex::new((index, Verdicts::default())))
                 .collect(),
             dead: DeadWindow::default(),

@@ -40,8 +40,9 @@ impl DeadWindow {
     #[inline(always)]
     fn contains(&self, row: TupleId) -> bool {
         let range: usize = (row.block.0 / RelationFile::RANGE_BLOCKS) as usize;
-        (self.ranges.get(range.wrapping_sub(self.first_range)))
-            .is_some_and(|dead| dead.contains(row))
+        self.size_bytes > 0
+            && (self.ranges.get(range.wrapping_sub(self.first_range)))
+                .is_some_and(|dead| dead.contains(row))
     }
 }
 
