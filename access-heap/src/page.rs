@@ -2,7 +2,8 @@
 
 use access_common::{Fault, FreeSpaceRule};
 use storage_page::{
-    ItemNumber, ItemState, LinePointer, PAGE_HEADER_SIZE, PAGE_SIZE, Page, PageFault, PageHeader,
+    CACHE_LINE_BYTES, ItemNumber, ItemState, LinePointer, PAGE_HEADER_SIZE, PAGE_SIZE, Page,
+    PageFault, PageHeader,
 };
 
 use crate::HeapTuple;
@@ -25,6 +26,17 @@ pub(crate) fn likely_offsets(item: ItemNumber, stride: usize) -> [usize; 4] {
     let tuple: usize = PAGE_SIZE.saturating_sub(item * stride);
     let [header, columns]: [usize; 2] = FIRST_TOUCHED.map(|offset: usize| tuple + offset);
     [0, PAGE_HEADER_SIZE - 4 + 4 * item, header, columns]
+}
+
+/// The cache lines after a page's first that hold line pointers, if all tuples take `stride` bytes.
+#[inline]
+pub(crate) fn likely_line_pointers(stride: usize) -> impl Iterator<Item = usize> {
+    let pointers: usize = PAGE_SIZE
+        .checked_div(stride)
+        .unwrap_or(0)
+        .min(TUPLES_PER_PAGE_MAX);
+    let end: usize = PAGE_HEADER_SIZE + pointers * size_of::<LinePointer>();
+    (CACHE_LINE_BYTES..end).step_by(CACHE_LINE_BYTES)
 }
 
 /// A page whose layout is a heap's. Its tuples are checked as they are used.

@@ -99,7 +99,7 @@ impl<'page> BtreeTuple<'page> {
     }
 
     /// Appends the rows of a leaf's tuple, in ascending order.
-    #[inline]
+    #[inline(always)]
     pub fn append_rows(self, out: &mut Vec<TupleId>) -> Result<(), PageFault> {
         match self.0.has_method_flag() {
             false => out.push(self.0.tuple_id()),

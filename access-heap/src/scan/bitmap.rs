@@ -10,7 +10,7 @@ use storage_page::{BlockNumber, ItemNumber, Page, TupleId};
 use storage_readstream::{BlockReader, BlockSource, Next, ResourceOwner, StreamSettings};
 
 use super::{Reached, strategy_for};
-use crate::page::{HeapPage, likely_offsets};
+use crate::page::{HeapPage, likely_line_pointers, likely_offsets};
 use crate::visibility::Judge;
 use crate::{Heap, HeapTuple};
 
@@ -28,7 +28,7 @@ struct Pages<'a> {
 }
 
 impl Pages<'_> {
-    /// Asks the processor for the first tuples of the page after the one that is being handed out.
+    /// Asks the processor for the line pointers and first tuples of the page after the one that is being handed out.
     #[inline]
     fn prefetch_following(&mut self) {
         if let Some((block, PageItems::Exact(items))) = self.pages.peek() {
@@ -36,7 +36,8 @@ impl Pages<'_> {
                 .iter()
                 .take(TUPLES_AHEAD)
                 .flat_map(|item: ItemNumber| likely_offsets(item, self.stride));
-            self.owner.prefetch(self.heap.main.file(), *block, offsets);
+            let pointers = likely_line_pointers(self.stride);
+            (self.owner).prefetch(self.heap.main.file(), *block, pointers.chain(offsets));
         }
     }
 }
