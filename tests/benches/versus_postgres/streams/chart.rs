@@ -4,7 +4,7 @@ use super::experiment::Outcome;
 use super::setup::{AUTO, PER_BLOCK, State};
 
 const WIDTH: f64 = 860.0;
-const LEFT: f64 = 270.0;
+const LEFT: f64 = 300.0;
 const RIGHT: f64 = WIDTH - 30.0;
 const TOP: f64 = 70.0;
 const LINE_HEIGHT: f64 = 22.0;

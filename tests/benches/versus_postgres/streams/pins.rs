@@ -10,8 +10,8 @@ use super::sample::Sample;
 use super::setup::{Setup, State};
 use super::trial::{Runner, Subject};
 
-/// How many pins one run takes, so that its milliseconds are nanoseconds per pin.
-const PINS: u32 = 1_000_000;
+/// How many pins one run takes. Short runs let all sides meet the same moods of the machine.
+const PINS: u32 = 100_000;
 /// The same pages whatever is held, so that the processor's caches favour no side.
 const BLOCKS: u32 = 2048;
 

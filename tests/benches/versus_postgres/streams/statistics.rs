@@ -22,6 +22,11 @@ impl Sorted {
         below + (self.0[place.ceil() as usize] - below) * place.fract()
     }
 
+    /// How many values there are.
+    pub fn count(&self) -> usize {
+        self.0.len()
+    }
+
     /// The middle value.
     pub fn median(&self) -> f64 {
         self.quantile(0.5)

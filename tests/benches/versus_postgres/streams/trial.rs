@@ -93,9 +93,10 @@ impl Cell {
                 Some(rival.samples.get(round)?.milliseconds / own.milliseconds)
             })
             .collect();
-        match ratios.interval() {
-            Some(interval) => (ratios.median(), Some(interval)),
-            None => (rival.milliseconds() / self.milliseconds(), None),
+        // Sides that get extra rounds to themselves run hotter in them, so only shared rounds compare.
+        match ratios.count() >= SITTINGS {
+            true => (ratios.median(), ratios.interval()),
+            false => (rival.milliseconds() / self.milliseconds(), None),
         }
     }
 }

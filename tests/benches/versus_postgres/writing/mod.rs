@@ -61,16 +61,15 @@ pub fn against_postgres(steps: &[Step]) {
 
 /// Measures and prints the `scale` group.
 pub fn at_two_sizes(steps: &[Step]) {
-    let measure = |rows: u32, turns: usize| {
+    let measure = |rows: u32| {
         let folder: Folder = Folder::new();
         let input: Input = Input::generate(&folder.0, rows);
         let [samples]: [Vec<Vec<Sample>>; 1] =
-            turns::take([&Ours::new(&folder.0, &input)], steps, turns);
+            turns::take([&Ours::new(&folder.0, &input)], steps, TURNS);
         samples
     };
-    let small: Vec<Vec<Sample>> = measure(rows(), TURNS);
-    // A long run evens out its own noise.
-    let large: Vec<Vec<Sample>> = measure(SCALE * rows(), 1);
+    let small: Vec<Vec<Sample>> = measure(rows());
+    let large: Vec<Vec<Sample>> = measure(SCALE * rows());
     report::print_heading(
         "Scale: our whole process with default flags, at two sizes.",
         &format!("{} rows", rows()),

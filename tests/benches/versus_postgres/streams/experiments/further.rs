@@ -23,7 +23,7 @@ pub(super) fn pins() -> Vec<Experiment> {
     };
     let topic: Topic = Topic::new("Pin and unpin with 1 to 1,024 pins held", "");
     let rule: Rule = Rule::new("slowest ≤ 1.1× fastest", Test::Flat, 1.1);
-    let experiment: Experiment = Experiment::new(topic, "pin and unpin a million times", Pinning)
+    let experiment: Experiment = Experiment::new(topic, "pin and unpin 100,000 times", Pinning)
         .trial(InPool, 3.0, &[rule])
         .only((0..=10).map(|power: u32| holding(1 << power)));
     vec![experiment]
