@@ -7,7 +7,7 @@ use pgdata::{Collation, Column, ColumnType, Generation};
 use super::condition::{Operator, Predicate};
 use crate::{Condition, Error, Relation, names};
 
-const LEAVE_OUT: &str = "leave it out with --columns";
+const LEAVE_OUT: &str = "leave it out of the columns (--columns)";
 const FILTER_ELSEWHERE: &str = "filter on another column";
 
 /// A column that a scan returns.

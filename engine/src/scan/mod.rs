@@ -55,7 +55,7 @@ impl<'db> Relation<'db> {
         if !query.allows_inconsistent && cluster.state() != DirectoryState::Consistent {
             return Err(self.refusal(
                 "the cluster is not shut down cleanly, so rows may be missing, outdated or doubled; \
-                 stop it, or accept that with --allow-inconsistent"
+                 stop it, or let the query accept that (--allow-inconsistent)"
                     .to_owned(),
             ));
         }

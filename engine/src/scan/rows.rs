@@ -216,7 +216,7 @@ impl<'a> Row<'a> {
     #[cold]
     fn unconvertible(&self, column: usize) -> Error {
         self.part.relation.refusal(format!(
-            "column {} of the row at {} has bytes that cannot be converted from the encoding {} to UTF-8; leave it out with --columns",
+            "column {} of the row at {} has bytes that cannot be converted from the encoding {} to UTF-8; leave it out of the columns (--columns)",
             self.part.relation.version().quote_identifier(&self.scan.outputs[column].name),
             self.row.tuple_id(),
             self.scan.encoding(),
