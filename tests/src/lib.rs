@@ -75,6 +75,12 @@ pub use server::Server;
 pub use tools::Tools;
 pub use twin::Twin;
 
+/// The manual's Rust examples have to compile.
+#[cfg(doctest)]
+#[doc = include_str!("../../README.md")]
+#[doc = include_str!("../../docs/embedding.md")]
+struct Manual;
+
 /// One JSON object: a row of a query, or of a report.
 pub type Row = serde_json::Map<String, serde_json::Value>;
 
