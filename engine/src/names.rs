@@ -9,6 +9,9 @@ const IDENTIFIER_BYTES_MAX: usize = 63;
 
 const SUGGESTIONS_MAX: usize = 5;
 
+/// A message repeats this much of a name: enough for three parts of the greatest length.
+const SHOWN_BYTES_MAX: usize = 200;
+
 /// How alike two names must be for one to be suggested, from 0 to 1.
 const SIMILARITY_MIN: f64 = 0.6;
 
@@ -26,10 +29,18 @@ pub(crate) fn split_identifiers(text: &str, separator: char) -> Option<Vec<Strin
     }
 }
 
+/// What a message repeats of `text`.
+pub(crate) fn shown(text: &str) -> String {
+    match text.split_at(text.floor_char_boundary(SHOWN_BYTES_MAX)) {
+        (start, "") => start.to_owned(),
+        (start, _) => format!("{start}..."),
+    }
+}
+
 /// The columns in a list as SQL writes it.
 pub(crate) fn split_columns(list: &str) -> Result<Vec<String>, Error> {
     split_identifiers(list, ',')
-        .ok_or_else(|| Error::Name(format!("{list:?} is not a valid column name")))
+        .ok_or_else(|| Error::Name(format!("{:?} is not a valid column name", shown(list))))
 }
 
 /// The identifier that `text` starts with, and what follows it.
@@ -64,7 +75,8 @@ pub(crate) fn check_new(name: &str) -> Result<(), String> {
         }
         ..=IDENTIFIER_BYTES_MAX => Ok(()),
         _ => Err(format!(
-            "{name:?} is longer than the {IDENTIFIER_BYTES_MAX} bytes that a name can have"
+            "{:?} is longer than the {IDENTIFIER_BYTES_MAX} bytes that a name can have",
+            shown(name)
         )),
     }
 }
@@ -92,7 +104,7 @@ pub(crate) fn unknown_column<'a>(
         suggest(known.map(|known| (similarity(name, known), version.quote_identifier(known))));
     Error::Name(format!(
         "{table} has no column {}{advice}",
-        version.quote_identifier(name)
+        version.quote_identifier(&shown(name))
     ))
 }
 
@@ -114,7 +126,8 @@ pub(crate) fn resolve<'db>(
         _ => {
             let advice: String = suggest_relations(transaction, text, text);
             return Err(Error::Name(format!(
-                "{text:?} is not a valid relation name{advice}"
+                "{:?} is not a valid relation name{advice}",
+                shown(text)
             )));
         }
     };
@@ -136,7 +149,7 @@ pub(crate) fn resolve<'db>(
         (Some(relation), _) | (None, [relation]) => Ok(*relation),
         (None, []) => Err(Error::Name(format!(
             "there is no relation {} in database {:?}{}{}{}",
-            text.trim(),
+            shown(text.trim()),
             database.name(),
             suggest_relations(transaction, text, name),
             other_databases(database),
@@ -175,7 +188,7 @@ fn other_databases(database: &Database) -> String {
     {
         [] => String::new(),
         names => format!(
-            "; -d chooses another database, such as {}",
+            "; choose another database (-d), such as {}",
             names.join(" or ")
         ),
     }
@@ -200,6 +213,10 @@ fn suggest_relations(transaction: &ReadTransaction<'_>, text: &str, name: &str) 
 }
 
 fn similarity(wanted: &str, stored: &str) -> f64 {
+    // The comparison takes the product of their lengths.
+    if wanted.len() > SHOWN_BYTES_MAX {
+        return 0.0;
+    }
     strsim::normalized_damerau_levenshtein(&wanted.to_lowercase(), &stored.to_lowercase())
 }
 

@@ -23,7 +23,7 @@ impl Type {
     /// Like [`Type::parse`], but appends the datum to `out`, or on failure leaves `out` as it was.
     /// Values of the storable types and of ordinary size need no other memory.
     #[inline(always)]
-    pub fn parse_into(&self, text: &[u8], out: &mut Vec<u8>) -> Result<(), ParseError> {
+    pub(super) fn parse_into(&self, text: &[u8], out: &mut Vec<u8>) -> Result<(), ParseError> {
         // The commonest types are split off into a part small enough to inline.
         let parsed: Option<()> = match self {
             Type::Int4 => parse_integer(text).map(|value| put(out, i32::to_le_bytes(value))),
@@ -100,8 +100,12 @@ impl Type {
             Type::Int4 => "a whole number from -2147483648 to 2147483647",
             Type::Int8 => "a whole number from -9223372036854775808 to 9223372036854775807",
             Type::Oid | Type::Xid => "a whole number from 0 to 4294967295, without leading zeros",
-            Type::Float4 | Type::Float8 | Type::Numeric => {
+            Type::Float4 | Type::Float8 => {
                 "a number in the type's range, such as -1.5, 2e10, Infinity or NaN"
+            }
+            Type::Numeric => {
+                "a number such as -1.5, 2e10, Infinity or NaN, with at most 131072 digits before \
+                 the point and 16383 after"
             }
             Type::Text | Type::Varchar | Type::Bpchar => "text without NUL bytes",
             Type::Name => "at most 63 bytes, none of them NUL",
@@ -115,12 +119,14 @@ impl Type {
                 "an interval such as 90 minutes or 1 year 2 mons 3 days 04:05:06"
             }
             Type::Uuid => "32 hexadecimal digits, with or without hyphens",
-            Type::Jsonb => "a JSON document, with \\u escapes only for ASCII",
+            Type::Jsonb => "a JSON document of at most 200 levels, with \\u escapes only for ASCII",
             Type::Json => "another type, as json values can only be printed",
             Type::Inet => "an address such as 192.168.0.1, 192.168.0.1/24 or 2001:db8::1",
             Type::Cidr => "a network such as 192.168.0.0/24, with no bits set after the prefix",
             Type::Enum(_) => "one of the enum's labels",
-            Type::Array(_) => "an array such as {1,2,NULL} or {{a,b},{\"c d\",e}}",
+            Type::Array(_) => {
+                "an array such as {1,2,NULL} or {{a,b},{\"c d\",e}}, of at most 6 dimensions"
+            }
         }
     }
 }

@@ -7,12 +7,13 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 use access_common::value::{Compressed, Layout, Length, ToastPointer, Type, Varlena};
 use access_common::write::{IndexWriter, WriteContext};
-use access_common::{ChunkIndex, Error};
-use storage_page::TupleId;
+use access_common::{ChunkIndex, Error, RelationFile};
+use storage_page::{BlockNumber, TupleId};
 
 use super::form::tuple_length;
 use super::insert::{Inserter, TUPLE_BYTES_MAX};
 use super::{HeapWriter, Insertion, Tuples};
+use crate::page::TUPLES_PER_PAGE_MAX;
 
 /// A row up to this length is stored as it is: four fit a page.
 pub(crate) const ROW_BYTES_TARGET: usize = 2032;
@@ -153,12 +154,16 @@ impl ToastWriter {
 
     /// The counter may have wrapped around, or been set back by a crash.
     fn unused_value_id(&self, context: WriteContext<'_>) -> Result<u32, Error> {
-        loop {
+        // Each ID that is taken has a line pointer, but a damaged index can claim to have them all.
+        let file: &RelationFile = self.heap.heap().file();
+        for _ in 0..u64::from(file.block_count()) * TUPLES_PER_PAGE_MAX as u64 + 2 {
             let value_id: u32 = self.next_value_id.fetch_add(1, Ordering::Relaxed);
             if value_id != 0 && self.find_chunks(context, value_id)?.is_empty() {
                 return Ok(value_id);
             }
         }
+        let problem: &str = "its index has more values than the TOAST table has room for";
+        Err(file.damage(BlockNumber(0), problem))
     }
 
     /// Deletes the chunks of a live value.

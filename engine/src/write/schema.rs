@@ -94,8 +94,10 @@ impl WriteTransaction<'_> {
 
     /// The schema and name for a new relation, which must be in `schema` if that is given.
     fn unused_name(&self, text: &str, schema: Option<&str>) -> Result<(String, String), Error> {
-        let refuse =
-            |problem: &str| Error::Name(format!("{text:?} cannot name a new relation: {problem}"));
+        let refuse = |problem: &str| {
+            let text: String = names::shown(text);
+            Error::Name(format!("{text:?} cannot name a new relation: {problem}"))
+        };
         let mut parts: Vec<String> = names::split_identifiers(text, '.').unwrap_or_default();
         let name: (String, String) = match (parts.pop(), parts.pop(), parts.pop()) {
             (Some(name), given, None) => (

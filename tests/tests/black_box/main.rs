@@ -8,6 +8,7 @@
 mod check;
 mod command_line;
 mod directory;
+mod limits;
 mod loading;
 mod manual;
 mod prediction;

@@ -52,6 +52,8 @@ pub enum HeaderProblem {
     NotFound { found: String, columns: String },
     #[error("there is no header where it was looked for; give its line with --header-line")]
     Blank,
+    #[error("the header {0} does not end within the first megabyte; a quote may be unclosed")]
+    Unfinished(String),
     #[error(
         "the table has no column {name}{suggestion}; to leave it out, pass --ignore-extra-columns"
     )]

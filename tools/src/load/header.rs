@@ -14,6 +14,8 @@ use super::record::{Dialect, Record, first_line, line_starts};
 const LINES_SEARCHED: usize = 50;
 const DELIMITERS: [u8; 4] = *b",;\t|";
 const SIMILARITY_MIN: f64 = 0.6;
+/// A longer name is like no column's, and comparing takes the product of their lengths.
+const SIMILAR_BYTES_MAX: usize = 200;
 
 /// A column of the table.
 pub(super) struct Column {
@@ -225,8 +227,10 @@ fn fold_name(name: &str) -> String {
 /// What to say of an unknown name, given the columns that the header has not named.
 fn suggest(name: &str, missing: &[&str]) -> String {
     let wanted: String = fold_name(name);
-    let similarity =
-        |known: &str| strsim::normalized_damerau_levenshtein(&wanted, &fold_name(known));
+    let similarity = |known: &str| match wanted.len() {
+        ..=SIMILAR_BYTES_MAX => strsim::normalized_damerau_levenshtein(&wanted, &fold_name(known)),
+        _ => 0.0,
+    };
     match (missing.iter()).max_by(|left, right| similarity(left).total_cmp(&similarity(right))) {
         Some(closest) if similarity(closest) >= SIMILARITY_MIN => {
             format!(" (did you mean {closest}?)")
@@ -241,8 +245,8 @@ fn not_found(input: &Input, lines: &[(u64, usize)], columns: &[Column]) -> LoadE
     let text: &str = input.window();
     let mut contents = lines
         .iter()
-        .map(|&(line, start)| (line, first_line(&text[start..])));
-    if let Some((line, _)) = contents.clone().find(|(_, content)| content.contains('\0')) {
+        .map(|&(line, start)| (line, start, first_line(&text[start..])));
+    if let Some((line, ..)) = (contents.clone()).find(|(.., content)| content.contains('\0')) {
         let problem: SyntaxProblem = SyntaxProblem::Binary;
         return LoadError::Syntax {
             line,
@@ -253,9 +257,23 @@ fn not_found(input: &Input, lines: &[(u64, usize)], columns: &[Column]) -> LoadE
     if input.beyond() == Beyond::BadBytes && line_starts(text).count() <= LINES_SEARCHED {
         return input.bad_bytes(0, 1, None);
     }
+    let is_unfinished = |start: usize| {
+        let dialect: Dialect = Dialect {
+            delimiter: b',',
+            is_padded: false,
+        };
+        let is_final: bool = input.beyond() != Beyond::MoreText;
+        matches!(
+            Record::default().split(text, start, is_final, dialect),
+            Ok(false)
+        )
+    };
     let (line, problem): (u64, HeaderProblem) =
-        match contents.find(|(_, content)| !content.trim().is_empty()) {
-            Some((line, content)) => {
+        match contents.find(|(.., content)| !content.trim().is_empty()) {
+            Some((line, start, content)) if is_unfinished(start) => {
+                (line, HeaderProblem::Unfinished(excerpt(content)))
+            }
+            Some((line, _, content)) => {
                 let names: Vec<&str> = columns.iter().map(|column| column.name.as_str()).collect();
                 let (found, columns): (String, String) = (excerpt(content), names.join(", "));
                 (line, HeaderProblem::NotFound { found, columns })
