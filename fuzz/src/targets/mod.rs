@@ -1,0 +1,53 @@
+//! The list of targets.
+
+mod csv;
+mod log;
+mod names;
+mod pages;
+mod postgres;
+mod subjects;
+mod values;
+
+use crate::{Errors, Form, Target};
+
+/// Every target.
+#[rustfmt::skip]
+pub static TARGETS: [Target; 16] = [
+    edits("heap", pages::examples::<1>, |input, errors| pages::run(&subjects::HEAP, input, errors)),
+    edits("btree", pages::examples::<2>, |input, errors| pages::run(&subjects::BTREE, input, errors)),
+    edits("hash", pages::examples::<1>, |input, errors| pages::run(&subjects::HASH, input, errors)),
+    edits("bloom", pages::examples::<1>, |input, errors| pages::run(&subjects::BLOOM, input, errors)),
+    edits("gin", pages::examples::<2>, |input, errors| pages::run(&subjects::GIN, input, errors)),
+    edits("catalog", pages::examples::<1>, |input, errors| pages::run(&subjects::CATALOG, input, errors)),
+    edits("wal", log::examples, log::run),
+    edits("postgres-heap", postgres::examples, postgres::heap),
+    edits("postgres-indexes", postgres::examples, postgres::indexes),
+    edits("postgres-catalogs", postgres::examples, postgres::catalogs),
+    edits("postgres-files", postgres::examples, postgres::files),
+    bytes("datums", values::datum_examples, values::datums),
+    bytes("literals", values::literal_examples, values::literals),
+    bytes("compression", values::compression_examples, values::compression),
+    bytes("csv", csv::examples, csv::run),
+    bytes("names", names::examples, names::run),
+];
+
+type Examples = fn() -> Vec<Vec<u8>>;
+type Body = fn(&[u8], &mut Errors);
+
+const fn edits(name: &'static str, examples: Examples, body: Body) -> Target {
+    Target {
+        name,
+        form: Form::Edits,
+        examples,
+        body,
+    }
+}
+
+const fn bytes(name: &'static str, examples: Examples, body: Body) -> Target {
+    Target {
+        name,
+        form: Form::Bytes,
+        examples,
+        body,
+    }
+}
