@@ -178,3 +178,11 @@ pub fn total_bytes(relations: &[Relation<'_>]) -> u64 {
         .filter_map(|relation| relation.size_bytes().ok()?)
         .sum()
 }
+
+/// `named` with their TOAST tables and indexes, which is near enough for a progress bar.
+pub fn with_members<'db>(named: &[Relation<'db>]) -> Vec<Relation<'db>> {
+    let toast = (named.iter()).filter_map(|table: &Relation<'db>| table.toast().ok()?);
+    let heaps: Vec<Relation<'db>> = named.iter().copied().chain(toast).collect();
+    let indexes = heaps.iter().flat_map(Relation::indexes);
+    heaps.iter().copied().chain(indexes).collect()
+}

@@ -255,8 +255,7 @@ pub(super) fn find_index<'db>(
     let promises_order: bool =
         index.access_method() == Some(&AccessMethod::Btree) && !through_bitmap;
     if promises_order && index.kind() == RelationKind::PartitionedIndex {
-        let reason: &str =
-            "it is partitioned, and so has no single order; go through a bitmap (--bitmap), or scan one partition";
+        let reason: &str = "it is partitioned, and so has no single order; go through a bitmap (--bitmap), or scan one partition";
         return Err(index.refusal(reason.to_owned()));
     }
     Ok(index)

@@ -8,8 +8,8 @@ use inspect::{Check, Finding, Omission, Scope};
 
 use crate::arguments::{CheckArguments, Common};
 use crate::console::{Console, Failure};
-use crate::output::{Cell, Format, Listing, escape_controls};
-use crate::runner::{Runner, total_bytes};
+use crate::output::{Cell, Format, Listing, counted, escape_controls};
+use crate::runner::{Runner, total_bytes, with_members};
 
 const COLUMNS: [&str; 5] = ["database", "relation", "file", "block", "problem"];
 
@@ -105,12 +105,7 @@ fn check_database(
         false => Scope::Relations(&named),
     };
     let to_read = || match scope {
-        Scope::Relations(named) => {
-            let toast = named.iter().filter_map(|table| table.toast().ok()?);
-            let heaps: Vec<Relation<'_>> = named.iter().copied().chain(toast).collect();
-            let indexes = heaps.iter().flat_map(Relation::indexes);
-            total_bytes(&indexes.collect::<Vec<Relation<'_>>>()) + total_bytes(&heaps)
-        }
+        Scope::Relations(named) => total_bytes(&with_members(named)),
         _ => total_bytes(&snapshot.relations().collect::<Vec<Relation<'_>>>()),
     };
     let check: Check = runner
@@ -271,8 +266,4 @@ fn summarize(checks: &[Checked]) -> String {
         );
     }
     text
-}
-
-fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

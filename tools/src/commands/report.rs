@@ -11,7 +11,7 @@ use crate::arguments::{Common, ReportArguments};
 use crate::console::{Console, Failure};
 use crate::report::html::{self, Destination};
 use crate::report::{Request, Survey, quote, threshold};
-use crate::runner::{self, Runner, total_bytes};
+use crate::runner::{self, Runner, total_bytes, with_members};
 
 pub fn run(flags: &Common, console: &Console, arguments: &ReportArguments) -> Result<(), Failure> {
     let directory: PathBuf = flags.directory()?;
@@ -154,12 +154,4 @@ fn measure(snapshots: &[ReadTransaction<'_>], named: Option<&[Relation<'_>]>) ->
     (snapshots.iter().zip(scopes))
         .map(|(snapshot, scope)| inspect::report(snapshot, scope))
         .collect()
-}
-
-/// `named` with their TOAST tables and indexes, which is near enough for a progress bar.
-fn with_members<'db>(named: &[Relation<'db>]) -> Vec<Relation<'db>> {
-    let toast = (named.iter()).filter_map(|table: &Relation<'db>| table.toast().ok()?);
-    let heaps: Vec<Relation<'db>> = named.iter().copied().chain(toast).collect();
-    let indexes = heaps.iter().flat_map(Relation::indexes);
-    heaps.iter().copied().chain(indexes).collect()
 }

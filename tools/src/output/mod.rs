@@ -171,3 +171,8 @@ pub fn escape_controls(text: &str) -> Cow<'_, str> {
     };
     text.chars().map(escape).collect::<String>().into()
 }
+
+/// A number with its noun, as in "3 tables".
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}

@@ -242,8 +242,3 @@ fn share(percent: f64) -> String {
         _ => format!("{percent:.0}%"),
     }
 }
-
-/// `1 table`, `2 tables`.
-fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}

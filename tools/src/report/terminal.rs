@@ -7,9 +7,8 @@ use std::cmp::Reverse;
 use inspect::{Advice, RelationReport};
 
 use super::causes::{self, Cause};
-use super::{
-    Entry, Sizes, Survey, counted, human, locks, percent, quote, reclaimed_by, share, sort_of,
-};
+use super::{Entry, Sizes, Survey, human, locks, percent, quote, reclaimed_by, share, sort_of};
+use crate::output::counted;
 use crate::output::{escape_controls, lay_out};
 
 /// A screen of 24 lines also has to hold the next prompt.

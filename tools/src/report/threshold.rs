@@ -1,6 +1,7 @@
 //! `--fail-over`.
 
-use super::{Entry, Sizes, Survey, counted, human};
+use super::{Entry, Sizes, Survey, human};
+use crate::output::counted;
 
 /// An alert that names more tables than this is not read.
 const NAMED_MAX: usize = 10;

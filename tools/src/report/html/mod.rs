@@ -18,7 +18,8 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 pub use destination::Destination;
 
 use super::causes::{self, Cause};
-use super::{Entry, Sizes, Survey, counted, human, locks, reclaimed_by, share};
+use super::{Entry, Sizes, Survey, human, locks, reclaimed_by, share};
+use crate::output::counted;
 use crate::output::escape_controls;
 
 const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'";

@@ -6,8 +6,9 @@ use inspect::RelationReport;
 use maud::{Markup, html};
 
 use super::{charts, text};
+use crate::output::counted;
 use crate::report::causes::{self, Cause};
-use crate::report::{Entry, Sizes, Survey, counted, human, sort_of};
+use crate::report::{Entry, Sizes, Survey, human, sort_of};
 
 /// Members and maps take kilobytes for each table. So they are given for this many from the top of
 /// the ranking, and for this many of the largest.
