@@ -30,7 +30,9 @@ static TYPES: LazyLock<Vec<Type>> = LazyLock::new(|| {
 });
 
 /// A type's position in [`TYPES`], a datum, and its text.
-static EXAMPLES: LazyLock<Vec<(usize, Vec<u8>, Vec<u8>)>> = LazyLock::new(|| {
+type Example = (usize, Vec<u8>, Vec<u8>);
+
+static EXAMPLES: LazyLock<Vec<Example>> = LazyLock::new(|| {
     let mut examples = Vec::new();
     for line in SERVERS_VALUES.lines().filter(|line| !line.starts_with('#')) {
         let fields: Vec<&str> = line.split('|').collect();
