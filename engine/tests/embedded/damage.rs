@@ -1,6 +1,6 @@
 //! Damage to the database's own files must not spread to the users'.
 
-use engine::{Database, Query};
+use engine::{Database, Options, Query};
 use tempfile::TempDir;
 
 use crate::{create, options, relation_files, scratch};
@@ -59,4 +59,26 @@ fn an_empty_marker_is_started_over_only_if_there_is_nothing_to_lose() {
     drop(create(&folder));
     std::fs::write(folder.path().join("millrace"), "").unwrap();
     Database::open_or_create(folder.path(), options(16)).unwrap();
+}
+
+#[test]
+fn a_dated_copy_of_a_file_is_not_taken_for_a_segment() {
+    let (folder, crashed) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+    let database = Database::create(folder.path(), Options::default()).unwrap();
+    let transaction = database.begin_write().unwrap();
+    let table = transaction.create_table("kept", "id int4").unwrap();
+    table.insert(&[&7]).unwrap();
+    transaction.commit().unwrap();
+    let mut copy = std::process::Command::new("cp");
+    copy.arg("-a")
+        .arg(folder.path().join("."))
+        .arg(crashed.path());
+    assert!(copy.status().unwrap().success());
+    let base = crashed.path().join("base");
+    std::fs::write(base.join("16384.40000"), [0; 8192]).unwrap();
+
+    let recovered = Database::open(crashed.path(), Options::default()).unwrap();
+    assert!(!base.join("16384.1").exists() && base.join("16384.40000").exists());
+    let rows: Vec<(i32,)> = (recovered.begin_read().select("kept", &Query::new())).unwrap();
+    assert_eq!(rows, [(7,)]);
 }

@@ -154,7 +154,10 @@ impl Store {
         let names: Vec<OsString> =
             (self.file_system().list(&path)).map_err(|cause| FileError::Io { path, cause })?;
         let mut forks: BTreeMap<(FileNumber, Fork), u32> = BTreeMap::new();
-        for (number, fork, segment) in names.iter().filter_map(|name| Fork::parse_name(name)) {
+        // Someone's copy named after a date is no segment, and recovery must not fill the gap before it.
+        let segment_max: u32 = u32::MAX / self.pool.settings().storage.segment_blocks;
+        let parsed = names.iter().filter_map(|name| Fork::parse_name(name));
+        for (number, fork, segment) in parsed.filter(|parts| parts.2 <= segment_max) {
             let last: &mut u32 = forks.entry((FileNumber(number), fork)).or_default();
             *last = segment.max(*last);
         }
