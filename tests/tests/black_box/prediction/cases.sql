@@ -13,7 +13,8 @@ ALTER TABLE loosened SET (fillfactor = '0x28');
 ALTER INDEX loosened_pkey SET (fillfactor = 49.5);
 
 -- Dropping the ninth column adds a bitmap of NULLs that is longer than the column was.
-CREATE TABLE ninth AS SELECT g a, g b, g c, g d, g e, g f, g g, g::int2 h, g::int2 i FROM generate_series(1, 20000) g;
+CREATE TABLE ninth (a int, b int, c int, d int, e int, f int, g int, h int2, i int2);
+INSERT INTO ninth SELECT g, g, g, g, g, g, g, g, g FROM generate_series(1, 20000) g;
 ALTER TABLE ninth DROP i;
 
 -- With a column gone, the others come back from the TOAST table, or it is no longer needed.
