@@ -54,7 +54,7 @@ struct Context<'a> {
 /// let database = Database::create(folder.path(), Options::default())?;
 /// let check = inspect::check(&database.begin_read(), inspect::Scope::Database);
 /// assert!(check.is_clean(), "{:?}", check.findings);
-/// # Ok::<(), engine::Error>(())
+/// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 pub fn check(snapshot: &ReadTransaction<'_>, scope: Scope<'_>) -> Check {
     let cluster: &Cluster = snapshot.database().cluster();
