@@ -101,7 +101,7 @@ impl ItemNumber {
     /// The number of the line pointer at `index` in [`Page::line_pointers`](crate::Page::line_pointers).
     #[inline]
     pub const fn from_index(index: usize) -> Self {
-        Self(index as u16 + 1)
+        Self((index as u16).wrapping_add(1))
     }
 
     /// The inverse of [`Self::from_index`]. The invalid item 0 maps past the end of every page.
