@@ -67,12 +67,12 @@ fn measure(
 }
 
 fn main() -> Result<()> {
-    let folder = tempfile::tempdir()?;
-    let path = folder.path().join("numbers");
+    let path = std::env::temp_dir().join(format!("move-a-loop-{}", std::process::id()));
     make_file(&path)?;
 
     let (block_sum, block_reads) = measure(&path, sum_by_block)?;
     let (stream_sum, stream_reads) = measure(&path, sum_by_stream)?;
+    std::fs::remove_file(&path)?;
     println!("block by block: sum {block_sum} in {block_reads} reads");
     println!("as a stream:    sum {stream_sum} in {stream_reads} reads");
     assert_eq!(stream_sum, block_sum);
