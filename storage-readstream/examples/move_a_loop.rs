@@ -72,7 +72,7 @@ fn main() -> Result<()> {
 
     let (block_sum, block_reads) = measure(&path, sum_by_block)?;
     let (stream_sum, stream_reads) = measure(&path, sum_by_stream)?;
-    std::fs::remove_file(&path)?;
+    fs::remove_file(&path)?;
     println!("block by block: sum {block_sum} in {block_reads} reads");
     println!("as a stream:    sum {stream_sum} in {stream_reads} reads");
     assert_eq!(stream_sum, block_sum);
