@@ -68,3 +68,22 @@ fn following_the_advice_leaves_none_to_give() {
         );
     });
 }
+
+#[test]
+fn a_prepared_transaction_of_any_database_defeats_a_rebuild_and_is_named() {
+    let cluster = Cluster::new(tests::newest());
+    cluster.execute(
+        "CREATE TABLE kept AS SELECT generate_series(1, 20000) AS id;
+         \\connect template1
+         BEGIN; SELECT pg_current_xact_id(); PREPARE TRANSACTION 'forgotten';
+         \\connect postgres
+         DELETE FROM kept",
+    );
+    let outcome = cluster.tools("report kept --format json").run();
+    outcome
+        .assert_code(0)
+        .assert_warning(&["prepared", "forgotten"]);
+    let size = cluster.execute("VACUUM FULL kept; SELECT pg_relation_size('kept')");
+    assert!(size.trim().parse::<u32>().unwrap() > 20000 * 32, "{size}");
+    assert_eq!(outcome.rows()[0]["rebuilt_bytes"], 0);
+}
