@@ -101,6 +101,11 @@ pub trait File: Debug + Send + Sync {
         Err(io::ErrorKind::Unsupported.into())
     }
 
+    /// How much of this range the kernel's cache has or is reading, counted in the kernel's whole pages.
+    fn cached_bytes(&self, _offset: u64, _length: u64) -> io::Result<u64> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+
     /// Hints that these bytes will be read soon.
     fn advise(&self, _offset: u64, _length: u64) {}
 

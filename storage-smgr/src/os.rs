@@ -113,6 +113,26 @@ impl File for fs::File {
         )?)
     }
 
+    /// Needs Linux 6.5, and a file that the process owns or may write.
+    #[cfg(target_os = "linux")]
+    #[expect(unsafe_code, reason = "the system call has no safe wrapper")]
+    fn cached_bytes(&self, offset: u64, length: u64) -> io::Result<u64> {
+        const SYS_CACHESTAT: libc::c_long = 451;
+        // To this call, a length of 0 would mean the rest of the file.
+        if length == 0 {
+            return Ok(0);
+        }
+        let descriptor: i32 = std::os::fd::AsRawFd::as_raw_fd(self);
+        let range: [u64; 2] = [offset, length];
+        let mut pages: [u64; 5] = [0; 5];
+        // SAFETY: the arrays have the layouts of `struct cachestat_range` and `struct cachestat`, and
+        // outlive the call.
+        match unsafe { libc::syscall(SYS_CACHESTAT, descriptor, &range, &mut pages, 0) } {
+            0 => Ok(pages[0] * rustix::param::page_size() as u64),
+            _ => Err(io::Error::last_os_error()),
+        }
+    }
+
     #[cfg(any(target_os = "linux", target_os = "freebsd"))]
     fn advise(&self, offset: u64, length: u64) {
         // A hint that fails costs only time, and the read itself reports real trouble.

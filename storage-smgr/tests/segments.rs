@@ -80,3 +80,23 @@ fn only_the_most_recent_segments_stay_open() {
     drop(fork);
     assert_eq!(still_open(), [false; 4]);
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn the_kernel_says_how_much_of_a_range_it_has_cached() {
+    use storage_smgr::{Caching, FileSystem, OsFileSystem};
+
+    const MB: u64 = 1 << 20;
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("16384");
+    let file = (OsFileSystem.open_writable(&path, Caching::Buffered, true)).unwrap();
+    file.resize(16 * MB).unwrap();
+    file.write_fully(&vec![1; 2 * MB as usize], 4 * MB).unwrap();
+
+    let cached = |offset, length| {
+        (file.cached_bytes(offset, length)).expect("this test needs Linux 6.5 or later")
+    };
+    assert_eq!(cached(0, 16 * MB), 2 * MB);
+    assert_eq!(cached(5 * MB, 8 * MB), MB);
+    assert_eq!([cached(0, 1), cached(4 * MB, 0), cached(6 * MB, 1)], [0; 3]);
+}

@@ -12,6 +12,7 @@ mod fill;
 mod page_cache;
 mod pending;
 mod run;
+mod scout;
 
 pub use pending::PendingPin;
 pub use run::{COMBINE_LIMIT_MAX, InFlight, RunReader, StartedRun};

@@ -79,9 +79,10 @@ impl<'a> RunReader<'a> {
                         start: run.start,
                         end: run.start.plus(blocks as u32),
                     };
-                    if !self.page_cache.serves(&read, claimed) {
+                    if !self.page_cache.serves(&read) {
                         self.queue.stage(&read);
                     }
+                    self.page_cache.follow(&self.file.fork, claimed);
                     (blocks, Some(InFlight::new(self.owner, read, true)))
                 }
                 Ok(None) => {

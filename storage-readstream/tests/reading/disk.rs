@@ -45,6 +45,7 @@ pub struct Log {
     /// Reads that were handed to io_uring.
     pub ring_reads: usize,
     pub opens: usize,
+    pub cache_queries: usize,
 }
 
 type Rule = Arc<dyn Fn(&Range<u32>) -> Option<Fault> + Send + Sync>;
@@ -243,6 +244,11 @@ impl File for Segment {
             Some(false) => Err(io::ErrorKind::WouldBlock.into()),
             None => Err(io::ErrorKind::Unsupported.into()),
         }
+    }
+
+    fn cached_bytes(&self, _offset: u64, _length: u64) -> io::Result<u64> {
+        self.disk.log().cache_queries += 1;
+        Err(io::ErrorKind::Unsupported.into())
     }
 
     fn advise(&self, offset: u64, length: u64) {
