@@ -27,15 +27,6 @@ impl<'a> From<Pin<'a>> for PendingPin<'a> {
 }
 
 impl<'a> PendingPin<'a> {
-    /// The pin if its page has arrived, and else itself.
-    #[inline]
-    pub fn ready(self) -> Result<Pin<'a>, Self> {
-        match self.0.frame().state().is_valid() {
-            true => Ok(self.0),
-            false => Err(self),
-        }
-    }
-
     /// Which block is pinned.
     #[inline]
     pub fn block(&self) -> BlockNumber {

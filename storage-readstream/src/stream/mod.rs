@@ -9,9 +9,10 @@
 //! the source's order, and the consumer takes them from the front.
 //!
 //! While every block is a hit, all three stay empty: the stream pins each block as it is asked for
-//! and costs what a plain loop does. Told to keep a distance, it passes hits straight through the queue.
+//! and costs what a plain loop does. Told to keep a distance, it passes hits through a *carousel*.
 
 mod advice;
+mod carousel;
 mod distance;
 mod look_ahead;
 mod pending;
@@ -23,17 +24,21 @@ use storage_bufmgr::{
     COMBINE_LIMIT_MAX, Caching, Error, InFlight, IoMethod, PendingPin, Pin, PoolFile,
     ResourceOwner, RunReader, Strategy,
 };
-use storage_page::BlockNumber;
+use storage_page::{BlockNumber, PAGE_SIZE};
 
 use crate::source::Feed;
 use crate::{BlockSource, StreamSettings};
 use advice::Advice;
+use carousel::Carousel;
 use distance::Distance;
 use look_ahead::Consumer;
 use pending::PendingRun;
 
 /// Where the kernel reads ahead too, more than 1 MB of our own only takes memory and processor cache.
 const BEHIND_KERNEL_PINS_MAX: usize = 128;
+
+/// How many blocks ahead the processor is asked for a cached page: enough to cover a trip to main memory.
+const PREFETCH_BLOCKS: u32 = 6;
 
 /// What one stream has done. The owner's [`PoolStatistics`](crate::PoolStatistics) count blocks,
 /// hits and time.
@@ -81,6 +86,8 @@ pub struct ReadStream<'a, Source: BlockSource> {
     data: VecDeque<Source::Data>,
     reads_in_flight: usize,
     runs: RunReader<'a>,
+    /// Holds the window in place of the three stages, while it is all hits.
+    carousel: Carousel<'a, Source::Data>,
 
     statistics: StreamStatistics,
 }
@@ -124,6 +131,7 @@ impl<'a, Source: BlockSource> ReadStream<'a, Source> {
             data: VecDeque::new(),
             reads_in_flight: 0,
             runs: RunReader::new(owner, file).sequential(settings.sequential),
+            carousel: Carousel::new(),
             statistics: StreamStatistics::default(),
         }
     }
@@ -142,50 +150,27 @@ impl<'a, Source: BlockSource> ReadStream<'a, Source> {
                 .owner
                 .pin_cached(self.file, block, self.settings.strategy)
             {
+                self.prefetch_after(block);
                 return Ok(Some((pin, data)));
             }
             self.pushback = Some(block);
             self.data.push_back(data);
-        } else if self.is_cruising()
-            && let Some(hit) = self.rotate_window()
-        {
-            return Ok(Some(hit));
+        } else if !self.carousel.is_empty() {
+            if let Some((pin, data)) = self.turn_carousel() {
+                return Ok(Some((pin.wait()?, data)));
+            }
+            self.leave_carousel();
         }
         self.next_from_queue()
     }
 
-    /// Whether the window is at its least distance, and full of hits.
+    /// A page in the pool still has to come from main memory. A sequential stream can guess which page
+    /// follows, and asks the processor for its two ends, which nearly every consumer looks at first.
     #[inline]
-    fn is_cruising(&self) -> bool {
-        self.reads_in_flight == 0
-            && self.data.len() == self.pinned.len()
-            && self.distance.rests_at(self.pinned.len())
-            && self.owner.spare_pins() > 0
-    }
-
-    /// Takes one more hit in at the back of the window, and one out at the front. Anything else is
-    /// left for the queue.
-    #[inline]
-    fn rotate_window(&mut self) -> Option<(Pin<'a>, Source::Data)> {
-        let (block, data) = self.feed.pull()?;
-        self.data.push_back(data);
-        let Some(pin) = self
-            .owner
-            .pin_cached(self.file, block, self.settings.strategy)
-        else {
-            self.pushback = Some(block);
-            return None;
-        };
-        self.pinned.push_back(Pinned {
-            read: None,
-            pin: pin.into(),
-        });
-        match self.pinned.pop_front()?.pin.ready() {
-            Ok(pin) => Some((pin, self.data.pop_front()?)),
-            Err(pin) => {
-                self.pinned.push_front(Pinned { read: None, pin });
-                None
-            }
+    fn prefetch_after(&self, block: BlockNumber) {
+        if self.settings.sequential {
+            let later: BlockNumber = BlockNumber(block.0.wrapping_add(PREFETCH_BLOCKS));
+            self.owner.prefetch(self.file, later, [0, PAGE_SIZE - 1]);
         }
     }
 
@@ -211,6 +196,7 @@ impl<'a, Source: BlockSource> ReadStream<'a, Source> {
         // pool is no error until the consumer needs the block.
         if !self.distance.is_minimal() {
             let _ = self.look_ahead(Consumer::Served);
+            self.board_carousel_if_resting();
         }
         Ok(Some((pin, data)))
     }
@@ -267,6 +253,7 @@ impl<'a, Source: BlockSource> ReadStream<'a, Source> {
     /// Forgets everything that was looked ahead to, and lets the source be asked again however it
     /// stopped. The distances start again from one block.
     pub fn reset(&mut self) {
+        self.carousel = Carousel::new();
         self.pinned.clear();
         self.runs.release_forwarded();
         self.pending = PendingRun::default();
@@ -280,6 +267,7 @@ impl<'a, Source: BlockSource> ReadStream<'a, Source> {
 
     /// Changes where missing pages get their frames, as a vacuum does when it must hurry.
     pub fn set_strategy(&mut self, strategy: Strategy) {
+        self.leave_carousel();
         self.settings.strategy = strategy;
         self.distance
             .set_pins_max(pins_max(self.owner, &self.settings));

@@ -6,7 +6,7 @@ use std::sync::{Mutex, mpsc};
 use storage_bufmgr::RunReader;
 use storage_readstream::{
     BlockNumber, BlockRange, BlockReader, COMBINE_LIMIT_MAX, Next, ReadMode, ReadStream,
-    ResourceOwner,
+    ResourceOwner, Strategy,
 };
 
 use crate::rig::{Io, Rig, assert_holds, eager, expect, expect_rest, sixteen, start};
@@ -18,6 +18,8 @@ under_each_method!(
     the_fast_path_serves_a_stream_with_data,
     the_fast_path_returns_once_the_misses_stop,
     a_least_distance_is_kept_through_hits_and_misses,
+    a_window_of_hits_keeps_its_order_and_data_however_it_is_disturbed,
+    a_window_of_hits_gives_way_to_a_consumer_that_keeps_its_pins,
     nested_readers_progress_at_high_concurrency,
     look_ahead_never_exceeds_the_budget,
     look_ahead_of_many_owners_leaves_room_for_their_needs,
@@ -54,6 +56,48 @@ fn a_least_distance_is_kept_through_hits_and_misses(io: Io) {
         }
     }
     assert_eq!(stream.statistics().reads, 1);
+}
+
+fn a_window_of_hits_keeps_its_order_and_data_however_it_is_disturbed(io: Io) {
+    for stop in 40..50 {
+        let rig = Rig::new(io, 300);
+        rig.warm((0..300).filter(|&block| block != stop + 100));
+        let (owner, mut settings) = (rig.owner(), sixteen());
+        (settings.distance_min, settings.combine_limit) = (7, 2);
+        let next = Cell::new(0);
+        let source = || {
+            let block = next.replace(next.get() + 1);
+            Ok(match block < 300 {
+                true => Next::Block(BlockNumber(block), block),
+                false => Next::End,
+            })
+        };
+        let mut stream = ReadStream::new(&owner, &rig.file, source, settings);
+        for block in (0..stop).chain(60..300) {
+            if block == 60 {
+                next.set(block);
+                stream.reset();
+                assert_eq!(owner.pins_held(), 0);
+            } else if block == stop + 40 {
+                stream.set_strategy(Strategy::BulkRead);
+            }
+            let (pin, data) = stream.next_block().unwrap().unwrap();
+            assert_holds(&pin, block);
+            assert_eq!(data, block);
+        }
+        assert!(stream.next_block().unwrap().is_none());
+    }
+}
+
+fn a_window_of_hits_gives_way_to_a_consumer_that_keeps_its_pins(io: Io) {
+    let rig = Rig::new(io, 100);
+    rig.warm(0..100);
+    let owner = ResourceOwner::with_budget(&rig.pool, "test", 20);
+    let mut settings = sixteen();
+    settings.distance_min = 10;
+    let mut stream = rig.stream(&owner, 0..100, settings);
+    let kept: Vec<_> = (0..40).map(|_| stream.next_block().unwrap()).collect();
+    assert_eq!(owner.pins_held(), kept.len());
 }
 
 fn reads_that_always_finish_early_grow_but_look_no_further(io: Io) {
