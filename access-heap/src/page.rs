@@ -1,5 +1,8 @@
 //! A page of a heap.
 
+use std::iter::StepBy;
+use std::ops::Range;
+
 use access_common::{Fault, FreeSpaceRule};
 use storage_page::{
     CACHE_LINE_BYTES, ItemNumber, ItemState, LinePointer, PAGE_HEADER_SIZE, PAGE_SIZE, Page,
@@ -35,6 +38,11 @@ pub(crate) fn likely_line_pointers(stride: usize) -> impl Iterator<Item = usize>
         .checked_div(stride)
         .unwrap_or(0)
         .min(TUPLES_PER_PAGE_MAX);
+    lines_after_first(pointers)
+}
+
+#[inline]
+fn lines_after_first(pointers: usize) -> StepBy<Range<usize>> {
     let end: usize = PAGE_HEADER_SIZE + pointers * size_of::<LinePointer>();
     (CACHE_LINE_BYTES..end).step_by(CACHE_LINE_BYTES)
 }
@@ -198,6 +206,12 @@ impl<'page> HeapPage<'page> {
                 storage_page::prefetch(tuple.wrapping_add(offset));
             }
         }
+    }
+
+    /// The cache lines after the page's first that hold line pointers.
+    #[inline]
+    pub fn further_line_pointer_lines(self) -> StepBy<Range<usize>> {
+        lines_after_first(self.0.line_pointers().len())
     }
 
     /// The bytes that the page's tuples take on average, or 0 if it has none.

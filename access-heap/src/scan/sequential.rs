@@ -1,13 +1,21 @@
 //! The sequential scan, forward and backward.
 
+use std::iter::StepBy;
+use std::ops::Range;
+
 use access_common::{Error, Fault, RelationFile, inspect};
 use storage_page::{BlockNumber, BlockRange, Page, TupleId};
-use storage_readstream::{BlockReader, BlockSource, Next, Pin, ResourceOwner, StreamSettings};
+use storage_readstream::{
+    BlockReader, BlockSource, Next, Pin, PoolFile, ResourceOwner, StreamSettings,
+};
 
 use super::{Direction, Reached, strategy_for};
 use crate::HeapTuple;
 use crate::page::HeapPage;
 use crate::visibility::Judge;
+
+/// How many pages ahead of a count the processor is asked for line pointers.
+const PAGES_AHEAD: u32 = 4;
 
 /// The blocks that the reader has yet to ask for.
 struct Remaining {
@@ -37,6 +45,8 @@ enum Position {
 }
 
 pub(crate) struct SequentialScan<'a> {
+    owner: &'a ResourceOwner,
+    file: &'a PoolFile,
     reader: BlockReader<'a, Remaining>,
     blocks: BlockRange,
     direction: Direction,
@@ -61,6 +71,8 @@ impl<'a> SequentialScan<'a> {
             settings
         };
         Self {
+            owner,
+            file: main.file(),
             reader: main.reader(owner, remaining, hints),
             blocks,
             direction,
@@ -102,8 +114,15 @@ impl<'a> SequentialScan<'a> {
     pub(super) fn count(&mut self, judge: &mut Judge<'_>) -> Result<u64, Error> {
         let mut count: u64 = 0;
         while let Some(pin) = self.next_pin()? {
+            let later: BlockNumber = BlockNumber(pin.block().0.wrapping_add(PAGES_AHEAD));
             count += inspect(&pin, |page: &Page| {
-                HeapPage::parse(page)?.count_visible(judge)
+                let page: HeapPage<'_> = HeapPage::parse(page)?;
+                // A count often needs only the line pointers, and the later page will have about as many.
+                let lines: StepBy<Range<usize>> = page.further_line_pointer_lines();
+                if lines.len() > 0 {
+                    self.owner.prefetch(self.file, later, lines);
+                }
+                page.count_visible(judge)
             })?;
         }
         Ok(count)
