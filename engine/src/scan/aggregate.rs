@@ -91,7 +91,8 @@ impl Scan<'_> {
                     work(part, part.open_range(owner, range))
                 };
                 part.main()
-                    .for_each_range(part.main().blocks_from(0), work_on_range, &mut merge)
+                    .collect_ranges(part.main().blocks_from(0), work_on_range)
+                    .map(|results: Vec<T>| results.into_iter().for_each(&mut merge))
             } else {
                 let owner: ResourceOwner = self.table.transaction.database.owner();
                 work(part, part.open(&owner, Direction::Forward)?).map(&mut merge)

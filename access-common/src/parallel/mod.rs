@@ -1,0 +1,156 @@
+//! Working through a fork on several threads, a range of blocks at a time.
+//!
+//! The ranges' results are merged exactly and in block order, so neither the answer nor the error depends
+//! on the number of threads. Small results are [`gather`]ed at the end, and large ones go by [`relay`].
+
+mod gather;
+mod relay;
+
+use storage_page::{BlockNumber, BlockRange, Page};
+use storage_readstream::ResourceOwner;
+
+use crate::{Error, Fault, RelationFile};
+use relay::run_on_threads;
+
+/// The frames that a job needs to make reads of a useful size beside other jobs.
+const POOL_PAGES_PER_JOB: usize = 16;
+
+/// More pins than this do not make a stream faster.
+const JOB_BUDGET_MAX: usize = 1024;
+
+/// Fewer blocks than this can be counted in the time that it takes to start a thread for them.
+const GATHERED_BLOCKS_PER_JOB: u32 = 2048;
+
+/// Takes a result from a job, and says whether more are wanted.
+pub type Emit<'a, T> = &'a mut dyn FnMut(T) -> bool;
+
+/// A result over some blocks that can absorb the result over the following ones.
+pub trait Merge: Default + Send {
+    /// Adds `later` to this.
+    fn merge(&mut self, later: Self);
+}
+
+#[doc(hidden)]
+impl RelationFile {
+    /// The usual size of a range: 32 MB. The kernel's read-ahead starts afresh at
+    /// each jump, which makes much shorter ranges slower on a cold file.
+    pub const RANGE_BLOCKS: u32 = 4096;
+
+    /// Shows every page of `blocks` to `visit`, under a shared lock, and merges the totals.
+    pub fn fold_pages<Totals: Merge>(
+        &self,
+        blocks: BlockRange,
+        visit: impl Fn(&mut Totals, BlockNumber, &Page) -> Result<(), Fault> + Sync,
+    ) -> Result<Totals, Error> {
+        self.fold_ranges(blocks, |owner: &ResourceOwner, range: BlockRange| {
+            let mut totals: Totals = Totals::default();
+            self.visit_pages(owner, range, |block, page| visit(&mut totals, block, page))?;
+            Ok(totals)
+        })
+    }
+
+    /// Runs `work` on each range of `blocks`, and merges the totals.
+    pub fn fold_ranges<Totals: Merge>(
+        &self,
+        blocks: BlockRange,
+        work: impl Fn(&ResourceOwner, BlockRange) -> Result<Totals, Error> + Sync,
+    ) -> Result<Totals, Error> {
+        let mut totals: Totals = Totals::default();
+        for later in self.collect_ranges(blocks, work)? {
+            totals.merge(later);
+        }
+        Ok(totals)
+    }
+
+    /// Runs `work` on ranges of any size that together make up `blocks`, and returns their results,
+    /// which should be small, in block order.
+    pub fn collect_ranges<T: Send>(
+        &self,
+        blocks: BlockRange,
+        work: impl Fn(&ResourceOwner, BlockRange) -> Result<T, Error> + Sync,
+    ) -> Result<Vec<T>, Error> {
+        let jobs: usize = self.jobs_for(&blocks, GATHERED_BLOCKS_PER_JOB);
+        let work = |owner: &ResourceOwner, range: BlockRange| {
+            let result: T = work(owner, range.clone())?;
+            self.report_progress(range.block_count());
+            Ok(result)
+        };
+        gather::gather(jobs, blocks, || self.job_owner(jobs), work)
+    }
+
+    /// Runs `work` on each range of [`Self::RANGE_BLOCKS`], and gives its one result to `consume`, in
+    /// block order.
+    pub fn for_each_range<T: Send>(
+        &self,
+        blocks: BlockRange,
+        work: impl Fn(&ResourceOwner, BlockRange) -> Result<T, Error> + Sync,
+        mut consume: impl FnMut(T),
+    ) -> Result<(), Error> {
+        let emit_once = |owner: &ResourceOwner, range: BlockRange, emit: Emit<'_, T>| {
+            emit(work(owner, range)?);
+            Ok::<(), Error>(())
+        };
+        self.map_ranges(blocks, Self::RANGE_BLOCKS, emit_once, |result: T| {
+            consume(result);
+            Ok(())
+        })
+    }
+
+    /// Runs `work` on each range of `range_blocks` blocks, and gives what it emits to `consume` on the
+    /// calling thread, in block order. Only a bounded number of results wait at any time, and the
+    /// first error ends the work.
+    pub fn map_ranges<T: Send, WorkError: Send, E: From<WorkError>>(
+        &self,
+        mut blocks: BlockRange,
+        range_blocks: u32,
+        work: impl Fn(&ResourceOwner, BlockRange, Emit<'_, T>) -> Result<(), WorkError> + Sync,
+        mut consume: impl FnMut(T) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let range_blocks: u32 = range_blocks.max(1);
+        let jobs: usize = self.jobs_for(&blocks, range_blocks);
+        let new_owner = || self.job_owner(jobs);
+        let work = |owner: &ResourceOwner, range: BlockRange, emit: Emit<'_, T>| {
+            work(owner, range.clone(), emit)?;
+            self.report_progress(range.block_count());
+            Ok(())
+        };
+        let mut ranges = std::iter::from_fn(move || {
+            Some(blocks.split_front(range_blocks)).filter(|range| !range.is_empty())
+        });
+        if jobs > 1 && run_on_threads(jobs, &mut ranges, &new_owner, &work, &mut consume)? {
+            return Ok(());
+        }
+
+        let owner: ResourceOwner = new_owner();
+        ranges.try_for_each(|range: BlockRange| {
+            run_inline(|emit| work(&owner, range, emit), &mut consume)
+        })
+    }
+
+    /// As many jobs as the options, the amount of work and the pool allow.
+    fn jobs_for(&self, blocks: &BlockRange, blocks_per_job: u32) -> usize {
+        (self.options.jobs.get())
+            .min(blocks.block_count().div_ceil(blocks_per_job) as usize)
+            .min(self.pool.settings().pages / POOL_PAGES_PER_JOB)
+            .max(1)
+    }
+
+    /// The owner for one of `jobs`, which together look ahead through half of the pool at most.
+    fn job_owner(&self, jobs: usize) -> ResourceOwner {
+        let budget: usize = JOB_BUDGET_MAX.min(self.pool.settings().pages / (2 * jobs));
+        ResourceOwner::with_budget(&self.pool, "scan job", budget)
+    }
+}
+
+/// Gives what `work` emits straight to `consume`, for work that stays on the calling thread.
+pub fn run_inline<T, WorkError, E: From<WorkError>>(
+    work: impl FnOnce(Emit<'_, T>) -> Result<(), WorkError>,
+    mut consume: impl FnMut(T) -> Result<(), E>,
+) -> Result<(), E> {
+    let mut failure: Option<E> = None;
+    let result: Result<(), WorkError> = work(&mut |result: T| {
+        failure = failure.take().or_else(|| consume(result).err());
+        failure.is_none()
+    });
+    failure.map_or(result.map_err(E::from), Err)
+}
