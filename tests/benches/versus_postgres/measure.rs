@@ -16,7 +16,7 @@ use crate::rows::{Group, Row, Work};
 
 const TURNS: usize = 3;
 const RUNS_PER_TURN: usize = 3;
-const COLD_TURNS: usize = 5;
+const COLD_TURNS: usize = 11;
 const READ_BUFFER_BYTES: usize = 1 << 20;
 
 /// The result of one row.

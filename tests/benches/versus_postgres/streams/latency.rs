@@ -1,28 +1,51 @@
-//! A disk that answers like a cloud volume.
+//! A disk that answers like a cloud volume: each read takes a millisecond, however many are in flight.
 //!
-//! Each read sleeps on the thread that makes it. io_uring would read past the sleep, so the files
-//! keep their descriptors to themselves, and that method is left out. They take no advice either.
+//! The millisecond starts when the disk first hears of a read, which may be through advice. A plain read
+//! sleeps for what is left of it. io_uring is given a timer to read in the file's place, and is then told
+//! that no bytes came, so the engine fetches them with a plain read, whose time is up already.
 
+use std::collections::HashMap;
 use std::ffi::OsString;
 use std::io::{self, IoSliceMut};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::path::Path;
-use std::sync::Arc;
-use std::time::Duration;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, LazyLock, Mutex};
+use std::time::{Duration, Instant};
 
+use rustix::time::{
+    Itimerspec, TimerfdClockId, TimerfdFlags, TimerfdTimerFlags, Timespec, timerfd_create,
+    timerfd_settime,
+};
 use storage_smgr::{Caching, File, FileSystem, OsFileSystem};
 
 const LATENCY: Duration = Duration::from_millis(1);
+
+/// Used in turn. There are more than the experiments have reads in flight.
+static TIMERS: LazyLock<[OwnedFd; 128]> = LazyLock::new(|| {
+    std::array::from_fn(|_| {
+        timerfd_create(TimerfdClockId::Monotonic, TimerfdFlags::CLOEXEC).unwrap()
+    })
+});
+static NEXT_TIMER: AtomicUsize = AtomicUsize::new(0);
 
 /// The operating system's files, read-only, with a delay before every read.
 #[derive(Debug)]
 pub struct SlowDisk;
 
 #[derive(Debug)]
-struct SlowFile(Arc<dyn File>);
+struct SlowFile {
+    file: Arc<dyn File>,
+    /// When the reads that have begun will be ready, by their offsets.
+    due: Mutex<HashMap<u64, Instant>>,
+}
 
 impl FileSystem for SlowDisk {
     fn open(&self, path: &Path, caching: Caching) -> io::Result<Arc<dyn File>> {
-        Ok(Arc::new(SlowFile(OsFileSystem.open(path, caching)?)))
+        Ok(Arc::new(SlowFile {
+            file: OsFileSystem.open(path, caching)?,
+            due: Mutex::default(),
+        }))
     }
 
     fn length(&self, path: &Path) -> io::Result<u64> {
@@ -36,7 +59,32 @@ impl FileSystem for SlowDisk {
 
 impl File for SlowFile {
     fn read_at(&self, buffers: &mut [IoSliceMut<'_>], offset: u64) -> io::Result<usize> {
-        std::thread::sleep(LATENCY);
-        self.0.read_at(buffers, offset)
+        let due: Option<Instant> = self.due.lock().unwrap().remove(&offset);
+        std::thread::sleep(due.map_or(LATENCY, |due: Instant| due - Instant::now()));
+        self.file.read_at(buffers, offset)
+    }
+
+    fn advise(&self, offset: u64, _length: u64) {
+        (self.due.lock().unwrap()).insert(offset, Instant::now() + LATENCY);
+    }
+
+    fn descriptor(&self) -> Option<BorrowedFd<'_>> {
+        let timer: &OwnedFd = &TIMERS[NEXT_TIMER.fetch_add(1, Ordering::Relaxed) % TIMERS.len()];
+        let once: Itimerspec = Itimerspec {
+            it_interval: Timespec::default(),
+            it_value: LATENCY.try_into().unwrap(),
+        };
+        timerfd_settime(timer, TimerfdTimerFlags::empty(), &once).unwrap();
+        Some(timer.as_fd())
+    }
+
+    fn filter_result(&self, offset: u64, result: io::Result<usize>) -> io::Result<usize> {
+        assert_eq!(
+            result.unwrap(),
+            size_of::<u64>(),
+            "the timer has not run out"
+        );
+        self.due.lock().unwrap().insert(offset, Instant::now());
+        Ok(0)
     }
 }

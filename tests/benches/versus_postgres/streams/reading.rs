@@ -173,7 +173,7 @@ impl Subject for Reading {
 
     fn ours(&self, state: State, setup: &Setup) -> Runner<'_> {
         let mut options: Options = setup.options(state);
-        options.pool.pages = self.pool_pages_in(state);
+        options.pool.pages = (setup.pool_pages).unwrap_or_else(|| self.pool_pages_in(state));
         if let Some(limits) = self.limits {
             (options.stream.combine_limit, options.stream.concurrency) = limits;
         }

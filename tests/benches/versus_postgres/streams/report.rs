@@ -40,8 +40,7 @@ pub fn print(outcomes: &[Outcome<'_>], counts: &[(&Experiment, String)], limits:
     let caption: &str = "Other settings. The spread is the interquartile range over the median.";
     print_cells(caption, outcomes, is_other);
     print_cells(
-        "**Simulated: 1 ms of latency injected into every read** of page-cached files. io_uring \
-         would bypass the delay and is left out, and `sync` gets nothing from its advice.",
+        "**Simulated: 1 ms of latency injected into every read** of page-cached files.",
         outcomes,
         |outcome, _| outcome.experiment.topic == LATENCY,
     );

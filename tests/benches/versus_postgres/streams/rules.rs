@@ -91,10 +91,10 @@ impl Rule {
         }
     }
 
-    /// The sides that need many rounds, because the bound is near parity.
+    /// The sides that need many rounds, because noise could carry them across the bound.
     pub fn close_sides(&self) -> Vec<&str> {
         match &self.test {
-            Test::Faster { side, rival } if self.is_near_parity() => vec![side, rival],
+            Test::Faster { side, rival } if self.bound < CLEAR_LEAD => vec![side, rival],
             _ => Vec::new(),
         }
     }

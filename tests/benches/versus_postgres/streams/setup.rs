@@ -52,6 +52,8 @@ pub struct Setup {
     pub label: String,
     /// The pins that the pinning experiment holds.
     pub pins_held: usize,
+    /// The size of the pool, if not the experiment's own.
+    pub pool_pages: Option<usize>,
     options: Options,
 }
 
@@ -64,6 +66,7 @@ impl Setup {
         Self {
             label: label.into(),
             pins_held: 0,
+            pool_pages: None,
             options,
         }
     }
@@ -92,6 +95,7 @@ impl Setup {
     /// The options with which to open a database in `state`.
     pub fn options(&self, state: State) -> Options {
         let mut options: Options = self.options.clone();
+        options.pool.pages = self.pool_pages.unwrap_or(options.pool.pages);
         if state == State::Direct {
             options.pool.storage.caching = Caching::Direct;
         }

@@ -2,8 +2,8 @@
 //!
 //! A trial has several *sittings*. Each opens our pools afresh, so that no side keeps a lucky
 //! place in memory, and the first ones each start PostgreSQL with another I/O method. A sitting has
-//! *rounds*, in which each side runs once, in a shuffled order. Sides that have to be
-//! told apart by a few percent then get further rounds of their own.
+//! *rounds*, in which each side runs once, in a shuffled order. Sides that noise could
+//! confuse then get further rounds of their own.
 
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;

@@ -13,7 +13,8 @@ use crate::streams::pins::Pinning;
 use crate::streams::reading::Reading;
 use crate::streams::rules::{Rule, Test};
 use crate::streams::setup::State::{Cold, Direct, InPool, PageCached};
-use crate::streams::setup::{AUTO, STANDARD, Setup};
+use crate::streams::setup::{AUTO, Setup};
+use crate::streams::vacuum::Vacuuming;
 
 pub(super) fn pins() -> Vec<Experiment> {
     let holding = |pins: usize| {
@@ -42,9 +43,9 @@ pub(super) fn jobs() -> Vec<Experiment> {
     };
     let experiment = |title: &str, reading: Reading| {
         Experiment::new(topic, title, reading)
-            .trial(PageCached, 3.0, &rules)
+            .trial(PageCached, 8.0, &rules)
             .only(setups())
-            .trial(InPool, 3.0, &rules)
+            .trial(InPool, 5.0, &rules)
             .only(setups())
     };
     vec![
@@ -86,20 +87,48 @@ pub(super) fn sweeps() -> Vec<Experiment> {
     ]
 }
 
+/// A ring has no setting of its own. It may take an eighth of the pool, so that is what varies.
+pub(super) fn rings() -> Vec<Experiment> {
+    let topic: Topic = Topic::new("Ring sizes", "");
+    let setups = || {
+        [32, 128, 512, 2048, 8192].map(|pages: usize| {
+            let mut setup: Setup = Setup::new(format!("ring of {pages}"), |_| {});
+            setup.pool_pages = Some(8 * pages);
+            setup
+        })
+    };
+    vec![
+        Experiment::new(
+            topic,
+            "sweep, ring of a scan",
+            report(&COMMON, "pgstatindex", "wide_id"),
+        )
+        .trial(Cold, 3.0, &[])
+        .only(setups())
+        .trial(Direct, 3.0, &[])
+        .only(setups())
+        .trial(PageCached, 2.0, &[])
+        .only(setups()),
+        Experiment::new(topic, "sweep, ring of a vacuum", Vacuuming::new("bloom"))
+            .trial(Direct, 4.0, &[])
+            .only(setups())
+            .trial(PageCached, 4.0, &[])
+            .only(setups()),
+    ]
+}
+
 pub(super) fn slow_disk() -> Vec<Experiment> {
     let experiment = |title: &str, reading: Reading| {
-        let labels = STANDARD
-            .into_iter()
-            .filter(|label| ![AUTO, "io_uring"].contains(label));
-        let slow = |label: &str| {
-            Setup::new(label, |options: &mut Options| {
-                *options = Setup::named(label).options(PageCached);
+        let slow = |setup: &Setup| {
+            Setup::new(&setup.label, |options: &mut Options| {
+                *options = setup.options(PageCached);
                 options.pool.storage.file_system = Arc::new(SlowDisk);
             })
         };
+        let setups: Vec<Setup> = Setup::standard();
         Experiment::new(LATENCY, title, reading)
             .trial(PageCached, 3.0, &[])
-            .only(labels.map(slow))
+            .only(setups.iter().filter(|setup| setup.label != AUTO).map(slow))
     };
     vec![
         experiment(

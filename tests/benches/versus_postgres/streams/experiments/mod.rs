@@ -16,7 +16,7 @@ const COUNT: Work = aggregate(None, &[], Plan::Sequential);
 
 /// Every experiment, in the order of the report.
 pub fn all() -> Vec<Experiment> {
-    let families: [fn() -> Vec<Experiment>; 10] = [
+    let families: [fn() -> Vec<Experiment>; 11] = [
         published::whole_relations,
         published::fragmented_trees,
         published::maintenance,
@@ -26,6 +26,7 @@ pub fn all() -> Vec<Experiment> {
         further::pins,
         further::jobs,
         further::sweeps,
+        further::rings,
         further::slow_disk,
     ];
     families.into_iter().flat_map(|family| family()).collect()

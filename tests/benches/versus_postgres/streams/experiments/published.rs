@@ -87,7 +87,7 @@ pub(super) fn fragmented_trees() -> Vec<Experiment> {
                 report(database, "pgstatindex", format!("{table}_{suffix}").leak());
             experiments.push(
                 Experiment::new(topic, &format!("fragmented {size} {key} index"), index)
-                    .trial(Cold, seconds, &cold)
+                    .trial(Cold, 4.0 * seconds, &cold)
                     .trial(Direct, seconds, &direct)
                     .trial(PageCached, seconds, &warm)
                     .trial(InPool, seconds / 3.0, &warm),
@@ -154,7 +154,7 @@ pub(super) fn cached_scans() -> Vec<Experiment> {
     };
     vec![
         sparse,
-        at_distances("correlated index scan", "correlated", 4.0),
+        at_distances("correlated index scan", "correlated", 8.0),
         at_distances("uncorrelated index scan", "uncorrelated", 8.0),
     ]
 }
