@@ -171,6 +171,11 @@ impl Cluster {
         }
     }
 
+    /// Whether it is a PostgreSQL data directory, and not a Millrace database.
+    pub fn is_postgres(&self) -> bool {
+        matches!(self.0.directory, Directory::Postgres(..))
+    }
+
     /// Whether the files hold everything. Answers are exact only if this says so after the work, as it
     /// always does of a Millrace database.
     pub fn state(&self) -> DirectoryState {

@@ -94,8 +94,6 @@ pub trait PhysicalDatabase {
     fn database(&self) -> &Database;
     /// The options that the database was opened with.
     fn options(&self) -> &Options;
-    /// Whether it is a PostgreSQL database, and not one of Millrace's own.
-    fn is_postgres(&self) -> bool;
     /// The relation with this OID.
     fn by_oid(&self, oid: Oid) -> Option<Relation<'_>>;
     /// The names of the cluster's prepared transactions.
@@ -118,10 +116,6 @@ impl PhysicalDatabase for ReadTransaction<'_> {
 
     fn options(&self) -> &Options {
         self.database.options()
-    }
-
-    fn is_postgres(&self) -> bool {
-        matches!(self.source, Source::Postgres(..))
     }
 
     fn by_oid(&self, oid: Oid) -> Option<Relation<'_>> {
@@ -181,14 +175,16 @@ pub struct Definitions {
 impl Definitions {
     fn read(source: &Source<'_>) -> Result<Self, pgdata::Error> {
         let schema: Schema<'_> = source.schema()?;
-        let (indexes, heaps): (Vec<&RelationEntry>, Vec<&RelationEntry>) = (source.entries())
-            .filter(|entry: &&RelationEntry| entry.path.is_some())
-            .partition(|entry: &&RelationEntry| entry.indexed_table.is_some());
-        let heaps: Vec<Oid> = heaps.iter().map(|heap| heap.oid).collect();
+        let stored = || (source.entries()).filter(|entry: &&RelationEntry| entry.path.is_some());
+        let oids: Vec<Oid> = stored().map(|entry: &RelationEntry| entry.oid).collect();
+        let columns: Described<Vec<Column>> = schema.columns(&oids)?;
+        let indexes: Vec<&RelationEntry> = stored()
+            .filter(|entry: &&RelationEntry| entry.indexed_table.is_some())
+            .collect();
         let partitions = schema.partitions()?.into_iter();
         Ok(Self {
-            indexes: schema.indexes(&indexes)?,
-            columns: schema.columns(&heaps)?,
+            indexes: schema.indexes_given(&indexes, &columns)?,
+            columns,
             options: schema.storage_options()?,
             parents: partitions.map(|(parent, child)| (child, parent)).collect(),
         })

@@ -174,6 +174,18 @@ impl Schema<'_> {
             .collect())
     }
 
+    /// Spares PostgreSQL's catalogs a second pass for `columns`.
+    pub fn indexes_given(
+        &self,
+        indexes: &[&RelationEntry],
+        columns: &Described<Vec<Column>>,
+    ) -> Result<Described<IndexDefinition>, pgdata::Error> {
+        match self {
+            Self::Postgres(schema) => schema.indexes_given(indexes, columns),
+            Self::Millrace(_) => self.indexes(indexes),
+        }
+    }
+
     pub fn partitions(&self) -> Result<Vec<(Oid, Oid)>, pgdata::Error> {
         match self {
             Self::Postgres(schema) => schema.partitions(),

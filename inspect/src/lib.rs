@@ -27,3 +27,7 @@ mod workers;
 pub use check::{Check, Finding, Omission, check, check_unopened};
 pub use report::{Advice, Causes, RelationReport, Report, Stretch, TableReport, Warning, report};
 pub use scope::Scope;
+
+// For `tools`, whose output escapes the same characters. It may change with any release.
+#[doc(hidden)]
+pub use report::quoting::is_unprintable;

@@ -44,25 +44,30 @@ impl<'db> Family<'db> {
 }
 
 impl Scope<'_> {
-    /// The families that have a member in scope, ordered by name. Relations without files are in none.
-    /// Without `definitions`, a partitioned table does not stand for its partitions.
-    pub(crate) fn families<'db>(
-        self,
-        snapshot: &'db ReadTransaction<'db>,
-        definitions: Option<&Definitions>,
-    ) -> Vec<Family<'db>> {
+    /// A test of whether a relation is itself in scope, or a partition of one that is. Without
+    /// `definitions`, a partitioned table does not stand for its partitions.
+    pub(crate) fn cover(self, definitions: Option<&Definitions>) -> impl Fn(Relation<'_>) -> bool {
         let named: HashSet<Oid> = match self {
             Self::Relations(named) => named.iter().map(|named| named.entry().oid).collect(),
             _ => HashSet::new(),
         };
-        let covers = |relation: Relation<'db>| match self {
+        move |relation: Relation<'_>| match self {
             Self::Database => true,
             Self::Unshared => !relation
                 .path()
                 .is_some_and(|path| path.starts_with("global")),
             Self::Relations(_) => (lineage(relation, definitions))
                 .any(|ancestor: Relation<'_>| named.contains(&ancestor.entry().oid)),
-        };
+        }
+    }
+
+    /// The families that have a member in scope, ordered by name. Relations without files are in none.
+    pub(crate) fn families<'db>(
+        self,
+        snapshot: &'db ReadTransaction<'db>,
+        definitions: Option<&Definitions>,
+    ) -> Vec<Family<'db>> {
+        let covers = self.cover(definitions);
         let owned: HashSet<Oid> = (snapshot.relations())
             .filter_map(|table: Relation<'_>| table.entry().toast)
             .collect();
@@ -72,7 +77,7 @@ impl Scope<'_> {
                 && !owned.contains(&relation.entry().oid)
         };
         (snapshot.relations().filter(is_head))
-            .map(|table: Relation<'db>| gather(table, covers))
+            .map(|table: Relation<'db>| gather(table, &covers))
             .filter(|family: &Family<'db>| !family.wanted.is_empty())
             .collect()
     }

@@ -21,9 +21,6 @@ pub(super) const LENGTH_MASK: u32 = (1 << 30) - 1;
 const EXTERNAL: u8 = 0x01;
 /// The other tags mark pointers into a server's memory, which must never reach a file.
 const ON_DISK_TAG: u8 = 18;
-const EXTERNAL_LENGTH: usize = 18;
-/// The longest payload of the short form.
-const SHORT_PAYLOAD_MAX: usize = 126;
 
 const BAD_LENGTH: MalformedValue = MalformedValue("variable-length value has a bad length");
 
@@ -41,15 +38,20 @@ pub enum Varlena<'a> {
 impl<'a> Varlena<'a> {
     /// The longest datum that a header can describe: a gigabyte, less five bytes.
     pub const DATUM_LENGTH_MAX: usize = LENGTH_MASK as usize - HEADER_LENGTH;
+    /// The longest payload of the short form.
+    pub const SHORT_PAYLOAD_MAX: usize = 126;
+    /// The stored length of the external form.
+    pub const EXTERNAL_LENGTH: usize = 18;
 
     /// Reads the value at the start of `bytes`, which may run past it. Also returns its stored
     /// length, header included.
     #[inline]
     pub fn parse(bytes: &'a [u8]) -> Result<(Varlena<'a>, usize), MalformedValue> {
         match *bytes {
-            [EXTERNAL, ref rest @ ..] => {
-                Ok((Self::External(ToastPointer::parse(rest)?), EXTERNAL_LENGTH))
-            }
+            [EXTERNAL, ref rest @ ..] => Ok((
+                Self::External(ToastPointer::parse(rest)?),
+                Self::EXTERNAL_LENGTH,
+            )),
             [first, ..] if first & 1 == 1 => {
                 let length = usize::from(first >> 1);
                 Ok((Self::Plain(bytes.get(1..length).ok_or(BAD_LENGTH)?), length))
@@ -99,10 +101,10 @@ impl<'a> Varlena<'a> {
     #[inline]
     pub fn stored_length(self) -> usize {
         match self {
-            Self::Plain(datum) if datum.len() <= SHORT_PAYLOAD_MAX => 1 + datum.len(),
+            Self::Plain(datum) if datum.len() <= Self::SHORT_PAYLOAD_MAX => 1 + datum.len(),
             Self::Plain(datum) => HEADER_LENGTH + datum.len(),
             Self::Compressed(compressed) => HEADER_LENGTH + compressed.bytes().len(),
-            Self::External(_) => EXTERNAL_LENGTH,
+            Self::External(_) => Self::EXTERNAL_LENGTH,
         }
     }
 
@@ -111,7 +113,7 @@ impl<'a> Varlena<'a> {
     #[inline]
     pub fn needs_alignment(self) -> bool {
         match self {
-            Self::Plain(datum) => datum.len() > SHORT_PAYLOAD_MAX,
+            Self::Plain(datum) => datum.len() > Self::SHORT_PAYLOAD_MAX,
             Self::Compressed(_) => true,
             Self::External(_) => false,
         }

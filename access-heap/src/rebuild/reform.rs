@@ -15,9 +15,6 @@ use crate::row::ToastReader;
 use crate::write::{MOVABLE_BYTES_MIN, ROW_BYTES_TARGET, TUPLE_BYTES_MAX, data_offset};
 
 const LENGTH_WORD_BYTES: usize = 4;
-/// The longest payload under a one-byte header.
-const SHORT_BYTES_MAX: usize = 126;
-const POINTER_BYTES: usize = 18;
 /// A server does not try to compress less.
 const COMPRESSIBLE_BYTES_MIN: usize = 32;
 
@@ -57,8 +54,8 @@ impl Value<'_> {
         let aligned: usize = offset.next_multiple_of(self.alignment);
         match self.form {
             Form::Rigid => aligned + self.bytes,
-            Form::OutOfLine => offset + POINTER_BYTES,
-            Form::Plain | Form::Incompressible if self.bytes <= SHORT_BYTES_MAX => {
+            Form::OutOfLine => offset + Varlena::EXTERNAL_LENGTH,
+            Form::Plain | Form::Incompressible if self.bytes <= Varlena::SHORT_PAYLOAD_MAX => {
                 offset + 1 + self.bytes
             }
             _ => aligned + LENGTH_WORD_BYTES + self.bytes,

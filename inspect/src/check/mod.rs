@@ -80,7 +80,7 @@ fn check_as(snapshot: &ReadTransaction<'_>, scope: Scope<'_>, is_settled: bool) 
     let context: Context<'_> = Context {
         setting,
         definitions: definitions.as_ref().ok(),
-        is_postgres: snapshot.is_postgres(),
+        is_postgres: cluster.is_postgres(),
         memory_bytes: snapshot.options().work_memory / 2,
     };
     let mut tally: Tally<'_> = Tally::new(setting);
@@ -101,10 +101,10 @@ fn check_as(snapshot: &ReadTransaction<'_>, scope: Scope<'_>, is_settled: bool) 
     }) {
         tally.check.append(check);
     }
-    for index in snapshot
-        .relations()
-        .filter(|index| is_stray(snapshot, scope, *index))
-    {
+    let strays = (snapshot.relations())
+        .filter(|index| is_stray(snapshot, *index))
+        .filter(|index| scope.cover(context.definitions)(*index));
+    for index in strays {
         context.check_stray(index, &mut tally);
     }
     if !matches!(scope, Scope::Relations(_))
@@ -118,20 +118,11 @@ fn check_as(snapshot: &ReadTransaction<'_>, scope: Scope<'_>, is_settled: bool) 
     tally.finish()
 }
 
-/// Whether `index` is in scope, but in no family because the catalogs have lost its table.
-fn is_stray(snapshot: &ReadTransaction<'_>, scope: Scope<'_>, index: Relation<'_>) -> bool {
+/// Whether `index` is in no family, because the catalogs have lost its table.
+fn is_stray(snapshot: &ReadTransaction<'_>, index: Relation<'_>) -> bool {
     let table: Option<Relation<'_>> =
         (index.entry().indexed_table).and_then(|oid| snapshot.by_oid(oid));
-    let is_lost: bool =
-        index.kind() == RelationKind::Index && index.path().is_some() && table.is_none();
-    is_lost
-        && match scope {
-            Scope::Database => true,
-            Scope::Unshared => !index.path().is_some_and(|path| path.starts_with("global")),
-            Scope::Relations(named) => named
-                .iter()
-                .any(|named| named.entry().oid == index.entry().oid),
-        }
+    index.kind() == RelationKind::Index && index.path().is_some() && table.is_none()
 }
 
 impl Context<'_> {

@@ -8,7 +8,7 @@ mod advice;
 mod family;
 mod indexes;
 mod liveness;
-mod quoting;
+pub(crate) mod quoting;
 mod result;
 
 use std::cmp::Reverse;
@@ -60,7 +60,7 @@ pub fn report(snapshot: &ReadTransaction<'_>, scope: Scope<'_>) -> Report {
     }
     let context: Context<'_> = Context {
         definitions: definitions.as_ref(),
-        is_postgres: snapshot.is_postgres(),
+        is_postgres: snapshot.database().cluster().is_postgres(),
         is_consistent: snapshot.database().cluster().state() == DirectoryState::Consistent,
         work_memory: snapshot.options().work_memory,
     };

@@ -5,7 +5,7 @@ use engine::Relation;
 use engine::physical::PhysicalRelation;
 
 /// Controls, line separators, and the marks that reorder text.
-fn is_unprintable(character: char) -> bool {
+pub fn is_unprintable(character: char) -> bool {
     character.is_control()
         || matches!(character, '\u{61C}' | '\u{200E}' | '\u{200F}')
         || matches!(character, '\u{2028}'..='\u{202E}' | '\u{2066}'..='\u{2069}')

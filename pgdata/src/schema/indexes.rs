@@ -155,12 +155,21 @@ impl IndexRow {
 impl Schema<'_> {
     /// The definitions of `indexes`, at the cost of one pass over the catalogs.
     pub fn indexes(&self, indexes: &[&RelationEntry]) -> Result<Described<IndexDefinition>, Error> {
-        let classes: HashMap<Oid, OperatorClass> = self.operator_classes()?;
-        let mut rows: HashMap<Oid, IndexRow> = self.index_rows()?;
         let with_table =
             |index: &&RelationEntry| index.indexed_table.into_iter().chain([index.oid]);
         let columns: Described<Vec<Column>> =
             self.columns(&indexes.iter().flat_map(with_table).collect::<Vec<Oid>>())?;
+        self.indexes_given(indexes, &columns)
+    }
+
+    /// The same, for a caller that has the `columns` of those indexes and of their tables.
+    pub fn indexes_given(
+        &self,
+        indexes: &[&RelationEntry],
+        columns: &Described<Vec<Column>>,
+    ) -> Result<Described<IndexDefinition>, Error> {
+        let classes: HashMap<Oid, OperatorClass> = self.operator_classes()?;
+        let mut rows: HashMap<Oid, IndexRow> = self.index_rows()?;
         let columns_of = |oid: Oid| match columns.get(&oid) {
             Some(Ok(columns)) => Ok(columns.as_slice()),
             _ => Err(missing("some column of relation", oid)),

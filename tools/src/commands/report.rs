@@ -26,7 +26,7 @@ pub fn run(flags: &Common, console: &Console, arguments: &ReportArguments) -> Re
                 top: arguments.top.map(NonZeroUsize::get),
                 names_relations: !arguments.relations.is_empty(),
                 all_databases: arguments.all_databases,
-                is_postgres: directory.join("PG_VERSION").exists(),
+                is_postgres: runner.cluster.is_postgres(),
             },
             ..Survey::default()
         },

@@ -7,6 +7,7 @@ use std::borrow::Cow;
 use std::fmt;
 use std::io::{self, BufWriter, Write};
 
+use inspect::is_unprintable;
 use serde_json::{Map, Value};
 
 pub use rows::print_rows;
@@ -157,15 +158,10 @@ impl Listing {
 
 /// Spells out the characters that would move the cursor, restyle a terminal or reorder a line.
 pub fn escape_controls(text: &str) -> Cow<'_, str> {
-    let is_active = |character: char| {
-        character.is_control()
-            || matches!(character, '\u{61C}' | '\u{200E}' | '\u{200F}')
-            || matches!(character, '\u{2028}'..='\u{202E}' | '\u{2066}'..='\u{2069}')
-    };
-    if !text.contains(is_active) {
+    if !text.contains(is_unprintable) {
         return text.into();
     }
-    let escape = |character: char| match is_active(character) {
+    let escape = |character: char| match is_unprintable(character) {
         true => character.escape_default().to_string(),
         false => character.to_string(),
     };
