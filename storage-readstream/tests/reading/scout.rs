@@ -16,6 +16,7 @@ use crate::rig::{Io, list};
 under_each_method!(
     the_kernel_is_kept_megabytes_ahead_of_a_long_run,
     a_short_run_wastes_little_even_after_a_long_one,
+    the_scout_follows_a_jump_backwards,
     islands_in_the_cache_lead_to_no_stray_reads,
     only_a_buffered_sequential_stream_with_no_rate_limit_sends_a_scout,
 );
@@ -142,10 +143,18 @@ fn the_kernel_is_kept_megabytes_ahead_of_a_long_run(io: Io) {
 }
 
 fn a_short_run_wastes_little_even_after_a_long_one(io: Io) {
-    let blocks = (0..1000).chain(9000..9040);
+    let blocks = (0..1000).chain(9000..9064);
+    let cache = after_reading(io, Cache::default(), blocks, |_, stream| {
+        stream.combine_limit = 4
+    });
+    assert!(cache.bytes_ahead_of(1000) >= 8 * MB);
+    assert!((4 * MB..5 * MB).contains(&cache.bytes_ahead_of(9064)));
+}
+
+fn the_scout_follows_a_jump_backwards(io: Io) {
+    let blocks = (9000..10_000).chain(0..1000);
     let cache = after_reading(io, Cache::default(), blocks, |_, _| {});
     assert!(cache.bytes_ahead_of(1000) >= 8 * MB);
-    assert!(cache.bytes_ahead_of(9040) < 3 * MB);
 }
 
 fn islands_in_the_cache_lead_to_no_stray_reads(io: Io) {
