@@ -10,10 +10,11 @@ use parking_lot::{Mutex, MutexGuard};
 use storage_page::{BlockNumber, BlockRange};
 use storage_readstream::ResourceOwner;
 
-use crate::RelationFile;
-
 /// The shortest range, except for the last: 2 MB.
 const RANGE_BLOCKS_MIN: u32 = 256;
+
+/// The longest: 128 MB. Looking ahead starts afresh in each range, but progress shows only at its end.
+const RANGE_BLOCKS_MAX: u32 = 16_384;
 
 /// What one job has done: the start of each of its ranges, with the result.
 type Done<T, E> = Vec<(BlockNumber, Result<T, E>)>;
@@ -55,11 +56,11 @@ pub(super) fn gather<T: Send, E: Send>(
     done.into_iter().map(|(_, result)| result).collect()
 }
 
-/// Takes one job's share of what remains, within limits.
+/// Takes half as much as it leaves for each other job, in case this range or this core is a slow one.
 fn take_range(remaining: &Mutex<BlockRange>, jobs: usize) -> Option<BlockRange> {
     let mut remaining: MutexGuard<'_, BlockRange> = remaining.lock();
-    let share: u32 = remaining.block_count() / jobs as u32;
-    let length: u32 = share.clamp(RANGE_BLOCKS_MIN, RelationFile::RANGE_BLOCKS);
+    let share: u32 = remaining.block_count() / (2 * jobs as u32 - 1);
+    let length: u32 = share.clamp(RANGE_BLOCKS_MIN, RANGE_BLOCKS_MAX);
     (!remaining.is_empty()).then(|| remaining.split_front(length))
 }
 
@@ -107,7 +108,7 @@ mod tests {
                 together.wait();
                 Err::<(), _>(range.start.0)
             };
-            let blocks = BlockRange::new(7, 7 + 100 * RelationFile::RANGE_BLOCKS);
+            let blocks = BlockRange::new(7, 7 + 100 * RANGE_BLOCKS_MAX);
             assert_eq!(gather(3, blocks, owners(), work), Err(7));
             assert_eq!(taken.into_inner(), 3);
         }

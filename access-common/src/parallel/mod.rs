@@ -32,7 +32,7 @@ pub trait Merge: Default + Send {
 
 #[doc(hidden)]
 impl RelationFile {
-    /// The usual size of a range: 32 MB. The kernel's read-ahead starts afresh at
+    /// The usual size of a range whose results are relayed: 32 MB. The kernel's read-ahead starts afresh at
     /// each jump, which makes much shorter ranges slower on a cold file.
     pub const RANGE_BLOCKS: u32 = 4096;
 
