@@ -28,7 +28,7 @@ const PAGE_BYTES: u64 = PAGE_SIZE as u64;
 const LEAD_BYTES_MAX: u64 = 8 << 20;
 
 /// The lead grows with the run so far, which bounds the waste when a scan stops or jumps.
-const LEAD_PER_BYTE_READ: u64 = 8;
+const LEAD_PER_BYTE_READ: u64 = 3;
 
 /// Follows one unbroken run of reads. Positions are bytes from the start of the fork.
 #[derive(Debug, Default)]

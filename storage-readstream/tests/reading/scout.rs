@@ -148,7 +148,7 @@ fn a_short_run_wastes_little_even_after_a_long_one(io: Io) {
         stream.combine_limit = 4
     });
     assert!(cache.bytes_ahead_of(1000) >= 8 * MB);
-    assert!((4 * MB..5 * MB).contains(&cache.bytes_ahead_of(9064)));
+    assert!((3 * MB / 2..2 * MB).contains(&cache.bytes_ahead_of(9064)));
 }
 
 fn the_scout_follows_a_jump_backwards(io: Io) {
