@@ -11,7 +11,7 @@ use super::trial::{Cell, Cells};
 const DEVICE_SHARE: f64 = 0.85;
 /// A bound this close to parity is also met when the confidence interval reaches it.
 const PARITY_MARGIN: f64 = 0.05;
-/// No noise explains a side that is this many times faster.
+/// No noise explains a figure that is this many times its bound.
 const CLEAR_LEAD: f64 = 2.0;
 
 /// A target for one trial.
@@ -94,14 +94,14 @@ impl Rule {
     /// The sides that need many rounds, because noise could carry them across the bound.
     pub fn close_sides(&self) -> Vec<&str> {
         match &self.test {
-            Test::Faster { side, rival } if self.bound < CLEAR_LEAD => vec![side, rival],
+            Test::Faster { side, rival } => vec![side, rival],
             _ => Vec::new(),
         }
     }
 
     /// Whether more rounds of [`Self::close_sides`] would be wasted, as the bound is far exceeded.
     pub fn is_clear(&self, cells: &Cells) -> bool {
-        let is_far = |finding: Finding| finding.figure > CLEAR_LEAD;
+        let is_far = |finding: Finding| finding.figure > CLEAR_LEAD * self.bound;
         self.close_sides().is_empty() || self.judge(cells, None).is_some_and(is_far)
     }
 

@@ -19,7 +19,7 @@ pub const POSTGRES: &str = "PostgreSQL ";
 
 const SITTINGS: usize = 3;
 /// A close comparison between kept pools needs more, since each sitting has a bias of its own.
-const SITTINGS_FOR_PARITY: usize = 6;
+const SITTINGS_FOR_PARITY: usize = 16;
 /// The part of a trial's time that goes to its close comparisons, if it has any.
 const CLOSE_SHARE: f64 = 0.75;
 

@@ -154,8 +154,8 @@ pub(super) fn cached_scans() -> Vec<Experiment> {
     };
     vec![
         sparse,
-        at_distances("correlated index scan", "correlated", 8.0),
-        at_distances("uncorrelated index scan", "uncorrelated", 8.0),
+        at_distances("correlated index scan", "correlated", 10.0),
+        at_distances("uncorrelated index scan", "uncorrelated", 16.0),
     ]
 }
 
@@ -169,7 +169,7 @@ pub(super) fn scattered_reads() -> Vec<Experiment> {
     )
     .reading_in(Pattern::Random)
     .trial(Cold, 3.0, &[])
-    .trial(Direct, 6.0, &[rule])
+    .trial(Direct, 12.0, &[rule])
     .trial(PageCached, 1.0, &[]);
 
     let topic: Topic = Topic::new(
