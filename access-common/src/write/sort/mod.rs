@@ -5,6 +5,7 @@
 //! it holds goes to a temporary file as one sorted *run*, and the runs are merged at the end.
 
 mod runs;
+mod tournament;
 
 use std::cmp::Ordering;
 use std::io;

@@ -11,6 +11,7 @@ use std::sync::Arc;
 use storage_page::TupleId;
 use storage_smgr::File;
 
+use super::tournament::Tournament;
 use super::{SortEntry, pack, unpack};
 use crate::Error;
 
@@ -96,25 +97,17 @@ impl Runs {
             .collect::<io::Result<_>>()
             .map_err(&failure)?;
 
-        // A tournament: leaves from `count` on, and above them each node's winner.
-        let count: usize = readers.len();
-        let mut winners: Vec<usize> = (0..count).chain(0..count).collect();
-        let play = |readers: &[RunReader<'_>], winners: &mut [usize], node: usize| {
-            let (left, right) = (winners[2 * node], winners[2 * node + 1]);
-            let right_wins: bool = readers[right].precedes(&readers[left], &compare);
-            winners[node] = std::hint::select_unpredictable(right_wins, right, left);
-        };
-        (1..count)
-            .rev()
-            .for_each(|node| play(&readers, &mut winners, node));
-        while let Some(entry) = readers[winners[1]].entry() {
+        let prefixes: Vec<u64> = readers.iter().map(|reader| reader.prefix).collect();
+        let mut tournament: Tournament = Tournament::new(&prefixes, |left, right| {
+            readers[left].precedes(&readers[right], &compare)
+        });
+        while let Some(entry) = readers[tournament.winner()].entry() {
             visit(entry)?;
-            readers[winners[1]].advance().map_err(&failure)?;
-            let mut node: usize = (count + winners[1]) / 2;
-            while node > 0 {
-                play(&readers, &mut winners, node);
-                node /= 2;
-            }
+            let reader: &mut RunReader<'_> = &mut readers[tournament.winner()];
+            reader.advance().map_err(&failure)?;
+            tournament.replay(reader.prefix, |left, right| {
+                readers[left].precedes(&readers[right], &compare)
+            });
         }
         Ok(())
     }
@@ -162,9 +155,6 @@ impl<'a> RunReader<'a> {
         other: &Self,
         compare: impl Fn(SortEntry<'_>, SortEntry<'_>) -> Ordering,
     ) -> bool {
-        if self.prefix != other.prefix {
-            return self.prefix < other.prefix;
-        }
         match (self.entry(), other.entry()) {
             (Some(own), Some(other)) => compare(own, other).is_lt(),
             (own, _) => own.is_some(),
