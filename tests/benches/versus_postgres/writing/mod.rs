@@ -23,12 +23,12 @@ use input::Input;
 use ours::Ours;
 use postgres::Postgres;
 pub use steps::Step;
+use turns::Answers;
 
 /// The names that a filter matches.
 pub const GROUPS: [&str; 2] = ["write", "scale"];
 
 const ROWS: u32 = 2_000_000;
-const TURNS: usize = 3;
 const AGAINST_POSTGRES: Target = Target::Faster(1.5);
 const SCALE: u32 = 10;
 const AT_SCALE: Target = Target::Within(13.0);
@@ -36,7 +36,7 @@ const PEAK_BYTES_MAX: u64 = 512_000_000;
 
 /// Measures and prints the `write` group.
 pub fn against_postgres(steps: &[Step]) {
-    let folder: Folder = Folder::new();
+    let folder: Folder = Folder::new("both");
     let input: Input = Input::generate(&folder.0, rows());
     let cluster: Cluster = postgres::cluster(&folder.0);
     let server: Server<'_> = cluster.start_with(&postgres::SETTINGS);
@@ -47,7 +47,7 @@ pub fn against_postgres(steps: &[Step]) {
             &Ours::new(&folder.0, &input),
         ],
         steps,
-        TURNS,
+        Answers::Agree,
     );
     let caption: String = format!(
         "Writing {} rows, durably: our whole process with default flags, against PostgreSQL's \
@@ -61,15 +61,19 @@ pub fn against_postgres(steps: &[Step]) {
 
 /// Measures and prints the `scale` group.
 pub fn at_two_sizes(steps: &[Step]) {
-    let measure = |rows: u32| {
-        let folder: Folder = Folder::new();
-        let input: Input = Input::generate(&folder.0, rows);
-        let [samples]: [Vec<Vec<Sample>>; 1] =
-            turns::take([&Ours::new(&folder.0, &input)], steps, TURNS);
-        samples
-    };
-    let small: Vec<Vec<Sample>> = measure(rows());
-    let large: Vec<Vec<Sample>> = measure(SCALE * rows());
+    let folders: [Folder; 2] = ["small", "large"].map(Folder::new);
+    let inputs: [Input; 2] = [
+        Input::generate(&folders[0].0, rows()),
+        Input::generate(&folders[1].0, SCALE * rows()),
+    ];
+    let [small, large]: [Vec<Vec<Sample>>; 2] = turns::take(
+        [
+            &Ours::new(&folders[0].0, &inputs[0]),
+            &Ours::new(&folders[1].0, &inputs[1]),
+        ],
+        steps,
+        Answers::Differ,
+    );
     report::print_heading(
         "Scale: our whole process with default flags, at two sizes.",
         &format!("{} rows", rows()),
@@ -101,8 +105,8 @@ fn print_rows(steps: &[Step], rival: &[Vec<Sample>], subject: &[Vec<Sample>], ta
 struct Folder(PathBuf);
 
 impl Folder {
-    fn new() -> Self {
-        let path: PathBuf = cache_folder().join("benchmark-writing");
+    fn new(name: &str) -> Self {
+        let path: PathBuf = cache_folder().join(format!("benchmark-writing-{name}"));
         remove_folder(&path);
         fs::create_dir_all(&path).unwrap();
         give_to_server_user(&path);

@@ -8,6 +8,17 @@ use tests::{Index, run};
 use super::steps::{SUBJECTS, Step, Subject};
 use crate::ours::Sample;
 
+const TURNS: usize = 5;
+
+/// Whether the sides have the same rows.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Answers {
+    /// They do, so their answers are compared.
+    Agree,
+    /// They do not, so each can only check itself.
+    Differ,
+}
+
 /// What a side says about its table.
 #[derive(Debug, PartialEq)]
 pub struct Answer {
@@ -50,7 +61,7 @@ pub trait Side {
 pub fn take<const SIDES: usize>(
     sides: [&dyn Side; SIDES],
     steps: &[Step],
-    turns: usize,
+    expected: Answers,
 ) -> [Vec<Vec<Sample>>; SIDES] {
     let mut samples: [Vec<Vec<Sample>>; SIDES] =
         array::from_fn(|_| steps.iter().map(|_| Vec::new()).collect());
@@ -69,13 +80,13 @@ pub fn take<const SIDES: usize>(
         }
         let answers: [Answer; SIDES] = sides.map(|side| side.answer(subject));
         assert!(
-            answers.iter().all(|answer| *answer == answers[0]),
+            expected == Answers::Differ || answers.iter().all(|answer| *answer == answers[0]),
             "after {}: {answers:?}",
             step.title()
         );
     };
 
-    for turn in 0..turns {
+    for turn in 0..TURNS {
         if turn == 0 || steps.contains(&Step::Load) {
             perform(Step::Load, None, |side| side.start_afresh(), &|side| {
                 side.load()
