@@ -29,13 +29,26 @@ impl<'page> IndexTuple<'page> {
     #[inline]
     pub fn at(page: &'page Page, index: usize) -> Result<Self, PageFault> {
         let item: ItemNumber = ItemNumber::from_index(index);
-        let invalid = |problem: &'static str| PageFault::Item { item, problem };
-        let pointer: &LinePointer = page
-            .line_pointers()
-            .get(index)
-            .ok_or(invalid("it is missing"))?;
-        let bytes: &[u8] = page.item_at(item, *pointer)?;
-        Self::new(bytes).ok_or(invalid("it is too short"))
+        let problem: &str = "it is missing";
+        let pointer: Option<&LinePointer> = page.line_pointers().get(index);
+        Self::behind(
+            page,
+            index,
+            *pointer.ok_or(PageFault::Item { item, problem })?,
+        )
+    }
+
+    /// The same, for a loop that has the line pointer already.
+    #[inline]
+    #[doc(hidden)]
+    pub fn behind(
+        page: &'page Page,
+        index: usize,
+        pointer: LinePointer,
+    ) -> Result<Self, PageFault> {
+        let item: ItemNumber = ItemNumber::from_index(index);
+        let problem: &str = "it is too short";
+        Self::new(page.item_at(item, pointer)?).ok_or(PageFault::Item { item, problem })
     }
 
     /// The tuple in `bytes`, unless they are too few.

@@ -162,6 +162,8 @@ impl<'k> Bounds<'k> {
         Ok(self.filters.is_empty() || self.test_filters(tuple)?)
     }
 
+    /// Kept out of a leaf's loop, which mostly has no filters and needs its registers.
+    #[inline(never)]
     fn test_filters(&mut self, tuple: BtreeTuple<'_>) -> Result<bool, PageFault> {
         let mut fields: Fields<'_> = tuple.fields();
         for same_column in self

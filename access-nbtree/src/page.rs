@@ -277,6 +277,22 @@ impl<'page> Node<'page> {
         self.page.line_pointers()[index].state() == ItemState::Dead
     }
 
+    /// Visits the entries at `indexes` that are not killed.
+    #[inline]
+    pub fn for_each_unkilled(
+        self,
+        indexes: Range<usize>,
+        mut visit: impl FnMut(BtreeTuple<'page>) -> Result<(), PageFault>,
+    ) -> Result<(), PageFault> {
+        let pointers = self.page.line_pointers().iter().enumerate();
+        for (index, &pointer) in pointers.take(indexes.end).skip(indexes.start) {
+            if pointer.state() != ItemState::Dead {
+                visit(BtreeTuple(IndexTuple::behind(self.page, index, pointer)?))?;
+            }
+        }
+        Ok(())
+    }
+
     /// The index of the first line pointer that is not the high key.
     #[inline]
     pub fn first_entry(self) -> usize {

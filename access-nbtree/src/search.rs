@@ -267,12 +267,12 @@ impl<'a> Search<'a> {
         };
 
         let known: usize = out.len();
-        for index in (start..end).filter(|&index| !leaf.is_killed(index)) {
-            let tuple: BtreeTuple<'_> = leaf.tuple(index)?;
+        leaf.for_each_unkilled(start..end, |tuple: BtreeTuple<'_>| {
             if bounds.passes_filters(tuple)? {
                 tuple.append_rows(out)?;
             }
-        }
+            Ok(())
+        })?;
         match self.direction {
             Direction::Forward => leaf
                 .high_key()?

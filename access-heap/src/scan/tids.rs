@@ -150,12 +150,15 @@ impl<'a, Search: TidSource> TidScan<'a, Search> {
             let page: HeapPage<'_> = HeapPage::parse(page)?;
             let stride: usize = page.tuple_stride();
             for (position, root) in ids[..length].iter().enumerate() {
-                if let Some(ahead) = ids.get(position + PREFETCH_DISTANCE) {
-                    self.owner.prefetch(
+                match ids.get(position + PREFETCH_DISTANCE) {
+                    // This page needs no lookup, and its line pointers say where the tuple is.
+                    Some(ahead) if ahead.block == root.block => page.prefetch_tuple(ahead.item),
+                    Some(ahead) => self.owner.prefetch(
                         runs.heap.main.file(),
                         ahead.block,
                         likely_offsets(ahead.item, stride),
-                    );
+                    ),
+                    None => {}
                 }
                 if let Some((item, tuple)) = page.visible_version(root.item, judge)? {
                     visit(TupleId { item, ..*root }, tuple, Reached::ByIndex)?;
