@@ -73,6 +73,12 @@ impl<'a> HeapTuple<'a> {
         Fields::new(data, has_nulls.then(|| &header[HEADER_SIZE..]))
     }
 
+    /// The bytes of the columns, unless some column is NULL and so has none.
+    #[inline]
+    pub(crate) fn gapless_data(self) -> Option<&'a [u8]> {
+        (self.infomask() & HAS_NULLS == 0).then(|| &self.bytes[self.data_offset()..])
+    }
+
     /// How many columns the table had when the tuple was written.
     #[inline]
     pub fn column_count(self) -> usize {

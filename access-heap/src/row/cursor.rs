@@ -10,8 +10,8 @@ use access_common::{Direction, Error, Fault, ScanKey};
 use storage_page::{PageFault, TupleId};
 use storage_readstream::ResourceOwner;
 
-use super::decoder::{Columns, Decoder};
-use super::{Attribute, Selection, Table};
+use super::decoder::{Columns, Decoder, SoleColumn};
+use super::{Selection, Table};
 use crate::scan::Reached;
 use crate::{HeapTuple, Scan};
 
@@ -227,14 +227,14 @@ impl Cursor<'_> {
         column: usize,
         mut visit: impl FnMut(&[u8]) -> Result<(), MalformedValue>,
     ) -> Result<(), Error> {
-        let attributes: &[Attribute] = &self.table.attributes;
+        let column: SoleColumn<'_> = SoleColumn::new(&self.table.attributes, column);
         while self.scan.next_page(
             #[inline(always)]
             |_, tuple: HeapTuple<'_>, reached: Reached| {
                 if self
                     .decoder
                     .passes(tuple, self.selection.keys_for(reached))?
-                    && let Some(stored) = Columns::new(attributes, tuple).stored(column)?
+                    && let Some(stored) = column.stored(tuple)?
                 {
                     visit(self.decoder.datum(stored)?)?;
                 }

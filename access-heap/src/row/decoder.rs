@@ -1,6 +1,8 @@
 //! Getting datums out of tuples: past NULLs and dropped columns, from defaults, and from TOAST.
 
-use access_common::value::Varlena;
+use std::ops::Range;
+
+use access_common::value::{Length, Varlena};
 use access_common::{Fault, Fields, ScanKey};
 use storage_page::PageFault;
 use storage_readstream::ResourceOwner;
@@ -44,6 +46,45 @@ impl<'t> Columns<'t> {
                 .next_field(self.attributes[self.fields.position()].layout)?;
         }
         Ok(self.latest)
+    }
+}
+
+/// One column, for work that wants no other.
+///
+/// If it and all before it have fixed widths, it lies at the same place in every tuple that has it and
+/// has no NULLs. That saves the walk.
+pub(super) struct SoleColumn<'a> {
+    attributes: &'a [Attribute],
+    column: usize,
+    fixed_place: Option<Range<usize>>,
+}
+
+impl<'a> SoleColumn<'a> {
+    pub fn new(attributes: &'a [Attribute], column: usize) -> Self {
+        let place_after = |previous: Range<usize>, attribute: &Attribute| {
+            let Length::Fixed(length) = attribute.layout.length else {
+                return None;
+            };
+            let start: usize = (previous.end).next_multiple_of(attribute.layout.alignment.into());
+            Some(start..start + usize::from(length))
+        };
+        Self {
+            attributes,
+            column,
+            fixed_place: attributes[..=column].iter().try_fold(0..0, place_after),
+        }
+    }
+
+    /// The column as it is stored in `tuple`, or `None` if it is NULL.
+    #[inline(always)]
+    pub fn stored(&self, tuple: HeapTuple<'a>) -> Result<Option<Varlena<'a>>, PageFault> {
+        if let Some(place) = self.fixed_place.clone()
+            && self.column < tuple.column_count()
+            && let Some(datum) = tuple.gapless_data().and_then(|data| data.get(place))
+        {
+            return Ok(Some(Varlena::Plain(datum)));
+        }
+        Columns::new(self.attributes, tuple).stored(self.column)
     }
 }
 

@@ -119,6 +119,42 @@ fn unusual_tables_match_copy() {
 }
 
 #[test]
+fn a_sum_finds_its_column_in_every_layout() {
+    const SCRIPT: &str = "
+        CREATE TABLE layouts (flag bool, padded int8, small int2, gone int4, past_dropped int2,
+                              note text, past_text int4);
+        INSERT INTO layouts
+        SELECT true, g * 1000, nullif(g % 5, 0), -g, g + 7, repeat('x', g % 9), g * 3
+        FROM generate_series(1, 200) g;
+        ALTER TABLE layouts DROP COLUMN gone;
+        INSERT INTO layouts SELECT false, g, g, g * 2, 'y', g FROM generate_series(1, 50) g;
+
+        CREATE TABLE widened AS SELECT g AS id FROM generate_series(1, 20) g;
+        ALTER TABLE widened ADD filled int4 DEFAULT 11, ADD empty int8;
+        INSERT INTO widened VALUES (21, 500, 9000);
+    ";
+    const COLUMNS: [(&str, &str); 6] = [
+        ("layouts", "padded"),
+        ("layouts", "small"),
+        ("layouts", "past_dropped"),
+        ("layouts", "past_text"),
+        ("widened", "filled"),
+        ("widened", "empty"),
+    ];
+    let cluster = Cluster::new(newest());
+    cluster.execute(SCRIPT);
+    let queries = COLUMNS.map(|(table, column)| format!("SELECT sum({column}) FROM {table}"));
+    let expected = ask(&cluster.copy().start().client(), queries);
+
+    for ((table, column), expected) in COLUMNS.into_iter().zip(expected) {
+        let sum = cluster
+            .tools(&format!("scan {table} --sum {column}"))
+            .text();
+        assert_eq!(sum, expected, "{table}.{column}");
+    }
+}
+
+#[test]
 fn generated_columns_are_left_out_unless_named() {
     on_every_installation(|installation| {
         let has_virtual_columns = installation.major >= 18;
