@@ -39,7 +39,7 @@ pub enum Test {
     },
     /// How many times faster `auto` is than PostgreSQL's best.
     FasterThanPostgres,
-    /// The slowest side's time over the fastest's.
+    /// The largest ratio between any two sides.
     Flat,
 }
 
@@ -124,8 +124,12 @@ impl Rule {
                 self.finding(AUTO, figure, figure >= self.bound)
             }
             Test::Flat => {
-                let times: Sorted = cells.0.iter().map(Cell::milliseconds).collect();
-                let figure: f64 = times.quantile(1.0) / times.quantile(0.0);
+                let pairs = (cells.0.iter())
+                    .flat_map(|fast: &Cell| cells.0.iter().map(move |slow: &Cell| (fast, slow)));
+                let ratios: Sorted = pairs
+                    .map(|(fast, slow)| fast.speedup_over(slow).0)
+                    .collect();
+                let figure: f64 = ratios.quantile(1.0);
                 self.finding("all", figure, figure <= self.bound)
             }
         })
