@@ -6,7 +6,7 @@ use std::ops::Range;
 use access_common::{Fault, FreeSpaceRule};
 use storage_page::{
     CACHE_LINE_BYTES, ItemNumber, ItemState, LinePointer, PAGE_HEADER_SIZE, PAGE_SIZE, Page,
-    PageFault, PageHeader,
+    PageFault, PageHeader, prefetch,
 };
 
 use crate::HeapTuple;
@@ -69,13 +69,22 @@ impl<'page> HeapPage<'page> {
     }
 
     /// Visits the tuples that have storage. Dead stubs and redirects have none.
+    ///
+    /// A scan's next page is usually in the next frame and laid out like this one, so each tuple asks the
+    /// processor for its counterpart there. Otherwise a page in the pool, which has to come from main
+    /// memory, would take longer than one that has just been read.
     #[inline]
     pub fn for_each_tuple(
         self,
         mut visit: impl FnMut(ItemNumber, HeapTuple<'page>) -> Result<(), Fault>,
     ) -> Result<(), Fault> {
+        let next_frame: *const u8 = self.0.bytes().as_ptr().wrapping_add(PAGE_SIZE);
+        for line in self.further_line_pointer_lines() {
+            prefetch(next_frame.wrapping_add(line));
+        }
         for (index, &pointer) in self.0.line_pointers().iter().enumerate() {
             if pointer.state() == ItemState::Normal {
+                prefetch(next_frame.wrapping_add(pointer.offset() + FIRST_TOUCHED[0]));
                 let item: ItemNumber = ItemNumber::from_index(index);
                 visit(item, self.tuple_at(item, pointer)?)?;
             }
@@ -203,7 +212,7 @@ impl<'page> HeapPage<'page> {
         if let Some(pointer) = self.0.line_pointers().get(item.index()) {
             let tuple: *const u8 = self.0.bytes().as_ptr().wrapping_add(pointer.offset());
             for offset in FIRST_TOUCHED {
-                storage_page::prefetch(tuple.wrapping_add(offset));
+                prefetch(tuple.wrapping_add(offset));
             }
         }
     }

@@ -108,6 +108,7 @@ pub const ROWS: &[Row] = &[
     ),
     row(Group::Scan, "wide", COUNT, Target::Faster(4.0)),
     row(Group::Scan, "sparse", COUNT, Target::Faster(3.0)),
+    row(Group::Scan, "wide", ALL_IDS, Target::None),
     row(
         Group::Scan,
         "uncorrelated",
@@ -124,6 +125,12 @@ pub const ROWS: &[Row] = &[
     row(Group::Scan, "sieve", NEEDLE, Target::Faster(2.0)),
     row(Group::Scan, "wide", Work::Export, Target::Faster(2.0)),
 ];
+
+const ALL_IDS: Work = Work::Aggregate {
+    sum: Some("id"),
+    conditions: &[],
+    plan: Plan::Sequential,
+};
 
 const MILLION_IDS: Work = Work::Aggregate {
     sum: Some("id"),
