@@ -4,11 +4,10 @@ use std::path::Path;
 use std::sync::Arc;
 
 use pgdata::{Catalog, DataDirectory, DatabaseEntry, DirectoryState, Encoding, Version};
-use storage_readstream::{BufferPool, Store};
-use storage_smgr::{FileSystem, LockMode};
+use storage_readstream::BufferPool;
+use storage_smgr::FileSystem;
 
-use crate::embedded::folder::{self, Folder};
-use crate::embedded::{Embedded, catalog};
+use crate::embedded::{Embedded, folder};
 use crate::{Database, Error, Options, names};
 
 /// The database that `initdb` makes for connecting to.
@@ -39,19 +38,15 @@ impl Cluster {
     pub fn open(path: impl AsRef<Path>, options: Options) -> Result<Self, Error> {
         let path: &Path = path.as_ref();
         let file_system: &Arc<dyn FileSystem> = &options.pool.storage.file_system;
-        let folder: Folder = match folder::is_marked(&**file_system, path) {
-            Ok(false) => return Self::open_postgres(path, options),
+        match folder::is_marked(&**file_system, path) {
+            Ok(true) => Self::open_embedded(path, options),
+            Ok(false) => Self::open_postgres(path, options),
             // A failing disk must not pass for a folder with no database in it.
-            Err(unknown) => {
-                return Self::open_postgres(path, options).map_err(|error: Error| match error {
-                    Error::NotDatabase { .. } => unknown,
-                    error => error,
-                });
-            }
-            Ok(true) if options.read_only => Self::lock_recovered(path, &options)?,
-            Ok(true) => Folder::open(file_system, path, LockMode::Exclusive)?,
-        };
-        Self::of_folder(folder, options)
+            Err(unknown) => Self::open_postgres(path, options).map_err(|error| match error {
+                Error::NotDatabase { .. } => unknown,
+                error => error,
+            }),
+        }
     }
 
     fn open_postgres(path: &Path, options: Options) -> Result<Self, Error> {
@@ -69,47 +64,6 @@ impl Cluster {
             pool,
             options,
         })))
-    }
-
-    /// Locks a Millrace folder for reading, once its files hold everything.
-    fn lock_recovered(path: &Path, options: &Options) -> Result<Folder, Error> {
-        let file_system: &Arc<dyn FileSystem> = &options.pool.storage.file_system;
-        let mut has_yielded: bool = false;
-        loop {
-            let folder: Folder = Folder::open(file_system, path, LockMode::Shared)?;
-            if !Store::needs_recovery(&**file_system, path)? {
-                return Ok(folder);
-            }
-            drop(folder);
-            let folder: Folder = match Folder::open(file_system, path, LockMode::Exclusive) {
-                // Another reader may have recovered it, and be reading now.
-                Err(Error::InUse { .. }) if !std::mem::replace(&mut has_yielded, true) => continue,
-                folder => folder?,
-            };
-            let recover = || {
-                Self::of_folder(folder, options.clone())?
-                    .database(None)?
-                    .close()
-            };
-            recover().map_err(|cause: Error| Error::Recovery {
-                path: path.to_owned(),
-                cause: Box::new(cause),
-            })?;
-        }
-    }
-
-    pub(crate) fn of_folder(folder: Folder, options: Options) -> Result<Self, Error> {
-        let embedded: Embedded = Embedded::open(folder, &options)?;
-        let cluster: Self = Self(Arc::new(Shared {
-            pool: embedded.pool.clone(),
-            directory: Directory::Millrace(Box::new(embedded)),
-            options,
-        }));
-        let database: Database = cluster.database(None)?;
-        let relations: u64 = database.embedded()?.outcomes.read_counters()?.relations;
-        let catalog: catalog::Catalog = catalog::Catalog::read(&database.begin_read(), relations)?;
-        database.embedded()?.start(catalog)?;
-        Ok(cluster)
     }
 
     /// The names of its databases, in order, templates included.

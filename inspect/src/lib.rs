@@ -24,8 +24,8 @@ mod report;
 mod scope;
 mod workers;
 
-pub use check::{Check, Finding, Omission, check, check_unopened};
-pub use report::{Advice, Causes, RelationReport, Report, Stretch, TableReport, Warning, report};
+pub use check::*;
+pub use report::*;
 pub use scope::Scope;
 
 // For `tools`, whose output escapes the same characters. It may change with any release.

@@ -36,6 +36,7 @@ mod error;
 mod files;
 mod identifier;
 mod schema;
+mod slots;
 mod transactions;
 mod version;
 
@@ -46,6 +47,8 @@ pub use catalog::{
 pub use directory::{DataDirectory, DirectoryState};
 pub use encoding::Encoding;
 pub use error::Error;
+#[allow(unused_imports)]
+pub use slots::*;
 pub use version::Version;
 
 // For Millrace's other crates. These may change with any release.

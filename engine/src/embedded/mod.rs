@@ -15,6 +15,7 @@ pub(crate) mod catalog;
 mod catalog_rows;
 pub(crate) mod folder;
 mod marker;
+mod open;
 pub(crate) mod outcomes;
 mod snapshot;
 

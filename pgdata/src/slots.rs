@@ -1,0 +1,1 @@
+//! The replication slots of a cluster, from `pg_replslot`.
