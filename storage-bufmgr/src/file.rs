@@ -5,7 +5,7 @@ use core::sync::atomic::{AtomicU32, Ordering};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use storage_page::{BlockNumber, PageFault};
+use storage_page::{BlockNumber, LogPosition, PageFault};
 use storage_smgr::{Fork, ForkFile};
 
 use crate::frames::Tag;
@@ -36,6 +36,7 @@ pub struct PoolFile {
     /// How the log names it, if it comes from a store.
     pub(crate) logged_as: Option<(FileNumber, Fork)>,
     pub(crate) on_damage: OnDamage,
+    pub(crate) log_end: Option<LogPosition>,
     pub(crate) fork: Arc<ForkFile>,
 }
 
@@ -50,6 +51,7 @@ impl PoolFile {
             id,
             logged_as: None,
             on_damage: OnDamage::Fail,
+            log_end: None,
             fork: Arc::new(fork),
         }
     }
@@ -58,6 +60,14 @@ impl PoolFile {
     #[must_use]
     pub fn on_damage(self, on_damage: OnDamage) -> Self {
         Self { on_damage, ..self }
+    }
+
+    /// The same fork, in which a page that is read through this handle is [bad](PageFault::PastLog) if
+    /// its LSN is above `end`.
+    #[must_use]
+    pub fn with_log_end(self, end: LogPosition) -> Self {
+        let log_end = Some(end);
+        Self { log_end, ..self }
     }
 
     /// Its length. This measures the files and checks that they fit together, unless the length is

@@ -121,6 +121,13 @@ impl fmt::Display for ItemNumber {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct LogPosition(pub u64);
 
+impl fmt::Display for LogPosition {
+    /// As PostgreSQL prints an LSN.
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{:X}/{:X}", self.0 >> 32, self.0 as u32)
+    }
+}
+
 /// The address of a tuple, known as a TID. Addresses sort in file order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct TupleId {

@@ -1,6 +1,6 @@
 //! What can be wrong with a page. The layer that knows the file and block adds them.
 
-use crate::ItemNumber;
+use crate::{ItemNumber, LogPosition};
 
 /// Something on a page that no healthy page holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -24,6 +24,14 @@ pub enum PageFault {
         item: ItemNumber,
         /// What is wrong with it.
         problem: &'static str,
+    },
+    /// The page was changed after its log ends, so it is from a later moment or another database.
+    #[error("its LSN, {position}, is past the end of the log, {end}")]
+    PastLog {
+        /// The page's LSN.
+        position: LogPosition,
+        /// The highest that it could have.
+        end: LogPosition,
     },
     /// The page breaks a rule of its access method.
     #[error("invalid page: {0}")]

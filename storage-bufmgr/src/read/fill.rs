@@ -8,7 +8,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use smallvec::SmallVec;
 use storage_aio::{Buffers, Destination, Read};
-use storage_page::{BlockNumber, PAGE_SIZE, Page, PageFault};
+use storage_page::{BlockNumber, LogPosition, PAGE_SIZE, Page, PageFault};
 use storage_smgr::FileError;
 
 use crate::frames::{FrameId, Frames, ReadOutcome};
@@ -64,6 +64,7 @@ pub(super) fn claim<'a: 'b, 'b>(
         gap,
         first_block: first.block(),
         verify_checksums: owner.pool().settings().verify_checksums,
+        log_end: first.file.log_end,
         on_damage,
         report,
     };
@@ -85,6 +86,7 @@ struct Fill {
     gap: Vec<u8>,
     first_block: BlockNumber,
     verify_checksums: bool,
+    log_end: Option<LogPosition>,
     on_damage: OnDamage,
     report: Option<Report>,
 }
@@ -115,7 +117,11 @@ impl Fill {
     }
 
     fn judge(&self, page: &mut Page, checksum: Result<(), PageFault>) -> ReadOutcome {
-        let header: Result<(), PageFault> = page.verify_header();
+        let position = page.log_position();
+        let header = page.verify_header().and(match self.log_end {
+            Some(end) if position > end => Err(PageFault::PastLog { position, end }),
+            _ => Ok(()),
+        });
         let Err(fault) = checksum.and(header) else {
             return ReadOutcome::Valid;
         };

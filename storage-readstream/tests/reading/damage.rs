@@ -5,7 +5,7 @@ use std::os::unix::fs::FileExt;
 use std::sync::atomic::{AtomicU8, Ordering};
 
 use storage_page::PageFault;
-use storage_readstream::{BlockNumber, Damage, Error, OnDamage, Page, ReadStream};
+use storage_readstream::{BlockNumber, Damage, Error, LogPosition, OnDamage, Page, ReadStream};
 
 use crate::rig::{Io, Rig, eager, expect, expect_rest, list, page_for};
 
@@ -17,6 +17,7 @@ under_each_method!(
     bad_pages_can_be_zeroed_and_are_counted,
     wrong_checksums_can_be_ignored_but_not_bad_headers,
     without_checksums_headers_are_still_checked,
+    a_page_past_the_end_of_the_log_is_bad,
     damage_never_reaches_the_wrong_owner,
     a_torn_page_that_becomes_whole_is_accepted,
     a_page_that_keeps_changing_is_reported_as_such,
@@ -169,4 +170,22 @@ fn a_page_that_keeps_changing_is_reported_as_such(io: Io) {
     });
     let owner = rig.owner();
     assert!(damage_of(rig.stream(&owner, [0], eager()).next_block()).changing);
+}
+
+fn a_page_past_the_end_of_the_log_is_bad(io: Io) {
+    let (mut rig, end) = (Rig::new(io, 4), LogPosition(1 << 32 | 0xAB));
+    for (block, position) in [(1, end), (2, LogPosition(end.0 + 1))] {
+        let mut page = page_for(block);
+        page.set_log_position(position);
+        page.set_checksum(BlockNumber(block));
+        rig.overwrite(block, &page);
+    }
+    rig.file = rig.file.clone().with_log_end(end);
+    let owner = rig.owner();
+    let mut stream = rig.stream(&owner, 1..3, eager());
+    assert!(stream.next_block().is_ok());
+    assert_eq!(
+        damage_of(stream.next_block()).fault.to_string(),
+        "its LSN, 1/AC, is past the end of the log, 1/AB"
+    );
 }
