@@ -77,7 +77,7 @@ impl Cluster {
         names.chain(embedded)
     }
 
-    fn postgres_databases(&self) -> &[DatabaseEntry] {
+    pub(crate) fn postgres_databases(&self) -> &[DatabaseEntry] {
         match &self.0.directory {
             Directory::Postgres(_, databases) => databases,
             Directory::Millrace(_) => &[],
@@ -117,7 +117,7 @@ impl Cluster {
         (self.postgres_databases().iter().filter(is_users)).map(|database| database.name.as_str())
     }
 
-    fn default_database_name(&self) -> &str {
+    pub(crate) fn default_database_name(&self) -> &str {
         let mut made_by_users = self.user_database_names();
         match (made_by_users.next(), made_by_users.next()) {
             (Some(only), None) => only,

@@ -32,6 +32,15 @@ pub enum Error {
     /// A name is malformed, unknown or ambiguous. The message has suggestions.
     #[error("{0}")]
     Name(String),
+    /// A name could be in a database that cannot be read.
+    #[error("cannot look in database {database:?}: {cause}; to pass it over, choose another (-d)")]
+    #[non_exhaustive]
+    Lookup {
+        /// That database.
+        database: String,
+        /// Why it cannot be read.
+        cause: Box<Error>,
+    },
     /// The operation does not apply to this relation, or we could not do it rightly.
     #[error("{relation}: {reason}")]
     #[non_exhaustive]
@@ -165,7 +174,7 @@ impl Error {
             Self::Directory { verdict, .. }
             | Self::Relation { verdict, .. }
             | Self::Storage { verdict, .. } => *verdict == Verdict::Damage,
-            Self::Recovery { cause, .. } => cause.is_damage(),
+            Self::Recovery { cause, .. } | Self::Lookup { cause, .. } => cause.is_damage(),
             _ => false,
         }
     }

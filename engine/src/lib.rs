@@ -42,6 +42,7 @@ mod cluster;
 mod database;
 mod embedded;
 mod error;
+mod lookup;
 mod names;
 mod options;
 #[doc(hidden)]
@@ -56,6 +57,7 @@ mod write;
 pub use cluster::Cluster;
 pub use database::Database;
 pub use error::{Error, Verdict};
+pub use lookup::Lookup;
 pub use options::{Options, ReadModes};
 pub use read::ReadTransaction;
 pub use relation::Relation;

@@ -2,7 +2,7 @@
 
 use pgdata::{DirectoryState, RelationEntry, Version};
 
-use crate::{Database, Error, ReadTransaction, Relation, Verdict};
+use crate::{Cluster, Error, ReadTransaction, Relation, Verdict};
 
 /// SQL cuts longer identifiers to this many bytes.
 const IDENTIFIER_BYTES_MAX: usize = 63;
@@ -113,54 +113,129 @@ pub(crate) fn matches(wanted: &str, stored: &str) -> bool {
     wanted == stored || wanted[..wanted.floor_char_boundary(IDENTIFIER_BYTES_MAX)] == *stored
 }
 
+/// A relation's name, taken apart.
+pub(crate) struct RelationName<'a> {
+    pub text: &'a str,
+    pub database: Option<String>,
+    schema: Option<String>,
+    name: String,
+}
+
+impl<'a> RelationName<'a> {
+    pub fn parse(text: &'a str) -> Result<Self, Error> {
+        let mut parts = split_identifiers(text, '.').unwrap_or_default();
+        match (parts.pop(), parts.pop(), parts.pop()) {
+            (Some(name), schema, database) if parts.is_empty() => Ok(Self {
+                text,
+                database,
+                schema,
+                name,
+            }),
+            _ => Err(Error::Name(format!(
+                "{:?} is not a valid relation name; a part with a dot in it needs double quotes",
+                shown(text)
+            ))),
+        }
+    }
+
+    pub fn may_be_in(&self, database: &str) -> bool {
+        self.database.as_ref().is_none_or(|own| own == database)
+    }
+
+    /// The relation that it means in one database, if any.
+    pub fn find<'db>(
+        &self,
+        transaction: &'db ReadTransaction<'db>,
+    ) -> Result<Option<Relation<'db>>, Error> {
+        let schema = self.schema.as_deref();
+        if let Some(entry) = (transaction.source).named(schema.unwrap_or("public"), &self.name) {
+            return Ok(Some(Relation::new(transaction, entry)));
+        }
+        let candidates: Vec<_> = transaction
+            .relations()
+            .filter(|relation| matches(&self.name, &relation.entry.name))
+            .filter(|relation| schema.is_none_or(|schema| matches(schema, &relation.entry.schema)))
+            .collect();
+        let in_public = candidates
+            .iter()
+            .find(|relation| relation.entry.schema == "public");
+        match (in_public, candidates.as_slice()) {
+            (Some(relation), _) | (None, [relation]) => Ok(Some(*relation)),
+            (None, []) => Ok(None),
+            (None, _) => Err(Error::Name(format!(
+                "relation name {} is ambiguous in database {:?}{}",
+                self.text.trim(),
+                transaction.database.name(),
+                did_you_mean(candidates.iter().map(Relation::name)),
+            ))),
+        }
+    }
+
+    /// The error for a name that is not in `database`, or in none at all.
+    pub fn absent(&self, database: Option<&str>, close: Suggestions, cluster: &Cluster) -> Error {
+        let (place, elsewhere) = match database {
+            Some(name) => (format!("database {name:?}"), other_databases(cluster, name)),
+            None => ("any database".to_owned(), String::new()),
+        };
+        Error::Name(format!(
+            "there is no relation {} in {place}{}{elsewhere}{}",
+            shown(self.text.trim()),
+            suggest(close.0.into_iter()),
+            absence_advice(cluster.state()),
+        ))
+    }
+
+    pub fn in_several<'b>(&self, databases: impl Iterator<Item = &'b str>) -> Error {
+        let databases: Vec<_> = databases.map(|name| format!("{name:?}")).collect();
+        Error::Name(format!(
+            "relation name {} is ambiguous: it is in the databases {}; choose one (-d)",
+            self.text.trim(),
+            databases.join(", "),
+        ))
+    }
+}
+
+/// The relations whose names are close to one that leads nowhere, each with its similarity.
+#[derive(Default)]
+pub(crate) struct Suggestions(Vec<(f64, String)>);
+
+impl Suggestions {
+    /// Adds those of one database. Unless that is the one that a bare name means first, they get its name
+    /// in front, and its catalogs, which all databases have, are left out.
+    pub fn add(
+        &mut self,
+        wanted: &RelationName<'_>,
+        transaction: &ReadTransaction<'_>,
+        is_default: bool,
+    ) {
+        for relation in transaction.relations() {
+            // The whole text counts too, in case a name with a dot in it lacks its quotes.
+            let stored = &relation.entry.name;
+            let score = similarity(wanted.text, stored).max(similarity(&wanted.name, stored));
+            if score >= SIMILARITY_MIN && is_default {
+                self.0.push((score, relation.name()));
+            } else if score >= SIMILARITY_MIN && !relation.is_system() {
+                let database = (relation.version()).quote_identifier(transaction.database.name());
+                self.0
+                    .push((score, format!("{database}.{}", relation.name())));
+            }
+        }
+    }
+}
+
 pub(crate) fn resolve<'db>(
     transaction: &'db ReadTransaction<'db>,
     text: &str,
 ) -> Result<Relation<'db>, Error> {
-    let database: &Database = transaction.database;
-    let parts: Vec<String> = split_identifiers(text, '.').unwrap_or_default();
-    let (schema, name): (Option<&String>, &String) = match parts.as_slice() {
-        [name] => (None, name),
-        [schema, name] => (Some(schema), name),
-        [database_name, schema, name] if database_name == database.name() => (Some(schema), name),
-        _ => {
-            let advice: String = suggest_relations(transaction, text, text);
-            return Err(Error::Name(format!(
-                "{:?} is not a valid relation name{advice}",
-                shown(text)
-            )));
-        }
-    };
-    if let Some(entry) = transaction
-        .source
-        .named(schema.map_or("public", String::as_str), name)
+    let (name, database) = (RelationName::parse(text)?, transaction.database.name());
+    if name.may_be_in(database)
+        && let Some(relation) = name.find(transaction)?
     {
-        return Ok(Relation::new(transaction, entry));
+        return Ok(relation);
     }
-    let candidates: Vec<Relation<'db>> = transaction
-        .relations()
-        .filter(|relation| matches(name, &relation.entry.name))
-        .filter(|relation| schema.is_none_or(|schema| matches(schema, &relation.entry.schema)))
-        .collect();
-    let in_public: Option<&Relation<'db>> = candidates
-        .iter()
-        .find(|relation| relation.entry.schema == "public");
-    match (in_public, candidates.as_slice()) {
-        (Some(relation), _) | (None, [relation]) => Ok(*relation),
-        (None, []) => Err(Error::Name(format!(
-            "there is no relation {} in database {:?}{}{}{}",
-            shown(text.trim()),
-            database.name(),
-            suggest_relations(transaction, text, name),
-            other_databases(database),
-            absence_advice(database.cluster().state()),
-        ))),
-        (None, _) => Err(Error::Name(format!(
-            "relation name {} is ambiguous{}",
-            text.trim(),
-            did_you_mean(candidates.iter().map(Relation::name)),
-        ))),
-    }
+    let mut suggestions = Suggestions::default();
+    suggestions.add(&name, transaction, true);
+    Err(name.absent(Some(database), suggestions, transaction.cluster()))
 }
 
 pub(crate) fn unknown_database<'a>(
@@ -176,11 +251,8 @@ pub(crate) fn unknown_database<'a>(
     ))
 }
 
-fn other_databases(database: &Database) -> String {
-    let others = database
-        .cluster()
-        .user_database_names()
-        .filter(|&name| name != database.name());
+fn other_databases(cluster: &Cluster, searched: &str) -> String {
+    let others = (cluster.user_database_names()).filter(|&name| name != searched);
     match others
         .take(SUGGESTIONS_MAX)
         .collect::<Vec<&str>>()
@@ -199,17 +271,6 @@ fn absence_advice(state: DirectoryState) -> Verdict {
         DirectoryState::Consistent => Verdict::Failure,
         _ => Verdict::NotCheckpointed,
     }
-}
-
-/// Compares with the whole `text` too, in case a name with a dot in it lacks its quotes.
-fn suggest_relations(transaction: &ReadTransaction<'_>, text: &str, name: &str) -> String {
-    suggest(transaction.relations().map(|relation: Relation<'_>| {
-        let stored: &str = &relation.entry.name;
-        (
-            similarity(text, stored).max(similarity(name, stored)),
-            relation.name(),
-        )
-    }))
 }
 
 fn similarity(wanted: &str, stored: &str) -> f64 {

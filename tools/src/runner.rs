@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use bytesize::ByteSize;
-use engine::{Cluster, Database, DirectoryState, Options, PoolStatistics, Relation};
+use engine::{Cluster, Database, DirectoryState, Lookup, Options, PoolStatistics, Relation};
 
 use crate::arguments::Common;
 use crate::console::{Console, Failure};
@@ -37,6 +37,20 @@ impl<'a> Runner<'a> {
 
     pub fn database(&self) -> Result<Database, Failure> {
         Ok(self.cluster.database(self.flags.database())?)
+    }
+
+    /// The databases that a command on no particular relation covers: the one that `-d` or `PGDATABASE`
+    /// names, unless there is none or `--all-databases` overrides it.
+    pub fn database_names(&self, all_databases: bool) -> Vec<&str> {
+        match self.flags.database() {
+            Some(name) if !all_databases => vec![name],
+            _ => self.cluster.database_names().collect(),
+        }
+    }
+
+    /// Finds the databases of the relations with these names.
+    pub fn look_up(&self, names: &[String]) -> Result<Lookup, engine::Error> {
+        self.cluster.look_up(self.flags.database(), names)
     }
 
     /// With `--prewarm`, loads `relations` and their indexes into the pool.

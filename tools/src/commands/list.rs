@@ -17,30 +17,34 @@ const COLUMNS: [&str; 6] = [
 ];
 
 pub fn run(runner: &Runner<'_>, arguments: &ListArguments) -> Result<(), Failure> {
-    let names: Vec<Option<&str>> = match arguments.all_databases {
-        true => runner.cluster.database_names().map(Some).collect(),
-        false => vec![runner.flags.database()],
-    };
+    let names = runner.database_names(arguments.all_databases);
     let (rows, errors) = runner.repeat(|_| {
         let mut rows: Vec<Vec<Cell>> = Vec::new();
-        let mut errors: Vec<engine::Error> = Vec::new();
+        let mut errors: Vec<Failure> = Vec::new();
         for &name in &names {
-            match runner.cluster.database(name) {
+            let mut fail = |cause| {
+                let place = match names.len() {
+                    1 => String::new(),
+                    _ => format!("database {name:?}: "),
+                };
+                errors.push(Failure::Placed { place, cause });
+            };
+            match runner.cluster.database(Some(name)) {
                 Ok(database) => {
                     let snapshot: ReadTransaction<'_> = database.begin_read();
                     let listed = snapshot
                         .relations()
                         .filter(|relation| arguments.system || !relation.is_system());
-                    rows.extend(listed.map(|relation| describe(&database, &relation, &mut errors)));
+                    rows.extend(listed.map(|relation| describe(&database, &relation, &mut fail)));
                 }
-                Err(error) if arguments.all_databases => errors.push(error),
+                Err(error) if names.len() > 1 => fail(error),
                 Err(error) => return Err(error.into()),
             }
         }
         Ok((rows, errors))
     })?;
     for error in errors {
-        runner.console.fail(&error.into());
+        runner.console.fail(&error);
     }
     let listing: Listing = Listing {
         columns: COLUMNS.to_vec(),
@@ -55,10 +59,10 @@ pub fn run(runner: &Runner<'_>, arguments: &ListArguments) -> Result<(), Failure
 fn describe(
     database: &Database,
     relation: &Relation<'_>,
-    errors: &mut Vec<engine::Error>,
+    fail: &mut impl FnMut(engine::Error),
 ) -> Vec<Cell> {
     let size: Option<u64> = relation.size_bytes().unwrap_or_else(|error| {
-        errors.push(error);
+        fail(error);
         None
     });
     vec![

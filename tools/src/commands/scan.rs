@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use engine::{Database, DirectoryState, Query, ReadTransaction, Relation, Scan};
+use engine::{DirectoryState, Query, ReadTransaction, Relation, Scan};
 
 use crate::arguments::ScanArguments;
 use crate::console::Failure;
@@ -10,8 +10,11 @@ use crate::output::{Format, print_rows};
 use crate::runner::{Runner, total_bytes};
 
 pub fn run(runner: &Runner<'_>, arguments: &ScanArguments) -> Result<(), Failure> {
-    let database: Database = runner.database()?;
-    let snapshot: ReadTransaction<'_> = database.begin_read();
+    let mut lookup = runner.look_up(std::slice::from_ref(&arguments.table))?;
+    if let Some(error) = lookup.errors.pop() {
+        return Err(error.into());
+    }
+    let snapshot: ReadTransaction<'_> = lookup.databases[0].begin_read();
     let scan: Scan<'_> = snapshot.scan(&arguments.table, &query_of(arguments))?;
     if arguments.sum.is_some() && scan.columns().len() != 1 {
         return Err(Failure::Usage("--sum takes one column".to_owned()));

@@ -56,9 +56,27 @@ pub const BLOOM: Report = report!(Bloom, pgstatbloomindex:
 );
 
 pub fn run(runner: &Runner<'_>, report: &Report, selection: &Selection) -> Result<(), Failure> {
-    let database: Database = runner.database()?;
-    let snapshot: ReadTransaction<'_> = database.begin_read();
-    let relations: Vec<Relation<'_>> = select(runner, &snapshot, report, selection);
+    let (databases, found) = if selection.all {
+        let database = runner.database()?;
+        warn_of_other_databases(runner, report, &database);
+        (vec![database], Vec::new())
+    } else {
+        // A name that leads nowhere does not stop the others.
+        let lookup = runner.look_up(&selection.relations)?;
+        for error in lookup.errors {
+            runner.console.fail(&error.into());
+        }
+        (lookup.databases, lookup.found)
+    };
+    let snapshots: Vec<_> = databases.iter().map(Database::begin_read).collect();
+    let relations: Vec<Relation<'_>> = match selection.all {
+        true => (snapshots.iter().flat_map(ReadTransaction::relations))
+            .filter(|relation| report.kind.accepts(relation))
+            .collect(),
+        false => (found.iter())
+            .map(|(database, name)| snapshots[*database].relation(name))
+            .collect::<Result<_, _>>()?,
+    };
     runner.prewarm(&relations);
 
     let results: Vec<Result<Vec<Cell>, engine::Error>> = runner.repeat(|_| {
@@ -95,22 +113,27 @@ pub fn run(runner: &Runner<'_>, report: &Report, selection: &Selection) -> Resul
     Ok(listing.print(runner.flags.format.unwrap_or_default())?)
 }
 
-/// The selected relations. A name that leads nowhere is reported, and does not stop the others.
-fn select<'db>(
-    runner: &Runner<'_>,
-    snapshot: &'db ReadTransaction<'db>,
-    report: &Report,
-    selection: &Selection,
-) -> Vec<Relation<'db>> {
-    if selection.all {
-        return snapshot
-            .relations()
-            .filter(|relation| report.kind.accepts(relation))
-            .collect();
+/// The rows have no column for the database, so `--all` keeps to one. If the user has not chosen it,
+/// this names the others in which users have made something that the report accepts.
+fn warn_of_other_databases(runner: &Runner<'_>, report: &Report, covered: &Database) {
+    if runner.flags.database().is_some() {
+        return;
     }
-    selection
-        .relations
-        .iter()
-        .filter_map(|name| runner.console.or_fail(snapshot.relation(name)))
-        .collect()
+    let may_have_more = |name: &&str| {
+        runner.cluster.database(Some(name)).map_or(true, |other| {
+            (other.begin_read().relations())
+                .any(|relation| !relation.is_system() && report.kind.accepts(&relation))
+        })
+    };
+    let others = (runner.cluster.database_names()).filter(|&name| name != covered.name());
+    let others: Vec<_> = (others.filter(may_have_more))
+        .map(|name| format!("{name:?}"))
+        .collect();
+    if !others.is_empty() {
+        runner.console.warn(format_args!(
+            "--all covers only the database {:?}, and leaves out {}; choose one with -d",
+            covered.name(),
+            others.join(", "),
+        ));
+    }
 }

@@ -139,7 +139,7 @@ fn an_unknown_name_points_to_the_other_databases() {
     let cluster = tests::Cluster::new(tests::newest());
     cluster.execute("CREATE DATABASE north; CREATE DATABASE south;");
     cluster
-        .tools("pgstattuple orders")
+        .tools("pgstattuple orders -d postgres")
         .run()
         .assert_error(1, &["orders", "-d", "north", "south"]);
 }
