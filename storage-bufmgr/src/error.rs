@@ -59,6 +59,20 @@ pub enum Error {
     /// The log cannot be read or written.
     #[error(transparent)]
     Log(Box<storage_wal::Error>),
+    /// A store cannot be made where there is one.
+    #[error("{folder:?} holds a store already")]
+    #[non_exhaustive]
+    StoreExists {
+        /// Its folder.
+        folder: PathBuf,
+    },
+    /// The store is open already, in this process or another.
+    #[error("{folder:?} is in use: a store can have only one writer")]
+    #[non_exhaustive]
+    StoreInUse {
+        /// Its folder.
+        folder: PathBuf,
+    },
     /// No frame could be freed for the page.
     #[error("all {pages} pages of the buffer pool are pinned")]
     #[non_exhaustive]

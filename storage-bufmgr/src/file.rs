@@ -5,10 +5,12 @@ use core::sync::atomic::{AtomicU32, Ordering};
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use parking_lot::{Mutex, MutexGuard};
 use storage_page::{BlockNumber, LogPosition, PageFault};
 use storage_smgr::{Fork, ForkFile};
 
 use crate::frames::Tag;
+use crate::hashes::ForkHashes;
 use crate::{Damage, Error, FileNumber};
 
 /// Unique across pools, so that a handle used with another pool cannot alias that pool's pages.
@@ -33,12 +35,22 @@ pub enum OnDamage {
 #[derive(Clone, Debug)]
 pub struct PoolFile {
     pub(crate) id: u32,
-    /// How the log names it, if it comes from a store.
-    pub(crate) logged_as: Option<(FileNumber, Fork)>,
+    /// Absent if it does not come from a store.
+    pub(crate) stored: Option<Arc<StoredFork>>,
     pub(crate) on_damage: OnDamage,
     pub(crate) log_end: Option<LogPosition>,
     pub(crate) fork: Arc<ForkFile>,
 }
+
+/// What a store knows of one of its forks.
+#[derive(Debug)]
+pub(crate) struct StoredFork {
+    pub name: ForkName,
+    pub hashes: Mutex<ForkHashes>,
+}
+
+/// How the log and the manifest name a fork.
+pub(crate) type ForkName = (FileNumber, Fork);
 
 impl PoolFile {
     pub(crate) fn new(fork: ForkFile) -> Self {
@@ -49,7 +61,7 @@ impl PoolFile {
             .expect("a process opens fewer than 2^32 relation forks");
         Self {
             id,
-            logged_as: None,
+            stored: None,
             on_damage: OnDamage::Fail,
             log_end: None,
             fork: Arc::new(fork),
@@ -71,9 +83,17 @@ impl PoolFile {
     }
 
     /// Its length. This measures the files and checks that they fit together, unless the length is
-    /// [known](Self::known_block_count).
+    /// [known](Self::known_block_count). A store's fork must be as long as the store left it.
     pub fn block_count(&self) -> Result<u32, Error> {
-        Ok(self.fork.block_count()?)
+        let (None, Some(stored)) = (self.known_block_count(), &self.stored) else {
+            return Ok(self.fork.block_count()?);
+        };
+        let expected = stored.hashes.lock().block_count();
+        match self.known_block_count() {
+            // The writer has measured it meanwhile, and may be extending it.
+            Some(blocks) => Ok(blocks),
+            None => Ok(self.fork.require_length(expected).map(|()| expected)?),
+        }
     }
 
     /// The present length of a fork in a writable pool, once it has been measured.
@@ -82,9 +102,10 @@ impl PoolFile {
         self.fork.known_block_count()
     }
 
-    /// Whether the segment that would hold `block` exists, even if it is empty.
+    /// Whether the segment that would hold `block` exists, even if it is empty, or a store knows that it should.
     pub fn has_segment_for(&self, block: BlockNumber) -> Result<bool, Error> {
-        Ok(self.fork.has_segment_for(block)?)
+        let is_expected = self.stored.is_some() && block.0 < self.hashes().block_count();
+        Ok(is_expected || self.fork.has_segment_for(block)?)
     }
 
     /// The segment file that holds `block`.
@@ -106,6 +127,18 @@ impl PoolFile {
             changing: false,
             more_bad_pages: 0,
         })
+    }
+
+    pub(crate) fn name(&self) -> ForkName {
+        self.stored().name
+    }
+
+    pub(crate) fn hashes(&self) -> MutexGuard<'_, ForkHashes> {
+        self.stored().hashes.lock()
+    }
+
+    fn stored(&self) -> &StoredFork {
+        (self.stored.as_ref()).expect("the writer changes only files from its store")
     }
 
     #[inline]

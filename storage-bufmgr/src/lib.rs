@@ -32,6 +32,7 @@
 mod error;
 mod file;
 mod frames;
+mod hashes;
 mod ledger;
 mod owner;
 mod pin;
@@ -48,7 +49,9 @@ pub use pin::{Pin, SharedGuard};
 pub use pool::{BufferPool, PoolSettings};
 pub use read::{COMBINE_LIMIT_MAX, InFlight, PendingPin, RunReader, StartedRun};
 pub use statistics::PoolStatistics;
-pub use write::{Draft, FileNumber, PAGES_PER_CHANGE_MAX, Store, StoreSettings, Writer};
+pub use write::{
+    Draft, FileNumber, PAGES_PER_CHANGE_MAX, Store, StoreFiles, StoreSettings, Writer,
+};
 
 pub use storage_aio::{IoMethod, IoSettings, StartError};
 pub use storage_smgr::{

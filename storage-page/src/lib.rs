@@ -27,6 +27,7 @@ mod page;
 mod prefetch;
 
 pub use address::{BlockNumber, BlockRange, ItemNumber, LogPosition, TupleId};
+pub use checksum::PageHash;
 pub use edit::item_space;
 pub use fault::PageFault;
 pub use line_pointer::{ItemState, LinePointer};

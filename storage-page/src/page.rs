@@ -12,8 +12,8 @@ use std::mem::offset_of;
 
 use bytemuck::{Pod, Zeroable};
 
-use crate::checksum::checksums;
-use crate::{BlockNumber, ItemNumber, LinePointer, LogPosition, PageFault};
+use crate::checksum::hashes;
+use crate::{BlockNumber, ItemNumber, LinePointer, LogPosition, PageFault, PageHash};
 
 /// The size of every page.
 pub const PAGE_SIZE: usize = 8192;
@@ -191,7 +191,8 @@ impl Page {
 
     /// Stores the checksum that the page should carry at `block`.
     pub fn set_checksum(&mut self, block: BlockNumber) {
-        [self.header_mut().pd_checksum] = checksums([self], block);
+        let [hash] = hashes([self]);
+        self.header_mut().pd_checksum = hash.checksum(block);
     }
 
     /// Checks the stored checksum. A new page has none.
@@ -205,14 +206,23 @@ impl Page {
         pages: [&Self; N],
         first_block: BlockNumber,
     ) -> [Result<(), PageFault>; N] {
-        let computed: [u16; N] = checksums(pages, first_block);
-        std::array::from_fn(|page: usize| {
-            let (stored, computed) = (pages[page].header().pd_checksum, computed[page]);
-            match stored == computed || pages[page].is_new() {
-                true => Ok(()),
-                false => Err(PageFault::Checksum { stored, computed }),
-            }
+        let hashes = hashes(pages);
+        std::array::from_fn(|page| {
+            pages[page].verify_checksum_with(hashes[page], first_block.plus(page as u32))
         })
+    }
+
+    /// The same for a caller that has the page's hash.
+    pub fn verify_checksum_with(
+        &self,
+        hash: PageHash,
+        block: BlockNumber,
+    ) -> Result<(), PageFault> {
+        let (stored, computed) = (self.header().pd_checksum, hash.checksum(block));
+        match stored == computed || self.is_new() {
+            true => Ok(()),
+            false => Err(PageFault::Checksum { stored, computed }),
+        }
     }
 
     /// Checks that the header describes a possible page, or that the whole page is zeros.

@@ -50,7 +50,7 @@ pub use storage_bufmgr::{
     BufferPool, COMBINE_LIMIT_MAX, Caching, Damage, Draft, Error, File, FileError, FileNumber,
     FileSystem, Fork, IoMethod, IoSettings, Leak, LockMode, LogError, OnDamage, OsFileSystem,
     PAGES_PER_CHANGE_MAX, Pin, PoolError, PoolFile, PoolSettings, PoolStatistics, ResourceOwner,
-    SharedGuard, StartError, StorageSettings, Store, StoreSettings, Strategy, Writer,
+    SharedGuard, StartError, StorageSettings, Store, StoreFiles, StoreSettings, Strategy, Writer,
 };
 pub use storage_page::{
     BlockNumber, BlockRange, ItemNumber, ItemState, LinePointer, LogPosition, PAGE_SIZE, Page,

@@ -12,6 +12,9 @@ use std::io::{self, IoSliceMut};
 use std::os::fd::BorrowedFd;
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
+
+use rustix::io::Errno;
 
 /// Whether reads go through the kernel's page cache.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -55,6 +58,11 @@ pub trait FileSystem: Debug + Send + Sync {
         read_only()
     }
 
+    /// Opens `directory` to its group as far as `model`, another directory or itself, is. It is closed to other users.
+    fn copy_access(&self, _directory: &Path, _model: &Path) -> io::Result<()> {
+        Ok(())
+    }
+
     /// Removes a file.
     fn remove(&self, _path: &Path) -> io::Result<()> {
         read_only()
@@ -74,6 +82,21 @@ pub trait FileSystem: Debug + Send + Sync {
     fn random(&self) -> u64 {
         // Not the thread's generator, which an application may have seeded.
         RandomState::new().hash_one(())
+    }
+}
+
+impl dyn FileSystem + '_ {
+    /// [`FileSystem::sync_directory`], where there is such a thing. Some file systems refuse the call.
+    pub fn sync_names(&self, directory: &Path) -> io::Result<()> {
+        match self.sync_directory(directory) {
+            Err(cause)
+                if cause.kind() == io::ErrorKind::InvalidInput
+                    || Errno::from_io_error(&cause) == Some(Errno::BADF) =>
+            {
+                Ok(())
+            }
+            result => result,
+        }
     }
 }
 
@@ -160,8 +183,23 @@ pub trait File: Debug + Send + Sync {
         read_only()
     }
 
-    /// Locks the file until it is closed, or returns false if someone else's lock is in the way.
+    /// Locks the file until it is closed, or returns false if someone else's lock is in the way. On NFS,
+    /// only a file that is open for writing can be locked exclusively.
     fn acquire(&self, _mode: LockMode) -> io::Result<bool> {
         Ok(true)
+    }
+}
+
+impl dyn File + '_ {
+    /// [`File::acquire`], tried for 200 ms. A process that is ending, or one between `fork` and `exec`,
+    /// holds a lock for a moment longer than its owner meant to.
+    pub fn acquire_soon(&self, mode: LockMode) -> io::Result<bool> {
+        for _ in 0..20 {
+            if self.acquire(mode)? {
+                return Ok(true);
+            }
+            std::thread::sleep(Duration::from_millis(10));
+        }
+        Ok(false)
     }
 }

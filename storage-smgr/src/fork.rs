@@ -8,7 +8,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use storage_page::{BlockNumber, PAGE_SIZE};
+use storage_page::{BlockNumber, BlockRange, PAGE_SIZE};
 
 use crate::descriptors::SegmentKey;
 use crate::growth::Growth;
@@ -171,6 +171,53 @@ impl ForkFile {
             return Err(FileError::Missing { path });
         }
         Ok(blocks)
+    }
+
+    /// Fails unless its files hold at least `blocks`. They need not fit together beyond that.
+    pub fn require_blocks(&self, blocks: u32) -> Result<(), FileError> {
+        for segment in 0..blocks.div_ceil(self.segment_blocks()).max(1) {
+            let needed = (blocks - segment * self.segment_blocks()).min(self.segment_blocks());
+            let path = self.segment_path(segment);
+            match self.segment_length(segment)? {
+                None => return Err(FileError::Missing { path }),
+                Some(bytes) if bytes < u64::from(needed) * PAGE_BYTES => {
+                    let problem = "which is shorter than the database left it";
+                    return Err(FileError::Length {
+                        path,
+                        bytes,
+                        problem,
+                    });
+                }
+                Some(_) => {}
+            }
+        }
+        Ok(())
+    }
+
+    /// Fails unless it is exactly `blocks` long.
+    pub fn require_length(&self, blocks: u32) -> Result<(), FileError> {
+        let found = self.block_count()?;
+        if found <= blocks {
+            return if found == blocks {
+                Ok(())
+            } else {
+                self.require_blocks(blocks)
+            };
+        }
+        let segment = (found - 1) / self.segment_blocks();
+        Err(FileError::Length {
+            path: self.segment_path(segment),
+            bytes: u64::from(found - segment * self.segment_blocks()) * PAGE_BYTES,
+            problem: "which is longer than the database left it",
+        })
+    }
+
+    /// The whole pages that one segment holds, whatever the others do.
+    pub fn blocks_in_segment(&self, segment: u32) -> Result<BlockRange, FileError> {
+        let pages = self.segment_length(segment)?.unwrap_or(0) / PAGE_BYTES;
+        let first = segment * self.segment_blocks();
+        let count = pages.min(self.segment_blocks().into()) as u32;
+        Ok(BlockRange::new(first, first.saturating_add(count)))
     }
 
     /// Whether the segment that would hold `block` exists, even if it is empty.

@@ -3,7 +3,7 @@
 //! Disk space is reserved before a block is handed out, so a full disk stops the change that wanted
 //! the block, and not the later write-back or recovery. Reserving is slow, so the files grow by more
 //! than is needed and the fork's true length is kept in memory. [`ForkFile::sync`] cuts the surplus
-//! off again. A crash leaves it as all-zero pages, which every access method accepts.
+//! off again. A crash leaves it as all-zero pages.
 
 use std::collections::BTreeSet;
 use std::io;

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::fs;
 use std::io::{self, IoSliceMut};
 use std::os::fd::{AsFd, BorrowedFd};
-use std::os::unix::fs::FileExt;
+use std::os::unix::fs::{DirBuilderExt, FileExt, PermissionsExt};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -13,12 +13,15 @@ use rustix::fs::{Mode, OFlags};
 use crate::{Caching, File, FileSystem, LockMode};
 
 /// The operating system's files.
+///
+/// New directories are private, whatever the umask. New files are too, unless their directory is open to its
+/// group and closed to other users: then the group may use them as it may the directory.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct OsFileSystem;
 
 impl FileSystem for OsFileSystem {
     fn open(&self, path: &Path, caching: Caching) -> io::Result<Arc<dyn File>> {
-        open(path, caching, OFlags::RDONLY)
+        prepare(open(path, OFlags::RDONLY)?, caching)
     }
 
     fn length(&self, path: &Path) -> io::Result<u64> {
@@ -41,9 +44,11 @@ impl FileSystem for OsFileSystem {
         caching: Caching,
         create: bool,
     ) -> io::Result<Arc<dyn File>> {
-        let mut flags: OFlags = OFlags::RDWR;
-        flags.set(OFlags::CREATE, create);
-        open(path, caching, flags)
+        let file = match open(path, OFlags::RDWR) {
+            Err(cause) if create && cause.kind() == io::ErrorKind::NotFound => create_file(path),
+            opened => opened,
+        };
+        prepare(file?, caching)
     }
 
     fn create_temporary(&self, directory: &Path) -> io::Result<Arc<dyn File>> {
@@ -51,7 +56,15 @@ impl FileSystem for OsFileSystem {
     }
 
     fn create_directory(&self, path: &Path) -> io::Result<()> {
-        fs::create_dir_all(path)
+        let mut builder = fs::DirBuilder::new();
+        builder.recursive(true).mode(PRIVATE).create(path)
+    }
+
+    fn copy_access(&self, directory: &Path, model: &Path) -> io::Result<()> {
+        let mode = fs::Permissions::from_mode(access_of(model)?);
+        // Only its owner may do this, and not on every file system. The files are made private either way.
+        let _ = fs::set_permissions(directory, mode);
+        Ok(())
     }
 
     fn remove(&self, path: &Path) -> io::Result<()> {
@@ -63,12 +76,38 @@ impl FileSystem for OsFileSystem {
     }
 }
 
-fn open(path: &Path, caching: Caching, flags: OFlags) -> io::Result<Arc<dyn File>> {
+const PRIVATE: u32 = 0o700;
+
+/// The mode that a directory passes on.
+fn access_of(directory: &Path) -> io::Result<u32> {
+    let mode = fs::metadata(Path::new(".").join(directory))?
+        .permissions()
+        .mode();
+    // Open to everyone is what the usual umask leaves, and says nothing about its owner's wishes.
+    Ok(match mode & 0o007 {
+        0 => PRIVATE | mode & 0o2070,
+        _ => PRIVATE,
+    })
+}
+
+fn create_file(path: &Path) -> io::Result<fs::File> {
+    let mode = access_of(path.parent().unwrap_or(path))? & 0o660;
+    let file = open(path, OFlags::RDWR | OFlags::CREATE)?;
+    // Not every file system has modes.
+    let _ = file.set_permissions(fs::Permissions::from_mode(mode));
+    Ok(file)
+}
+
+fn open(path: &Path, flags: OFlags) -> io::Result<fs::File> {
     // Without NONBLOCK, a named pipe in a file's place would hang the open. It is cleared again
     // because io_uring would not wait for the disk on such a descriptor.
-    let flags: OFlags = flags | OFlags::CLOEXEC | OFlags::NONBLOCK;
-    let file: fs::File = rustix::fs::open(path, flags, Mode::from_raw_mode(0o666))?.into();
+    let flags = flags | OFlags::CLOEXEC | OFlags::NONBLOCK;
+    let file = fs::File::from(rustix::fs::open(path, flags, Mode::RUSR | Mode::WUSR)?);
     rustix::fs::fcntl_setfl(&file, OFlags::empty())?;
+    Ok(file)
+}
+
+fn prepare(file: fs::File, caching: Caching) -> io::Result<Arc<dyn File>> {
     if caching == Caching::Direct {
         bypass_page_cache(&file).map_err(|cause: io::Error| {
             let message: String = format!("direct I/O is not supported here ({cause})");

@@ -1,28 +1,32 @@
 //! What can go wrong with the log.
 
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-/// Why the log could not be used.
+/// Why the log, or its manifest, could not be used.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
     /// The operating system refused or failed.
-    #[error("cannot {action} the log {path:?}: {cause}")]
+    #[error("cannot {action} the {name} {path:?}: {cause}")]
     #[non_exhaustive]
     Io {
         /// What was tried.
         action: &'static str,
-        /// The log's file.
+        /// `log` or `manifest`.
+        name: &'static str,
+        /// Its file.
         path: PathBuf,
         /// What the operating system said.
         cause: io::Error,
     },
     /// The file holds something that no crash explains.
-    #[error("the log {path:?} is damaged: {problem}")]
+    #[error("the {name} {path:?} is damaged: {problem}")]
     #[non_exhaustive]
     Damaged {
-        /// The log's file.
+        /// `log` or `manifest`.
+        name: &'static str,
+        /// Its file.
         path: PathBuf,
         /// What is wrong with it.
         problem: &'static str,
@@ -34,4 +38,35 @@ pub enum Error {
         /// The failure.
         cause: String,
     },
+}
+
+/// A file, as errors name it.
+#[derive(Clone, Debug)]
+pub(crate) struct Named {
+    name: &'static str,
+    path: PathBuf,
+}
+
+impl Named {
+    pub fn new(name: &'static str, path: &Path) -> Self {
+        let path = path.to_owned();
+        Self { name, path }
+    }
+
+    pub fn failure(&self, action: &'static str) -> impl FnOnce(io::Error) -> Error {
+        move |cause| Error::Io {
+            action,
+            name: self.name,
+            path: self.path.clone(),
+            cause,
+        }
+    }
+
+    pub fn damage(&self, problem: &'static str) -> Error {
+        Error::Damaged {
+            name: self.name,
+            path: self.path.clone(),
+            problem,
+        }
+    }
 }

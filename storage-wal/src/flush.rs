@@ -1,7 +1,6 @@
 //! A flush that another thread can wait for.
 
 use std::io;
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
@@ -9,22 +8,22 @@ use storage_page::LogPosition;
 use storage_smgr::File;
 
 use crate::Error;
-use crate::log::io_error;
+use crate::error::Named;
 
 /// The log's file, and what its syncs have in common.
 #[derive(Debug)]
 pub(crate) struct LogFile {
     pub file: Arc<dyn File>,
-    pub path: PathBuf,
+    pub named: Named,
     /// Why a sync failed. The kernel says so only once, to any one thread, so syncs take turns.
     sync_failure: Mutex<Option<String>>,
 }
 
 impl LogFile {
-    pub fn new(file: Arc<dyn File>, path: PathBuf) -> Self {
+    pub fn new(file: Arc<dyn File>, named: Named) -> Self {
         Self {
             file,
-            path,
+            named,
             sync_failure: Mutex::new(None),
         }
     }
@@ -35,7 +34,7 @@ impl LogFile {
             return Err(Error::Stopped { cause });
         }
         let result: io::Result<()> = self.file.sync();
-        (result.map_err(io_error("sync", &self.path)))
+        (result.map_err(self.named.failure("sync")))
             .inspect_err(|error| *failure = Some(error.to_string()))
     }
 

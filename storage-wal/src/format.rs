@@ -2,16 +2,23 @@
 //!
 //! ```text
 //! file:    | header | zeros up to 4,096 | record | record | ... | what an earlier run left
-//! header:  | magic | start (u64) | salt (u32) | closed (u32) | CRC-32C (u32) | 0 (u32) |
+//! header:  | magic | start (u64) | salt (u32) | closed (u32) | flushed (u64) | manifest | CRC-32C (u32) | 0 (u32) |
 //! record:  | length (u32) | CRC-32C (u32) | payload |
 //! ```
 //!
 //! The log ends at the first record whose checksum is wrong. That checksum also covers the record's
 //! position and the header's random salt, so neither an old record nor a user's bytes inside one can
 //! pass for a new record. The header lies in one sector, which a disk writes whole or not at all.
+//!
+//! Each flush also rewrites the header, with how far the flush before it got. A bad record before that
+//! position is damage; one after it is where the power was cut.
+
+use std::mem::offset_of;
 
 use bytemuck::{Pod, Zeroable};
 use storage_page::LogPosition;
+
+use crate::ManifestPlace;
 
 /// The longest payload.
 pub const RECORD_BYTES_MAX: usize = 1 << 20;
@@ -25,7 +32,10 @@ pub(crate) const FRAME_BYTES: usize = 8;
 /// No log gets this far, and positions up to here leave room to count on.
 const START_MAX: u64 = 1 << 63;
 
-const MAGIC: [u8; 8] = *b"MRACEWAL";
+const MAGIC: [u8; 8] = *b"MRACEWL2";
+
+/// A header of format 1 has its checksum right after `closed`.
+const FORMAT_1_MAGIC: [u8; 8] = *b"MRACEWAL";
 
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
@@ -34,33 +44,65 @@ pub(crate) struct Header {
     start: u64,
     salt: u32,
     closed: u32,
+    flushed: u64,
+    manifest: ManifestPlace,
     checksum: u32,
     unused: u32,
 }
 
 impl Header {
-    pub fn new(start: LogPosition, salt: u32, is_closed: bool) -> Self {
-        let mut header: Self = Self {
+    pub fn new(
+        start: LogPosition,
+        salt: u32,
+        is_closed: bool,
+        manifest: Option<ManifestPlace>,
+    ) -> Self {
+        let header = Self {
             magic: MAGIC,
             start: start.0,
             salt,
             closed: is_closed.into(),
+            manifest: manifest.unwrap_or_else(Zeroable::zeroed),
             ..Self::zeroed()
         };
-        header.checksum = header.own_checksum();
-        header
+        header.with_flushed(start)
     }
 
-    fn own_checksum(&self) -> u32 {
-        crc32c::crc32c(&bytemuck::bytes_of(self)[..std::mem::offset_of!(Self, checksum)])
+    /// The same header, saying that the records up to `flushed` are durable.
+    pub fn with_flushed(mut self, flushed: LogPosition) -> Self {
+        self.flushed = flushed.0;
+        self.checksum = self.checksum_before(offset_of!(Self, checksum));
+        self
     }
 
-    /// What is wrong with it, if anything.
-    pub fn problem(&self) -> Option<&'static str> {
-        if self.magic != MAGIC || self.checksum != self.own_checksum() {
-            return Some("its header fails its checksum");
+    fn checksum_before(&self, offset: usize) -> u32 {
+        crc32c::crc32c(&bytemuck::bytes_of(self)[..offset])
+    }
+
+    /// What a header that was read from a file says, or what is wrong with it.
+    pub fn verified(self) -> Result<Self, &'static str> {
+        let header = match self.magic {
+            MAGIC if self.checksum == self.checksum_before(offset_of!(Self, checksum)) => self,
+            FORMAT_1_MAGIC
+                if self.flushed == self.checksum_before(offset_of!(Self, flushed)).into() =>
+            {
+                Self::new(self.start(), self.salt, self.is_closed(), None)
+            }
+            _ => return Err("its header fails its checksum"),
+        };
+        match header.start <= START_MAX {
+            true => Ok(header),
+            false => Err("its header has an impossible position"),
         }
-        (self.start > START_MAX).then_some("its header has an impossible position")
+    }
+
+    /// The records up to here have been durable.
+    pub fn flushed(&self) -> LogPosition {
+        LogPosition(self.flushed)
+    }
+
+    pub fn manifest(&self) -> Option<ManifestPlace> {
+        (self.manifest != Zeroable::zeroed()).then_some(self.manifest)
     }
 
     /// The position of the first record.

@@ -2,7 +2,8 @@
 //!
 //! The log is one file. With a single writer, a checkpoint makes every record needless at once, so
 //! the file is then *restarted* and written over from its beginning. That bounds its size, and
-//! overwriting is quicker to sync than growing.
+//! overwriting is quicker to sync than growing. A [`ManifestFile`] beside it can describe the state that
+//! each checkpoint leaves.
 //!
 //! ```
 //! use storage_smgr::OsFileSystem;
@@ -24,10 +25,12 @@ mod error;
 mod flush;
 mod format;
 mod log;
+mod manifest;
 mod records;
 
 pub use error::Error;
 pub use flush::Flush;
 pub use format::RECORD_BYTES_MAX;
-pub use log::Log;
+pub use log::{Log, LogStatus};
+pub use manifest::{ManifestFile, ManifestPlace, StoredManifest};
 pub use records::Records;

@@ -3,7 +3,6 @@
 //! A failed write can be tried again, since its bytes are still here. A failed sync cannot: the
 //! kernel may have dropped the bytes and would then report the next sync as a success.
 
-use std::io;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -11,9 +10,10 @@ use bytemuck::Zeroable;
 use storage_page::LogPosition;
 use storage_smgr::{Caching, File, FileSystem};
 
+use crate::error::Named;
 use crate::flush::LogFile;
 use crate::format::{FRAME_BYTES, Header, RECORDS_OFFSET};
-use crate::{Error, Flush, RECORD_BYTES_MAX, Records};
+use crate::{Error, Flush, ManifestPlace, RECORD_BYTES_MAX, Records};
 
 /// Records are gathered up to this size, which still fits in a processor's cache.
 const BUFFER_BYTES: usize = 256 << 10;
@@ -21,10 +21,41 @@ const BUFFER_BYTES: usize = 256 << 10;
 /// The device is set going on each stretch of this size, so that a flush has little left to wait for.
 const WRITE_BEHIND_BYTES: u64 = 1 << 20;
 
+const NAME: &str = "log";
+
 const FILE_BLOCK_BYTES: u64 = 4096;
 
 /// The file keeps this size when closed, so that a full disk does not prevent a change that makes room.
 const RESERVED_BYTES: u64 = 1 << 20;
+
+/// What a log's header says.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct LogStatus {
+    /// Whether the log was [closed](Log::close), and so has no records.
+    pub is_closed: bool,
+    /// Where its first record starts.
+    pub start: LogPosition,
+    /// The state that its records apply to, if it was [given one](Log::set_manifest).
+    pub manifest: Option<ManifestPlace>,
+}
+
+impl LogStatus {
+    /// Reads that of the log at `path`. This needs no write permission.
+    pub fn read(file_system: &dyn FileSystem, path: &Path) -> Result<Self, Error> {
+        let named = Named::new(NAME, path);
+        let file = (file_system.open(path, Caching::Buffered)).map_err(named.failure("read"))?;
+        Ok(Self::of(&read_header(&*file, &named)?))
+    }
+
+    fn of(header: &Header) -> Self {
+        Self {
+            is_closed: header.is_closed(),
+            start: header.start(),
+            manifest: header.manifest(),
+        }
+    }
+}
 
 /// An open log.
 #[derive(Debug)]
@@ -33,6 +64,7 @@ pub struct Log {
     header: Header,
     /// The next header's salt. It counts on from a random number.
     next_salt: u32,
+    next_manifest: Option<ManifestPlace>,
     /// The bytes from `written` on.
     buffer: Vec<u8>,
     written: LogPosition,
@@ -45,34 +77,45 @@ pub struct Log {
 impl Log {
     /// Makes an empty log, durable except for its name.
     pub fn create(file_system: &dyn FileSystem, path: &Path) -> Result<Self, Error> {
-        let file: Arc<dyn File> = (file_system.open_writable(path, Caching::Buffered, true))
-            .map_err(io_error("create", path))?;
-        (file.allocate(0, RESERVED_BYTES)).map_err(io_error("create", path))?;
-        let mut log: Self = Self::new(file_system, file, path, Header::zeroed());
+        let named = Named::new(NAME, path);
+        let file = (file_system.open_writable(path, Caching::Buffered, true))
+            .map_err(named.failure("create"))?;
+        (file.allocate(0, RESERVED_BYTES)).map_err(named.failure("create"))?;
+        let mut log = Self::new(file_system, LogFile::new(file, named), Header::zeroed());
         log.restart(LogPosition(1))?;
         Ok(log)
     }
 
     /// Opens a log. Read its [`Self::records`], and then [`Self::restart`] it before appending.
+    ///
+    /// One that was not closed is made durable first: a process that was killed may have left records in
+    /// the kernel's cache, and whatever is done with them must not outlive them.
     pub fn open(file_system: &dyn FileSystem, path: &Path) -> Result<Self, Error> {
-        let file: Arc<dyn File> = (file_system.open_writable(path, Caching::Buffered, false))
-            .map_err(io_error("write", path))?;
-        let header: Header = read_header(&*file, path)?;
-        Ok(Self::new(file_system, file, path, header))
+        let named = Named::new(NAME, path);
+        let file = (file_system.open_writable(path, Caching::Buffered, false))
+            .map_err(named.failure("write"))?;
+        let shared = LogFile::new(file, named);
+        let mut header = read_header(&*shared.file, &shared.named)?;
+        if !header.is_closed() {
+            shared.sync()?;
+            // What a failed sync has left in that cache counts as written, but is not on the device.
+            shared.file.evict(0, i64::MAX as u64);
+            header = read_header(&*shared.file, &shared.named)?;
+        }
+        Ok(Self::new(file_system, shared, header))
     }
 
     /// Whether the log at `path` was [closed](Self::close). This needs no write permission.
     pub fn is_closed(file_system: &dyn FileSystem, path: &Path) -> Result<bool, Error> {
-        let file: Arc<dyn File> =
-            (file_system.open(path, Caching::Buffered)).map_err(io_error("read", path))?;
-        Ok(read_header(&*file, path)?.is_closed())
+        Ok(LogStatus::read(file_system, path)?.is_closed)
     }
 
-    fn new(file_system: &dyn FileSystem, file: Arc<dyn File>, path: &Path, header: Header) -> Self {
+    fn new(file_system: &dyn FileSystem, shared: LogFile, header: Header) -> Self {
         Self {
-            shared: Arc::new(LogFile::new(file, path.to_owned())),
+            shared: Arc::new(shared),
             header,
             next_salt: file_system.random() as u32,
+            next_manifest: header.manifest(),
             buffer: Vec::new(),
             written: header.start(),
             flushed: header.start(),
@@ -81,17 +124,21 @@ impl Log {
         }
     }
 
-    /// The records in the file. They are made durable first: a process that was killed may have left
-    /// them in the kernel's cache, and whatever is done with them must not outlive them.
+    /// What its header says.
+    pub fn status(&self) -> LogStatus {
+        LogStatus::of(&self.header)
+    }
+
+    /// The records in the file.
     pub fn records(&mut self) -> Result<Records, Error> {
-        self.sync()?;
-        // What a failed sync has left in that cache counts as written, but is not on the device.
-        self.shared.file.evict(0, i64::MAX as u64);
-        Ok(Records::new(
-            Arc::clone(&self.shared.file),
-            &self.shared.path,
-            self.header,
-        ))
+        let LogFile { file, named, .. } = &*self.shared;
+        Ok(Records::new(Arc::clone(file), named.clone(), self.header))
+    }
+
+    /// The records up to here are durable, or were discarded by a restart.
+    #[inline]
+    pub fn flushed(&self) -> LogPosition {
+        self.flushed
     }
 
     /// Where the first record starts.
@@ -138,9 +185,9 @@ impl Log {
     }
 
     fn write_front(&mut self, bytes: usize) -> Result<(), Error> {
-        let LogFile { file, path, .. } = &*self.shared;
+        let LogFile { file, named, .. } = &*self.shared;
         (file.write_fully(&self.buffer[..bytes], self.header.offset_of(self.written)))
-            .map_err(io_error("write", path))?;
+            .map_err(named.failure("write"))?;
         self.written.0 += bytes as u64;
         self.buffer.drain(..bytes);
 
@@ -171,6 +218,12 @@ impl Log {
         if position.min(self.end()) <= self.flushed {
             return Ok(None);
         }
+        if self.flushed > self.header.flushed() {
+            // The one sync takes this along. Whether or not it arrives, the header tells the truth.
+            let header = self.header.with_flushed(self.flushed);
+            self.write_header(&header)?;
+            self.header = header;
+        }
         self.write()?;
         let is_large: bool = self.written.0 - self.flushed.0 >= WRITE_BEHIND_BYTES;
         Ok(Some(Flush {
@@ -190,6 +243,11 @@ impl Log {
         }
     }
 
+    /// Names the state that the records after the next restart will apply to.
+    pub fn set_manifest(&mut self, place: ManifestPlace) {
+        self.next_manifest = Some(place);
+    }
+
     /// Discards all records, durably. The next will start at `start`.
     pub fn restart(&mut self, start: LogPosition) -> Result<(), Error> {
         self.replace_header(start, false)
@@ -206,18 +264,21 @@ impl Log {
 
     fn replace_header(&mut self, start: LogPosition, is_closed: bool) -> Result<(), Error> {
         self.require_running()?;
-        let header: Header = Header::new(start, self.next_salt, is_closed);
+        let header: Header = Header::new(start, self.next_salt, is_closed, self.next_manifest);
         self.next_salt = self.next_salt.wrapping_add(1);
         // After a failure the file may have either header, so no record could be given the right salt.
-        (self.shared.file.write_fully(bytemuck::bytes_of(&header), 0))
-            .map_err(io_error("write", &self.shared.path))
-            .inspect_err(|error: &Error| self.stop(error))?;
+        (self.write_header(&header)).inspect_err(|error| self.stop(error))?;
         self.sync()?;
         self.header = header;
         self.buffer.clear();
         (self.written, self.flushed) = (header.start(), header.start());
         self.started = RECORDS_OFFSET;
         Ok(())
+    }
+
+    fn write_header(&self, header: &Header) -> Result<(), Error> {
+        let LogFile { file, named, .. } = &*self.shared;
+        (file.write_fully(bytemuck::bytes_of(header), 0)).map_err(named.failure("write"))
     }
 
     fn sync(&mut self) -> Result<(), Error> {
@@ -241,20 +302,8 @@ impl Log {
     }
 }
 
-fn read_header(file: &dyn File, path: &Path) -> Result<Header, Error> {
-    let mut header: Header = Header::zeroed();
-    (file.read_fully(bytemuck::bytes_of_mut(&mut header), 0)).map_err(io_error("read", path))?;
-    if let Some(problem) = header.problem() {
-        let path: std::path::PathBuf = path.to_owned();
-        return Err(Error::Damaged { path, problem });
-    }
-    Ok(header)
-}
-
-pub(crate) fn io_error(action: &'static str, path: &Path) -> impl FnOnce(io::Error) -> Error {
-    move |cause: io::Error| Error::Io {
-        action,
-        path: path.to_owned(),
-        cause,
-    }
+fn read_header(file: &dyn File, named: &Named) -> Result<Header, Error> {
+    let mut header = Header::zeroed();
+    (file.read_fully(bytemuck::bytes_of_mut(&mut header), 0)).map_err(named.failure("read"))?;
+    header.verified().map_err(|problem| named.damage(problem))
 }

@@ -54,8 +54,13 @@ impl Rig {
         let log = std::fs::File::options().write(true).open(&path)?;
         self.store.writer().checkpoint()?;
         log.set_len(RECORDS_OFFSET as u64)?;
+        let manifest_path = self.folder.path().join("manifest");
+        let (header, manifest) = (std::fs::read(&path)?, std::fs::read(&manifest_path)?);
         work(&self)?;
         self.commit()?;
+        // Nothing may say that the flush ended.
+        std::os::unix::fs::FileExt::write_all_at(&log, &header, 0)?;
+        std::fs::write(manifest_path, manifest)?;
 
         let bytes = std::fs::read(&path)?;
         let next_record = |&start: &usize| {

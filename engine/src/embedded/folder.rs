@@ -7,13 +7,12 @@ use std::io;
 use std::num::NonZeroU32;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
-use std::time::Duration;
 
-use storage_readstream::FileNumber;
+use storage_readstream::{Error as StorageError, FileError, FileNumber, StoreFiles};
 use storage_smgr::{Caching, File, FileSystem, Fork, LockMode, StorageSettings};
 
-use super::marker::{MARKER, Marker};
-use super::outcomes::FIRST_OID;
+use super::marker::{FORMAT_VERSION, MARKER, Marker, Unusable};
+use super::outcomes::{self, FIRST_OID};
 use crate::Error;
 
 /// No marker of this format is longer.
@@ -21,10 +20,6 @@ const MARKER_BYTES_MAX: usize = 512;
 
 /// What every PostgreSQL data directory has.
 const POSTGRES_MARKER: &str = "PG_VERSION";
-
-/// A process that is ending, or one between `fork` and `exec`, holds a lock for a moment longer.
-const LOCK_ATTEMPTS: u32 = 20;
-const LOCK_PAUSE: Duration = Duration::from_millis(10);
 
 /// A database's folder, locked until this is dropped.
 #[derive(Debug)]
@@ -36,27 +31,55 @@ pub(crate) struct Folder {
     mode: LockMode,
 }
 
-/// Whether `path` holds a Millrace database, or the beginning of one.
+/// Whether `path` holds a Millrace database, its beginning or its remains.
 pub(crate) fn is_marked(file_system: &dyn FileSystem, path: &Path) -> Result<bool, Error> {
-    Ok(length_of(file_system, path, MARKER)?.is_some()
-        && file_system.length(&path.join(POSTGRES_MARKER)).is_err())
+    Ok(
+        (length_of(file_system, path, MARKER)?.is_some() || has_store(file_system, path))
+            && file_system.length(&path.join(POSTGRES_MARKER)).is_err(),
+    )
 }
 
-/// Whether it holds a whole one.
+/// Whether it holds one that was finished, even if its marker has since been harmed.
 pub(crate) fn is_complete(file_system: &dyn FileSystem, path: &Path) -> Result<bool, Error> {
     if length_of(file_system, path, MARKER)?.is_none() {
-        return Ok(false);
+        return Ok(has_store(file_system, path));
     }
     let bytes: Vec<u8> = (file_system.open(&path.join(MARKER), Caching::Buffered))
         .and_then(|file: Arc<dyn File>| read_marker(&*file))
         .map_err(|cause: io::Error| unreadable(path, cause))?;
-    Ok(Marker::parse(&bytes) != Ok(None))
+    Ok(Marker::parse(&bytes) != Err(Unusable::Unfinished)
+        || has_user_files(file_system, path).unwrap_or(false))
+}
+
+/// Whether the files are there that every database has beside its marker.
+fn has_store(file_system: &dyn FileSystem, path: &Path) -> bool {
+    [path.join(StoreFiles::LOG), path.join(outcomes::FILE.path())]
+        .iter()
+        .all(|file| file_system.length(file).is_ok())
+}
+
+/// An error that says that one of the files in the folder at `path` is damaged.
+fn damage(path: &Path, name: &str, bytes: u64, problem: &'static str) -> Error {
+    let path = path.join(name);
+    StorageError::from(FileError::Length {
+        path,
+        bytes,
+        problem,
+    })
+    .into()
 }
 
 fn unreadable(path: &Path, cause: io::Error) -> Error {
     problem(
         path,
         format_args!("cannot read its file {MARKER:?}: {cause}"),
+    )
+}
+
+fn unwritable(path: &Path, cause: io::Error) -> Error {
+    problem(
+        path,
+        format_args!("cannot write its file {MARKER:?}: {cause}"),
     )
 }
 
@@ -105,22 +128,29 @@ fn relation_files(file_system: &dyn FileSystem, path: &Path) -> io::Result<Vec<O
 }
 
 /// Those of an interrupted creation may have any length, and no recovery mends them.
-fn remove_relation_files(file_system: &dyn FileSystem, path: &Path) -> io::Result<()> {
-    let folder: PathBuf = path.join(FileNumber::FOLDER);
-    (relation_files(file_system, path)?.iter())
-        .try_for_each(|name: &OsString| file_system.remove(&folder.join(name)))
+fn remove_store(file_system: &dyn FileSystem, path: &Path) -> io::Result<()> {
+    let relations = path.join(FileNumber::FOLDER);
+    let names = relation_files(file_system, path)?;
+    let own = [StoreFiles::LOG, StoreFiles::MANIFEST].map(|name| path.join(name));
+    for file in names.iter().map(|name| relations.join(name)).chain(own) {
+        match file_system.remove(&file) {
+            Err(cause) if cause.kind() == io::ErrorKind::NotFound => {}
+            result => result?,
+        }
+    }
+    Ok(())
 }
 
 /// Makes the way to a folder durable. Any part of it may be new, if only from an earlier attempt.
 fn sync_ancestors(file_system: &dyn FileSystem, path: &Path) -> io::Result<()> {
-    use io::ErrorKind::{InvalidInput, PermissionDenied, ReadOnlyFilesystem, Unsupported};
+    use io::ErrorKind::{PermissionDenied, ReadOnlyFilesystem, Unsupported};
     for ancestor in std::path::absolute(path)?.ancestors().skip(1) {
-        match file_system.sync_directory(ancestor) {
+        match file_system.sync_names(ancestor) {
             // Further up there may be other people's directories, and file systems with nothing to sync.
             Err(cause)
                 if matches!(
                     cause.kind(),
-                    PermissionDenied | InvalidInput | ReadOnlyFilesystem | Unsupported
+                    PermissionDenied | ReadOnlyFilesystem | Unsupported
                 ) => {}
             result => result?,
         }
@@ -134,28 +164,61 @@ impl Folder {
         path: &Path,
         mode: LockMode,
     ) -> Result<Self, Error> {
-        let marker: Arc<dyn File> = (file_system.open(&path.join(MARKER), Caching::Buffered))
-            .map_err(|cause: io::Error| unreadable(path, cause))?;
-        let mut folder: Self = Self::lock(file_system, path, marker, mode)?;
-        let unfinished = || {
-            let advice: &str = "if its creation was interrupted, create it again";
-            problem(
-                path,
-                format_args!("its file {MARKER:?} is empty or cut short; {advice}"),
-            )
-        };
-        let bytes: Vec<u8> =
-            read_marker(&*folder.marker).map_err(|cause: io::Error| unreadable(path, cause))?;
-        folder.format = (Marker::parse(&bytes).map_err(|reason: String| problem(path, reason))?)
-            .ok_or_else(unfinished)?;
-        if mode == LockMode::Exclusive {
-            refuse_postgres(&**file_system, path)?;
-            // Its creator may have died before the marker was synced, or have failed to sync it.
-            if !has_user_files(&**file_system, path).unwrap_or(false) {
-                folder.mark_complete()?;
+        let marker_path = path.join(MARKER);
+        // NFS grants an exclusive lock only on a file that is open for writing.
+        let marker = match mode {
+            LockMode::Shared => file_system.open(&marker_path, Caching::Buffered),
+            LockMode::Exclusive => {
+                refuse_postgres(&**file_system, path)?;
+                file_system.open_writable(&marker_path, Caching::Buffered, false)
             }
+        };
+        let marker = marker.map_err(|cause| match (cause.kind(), mode) {
+            (io::ErrorKind::NotFound, _) => {
+                StorageError::from(FileError::Missing { path: marker_path }).into()
+            }
+            (_, LockMode::Shared) => unreadable(path, cause),
+            (_, LockMode::Exclusive) => unwritable(path, cause),
+        })?;
+        let mut folder = Self::lock(file_system, path, marker, mode)?;
+        folder.format = folder.read_format()?;
+        // Its creator may have died before the marker was synced, or have failed to sync it.
+        if mode == LockMode::Exclusive && !has_user_files(&**file_system, path).unwrap_or(false) {
+            folder.mark_complete()?;
         }
         Ok(folder)
+    }
+
+    fn read_format(&self) -> Result<Marker, Error> {
+        let (file_system, path) = (&*self.file_system, self.path());
+        let bytes = read_marker(&*self.marker).map_err(|cause| unreadable(path, cause))?;
+        let damaged = |problem| damage(path, MARKER, bytes.len() as u64, problem);
+        let format = Marker::parse(&bytes).map_err(|unusable| match unusable {
+            Unusable::Unfinished if has_user_files(file_system, path).unwrap_or(false) => {
+                damaged("and is empty or cut short")
+            }
+            Unusable::Unfinished => problem(
+                path,
+                format_args!(
+                    "its file {MARKER:?} is empty or cut short; if its creation was interrupted, create it again"
+                ),
+            ),
+            Unusable::Foreign if has_store(file_system, path) => {
+                damaged("and does not name a format version")
+            }
+            Unusable::Foreign => problem(
+                path,
+                format_args!("its file {MARKER:?} does not name a format version"),
+            ),
+            Unusable::Newer(reason) => problem(path, format_args!("{reason}; use a newer Millrace")),
+        })?;
+        // The marker is the last thing that a migration changes.
+        if format.version > 1 && !StoreFiles::has_manifest(file_system, path)? {
+            return Err(damaged(
+                "and names a later format than the log beside it has",
+            ));
+        }
+        Ok(format)
     }
 
     /// Locks a folder that is absent or empty, or in which a database was begun but not finished.
@@ -171,7 +234,9 @@ impl Folder {
         file_system.create_directory(path).map_err(failure)?;
         let names: Vec<OsString> = file_system.list(path).map_err(failure)?;
         // The root of a file system always has `lost+found`.
-        if names.iter().any(|name| name != "lost+found") && !is_marked(&**file_system, path)? {
+        if names.iter().any(|name| name != "lost+found")
+            && length_of(&**file_system, path, MARKER)?.is_none()
+        {
             return Err(problem(
                 path,
                 "it is not empty; a new database needs an empty folder",
@@ -187,8 +252,9 @@ impl Folder {
         {
             return Err(problem(path, "it holds a database already"));
         }
-        remove_relation_files(&**file_system, path).map_err(failure)?;
-        file_system.sync_directory(path).map_err(failure)?;
+        file_system.copy_access(path, path).map_err(failure)?;
+        remove_store(&**file_system, path).map_err(failure)?;
+        file_system.sync_names(path).map_err(failure)?;
         sync_ancestors(&**file_system, path).map_err(failure)?;
         Ok(folder)
     }
@@ -199,40 +265,36 @@ impl Folder {
         marker: Arc<dyn File>,
         mode: LockMode,
     ) -> Result<Self, Error> {
-        for _ in 0..LOCK_ATTEMPTS {
-            if (marker.acquire(mode))
-                .map_err(|cause| problem(path, format_args!("cannot lock it: {cause}")))?
-            {
-                return Ok(Self {
-                    path: path.to_owned(),
-                    file_system: Arc::clone(file_system),
-                    marker,
-                    format: Marker::default(),
-                    mode,
-                });
-            }
-            std::thread::sleep(LOCK_PAUSE);
+        let is_locked = (marker.acquire_soon(mode))
+            .map_err(|cause| problem(path, format_args!("cannot lock it: {cause}")))?;
+        let path = path.to_owned();
+        if !is_locked {
+            return Err(Error::InUse { path });
         }
-        let path: PathBuf = path.to_owned();
-        Err(Error::InUse { path })
+        Ok(Self {
+            path,
+            file_system: Arc::clone(file_system),
+            marker,
+            format: Marker::default(),
+            mode,
+        })
     }
 
     /// Declares the database finished, durably.
     pub fn mark_complete(&self) -> Result<(), Error> {
-        let text: String = self.format.to_string();
         (self
-            .file_system
-            .open_writable(&self.path.join(MARKER), Caching::Buffered, false))
-        .and_then(|file: Arc<dyn File>| {
-            file.write_fully(text.as_bytes(), 0)
-                .and_then(|()| file.sync())
-        })
-        .map_err(|cause| {
-            problem(
-                &self.path,
-                format_args!("cannot write its file {MARKER:?}: {cause}"),
-            )
-        })
+            .marker
+            .write_fully(self.format.to_string().as_bytes(), 0))
+        .and_then(|()| self.marker.sync())
+        .map_err(|cause| unwritable(&self.path, cause))
+    }
+
+    /// Ends a migration, once the other files are in the present format.
+    pub fn mark_migrated(&mut self) -> Result<(), Error> {
+        match std::mem::replace(&mut self.format.version, FORMAT_VERSION) {
+            FORMAT_VERSION => Ok(()),
+            _ => self.mark_complete(),
+        }
     }
 
     pub fn path(&self) -> &Path {

@@ -3,6 +3,7 @@
 //! ```text
 //! millrace   the format's version; also what processes lock
 //! wal        the log
+//! manifest   the length of each relation file, and the hashes of its pages
 //! base/1-3   the catalog, its TOAST table and that table's index
 //! base/4     the counters, and the outcomes of transactions
 //! base/N     the users' relations, from 16384 on
@@ -19,12 +20,12 @@ mod open;
 pub(crate) mod outcomes;
 mod snapshot;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 use access_common::{ReadOptions, RelationFile};
 use parking_lot::Mutex;
-use storage_readstream::{BufferPool, FileNumber, Fork, PoolFile, PoolSettings, Store};
+use storage_readstream::{BufferPool, FileNumber, Fork, PoolFile, PoolSettings, Store, StoreFiles};
 
 pub(crate) use snapshot::Snapshot;
 
@@ -41,6 +42,8 @@ pub(crate) struct Embedded {
     pub outcomes: Arc<Outcomes>,
     pub snapshots: Snapshots,
     pub writing: Option<Writing>,
+    /// Of a database that is only read, unless it is in format 1.
+    read_only_files: Option<StoreFiles>,
     /// Declared last, so that its lock outlasts the files.
     folder: Folder,
 }
@@ -57,18 +60,20 @@ pub(crate) struct Writing {
 impl Embedded {
     /// Opens the files in `folder`, in the mode that it is locked for. The catalog has only its own
     /// entries so far.
-    pub fn open(folder: Folder, options: &Options) -> Result<Self, Error> {
+    pub fn open(mut folder: Folder, options: &Options) -> Result<Self, Error> {
         let pool: BufferPool = new_pool(&folder, options)?;
-        let store: Option<Store> = (folder.is_writable())
-            .then(|| Store::open(folder.path(), pool.clone(), options.store))
-            .transpose()?;
-        let file: PoolFile = open_file(
-            &pool,
-            store.as_ref(),
-            folder.path(),
-            outcomes::FILE,
-            Fork::Main,
-        );
+        let (mut store, mut read_only_files) = (None, None);
+        if folder.is_writable() {
+            store = Some(Store::open(folder.path(), pool.clone(), options.store)?);
+            folder.mark_migrated()?;
+        } else {
+            read_only_files = StoreFiles::open(folder.path(), pool.clone())?;
+        }
+        let files = store
+            .as_ref()
+            .map(Store::files)
+            .or(read_only_files.as_ref());
+        let file = open_file(&pool, files, folder.path(), outcomes::FILE, Fork::Main);
         let outcomes: Arc<Outcomes> = Arc::new(Outcomes::open(&pool, file)?);
         let counters: Counters = outcomes.read_counters()?;
         Ok(Self {
@@ -80,6 +85,7 @@ impl Embedded {
             }),
             pool,
             outcomes,
+            read_only_files,
             folder,
         })
     }
@@ -98,8 +104,9 @@ impl Embedded {
     }
 
     pub fn file(&self, definition: &Definition, fork: Fork) -> PoolFile {
-        let store: Option<&Store> = self.writing.as_ref().map(|writing| &writing.store);
-        open_file(&self.pool, store, self.path(), definition.file, fork)
+        let written = self.writing.as_ref().map(|writing| writing.store.files());
+        let files = written.or(self.read_only_files.as_ref());
+        open_file(&self.pool, files, self.path(), definition.file, fork)
     }
 
     /// A relation's main fork, for a reader. The file is not truncated while this lives.
@@ -125,14 +132,13 @@ fn new_pool(folder: &Folder, options: &Options) -> Result<BufferPool, Error> {
 
 fn open_file(
     pool: &BufferPool,
-    store: Option<&Store>,
+    files: Option<&StoreFiles>,
     folder: &Path,
     number: FileNumber,
     fork: Fork,
 ) -> PoolFile {
-    let path = || -> PathBuf { folder.join(number.path()) };
-    store.map_or_else(
-        || pool.open(&path(), fork),
-        |store: &Store| store.file(number, fork),
-    )
+    match files {
+        Some(files) => files.file(number, fork),
+        None => pool.open(&folder.join(number.path()), fork),
+    }
 }

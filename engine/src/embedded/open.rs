@@ -31,17 +31,18 @@ impl Cluster {
                 return Ok(folder);
             }
             drop(folder);
-            let folder: Folder = match Folder::open(file_system, path, LockMode::Exclusive) {
+            let folder = match Folder::open(file_system, path, LockMode::Exclusive) {
                 // Another reader may have recovered it, and be reading now.
                 Err(Error::InUse { .. }) if !std::mem::replace(&mut has_yielded, true) => continue,
-                folder => folder?,
+                Err(error @ Error::InUse { .. }) => return Err(error),
+                folder => folder,
             };
             let recover = || {
-                Self::of_folder(folder, options.clone())?
+                Self::of_folder(folder?, options.clone())?
                     .database(None)?
                     .close()
             };
-            recover().map_err(|cause: Error| Error::Recovery {
+            recover().map_err(|cause| Error::Recovery {
                 path: path.to_owned(),
                 cause: Box::new(cause),
             })?;

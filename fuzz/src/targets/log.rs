@@ -1,4 +1,4 @@
-//! Recovery from a log whose records are damaged and yet pass their checksums.
+//! Recovery from a log and a manifest that are damaged and yet pass their checksums.
 
 use std::sync::LazyLock;
 
@@ -12,12 +12,15 @@ use crate::{Errors, split_variant, with_variant, workload};
 
 const START: usize = 8;
 const SALT: usize = 16;
-const HEADER_CHECKSUM: usize = 24;
+const FLUSHED: usize = 24;
+const MANIFEST_PLACE: usize = 32;
+const HEADER_CHECKSUM: usize = 56;
 const RECORDS: usize = 4096;
 
 static SUBJECT: &Subject = &subjects::CATALOG[0];
 
-/// The files after a crash, and the log's parts: its header up to the checksum, and each payload.
+/// The files after a crash, and the parts to damage: the log's header up to the checksum, each payload, and
+/// the manifest.
 static CRASHED: LazyLock<(Image, Vec<Vec<u8>>)> = LazyLock::new(|| {
     let disk = Disk::new(workload::build(|database| SUBJECT.fill(database)));
     let database = workload::open(&disk, ReadMode::Stream).unwrap();
@@ -29,8 +32,16 @@ static CRASHED: LazyLock<(Image, Vec<Vec<u8>>)> = LazyLock::new(|| {
         SUBJECT.insert(transaction, 100..110)
     })
     .unwrap();
-    let image = disk.image();
-    let parts = split(image.get(&workload::file("wal")).unwrap());
+    let mut image = disk.image();
+    let mut parts = split(image.get(&workload::file("wal")).unwrap());
+    // Nothing says how far the log was durable, or one that an edit shortens would not be replayed.
+    parts[0][FLUSHED..][..8].fill(0);
+    let [offset, length] = [0, 8].map(|at| word(&parts[0], MANIFEST_PLACE + at) as usize);
+    let file = image.edit(&workload::file("manifest"));
+    parts.push(file[offset..][..length].to_vec());
+    *file = vec![0; 16];
+    file.extend(crc32c::crc32c(file).to_le_bytes());
+    file.resize(RECORDS, 0);
     assert!(parts.len() > 10, "the log should hold the changes");
     (image, parts)
 });
@@ -43,10 +54,19 @@ pub fn run(input: &[u8], errors: &mut Errors) {
     let (variant, edits) = split_variant(input);
     let (mut image, mut parts) = CRASHED.clone();
     for edit in Edit::all(edits) {
-        let part = edit.file(parts.len());
+        // The manifest is one part among many, but the only one of its kind.
+        let part = edit.file(parts.len() * 5 / 4).min(parts.len() - 1);
         edit.apply_to_bytes(&mut parts[part]);
     }
-    parts[0].resize(HEADER_CHECKSUM, 0);
+    let manifest = parts.pop().unwrap();
+    let place = [
+        RECORDS as u64,
+        manifest.len() as u64,
+        crc32c::crc32c(&manifest).into(),
+    ];
+    parts[0].resize(MANIFEST_PLACE, 0);
+    parts[0].extend(place.map(u64::to_le_bytes).as_flattened());
+    image.edit(&workload::file("manifest")).extend(manifest);
     *image.edit(&workload::file("wal")) = join(&parts);
 
     // A record may name any block, and the file then grows until this disk is full.
@@ -58,6 +78,10 @@ pub fn run(input: &[u8], errors: &mut Errors) {
         }
         errors.note(database.close());
     }
+}
+
+fn word(header: &[u8], offset: usize) -> u64 {
+    u64::from_le_bytes(*header[offset..].first_chunk().unwrap())
 }
 
 fn split(log: &[u8]) -> Vec<Vec<u8>> {
@@ -86,7 +110,7 @@ fn join(parts: &[Vec<u8>]) -> Vec<u8> {
 
 /// The length and checksum of a record at `offset` in a log with this header.
 fn frame(header: &[u8], offset: usize, payload: &[u8]) -> Vec<u8> {
-    let start = u64::from_le_bytes(*header[START..].first_chunk().unwrap());
+    let start = word(header, START);
     let salt = u32::from_le_bytes(*header[SALT..].first_chunk().unwrap());
     let place = [
         start.wrapping_add((offset - RECORDS) as u64),

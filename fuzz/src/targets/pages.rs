@@ -86,7 +86,8 @@ impl Subject {
     }
 
     fn build(&self) -> (Image, Vec<PathBuf>) {
-        let image = workload::build(|database| self.fill(database));
+        let mut image = workload::build(|database| self.fill(database));
+        drop_manifest(&mut image);
         let database = workload::open(&Disk::new(image.clone()), ReadMode::Stream).unwrap();
         let snapshot = database.begin_read();
         let path_of = |victim: &str| match snapshot.relation(victim) {
@@ -158,6 +159,16 @@ impl Subject {
             .update(&between(ids), &[("a", &value)]))
         .map(drop)
     }
+}
+
+/// Makes a closed database one of format 1, whose migration takes the pages as they are. Their hashes would
+/// keep every edit from the parsers.
+fn drop_manifest(image: &mut Image) {
+    let log = image.edit(&workload::file("wal"));
+    log.truncate(24);
+    log[..8].copy_from_slice(b"MRACEWAL");
+    log.extend(u64::from(crc32c::crc32c(log)).to_le_bytes());
+    *image.edit(&workload::file("millrace")) = b"millrace 1\n".to_vec();
 }
 
 fn delete(transaction: &WriteTransaction<'_>, ids: Range<u32>) -> Result<(), Error> {

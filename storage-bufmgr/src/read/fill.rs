@@ -8,9 +8,10 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use smallvec::SmallVec;
 use storage_aio::{Buffers, Destination, Read};
-use storage_page::{BlockNumber, LogPosition, PAGE_SIZE, Page, PageFault};
+use storage_page::{BlockNumber, LogPosition, PAGE_SIZE, Page, PageFault, PageHash};
 use storage_smgr::FileError;
 
+use crate::file::StoredFork;
 use crate::frames::{FrameId, Frames, ReadOutcome};
 use crate::{OnDamage, PendingPin, Pin, ResourceOwner};
 
@@ -65,6 +66,7 @@ pub(super) fn claim<'a: 'b, 'b>(
         first_block: first.block(),
         verify_checksums: owner.pool().settings().verify_checksums,
         log_end: first.file.log_end,
+        stored: first.file.stored.clone(),
         on_damage,
         report,
     };
@@ -87,6 +89,7 @@ struct Fill {
     first_block: BlockNumber,
     verify_checksums: bool,
     log_end: Option<LogPosition>,
+    stored: Option<Arc<StoredFork>>,
     on_damage: OnDamage,
     report: Option<Report>,
 }
@@ -103,17 +106,34 @@ impl Fill {
         // SAFETY: the transfer is over, the frames are distinct, and the claim on each lasts until its
         // `end_read` below.
         let pages: [&mut Page; N] = ids.map(|id: FrameId| unsafe { &mut *self.frames.page(id) });
-        let checksums: [Result<(), PageFault>; N] = match self.verify_checksums {
-            true => Page::verify_checksums(
-                pages.each_ref().map(|page| &**page),
-                self.first_block.plus(position as u32),
-            ),
-            false => [Ok(()); N],
-        };
+        let checksums = self.verify_contents(
+            pages.each_ref().map(|page| &**page),
+            self.first_block.plus(position as u32),
+        );
         for ((id, page), checksum) in ids.into_iter().zip(pages).zip(checksums) {
             let outcome: ReadOutcome = self.judge(page, checksum);
             self.frames.get(id).end_read(outcome);
         }
+    }
+
+    /// Checks the checksums of adjacent pages, and in a store that they are the ones last written.
+    fn verify_contents<const N: usize>(
+        &self,
+        pages: [&Page; N],
+        first_block: BlockNumber,
+    ) -> [Result<(), PageFault>; N] {
+        if !self.verify_checksums && self.stored.is_none() {
+            return [Ok(()); N];
+        }
+        let hashes = PageHash::of(pages);
+        let expected = self.stored.as_ref().map(|stored| stored.hashes.lock());
+        std::array::from_fn(|page| {
+            let block = first_block.plus(page as u32);
+            if self.verify_checksums {
+                pages[page].verify_checksum_with(hashes[page], block)?;
+            }
+            (expected.as_ref()).map_or(Ok(()), |expected| expected.verify(block, hashes[page]))
+        })
     }
 
     fn judge(&self, page: &mut Page, checksum: Result<(), PageFault>) -> ReadOutcome {

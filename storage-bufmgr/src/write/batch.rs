@@ -5,14 +5,14 @@
 use std::sync::Arc;
 
 use bytemuck::{Pod, Zeroable};
-use storage_page::{BlockNumber, LogPosition, Page};
+use storage_page::{BlockNumber, LogPosition, Page, PageHash};
 use storage_wal::{Flush, Log};
 
 use crate::frames::{FrameId, Frames};
 use crate::{Error, PoolFile};
 
-/// The most adjacent pages in one write: 256 kB.
-const COMBINE_LIMIT: usize = 32;
+/// The most adjacent pages in one transfer: 256 kB.
+pub(super) const COMBINE_LIMIT: usize = 32;
 
 #[derive(Clone, Debug)]
 pub(super) struct DirtyPage {
@@ -24,7 +24,7 @@ pub(super) struct DirtyPage {
 /// A page, aligned as direct I/O needs.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C, align(4096))]
-struct Aligned(Page);
+pub(super) struct Aligned(pub Page);
 
 /// Pages on their way to their files. They do not change meanwhile.
 #[derive(Debug)]
@@ -80,10 +80,15 @@ impl Batch {
                 copies.clear();
                 copies.extend(run.iter().map(|page| Aligned(*self.bytes_of(page))));
                 for (Aligned(copy), page) in copies.iter_mut().zip(run) {
+                    let [hash] = PageHash::of([copy]);
                     match copy.is_new() {
                         true => *copy = Page::zeroed(),
-                        false => copy.set_checksum(page.block),
+                        false => copy.header_mut().pd_checksum = hash.checksum(page.block),
                     }
+                    // Nobody reads it from its file before it is clean, which a failed write does not make it.
+                    page.file
+                        .hashes()
+                        .set(page.block, hash, copy.log_position());
                 }
                 run[0]
                     .file

@@ -14,13 +14,19 @@
 //! the disk is full.
 
 mod batch;
+mod checkpoint;
 mod dirty;
 mod draft;
+mod files;
+mod manifest;
 mod record;
 mod redo;
+mod relations;
 mod store;
+mod verify;
 mod writer;
 
 pub use draft::Draft;
-pub use store::{FileNumber, Store, StoreSettings};
+pub use files::{FileNumber, StoreFiles};
+pub use store::{Store, StoreSettings};
 pub use writer::{PAGES_PER_CHANGE_MAX, Writer};

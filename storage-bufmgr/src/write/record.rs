@@ -128,7 +128,7 @@ impl<'record> Entry<'record> {
     }
 }
 
-fn take<T: Pod>(bytes: &mut &[u8]) -> Option<T> {
+pub(super) fn take<T: Pod>(bytes: &mut &[u8]) -> Option<T> {
     bytes
         .split_off(..size_of::<T>())
         .map(bytemuck::pod_read_unaligned)

@@ -1,43 +1,62 @@
 //! Recovery: doing again what the log says was done.
 //!
 //! Every entry is replayed, whatever its page holds by now. A page's first entry is an image, so the
-//! outcome depends on the log alone, and a crash during recovery needs no special care.
+//! outcome depends on the manifest and the log alone, and a crash during recovery needs no special care.
 
-use storage_page::LogPosition;
+use storage_page::{BlockNumber, BlockRange, LogPosition};
 use storage_wal::Records;
 
 use super::record::{Entry, Kind, Target};
-use super::writer::{State, publish};
+use super::verify::{Logged, LoggedFork};
+use super::writer::publish;
+use crate::file::ForkName;
 use crate::{Draft, Error, PoolFile, Writer};
 
-impl Writer<'_> {
-    /// Replays the log, if need be, and starts it afresh.
-    pub(super) fn recover(&self, needs_replay: bool) -> Result<(), Error> {
-        let mut end: LogPosition = self.state().log.start();
-        if needs_replay {
-            for ((number, fork), last_segment) in self.store().forks()? {
-                let file: PoolFile = self.store().file(number, fork);
-                file.fork.repair(last_segment)?;
-                self.state().dirty.note_changed(&file);
+/// Shows `visit` each entry, with the end of its record, and says where the log ends.
+pub(super) fn visit_entries(
+    mut records: Records,
+    mut visit: impl FnMut(&Entry<'_>, LogPosition) -> Result<(), Error>,
+) -> Result<LogPosition, Error> {
+    while let Some((end, mut record)) = records.next_record()? {
+        while !record.is_empty() {
+            match Entry::take(&mut record) {
+                Some(entry) => visit(&entry, end)?,
+                None => return Err(records.damage("a record is malformed").into()),
             }
-            let records: Records = self.state().log.records()?;
-            end = self.replay(records)?;
         }
-        let state: &mut State = &mut self.state();
-        self.sync_files(state)?;
-        Ok(state.log.restart(end)?)
+    }
+    Ok(records.position())
+}
+
+impl Writer<'_> {
+    /// Replays the log over the `listed` forks, whose segments have been made to fit together.
+    pub(super) fn replay(
+        &self,
+        listed: impl Iterator<Item = ForkName>,
+        logged: &Logged,
+    ) -> Result<(), Error> {
+        for name in listed {
+            self.reset_growth(&self.store().file(name.0, name.1), logged.fork(name))?;
+        }
+        let mut records = self.state().log.records()?;
+        records.require(logged.end);
+        visit_entries(records, |entry, end| self.redo(entry, end)).map(drop)
     }
 
-    fn replay(&self, mut records: Records) -> Result<LogPosition, Error> {
-        while let Some((end, mut record)) = records.next_record()? {
-            while !record.is_empty() {
-                match Entry::take(&mut record) {
-                    Some(entry) => self.redo(&entry, end)?,
-                    None => return Err(records.damage("a record is malformed").into()),
-                }
-            }
+    /// Leaves nothing past the length in the manifest but what the log will bring back. The space of
+    /// that is kept, so that recovery works on a full disk.
+    fn reset_growth(&self, file: &PoolFile, logged: &LoggedFork) -> Result<(), Error> {
+        let recorded = file.hashes().block_count();
+        let needed = logged
+            .blocks
+            .last()
+            .map_or(0, |last| last.0.saturating_add(1));
+        self.cut_off(file, recorded.max(needed))?;
+        let grown = BlockRange::new(recorded, file.block_count()?.max(recorded));
+        for block in grown.filter(|block: &BlockNumber| !logged.blocks.contains(block)) {
+            self.restore(self.blank(file, block)?)?;
         }
-        Ok(records.position())
+        Ok(())
     }
 
     fn redo(&self, entry: &Entry<'_>, end: LogPosition) -> Result<(), Error> {
@@ -45,10 +64,10 @@ impl Writer<'_> {
         let file: PoolFile = self.store().file(file, fork);
         if file.known_block_count().is_none() {
             // The relation may have been removed since.
-            file.fork.create()?;
+            self.cut_off(&file, 0)?;
         }
         let mut draft: Draft<'_> = match entry.kind {
-            Kind::Create => return self.cut_off(&file, 0),
+            Kind::Create => return self.start_empty(&file),
             Kind::Image => self.blank(&file, block)?,
             Kind::Delta => self.edit(&file, block)?,
         };
@@ -57,6 +76,10 @@ impl Writer<'_> {
             draft.verify_header().map_err(|fault| draft.damage(fault))?;
         }
         draft.set_log_position(end);
+        self.restore(draft)
+    }
+
+    fn restore(&self, draft: Draft<'_>) -> Result<(), Error> {
         let drafts: &[Draft<'_>] = std::slice::from_ref(&draft);
         self.state().wait_for(drafts)?;
         publish(&mut self.state(), drafts);

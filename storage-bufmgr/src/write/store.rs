@@ -1,44 +1,24 @@
 //! A folder of relation files with a log, and its life from recovery to the last checkpoint.
-//!
-//! ```text
-//! wal          the log
-//! base/16384   a main fork, beside its 16384.1, 16384_fsm and 16384_vm
-//! ```
 
 use std::cell::RefCell;
-use std::collections::BTreeMap;
-use std::ffi::OsString;
-use std::io;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use parking_lot::Mutex;
-use storage_smgr::{FileError, FileSystem, Fork};
-use storage_wal::Log;
+use storage_page::LogPosition;
+use storage_smgr::{Caching, File, FileError, FileSystem, Fork, LockMode};
+use storage_wal::{Log, ManifestFile};
 
+use super::checkpoint::Manifest;
 use super::dirty::DirtyPages;
+use super::files::write_error;
+use super::verify::Logged;
 use super::writer::State;
-use crate::{BufferPool, Error, PoolFile, Writer};
-
-const LOG_FILE: &str = "wal";
+use crate::{BufferPool, Error, FileNumber, PoolFile, StoreFiles, Writer};
 
 /// Below this size a pool has to keep more of its frames free, for the pages of one change.
 const SMALL_POOL_PAGES: usize = 128;
-
-/// The number that names a relation's files. It is not given to another while the store is open.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct FileNumber(pub u32);
-
-impl FileNumber {
-    /// Where in a store's folder the relations' files are.
-    pub const FOLDER: &str = "base";
-
-    /// The first segment of its main fork, relative to the store's folder.
-    pub fn path(self) -> PathBuf {
-        Path::new(Self::FOLDER).join(self.0.to_string())
-    }
-}
 
 /// How a [`Store`] writes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -56,48 +36,105 @@ impl Default for StoreSettings {
     }
 }
 
-/// Relation files whose changes survive a crash. Nobody else may write to them while it is open.
+/// Relation files whose changes survive a crash, and whose damage is noticed. Only one can be open for a
+/// folder, and nobody else may write to the files.
 ///
 /// Dropping a store without [`Self::close`] is as a crash: the next opening replays the log.
 #[derive(Debug)]
 pub struct Store {
-    folder: PathBuf,
-    pool: BufferPool,
+    files: StoreFiles,
     pub(super) settings: StoreSettings,
     state: Mutex<RefCell<State>>,
+    /// Declared last, so that it outlasts every write.
+    lock: Mutex<Option<Arc<dyn File>>>,
 }
 
 impl Store {
-    /// Makes an empty store in `folder`. The pool's storage must be `writable`.
+    /// Makes an empty store in `folder`, unless there is one. The pool's storage must be `writable`.
     ///
     /// # Panics
     ///
     /// If the pool has been given to another store, as does [`Self::open`].
     pub fn create(folder: &Path, pool: BufferPool, settings: StoreSettings) -> Result<Self, Error> {
-        let file_system: Arc<dyn FileSystem> = pool.settings().storage.file_system.clone();
-        let relations: PathBuf = folder.join(FileNumber::FOLDER);
+        let files = StoreFiles::new(folder, pool);
+        let (file_system, relations) = (files.file_system(), folder.join(FileNumber::FOLDER));
         (file_system.create_directory(&relations)).map_err(write_error(&relations))?;
-        let log: Log = Log::create(&*file_system, &folder.join(LOG_FILE))?;
-        (file_system.sync_directory(folder)).map_err(write_error(folder))?;
-        Ok(Self::new(folder, pool, settings, log))
-    }
-
-    /// Opens the store in `folder`, and replays its log if it was not closed.
-    pub fn open(folder: &Path, pool: BufferPool, settings: StoreSettings) -> Result<Self, Error> {
-        let file_system: Arc<dyn FileSystem> = pool.settings().storage.file_system.clone();
-        let needs_recovery: bool = Self::needs_recovery(&*file_system, folder)?;
-        let log: Log = Log::open(&*file_system, &folder.join(LOG_FILE))?;
-        let store: Self = Self::new(folder, pool, settings, log);
-        store.writer().recover(needs_recovery)?;
+        let exists = || Error::StoreExists {
+            folder: folder.to_owned(),
+        };
+        if !files.list()?.is_empty() {
+            return Err(exists());
+        }
+        let (lock, path) = (lock(&files, true)?, folder.join(StoreFiles::LOG));
+        // A creation that was interrupted before it wrote the log's header can be done again.
+        let mut header = [0; 8];
+        lock.read_fully(&mut header, 0)
+            .map_err(write_error(&path))?;
+        if header != [0; 8] {
+            return Err(exists());
+        }
+        (file_system.copy_access(&relations, folder)).map_err(write_error(&relations))?;
+        let log = Log::create(file_system, &path)?;
+        let store = Self::new(files, settings, log, lock)?;
+        store.writer().checkpoint()?;
         Ok(store)
     }
 
-    /// Whether the store in `folder` was not closed. If it was, any pool can read its files.
-    pub fn needs_recovery(file_system: &dyn FileSystem, folder: &Path) -> Result<bool, Error> {
-        Ok(!Log::is_closed(file_system, &folder.join(LOG_FILE))?)
+    /// Opens the store in `folder`, and replays its log if it was not closed. One in format 1 is read from
+    /// end to end, once, to give it a manifest.
+    ///
+    /// If a file is missing, cut or from another moment, or the log has lost durable records, this fails
+    /// and changes nothing.
+    pub fn open(folder: &Path, pool: BufferPool, settings: StoreSettings) -> Result<Self, Error> {
+        let files = StoreFiles::new(folder, pool);
+        let lock = lock(&files, false)?;
+        let mut log = Log::open(files.file_system(), &folder.join(StoreFiles::LOG))?;
+        let flushed = files.read_manifest(log.status())?;
+        let (listed, mut logged) = (files.list()?, None);
+        if !log.status().is_closed {
+            let mut records = log.records()?;
+            records.require(flushed.unwrap_or_default());
+            files.verify_unclosed(&listed, logged.insert(Logged::read(records)?))?;
+            for (&(number, fork), &last_segment) in &listed {
+                files.file(number, fork).fork.repair(last_segment)?;
+            }
+        } else if flushed.is_some() {
+            files.verify_closed(&listed, log.start())?;
+        }
+        if flushed.is_none() {
+            (listed.keys()).try_for_each(|&name| files.adopt(name).map(drop))?;
+        }
+
+        let end = logged.as_ref().map_or(log.start(), |logged| logged.end);
+        let store = Self::new(files, settings, log, lock)?;
+        let writer = store.writer();
+        if let Some(logged) = &logged {
+            writer.replay(listed.into_keys(), logged)?;
+        }
+        // Each opening starts later than the one before, by which a log from before it is known.
+        writer.checkpoint_at(LogPosition(end.0 + 1))?;
+        drop(writer);
+        Ok(store)
     }
 
-    fn new(folder: &Path, pool: BufferPool, settings: StoreSettings, log: Log) -> Self {
+    /// Whether the store in `folder` was not closed. If it was, [`StoreFiles`] can read it, as can any pool.
+    pub fn needs_recovery(file_system: &dyn FileSystem, folder: &Path) -> Result<bool, Error> {
+        Ok(!Log::is_closed(file_system, &folder.join(StoreFiles::LOG))?)
+    }
+
+    fn new(
+        files: StoreFiles,
+        settings: StoreSettings,
+        log: Log,
+        lock: Arc<dyn File>,
+    ) -> Result<Self, Error> {
+        let path = files.folder.join(StoreFiles::MANIFEST);
+        let file = ManifestFile::open(files.file_system(), &path)?;
+        let is_new = log.status().manifest.is_none();
+        if is_new {
+            files.sync_names("")?;
+        }
+        let (manifest, pool) = (Manifest::new(file, &files, is_new), &files.pool);
         let is_taken: bool = pool.0.has_store.swap(true, Ordering::Relaxed);
         assert!(!is_taken, "a pool can have only one writer");
         let pages: usize = pool.settings().pages;
@@ -105,30 +142,33 @@ impl Store {
         let limit: usize = pool.grant_budget(pages / share).max(2);
         // The writer's ring has an eighth of the pool, and needs some of that for looking ahead.
         let streamed_limit: usize = (pages / 10).min(limit / 2);
-        let dirty: DirtyPages = DirtyPages::new(&pool, limit, streamed_limit);
-        Self {
-            folder: folder.to_owned(),
-            pool,
+        let dirty: DirtyPages = DirtyPages::new(pool, limit, streamed_limit);
+        Ok(Self {
+            files,
             settings,
-            state: Mutex::new(RefCell::new(State::new(log, dirty))),
-        }
+            state: Mutex::new(RefCell::new(State::new(log, manifest, dirty))),
+            lock: Mutex::new(Some(lock)),
+        })
     }
 
     /// The pool that its pages go through.
     pub fn pool(&self) -> &BufferPool {
-        &self.pool
+        &self.files.pool
     }
 
     /// The folder that it is in.
     pub fn folder(&self) -> &Path {
-        &self.folder
+        &self.files.folder
+    }
+
+    /// Its relation files.
+    pub fn files(&self) -> &StoreFiles {
+        &self.files
     }
 
     /// One fork, to read or change. No file is touched yet.
     pub fn file(&self, number: FileNumber, fork: Fork) -> PoolFile {
-        let mut file: PoolFile = self.pool.open(&self.folder.join(number.path()), fork);
-        file.logged_as = Some((number, fork));
-        file
+        self.files.file(number, fork)
     }
 
     /// Waits for the writer's turn.
@@ -143,45 +183,34 @@ impl Store {
 
     /// The relations that have files.
     pub fn file_numbers(&self) -> Result<Vec<FileNumber>, Error> {
-        let mut numbers: Vec<FileNumber> = self.forks()?.into_keys().map(|key| key.0).collect();
+        let mut numbers: Vec<FileNumber> =
+            self.files.list()?.into_keys().map(|key| key.0).collect();
         numbers.dedup();
         Ok(numbers)
     }
 
-    /// The forks that have files, each with its last segment.
-    pub(super) fn forks(&self) -> Result<BTreeMap<(FileNumber, Fork), u32>, Error> {
-        let path: PathBuf = self.folder.join(FileNumber::FOLDER);
-        let names: Vec<OsString> =
-            (self.file_system().list(&path)).map_err(|cause| FileError::Io { path, cause })?;
-        let mut forks: BTreeMap<(FileNumber, Fork), u32> = BTreeMap::new();
-        // Someone's copy named after a date is no segment, and recovery must not fill the gap before it.
-        let segment_max: u32 = u32::MAX / self.pool.settings().storage.segment_blocks;
-        let parsed = names.iter().filter_map(|name| Fork::parse_name(name));
-        for (number, fork, segment) in parsed.filter(|parts| parts.2 <= segment_max) {
-            let last: &mut u32 = forks.entry((FileNumber(number), fork)).or_default();
-            *last = segment.max(*last);
-        }
-        Ok(forks)
-    }
-
-    pub(super) fn sync_names(&self) -> Result<(), Error> {
-        let path: PathBuf = self.folder.join(FileNumber::FOLDER);
-        (self.file_system().sync_directory(&path)).map_err(write_error(&path))
-    }
-
-    fn file_system(&self) -> &dyn FileSystem {
-        &*self.pool.settings().storage.file_system
-    }
-
-    /// Brings the files up to date and marks the log as closed. Nothing can be changed afterwards.
+    /// Brings the files up to date, marks the log as closed, and lets others open the store. Nothing can be
+    /// changed afterwards.
     pub fn close(&self) -> Result<(), Error> {
-        self.writer().close()
+        self.writer().close()?;
+        *self.lock.lock() = None;
+        Ok(())
     }
 }
 
-fn write_error(path: &Path) -> impl FnOnce(io::Error) -> Error {
-    |cause: io::Error| {
-        let path: PathBuf = path.to_owned();
-        FileError::Write { path, cause }.into()
+/// Keeps other writers out, for as long as the result lives.
+fn lock(files: &StoreFiles, create: bool) -> Result<Arc<dyn File>, Error> {
+    let path = files.folder.join(StoreFiles::LOG);
+    let file = match (files.file_system()).open_writable(&path, Caching::Buffered, create) {
+        Err(cause) if cause.kind() == std::io::ErrorKind::NotFound => {
+            return Err(FileError::Missing { path }.into());
+        }
+        opened => opened.map_err(write_error(&path))?,
+    };
+    match (file.acquire_soon(LockMode::Exclusive)).map_err(write_error(&path))? {
+        true => Ok(file),
+        false => Err(Error::StoreInUse {
+            folder: files.folder.clone(),
+        }),
     }
 }

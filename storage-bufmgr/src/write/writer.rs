@@ -1,17 +1,17 @@
-//! The writer's turn: everything that changes a store.
+//! The writer's turn, and the changes that it makes to pages.
 
 use std::cell::{RefCell, RefMut};
 use std::sync::Arc;
 
 use parking_lot::MutexGuard;
-use storage_page::{BlockNumber, BlockRange, LogPosition, Page};
-use storage_smgr::{FileError, Fork};
+use storage_page::{BlockNumber, LogPosition, Page};
 use storage_wal::Log;
 
+use super::checkpoint::Manifest;
 use super::dirty::DirtyPages;
 use super::draft::install;
 use super::record::{self, Target};
-use crate::{Draft, Error, FileNumber, PendingPin, Pin, PoolFile, ResourceOwner, Store, Strategy};
+use crate::{Draft, Error, Pin, PoolFile, ResourceOwner, Store, Strategy};
 
 /// The most pages in one change. The smallest pool has room for that many.
 pub const PAGES_PER_CHANGE_MAX: usize = 8;
@@ -19,14 +19,16 @@ pub const PAGES_PER_CHANGE_MAX: usize = 8;
 #[derive(Debug)]
 pub(super) struct State {
     pub log: Log,
+    pub manifest: Manifest,
     pub dirty: DirtyPages,
-    has_removed_files: bool,
+    pub has_removed_files: bool,
 }
 
 impl State {
-    pub fn new(log: Log, dirty: DirtyPages) -> Self {
+    pub fn new(log: Log, manifest: Manifest, dirty: DirtyPages) -> Self {
         Self {
             log,
+            manifest,
             dirty,
             has_removed_files: false,
         }
@@ -47,7 +49,7 @@ impl State {
         }
     }
 
-    fn discard(&mut self, file: &PoolFile, first: BlockNumber) {
+    pub fn discard(&mut self, file: &PoolFile, first: BlockNumber) {
         self.dirty.discard(file, first, &mut self.log);
     }
 }
@@ -136,10 +138,14 @@ impl<'store> Writer<'store> {
         block: BlockNumber,
         strategy: Strategy,
     ) -> Result<Draft<'a>, Error> {
-        if block.0 >= file.block_count()? {
+        let old_blocks = file.block_count()?;
+        if block.0 >= old_blocks {
+            let blocks = block.plus(1).0;
             self.require_running()?;
+            self.state().manifest.reserve(old_blocks, blocks)?;
             self.state().dirty.note_changed(file);
-            file.fork.extend(block.plus(1).0)?;
+            file.fork.extend(blocks)?;
+            file.hashes().resize(blocks);
         }
         self.state().make_room()?;
         let is_streamed: bool = strategy != Strategy::Normal;
@@ -175,6 +181,7 @@ impl<'store> Writer<'store> {
         state.log.write()?;
         log_drafts(&mut state.log, drafts)?;
         (state.log.flush(state.log.end())).inspect_err(|error| state.log.stop(error))?;
+        state.manifest.file.note_flushed(&state.log);
         publish(state, drafts);
         Ok(())
     }
@@ -182,9 +189,14 @@ impl<'store> Writer<'store> {
     /// Applies a draft with no log record, for a relation that a crash would discard anyway. Before
     /// that stops being so, the page must be given to [`Self::log_image`].
     pub fn apply_unlogged(&self, mut draft: Draft<'_>) -> Result<(), Error> {
-        draft.set_log_position(LogPosition::default());
-        let drafts: &[Draft<'_>] = std::slice::from_ref(&draft);
-        publish(&mut *self.prepare(drafts)?, drafts);
+        let drafts = std::slice::from_mut(&mut draft);
+        let state = &mut *self.prepare(drafts)?;
+        // Recovery looks at one page of each fork, and must know whether that may have changed.
+        match (state.manifest).judges_by(drafts[0].file().name(), drafts[0].block()) {
+            true => log_drafts(&mut state.log, drafts)?,
+            false => drafts[0].set_log_position(LogPosition::default()),
+        }
+        publish(state, drafts);
         Ok(())
     }
 
@@ -198,95 +210,13 @@ impl<'store> Writer<'store> {
         Ok(())
     }
 
-    /// Makes a relation's main fork, empty. Its other forks appear when they are first extended.
-    pub fn create(&self, number: FileNumber) -> Result<PoolFile, Error> {
-        let file: PoolFile = self.store.file(number, Fork::Main);
-        let target: Target = target_of(&file, BlockNumber(0));
-        (self.prepare(&[])?.log).append(|out| record::encode_creation(target, out))?;
-        self.cut_off(&file, 0)?;
-        Ok(file)
-    }
-
-    /// Cuts a fork off after `blocks`, durably. Nobody may be reading beyond that. After a failure or a
-    /// crash, each of the later pages is gone, all zeros, or as it was.
-    pub fn truncate(&self, file: &PoolFile, blocks: u32) -> Result<(), Error> {
-        // Replaying changes to those pages would take back the space, which may be in other use by then.
-        self.checkpoint()?;
-        self.cut_off(file, blocks)?;
-        self.sync_files(&mut self.state())
-    }
-
-    pub(super) fn cut_off(&self, file: &PoolFile, blocks: u32) -> Result<(), Error> {
-        self.state().dirty.note_changed(file);
-        file.fork.create()?;
-        self.state().discard(file, BlockNumber(blocks));
-        let old_blocks: u32 = file.block_count()?;
-        let result: Result<(), FileError> = file.fork.truncate(blocks);
-        // Cached copies would come back to life when the fork grows again.
-        let lost: BlockRange = BlockRange::new(file.block_count()?, old_blocks);
-        for pin in lost.filter_map(|block| self.owner.pin_cached(file, block, Strategy::BulkRead)) {
-            install(&[Draft::blank(PendingPin(pin), false)]);
-        }
-        Ok(result?)
-    }
-
-    /// Removes all forks of relations that nobody will use again. This is not logged, so a crash can
-    /// bring them back: whoever keeps the list of relations removes the strays after recovery.
-    pub fn remove(&self, numbers: &[FileNumber]) -> Result<(), Error> {
-        let mut is_in_log: bool = false;
-        for (&number, fork) in numbers
-            .iter()
-            .flat_map(|number| Fork::ALL.map(|fork| (number, fork)))
-        {
-            let file: PoolFile = self.store.file(number, fork);
-            let state: &mut State = &mut self.state();
-            state.log.require_running()?;
-            state.has_removed_files = true;
-            state.discard(&file, BlockNumber(0));
-            is_in_log |= state.dirty.unsynced.remove(&file.id).is_some();
-            (self.store.pool()).forget(&self.store.folder().join(number.path()), fork);
-            file.fork.remove()?;
-        }
-        // As for a truncation. But on a full disk, the checkpoint may need that space first.
-        if is_in_log {
-            self.checkpoint()?;
-        }
-        Ok(())
-    }
-
-    /// Brings the files up to date, durably, and empties the log.
-    pub fn checkpoint(&self) -> Result<(), Error> {
-        let state: &mut State = &mut self.state();
-        self.sync_files(state)?;
-        Ok(state.log.restart(state.log.end())?)
-    }
-
-    pub(super) fn close(&self) -> Result<(), Error> {
-        let state: &mut State = &mut self.state();
-        self.sync_files(state)?;
-        Ok(state.log.close()?)
-    }
-
-    pub(super) fn sync_files(&self, state: &mut State) -> Result<(), Error> {
-        state.dirty.write_all(&mut state.log)?;
-        if state.dirty.unsynced.is_empty() && !state.has_removed_files {
-            return Ok(());
-        }
-        (std::mem::take(&mut state.dirty.unsynced).into_values())
-            .try_for_each(|file: PoolFile| Ok(file.fork.sync()?))
-            .and_then(|()| self.store.sync_names())
-            .inspect_err(|error: &Error| state.log.stop(error))?;
-        state.has_removed_files = false;
-        Ok(())
-    }
-
     /// Fails if writing has stopped, as it does for good after a failed sync.
     pub fn require_running(&self) -> Result<(), Error> {
         Ok(self.state().log.require_running()?)
     }
 
     /// Does whatever writing has to come before one more change, to these pages.
-    fn prepare(&self, drafts: &[Draft<'_>]) -> Result<RefMut<'_, State>, Error> {
+    pub(super) fn prepare(&self, drafts: &[Draft<'_>]) -> Result<RefMut<'_, State>, Error> {
         let is_own =
             |draft: &Draft<'_>| Arc::ptr_eq(draft.pin.0.owner.frames(), self.owner.frames());
         assert!(drafts.iter().all(is_own), "a draft is from another pool");
@@ -297,6 +227,8 @@ impl<'store> Writer<'store> {
         let mut state: RefMut<'_, State> = self.state();
         state.make_room()?;
         state.wait_for(drafts)?;
+        let State { log, manifest, .. } = &mut *state;
+        manifest.file.note_flushed(log);
         Ok(state)
     }
 
@@ -336,9 +268,7 @@ pub(super) fn publish(state: &mut State, drafts: &[Draft<'_>]) {
     drafts.iter().for_each(|draft| state.dirty.add(draft));
 }
 
-fn target_of(file: &PoolFile, block: BlockNumber) -> Target {
-    let (file, fork) = file
-        .logged_as
-        .expect("the writer changes only files from its store");
+pub(super) fn target_of(file: &PoolFile, block: BlockNumber) -> Target {
+    let (file, fork) = file.name();
     Target { file, fork, block }
 }

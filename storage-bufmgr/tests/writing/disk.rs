@@ -6,7 +6,7 @@ use std::path::Path;
 use std::sync::{Arc, Mutex};
 
 use storage_page::{PAGE_SIZE, Page};
-use storage_smgr::{Caching, File, FileSystem, OsFileSystem};
+use storage_smgr::{Caching, File, FileSystem, LockMode, OsFileSystem};
 
 #[derive(Debug, Default)]
 pub struct Watch {
@@ -29,6 +29,7 @@ pub struct Disk(pub Arc<Mutex<Watch>>);
 struct Watched {
     file: Arc<dyn File>,
     is_log: bool,
+    is_manifest: bool,
     disk: Disk,
 }
 
@@ -54,6 +55,7 @@ impl FileSystem for Disk {
         Ok(Arc::new(Watched {
             file: OsFileSystem.open_writable(path, caching, create)?,
             is_log: path.ends_with("wal"),
+            is_manifest: path.ends_with("manifest"),
             disk: self.clone(),
         }))
     }
@@ -79,12 +81,18 @@ impl File for Watched {
     fn write_fully(&self, bytes: &[u8], offset: u64) -> io::Result<()> {
         let watch = &mut *self.disk.0.lock().unwrap();
         let end = offset + bytes.len() as u64;
-        if (self.is_log && watch.fails_log_writes) || (!self.is_log && watch.fails_page_writes) {
+        if self.is_manifest {
+            return self.file.write_fully(bytes, offset);
+        } else if (self.is_log && watch.fails_log_writes)
+            || (!self.is_log && watch.fails_page_writes)
+        {
             self.file.write_fully(&bytes[..bytes.len() / 3], offset)?;
             return Err(io::ErrorKind::StorageFull.into());
         } else if self.is_log && offset == 0 {
-            watch.log_start = u64::from_le_bytes(bytes[8..16].try_into().unwrap());
-            watch.log_written = watch.log_start;
+            let start = u64::from_le_bytes(bytes[8..16].try_into().unwrap());
+            if start != watch.log_start {
+                (watch.log_start, watch.log_written) = (start, start);
+            }
         } else if self.is_log {
             watch.log_written = watch.log_start + end - 4096;
             watch.log_bytes_max = watch.log_bytes_max.max(end);
@@ -101,6 +109,10 @@ impl File for Watched {
             }
         }
         self.file.write_fully(bytes, offset)
+    }
+
+    fn acquire(&self, mode: LockMode) -> io::Result<bool> {
+        self.file.acquire(mode)
     }
 
     fn resize(&self, length: u64) -> io::Result<()> {

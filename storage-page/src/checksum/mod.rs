@@ -6,6 +6,8 @@
 #[cfg(target_arch = "x86_64")]
 mod x86;
 
+use bytemuck::{Pod, Zeroable};
+
 use crate::{BlockNumber, PAGE_SIZE, Page};
 
 const LANES: usize = 32;
@@ -30,17 +32,37 @@ const FIRST_ROW_MASK: Row = {
     mask
 };
 
-/// The checksums that `pages` should carry when stored from `first_block` on. Never 0.
-pub(crate) fn checksums<const N: usize>(pages: [&Page; N], first_block: BlockNumber) -> [u16; N] {
+/// The 32 bits that a page's checksum is folded from, wherever the page lies. It tells one version of a page
+/// from another, which a checksum that the page itself carries cannot.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]
+#[repr(transparent)]
+pub struct PageHash(u32);
+
+impl PageHash {
+    /// That of a page that was never formatted.
+    pub const NEW: Self = Self(0);
+
+    /// The hashes of `pages`. Two at a time are quickest.
+    pub fn of<const N: usize>(pages: [&Page; N]) -> [Self; N] {
+        let hashes = hashes(pages);
+        std::array::from_fn(|page| match pages[page].is_new() {
+            true => Self::NEW,
+            false => hashes[page],
+        })
+    }
+
+    /// The checksum that a formatted page with this hash should carry at `block`. Never 0.
+    pub fn checksum(self, block: BlockNumber) -> u16 {
+        ((self.0 ^ block.0) % 65_535 + 1) as u16
+    }
+}
+
+pub(crate) fn hashes<const N: usize>(pages: [&Page; N]) -> [PageHash; N] {
     #[cfg(target_arch = "x86_64")]
-    let hashes: [u32; N] = x86::kernels()
-        .next()
-        .map_or_else(|| pages.map(hash), |kernel| kernel(pages));
-    #[cfg(not(target_arch = "x86_64"))]
-    let hashes: [u32; N] = pages.map(hash);
-    std::array::from_fn(|page: usize| {
-        ((hashes[page] ^ first_block.plus(page as u32).0) % 65_535 + 1) as u16
-    })
+    if let Some(kernel) = x86::kernels().next() {
+        return kernel(pages).map(PageHash);
+    }
+    pages.map(hash).map(PageHash)
 }
 
 fn hash(page: &Page) -> u32 {
@@ -89,7 +111,9 @@ mod tests {
     #[test]
     fn matches_the_servers_checksums() {
         let page = Page::empty();
-        assert_eq!(checksums([&page; 2], BlockNumber(0)), [25952, 25951]);
-        assert_eq!(checksums([&page], BlockNumber(131_072)), [25950]);
+        for hash in PageHash::of([&page; 2]) {
+            let checksums = [0, 1, 131_072].map(|block| hash.checksum(BlockNumber(block)));
+            assert_eq!(checksums, [25952, 25951, 25950]);
+        }
     }
 }

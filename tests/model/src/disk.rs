@@ -155,7 +155,7 @@ impl File for Relation {
     }
 }
 
-/// Nothing crashes here, so the log is never read.
+/// Nothing crashes here, so the log and the manifest are never read.
 #[derive(Debug)]
 struct Sink;
 
@@ -179,7 +179,7 @@ impl File for Sink {
 
 impl FileSystem for Disk {
     fn open(&self, path: &Path, _: Caching) -> io::Result<Arc<dyn File>> {
-        match path.ends_with("wal") {
+        match path.ends_with("wal") || path.ends_with("manifest") {
             true => Ok(Arc::new(Sink)),
             false => Ok(self.0.clone()),
         }

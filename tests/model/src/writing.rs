@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use storage_readstream::{
-    BlockNumber, Draft, FileNumber, Fork, IoMethod, Store, StoreSettings, Writer,
+    BlockNumber, Draft, FileNumber, IoMethod, Store, StoreSettings, Writer,
 };
 
 use crate::disk::stamp;
@@ -20,7 +20,7 @@ explore!(
 fn with_store(pages: usize) -> (Rig, Store) {
     let mut rig = Rig::new(IoMethod::Sync, pages);
     let store = Store::create(Path::new(""), rig.pool.clone(), StoreSettings::default()).unwrap();
-    rig.file = store.file(FileNumber(1), Fork::Main);
+    rig.file = store.writer().adopt(FileNumber(1)).unwrap();
     (rig, store)
 }
 

@@ -12,6 +12,7 @@ use engine::{
 use fastrand::Rng;
 use storage_readstream::Store;
 
+use crate::damage::{Moment, Trial};
 use crate::disk::{Barrier, Call, Disk, FOLDER, Hazards, Phase, Power, names_a_failure};
 use crate::model::{Model, Width};
 use crate::tally::Tally;
@@ -20,6 +21,9 @@ use crate::workload::Workload;
 use crate::wreckage;
 
 pub const CRASHES_PER_SEED: usize = 20;
+
+/// The most recent moments are the hardest to tell apart.
+const MOMENTS_MAX: usize = 8;
 
 const SHORT_PHASES: [Phase; 6] = [
     Phase::Opening,
@@ -30,10 +34,11 @@ const SHORT_PHASES: [Phase; 6] = [
     Phase::Close,
 ];
 
-const RARE_CALLS: [Call; 6] = [
+const RARE_CALLS: [Call; 7] = [
     Call::Sync(Barrier::Commit),
     Call::Sync(Barrier::LogBeforeData),
     Call::Sync(Barrier::LogHeader),
+    Call::Sync(Barrier::Manifest),
     Call::Sync(Barrier::RelationNames),
     Call::Remove,
     Call::Shrink,
@@ -59,10 +64,17 @@ struct History {
     committed: Model,
     /// The state after a commit that reported an error, until it is known whether it happened.
     in_doubt: Option<Model>,
+    /// The state before the last commit.
+    previous: Model,
+    /// How many damaged copies of the disk are tried after each crash.
+    trials: usize,
+    /// What their files may come from.
+    moments: Vec<Moment>,
 }
 
-/// Runs the history of a seed, on a disk that ignores one kind of sync if that is given.
-pub fn run(seed: u64, ignored: Option<Barrier>) -> Result<Outcome, String> {
+/// Runs the history of a seed, on a disk that ignores one kind of sync if that is given. With
+/// `trials`, that many damaged copies are judged after each crash, in place of the one sound copy.
+pub fn run(seed: u64, ignored: Option<Barrier>, trials: usize) -> Result<Outcome, String> {
     let mut history = History {
         disk: Disk::new(!seed, ignored),
         random: Rng::with_seed(seed),
@@ -77,12 +89,19 @@ pub fn run(seed: u64, ignored: Option<Barrier>) -> Result<Outcome, String> {
         power: Power::Lost,
         committed: Model::new(),
         in_doubt: None,
+        previous: Model::new(),
+        trials,
+        moments: Vec::new(),
     };
     for crash in 1..=CRASHES_PER_SEED {
         (history.run_process()).map_err(|trouble| format!("before crash {crash}: {trouble}"))?;
         history.power = history.disk.draw_power();
         history.disk.restart(history.power);
-        (history.judge()).map_err(|trouble| format!("after crash {crash}: {trouble}"))?;
+        let verdict = match trials {
+            0 => history.judge(),
+            _ => history.judge_damaged(),
+        };
+        verdict.map_err(|trouble| format!("after crash {crash}: {trouble}"))?;
     }
     history.tally.merge(history.disk.take_tally());
     Ok(Outcome {
@@ -289,9 +308,10 @@ impl History {
             transaction.rollback();
             return Ok(());
         }
+        self.remember_moment();
         self.disk.enter(Phase::Commit);
         match transaction.commit() {
-            Ok(()) => self.committed = model,
+            Ok(()) => self.previous = std::mem::replace(&mut self.committed, model),
             Err(error @ Error::Misuse(_)) => return Err(error.into()),
             Err(error) => {
                 self.in_doubt = Some(model);
@@ -301,6 +321,33 @@ impl History {
         self.tally.count("commits");
         self.tally
             .count_if(has_failed, "commits after a failed statement");
+        self.remember_moment();
+        Ok(())
+    }
+
+    fn remember_moment(&mut self) {
+        if self.trials > 0 {
+            self.moments
+                .drain(..self.moments.len().saturating_sub(MOMENTS_MAX));
+            self.moments.push(Moment {
+                files: self.disk.files(),
+                states: self.permitted().into_iter().cloned().collect(),
+                previous: self.previous.clone(),
+                last_flush_offset: self.disk.last_flush_offset(),
+            });
+        }
+    }
+
+    fn judge_damaged(&mut self) -> Result<(), Trouble> {
+        if !self.exists {
+            return Ok(());
+        }
+        self.remember_moment();
+        for _ in 0..self.trials {
+            let options = self.options(&self.disk.clone());
+            let trial = Trial::draw(&self.moments, &mut self.random);
+            trial.judge(options, self.width, &mut self.random, &mut self.tally)?;
+        }
         Ok(())
     }
 

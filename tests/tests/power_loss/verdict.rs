@@ -131,7 +131,7 @@ pub fn verify_indexes(
 pub fn verify_no_orphans(snapshot: &ReadTransaction<'_>, disk: &Disk) -> Result<(), Trouble> {
     let relations = snapshot.relations().filter_map(|relation| relation.path());
     let mut known: BTreeSet<PathBuf> = relations.map(PathBuf::from).collect();
-    known.extend(["millrace", "wal", "base/4"].map(PathBuf::from));
+    known.extend(["millrace", "wal", "manifest", "base/4"].map(PathBuf::from));
     for path in disk.paths() {
         let main_fork = path.to_str().unwrap().split(['.', '_']).next().unwrap();
         let is_known = known.contains(&PathBuf::from(main_fork));

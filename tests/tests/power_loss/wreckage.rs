@@ -4,8 +4,9 @@ use std::path::Path;
 
 use storage_page::{BlockNumber, PAGE_SIZE, Page};
 use storage_smgr::Fork;
+use storage_wal::Log;
 
-use crate::disk::Disk;
+use crate::disk::{Disk, FOLDER};
 use crate::tally::Tally;
 
 /// Of `pd_special`.
@@ -80,4 +81,23 @@ pub fn count_structures(disk: &Disk, tally: &mut Tally) {
             }
         }
     });
+}
+
+/// Something in the files that was written after the log ends, if there is any. This looks at every page.
+pub fn trace_past_log(disk: &Disk) -> Option<String> {
+    let mut log = Log::open(disk, &Path::new(FOLDER).join("wal")).unwrap();
+    let mut records = log.records().unwrap();
+    while records.next_record().unwrap().is_some() {}
+    let (end, mut trace, mut page) = (records.position(), None, Page::zeroed());
+    visit_segments(disk, |fork, first, bytes| {
+        for (block, bytes) in (first..).zip(bytes.chunks_exact(PAGE_SIZE)) {
+            page.bytes_mut().copy_from_slice(bytes);
+            if page.log_position() > end && page.verify_checksum(BlockNumber(block)).is_ok() {
+                trace = Some(format!("block {block} of a {fork:?} fork"));
+            }
+        }
+    });
+    let manifest = &disk.files()[Path::new("manifest")];
+    let [start, flushed]: [u64; 2] = bytemuck::pod_read_unaligned(&manifest[..16]);
+    trace.or((start > log.start().0 || flushed > end.0).then(|| "the manifest".to_owned()))
 }

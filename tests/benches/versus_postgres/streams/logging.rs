@@ -39,10 +39,10 @@ fn build() -> TempDir {
     let options: Options = Options::default();
     let pool: BufferPool = writable_pool(&options);
     let store: Store = Store::create(folder.path(), pool, options.store).unwrap();
-    store.writer().create(NUMBER).unwrap();
-    store.close().unwrap();
     let index: PathBuf = EXTRA.stopped.file(&files::segments(&EXTRA, INDEX)[0]);
     fs::copy(index, folder.path().join(NUMBER.path())).unwrap();
+    store.writer().adopt(NUMBER).unwrap();
+    store.close().unwrap();
     folder
 }
 

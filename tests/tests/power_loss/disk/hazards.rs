@@ -39,6 +39,7 @@ pub enum Barrier {
     LogBeforeReplay,
     /// Of the log's header, when it starts afresh.
     LogHeader,
+    Manifest,
     RelationFile,
     RelationNames,
     Marker,

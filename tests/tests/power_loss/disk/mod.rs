@@ -14,6 +14,7 @@ mod hazards;
 mod seam;
 mod tree;
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io;
@@ -31,6 +32,9 @@ use tree::{Inode, Tree};
 
 /// Where the database is. At first none of these directories exists.
 pub const FOLDER: &str = "/simulated/disk/database";
+
+/// A database's files, by their paths within its folder.
+pub type Files = BTreeMap<PathBuf, Vec<u8>>;
 
 /// Whether a crash takes the kernel's cache with it, or only the process.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -51,6 +55,9 @@ struct State {
     /// Of every call so far, with its bytes.
     trace: DefaultHasher,
     tally: Tally,
+    /// Where in the log's file the records of the last flush that ended begin, and those of the next.
+    last_flush_offset: Option<usize>,
+    next_flush_offset: Option<usize>,
 
     // The rest belongs to one process.
     hazards: Hazards,
@@ -113,6 +120,31 @@ impl Disk {
         let copy = Self::new(self.state().random.u64(..), None);
         copy.state().tree = self.state().tree.clone();
         copy
+    }
+
+    /// A disk with these files, on which nothing fails.
+    pub fn holding(files: &Files) -> Self {
+        let (disk, folder) = (Self::new(0, None), Path::new(FOLDER));
+        let mut state = disk.state();
+        state.tree.create_directory(&folder.join("base"));
+        for (path, bytes) in files {
+            let inode = state.tree.create_file(&folder.join(path)).unwrap();
+            state.contents(inode).write(bytes, 0);
+            state.contents(inode).sync();
+        }
+        drop(state);
+        disk
+    }
+
+    pub fn files(&self) -> Files {
+        let mut files = Files::new();
+        self.visit_files(|path, bytes| drop(files.insert(path.to_owned(), bytes.to_vec())));
+        files
+    }
+
+    /// Where in the log's file the last flush begins, unless the log has started afresh since.
+    pub fn last_flush_offset(&self) -> Option<usize> {
+        self.state().last_flush_offset
     }
 
     fn state(&self) -> MutexGuard<'_, State> {

@@ -11,6 +11,9 @@ use super::hazards::{Barrier, Call, Phase, strikes};
 use super::tree::{Inode, resolve};
 use super::{Disk, FOLDER, State};
 
+/// In the log's header.
+const SALT: std::ops::Range<usize> = 16..20;
+
 #[derive(Debug)]
 struct OpenFile {
     disk: Disk,
@@ -113,6 +116,9 @@ impl OpenFile {
         if self.path.ends_with("millrace") {
             return Barrier::Marker;
         }
+        if self.path.ends_with("manifest") {
+            return Barrier::Manifest;
+        }
         if !self.path.ends_with("wal") {
             return Barrier::RelationFile;
         }
@@ -149,7 +155,13 @@ impl File for OpenFile {
         let state = &mut *self.disk.state();
         state.require_alive()?;
         if self.path.ends_with("wal") {
-            (state.has_written_log, state.has_just_written_header) = (true, offset == 0);
+            // A flush writes the header too, but with the salt that it had.
+            let is_restart =
+                offset == 0 && state.contents(self.inode).bytes().get(SALT) != bytes.get(SALT);
+            (state.has_written_log, state.has_just_written_header) = (true, is_restart);
+            if offset > 0 {
+                state.next_flush_offset.get_or_insert(offset as usize);
+            }
         }
         let grows = offset as usize + bytes.len() > state.contents(self.inode).bytes().len();
         let call = if grows { Call::Grow } else { Call::Write };
@@ -199,6 +211,16 @@ impl File for OpenFile {
         let state = &mut *self.disk.state();
         let barrier = self.barrier(state);
         let result = state.admit(Call::Sync(barrier), &self.path);
+        match (barrier, &result) {
+            (Barrier::LogHeader, Ok(())) => {
+                (state.last_flush_offset, state.next_flush_offset) = (None, None)
+            }
+            (Barrier::Commit | Barrier::LogBeforeData, Ok(())) => {
+                state.last_flush_offset =
+                    state.next_flush_offset.take().or(state.last_flush_offset);
+            }
+            _ => {}
+        }
         let contents = state.tree.files.get_mut(&self.inode).unwrap();
         match result {
             Ok(()) if state.ignored == Some(barrier) => {}
