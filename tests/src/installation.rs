@@ -146,7 +146,7 @@ pub fn postgres_18() -> &'static Installation {
     installations()
         .iter()
         .find(|installation| installation.major == 18)
-        .expect("this needs PostgreSQL 18: run `tests/install-postgres 18`")
+        .expect("this needs PostgreSQL 18: run tests/run, which installs it")
 }
 
 /// Runs `test` on every installation at once. Each thread bears its version's name, so a panic
