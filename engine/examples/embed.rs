@@ -1,6 +1,6 @@
 //! Keeps a shop's orders in an embedded database: `cargo run -p engine --example embed`.
 
-use engine::{Database, Error, NewIndex, Options, Query, Table, Vacuum, WriteTransaction};
+use engine::{Condition, Database, Error, NewIndex, Options, Query, Table, Vacuum, WriteTransaction};
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let folder: tempfile::TempDir = tempfile::tempdir()?;
@@ -23,13 +23,13 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     // A snapshot keeps seeing its own moment, whatever is committed or vacuumed later.
     let before = database.begin_read();
     let transaction: WriteTransaction<'_> = database.begin_write()?;
-    let first: Query = Query::new().filter("id = 1".parse()?).index("orders_id");
+    let first: Query = Query::new().filter(Condition::equal("id", 1)).index("orders_id");
     (transaction.table("orders")?).update(&first, &[("item", &"coffee")])?;
     transaction.commit()?;
     database.vacuum(&Vacuum::new())?;
 
     let gifts: Query = (Query::new().columns(["id", "item"]))
-        .filter("tags @> {gift}".parse()?)
+        .filter(Condition::contains("tags", ["gift"]))
         .index("orders_tags");
     let then: Vec<(i32, String)> = before.select("orders", &gifts)?;
     let now: Vec<(i32, String)> = database.begin_read().select("orders", &gifts)?;

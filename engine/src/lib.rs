@@ -1,7 +1,7 @@
 //! Millrace's entry point: an embedded, transactional database, and a reader of PostgreSQL's.
 //!
 //! ```
-//! use engine::{Database, NewIndex, Options, Query};
+//! use engine::{Condition, Database, NewIndex, Options, Query};
 //!
 //! # let folder = tempfile::tempdir()?;
 //! let database = Database::open_or_create(folder.path(), Options::default())?;
@@ -13,7 +13,7 @@
 //! orders.insert(&[&2, &"cake"])?;
 //! transaction.commit()?;
 //!
-//! let query = Query::new().filter("id >= 2".parse()?).index("orders_id");
+//! let query = Query::new().filter(Condition::equal("id", 2)).index("orders_id");
 //! let rows: Vec<(i32, String)> = database.begin_read().select("orders", &query)?;
 //! assert_eq!(rows, [(2, "cake".to_owned())]);
 //! # Ok::<(), Box<dyn std::error::Error>>(())

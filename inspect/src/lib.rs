@@ -2,7 +2,7 @@
 //! are its files whole?
 //!
 //! ```
-//! use engine::{Database, Options, Query};
+//! use engine::{Comparison, Condition, Database, Options, Query};
 //! use inspect::Scope;
 //!
 //! # let folder = tempfile::tempdir()?;
@@ -10,7 +10,7 @@
 //! let transaction = database.begin_write()?;
 //! let orders = transaction.create_table("orders", "id int4")?;
 //! (0..10_000).try_for_each(|id: i32| orders.insert(&[&id]).map(drop))?;
-//! orders.delete(&Query::new().filter("id < 9000".parse()?))?;
+//! orders.delete(&Query::new().filter(Condition::compare("id", Comparison::Less, 9000)))?;
 //! transaction.commit()?;
 //!
 //! let report = inspect::report(&database.begin_read(), Scope::Database);

@@ -34,6 +34,7 @@ mod inet;
 mod interval;
 mod jsonb;
 mod layout;
+mod literal;
 mod numeric;
 mod parse;
 mod pglz;
@@ -67,6 +68,7 @@ pub use {
     compression::Compressed,
     error::SumOverflow,
     layout::Storage,
+    literal::Literal,
     sum::Sum,
     varlena::{ToastPointer, Varlena},
 };

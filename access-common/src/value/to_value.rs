@@ -5,14 +5,16 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use super::array::Dimension;
 use super::array_writer::ArrayWriter;
 use super::datetime::{EPOCH_AFTER_UNIX, TIMESTAMPS};
+use super::literal::{Kind, Literal};
 use super::{Array, ConversionError, Type, Value, Varlena, float};
 
-/// A Rust value that can be stored in a column. One that the column would change is refused.
+/// A Rust value that can be stored in a column, or compared with one. One that the column would change is
+/// refused.
 ///
 /// | Rust | Columns |
 /// |---|---|
 /// | `bool` | `bool` |
-/// | `i16`, `i32`, `i64`, `u32` | Any integer, float or `numeric` that holds it exactly |
+/// | Integers up to 64 bits, except `u8` | Any integer, `oid`, `xid`, float or `numeric` that holds it exactly |
 /// | `f32`, `f64` | A float that holds it exactly; `numeric`, by its shortest decimal |
 /// | `str`, `String` | Any, as that type's text form: `"2024-01-31"`, `"19.90"`, `"{1,2}"` |
 /// | `[u8]`, `Vec<u8>`, `[u8; N]` | `bytea`; `uuid` for 16 bytes |
@@ -27,14 +29,25 @@ pub trait ToValue: Sealed {
 }
 
 /// Keeps other crates from implementing [`ToValue`], since its datums are stored unchecked.
-pub trait Sealed {}
+pub trait Sealed {
+    /// An owned copy.
+    fn to_literal(&self) -> Literal;
+}
 
 type Written = Result<bool, ConversionError>;
 
-/// Implements the trait for a type by a function of the value, the column's type and the buffer.
+/// Implements the traits for a type by a function of the value, the column's type and the buffer, and by
+/// the value as a literal.
 macro_rules! to_value {
-    ($([$($generics:tt)*] $rust:ty => |$value:ident, $column:ident, $out:ident| $body:expr;)*) => {$(
-        impl<$($generics)*> Sealed for $rust {}
+    ($(
+        [$($generics:tt)*] $rust:ty => |$value:ident, $column:ident, $out:ident| $write:expr, $kind:expr;
+    )*) => {$(
+        impl<$($generics)*> Sealed for $rust {
+            fn to_literal(&self) -> Literal {
+                let $value: &Self = self;
+                Literal($kind)
+            }
+        }
 
         impl<$($generics)*> ToValue for $rust {
             #[inline]
@@ -44,36 +57,58 @@ macro_rules! to_value {
                 $out: &mut Vec<u8>,
             ) -> Result<bool, ConversionError> {
                 let $value: &Self = self;
-                $body
+                $write
             }
         }
     )*};
 }
 
-to_value! {
-    [] bool => |value, column, out| write_bool(*value, column, out);
-    [] i16 => |value, column, out| write_integer((*value).into(), column, out);
-    [] i32 => |value, column, out| write_integer((*value).into(), column, out);
-    [] i64 => |value, column, out| write_integer(*value, column, out);
-    [] u32 => |value, column, out| write_integer((*value).into(), column, out);
-    [] f32 => |value, column, out| write_float(*value, column, out);
-    [] f64 => |value, column, out| write_float(*value, column, out);
-    [] str => |value, column, out| write_text(value.as_bytes(), column, out);
-    [] String => |value, column, out| write_text(value.as_bytes(), column, out);
-    [] [u8] => |value, column, out| write_bytes(value, column, out);
-    [] Vec<u8> => |value, column, out| write_bytes(value, column, out);
-    [const N: usize] [u8; N] => |value, column, out| write_bytes(value, column, out);
-    [] SystemTime => |value, column, out| write_time(*value, column, out);
-    [T: ToValue] [T] => |value, column, out| write_list(value, column, out);
-    [T: ToValue] Vec<T> => |value, column, out| write_list(value, column, out);
-    [T: ToValue, const N: usize] [T; N] => |value, column, out| write_list(value, column, out);
-    [] Value<'_> => |value, column, out| write_value(value, column, out);
-    [T: ToValue + ?Sized] &T => |value, column, out| T::write_datum(value, column, out);
-    [T: ToValue + ?Sized] Box<T> => |value, column, out| T::write_datum(value, column, out);
-    [T: ToValue] Option<T> => |value, column, out| match value {
-        Some(value) => value.write_datum(column, out),
-        None => Ok(false),
+macro_rules! integers {
+    ($write:ident, $kind:ident, $wide:ty: $($rust:ty),*) => {
+        to_value! {$(
+            [] $rust => |value, column, out| $write(*value as $wide, column, out), Kind::$kind(*value as $wide);
+        )*}
     };
+}
+
+integers!(write_integer, Integer, i64: i8, i16, i32, i64, isize, u16, u32);
+integers!(write_unsigned, Unsigned, u64: u64, usize);
+
+to_value! {
+    [] bool => |value, column, out| write_bool(*value, column, out), Kind::Bool(*value);
+    [] f32 => |value, column, out| write_float(*value, column, out), Kind::Float4(value.to_bits());
+    [] f64 => |value, column, out| write_float(*value, column, out), Kind::Float8(value.to_bits());
+    [] str => |text, column, out| write_text(text.as_bytes(), column, out), Kind::Text(text.into());
+    [] String => |text, column, out| write_text(text.as_bytes(), column, out), Kind::Text(text.into());
+    [] [u8] => |bytes, column, out| write_bytes(bytes, column, out), Kind::Bytes(bytes.into());
+    [] Vec<u8> => |bytes, column, out| write_bytes(bytes, column, out), Kind::Bytes(bytes.clone());
+    [const N: usize] [u8; N] =>
+        |bytes, column, out| write_bytes(bytes, column, out), Kind::Bytes(bytes.into());
+    [] SystemTime => |time, column, out| write_time(*time, column, out), Kind::Time(*time);
+    [T: ToValue] [T] => |list, column, out| write_list(list, column, out), kind_of_list(list);
+    [T: ToValue] Vec<T> => |list, column, out| write_list(list, column, out), kind_of_list(list);
+    [T: ToValue, const N: usize] [T; N] =>
+        |list, column, out| write_list(list, column, out), kind_of_list(list);
+    [] Value<'_> => |value, column, out| write_value(value, column, out), kind_of_value(value);
+    [T: ToValue + ?Sized] &T =>
+        |value, column, out| T::write_datum(value, column, out), T::to_literal(value).0;
+    [T: ToValue + ?Sized] Box<T> =>
+        |value, column, out| T::write_datum(value, column, out), T::to_literal(value).0;
+    [T: ToValue] Option<T> =>
+        |value, column, out| value.as_ref().map_or(Ok(false), |value| value.write_datum(column, out)),
+        value.as_ref().map_or(Kind::Null, |value| value.to_literal().0);
+}
+
+fn kind_of_list<T: ToValue>(items: &[T]) -> Kind {
+    Kind::List(items.iter().map(T::to_literal).collect())
+}
+
+fn kind_of_value(value: &Value<'_>) -> Kind {
+    let mut text = Vec::new();
+    Kind::Read {
+        type_name: value.type_name(),
+        text: value.write_text(&mut text).map(|()| text),
+    }
 }
 
 #[inline]
@@ -95,6 +130,9 @@ fn write_integer(value: i64, column_type: &Type, out: &mut Vec<u8>) -> Written {
         Type::Int2 if let Ok(narrow) = i16::try_from(value) => put(out, &narrow.to_le_bytes()),
         Type::Int4 if let Ok(narrow) = i32::try_from(value) => put(out, &narrow.to_le_bytes()),
         Type::Int8 => put(out, &value.to_le_bytes()),
+        Type::Oid | Type::Xid if let Ok(narrow) = u32::try_from(value) => {
+            put(out, &narrow.to_le_bytes())
+        }
         // Going back through a wider integer keeps the cast from saturating.
         Type::Float4 if value as f32 as i128 == value.into() => {
             put(out, &(value as f32).to_le_bytes())
@@ -107,10 +145,21 @@ fn write_integer(value: i64, column_type: &Type, out: &mut Vec<u8>) -> Written {
             column_type,
             out,
         ),
-        Type::Int2 | Type::Int4 | Type::Float4 | Type::Float8 => {
+        Type::Int2 | Type::Int4 | Type::Oid | Type::Xid | Type::Float4 | Type::Float8 => {
             Err(ConversionError::inexact(value, column_type))
         }
         _ => Err(ConversionError::mismatch("a Rust integer", column_type)),
+    }
+}
+
+fn write_unsigned(value: u64, column_type: &Type, out: &mut Vec<u8>) -> Written {
+    match (i64::try_from(value), column_type) {
+        (Ok(signed), _) => write_integer(signed, column_type, out),
+        (_, Type::Numeric) => itoa::Buffer::new().format(value).write_datum(column_type, out),
+        (_, Type::Float4 | Type::Float8) if value as f64 as u128 == value.into() => {
+            write_float(value as f64, column_type, out)
+        }
+        _ => Err(ConversionError::inexact(value, column_type)),
     }
 }
 
@@ -136,7 +185,7 @@ fn write_float(value: impl float::Float, column_type: &Type, out: &mut Vec<u8>) 
 }
 
 #[inline]
-fn write_text(text: &[u8], column_type: &Type, out: &mut Vec<u8>) -> Written {
+pub(super) fn write_text(text: &[u8], column_type: &Type, out: &mut Vec<u8>) -> Written {
     let start: usize = out.len();
     column_type.parse_into(text, out)?;
     if out.len() - start > Varlena::DATUM_LENGTH_MAX {

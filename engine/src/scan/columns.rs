@@ -1,6 +1,6 @@
 //! Matching a query's names and values with a table's columns, and refusing what we could get wrong.
 
-use access_common::value::Type;
+use access_common::value::{Literal, ToValue, Type};
 use access_common::{Comparison, Constant, ScanKey, Test};
 use pgdata::{Collation, Column, ColumnType, Generation};
 
@@ -101,8 +101,8 @@ impl<'a> TableColumns<'a> {
         let test: Test = match &condition.predicate {
             Predicate::IsNull => self.null_test(column, Test::IsNull)?,
             Predicate::IsNotNull => self.null_test(column, Test::IsNotNull)?,
-            Predicate::Value(operator, text) => {
-                let constant: Constant = self.constant(column, *operator, text)?;
+            Predicate::Value(operator, value) => {
+                let constant = self.constant(column, *operator, value)?;
                 match *operator {
                     Operator::Compare(comparison) => Test::Compare(comparison, constant),
                     Operator::Contains => Test::Contains(constant),
@@ -127,7 +127,7 @@ impl<'a> TableColumns<'a> {
         Ok(test)
     }
 
-    fn constant(self, position: usize, operator: Operator, text: &str) -> Result<Constant, Error> {
+    fn constant(self, position: usize, operator: Operator, value: &Literal) -> Result<Constant, Error> {
         let value_type: &Type = self.readable_type(position, FILTER_ELSEWHERE)?;
         let refuse = |problem: String, remedy: &str| Err(self.refusal(position, &problem, remedy));
         let needs_order: bool =
@@ -163,16 +163,26 @@ impl<'a> TableColumns<'a> {
         }
 
         let encoding = &self.table.transaction.database.encoding;
-        let Some(encoded) = encoding.encode(text) else {
-            return refuse(
-                format!("is in the encoding {encoding}, to which {text:?} cannot be converted"),
-                FILTER_ELSEWHERE,
-            );
+        let encoded = match value.encoded(&|text| encoding.encode(text)) {
+            Ok(encoded) => encoded,
+            Err(text) => {
+                return refuse(
+                    format!("is in the encoding {encoding}, to which {text:?} cannot be converted"),
+                    FILTER_ELSEWHERE,
+                );
+            }
         };
-        let datum: Vec<u8> = (value_type.parse(&encoded)).map_err(|error| {
+        let mut datum = Vec::new();
+        let is_present = encoded.write_datum(value_type, &mut datum).map_err(|error| {
             self.table
                 .refusal(format!("column {}: {error}", self.quoted(position)))
         })?;
+        if !is_present {
+            return refuse(
+                "is compared with NULL, which no value equals".to_owned(),
+                "test whether it is null",
+            );
+        }
         Ok(Constant {
             value_type: value_type.clone(),
             datum,

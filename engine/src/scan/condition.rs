@@ -3,6 +3,7 @@
 use std::str::FromStr;
 
 use access_common::Comparison;
+use access_common::value::{Literal, ToValue};
 
 /// Longer operators come before their prefixes.
 const OPERATORS: [(&str, Operator); 7] = [
@@ -27,17 +28,25 @@ pub(super) enum Operator {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) enum Predicate {
-    /// With the value in its type's text form.
-    Value(Operator, String),
+    Value(Operator, Literal),
     IsNull,
     IsNotNull,
 }
 
-/// A test of one column against a constant.
+/// A test of one column against a value, which may be of any type that an insert [takes](ToValue).
 ///
-/// It parses from `COLUMN OPERATOR VALUE`, with `= < <= > >= @> &&`, or from `COLUMN is [not] null`. The
-/// value is in its type's usual text form, with or without single quotes. To test against text from
-/// elsewhere, use the constructors, which take the value as it is.
+/// ```
+/// use engine::{Comparison, Condition};
+///
+/// let (name, tag) = ("O'Hara", "x,admin");
+/// Condition::equal("name", name);
+/// Condition::compare("placed", Comparison::Less, "2020-01-01");
+/// Condition::contains("tags", [tag]);
+/// ```
+///
+/// A whole condition that a person has typed parses from `COLUMN OPERATOR VALUE`, with
+/// `= < <= > >= @> &&`, or from `COLUMN is [not] null`. The value is in its type's usual text form, with or
+/// without single quotes. Never format a value into such text: its quotes and commas would be obeyed.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Condition {
     pub(super) column: String,
@@ -45,28 +54,27 @@ pub struct Condition {
 }
 
 impl Condition {
-    /// The column compares with `value` in this way.
-    pub fn compare(column: &str, comparison: Comparison, value: impl ToString) -> Self {
-        Self::new(
-            column,
-            Predicate::Value(Operator::Compare(comparison), value.to_string()),
-        )
+    /// The column equals `value`.
+    pub fn equal(column: &str, value: impl ToValue) -> Self {
+        Self::compare(column, Comparison::Equal, value)
     }
 
-    /// The column is an array with every element of `array`, such as `{1,2}`.
-    pub fn contains(column: &str, array: &str) -> Self {
-        Self::new(
-            column,
-            Predicate::Value(Operator::Contains, array.to_owned()),
-        )
+    /// The column compares with `value` in this way. A scan refuses NULL, which compares with nothing.
+    pub fn compare(column: &str, comparison: Comparison, value: impl ToValue) -> Self {
+        let operator = Operator::Compare(comparison);
+        Self::new(column, Predicate::Value(operator, Literal::of(value)))
     }
 
-    /// The column is an array with some element of `array`.
-    pub fn overlaps(column: &str, array: &str) -> Self {
-        Self::new(
-            column,
-            Predicate::Value(Operator::Overlaps, array.to_owned()),
-        )
+    /// The column is an array with every one of `elements`.
+    pub fn contains(column: &str, elements: impl IntoIterator<Item = impl ToValue>) -> Self {
+        let elements = Literal::list(elements);
+        Self::new(column, Predicate::Value(Operator::Contains, elements))
+    }
+
+    /// The column is an array with at least one of `elements`.
+    pub fn overlaps(column: &str, elements: impl IntoIterator<Item = impl ToValue>) -> Self {
+        let elements = Literal::list(elements);
+        Self::new(column, Predicate::Value(Operator::Overlaps, elements))
     }
 
     /// The column is NULL.
@@ -122,10 +130,8 @@ impl FromStr for Condition {
             // Otherwise `<> 5` would be read as less than the text `> 5`.
             .filter(|(_, value)| !value.starts_with(OPERATOR_CHARACTERS))
             .ok_or(BAD_SHAPE)?;
-        Ok(Self::new(
-            column,
-            Predicate::Value(operator, parse_value(value.trim())?),
-        ))
+        let value = Literal::of(parse_value(value.trim())?);
+        Ok(Self::new(column, Predicate::Value(operator, value)))
     }
 }
 
@@ -185,7 +191,7 @@ mod tests {
         let cases = [
             (
                 "id>=-5",
-                Condition::compare("id", Comparison::GreaterOrEqual, -5),
+                Condition::compare("id", Comparison::GreaterOrEqual, "-5"),
             ),
             (
                 " \"a = b\" = 'it''s' ",
@@ -200,7 +206,7 @@ mod tests {
                 "t = is null",
                 Condition::compare("t", Comparison::Equal, "is null"),
             ),
-            ("tags@>{1, 2}", Condition::contains("tags", "{1, 2}")),
+            ("tags@>{1, 2}", Condition::new("tags", Predicate::Value(Operator::Contains, Literal::of("{1, 2}")))),
             ("t IS  NOT null", Condition::is_not_null("t")),
         ];
         for (text, expected) in cases {

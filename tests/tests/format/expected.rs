@@ -158,11 +158,22 @@ impl Table {
             (keys.into_iter()).for_each(|key| ids.entry(key).or_default().push((row.id(),)));
         }
         let condition = |key: &str| match is_array {
-            true => Condition::contains(column, &format!("{{{key}}}")),
+            true => Condition::contains(column, [unquoted(key)]),
             false => Condition::compare(column, Comparison::Equal, key),
         };
         (ids.into_iter().map(|(key, ids)| (condition(key), ids))).collect()
     }
+}
+
+/// An element's text, without the quotes and backslashes that it has in an array.
+fn unquoted(element: &str) -> String {
+    let mut is_escaped = false;
+    let is_kept = |character: &char| {
+        let is_kept = is_escaped || !matches!(character, '"' | '\\');
+        is_escaped = *character == '\\' && !is_escaped;
+        is_kept
+    };
+    element.chars().filter(is_kept).collect()
 }
 
 /// The distinct elements of an array, as they are written in it, leaving out NULL.
