@@ -3,7 +3,9 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use pgdata::{Catalog, DataDirectory, DatabaseEntry, DirectoryState, Encoding, Version};
+use pgdata::{
+    Catalog, DataDirectory, DatabaseEntry, DirectoryState, Encoding, OutsidePlace, Version,
+};
 use storage_readstream::BufferPool;
 use storage_smgr::FileSystem;
 
@@ -35,10 +37,15 @@ pub struct Cluster(pub(crate) Arc<Shared>);
 
 impl Cluster {
     /// Opens a PostgreSQL data directory, read-only, or the folder of a Millrace database.
-    pub fn open(path: impl AsRef<Path>, options: Options) -> Result<Self, Error> {
+    pub fn open(path: impl AsRef<Path>, mut options: Options) -> Result<Self, Error> {
+        options.jobs = options.jobs.min(options.pool.storage.readers_max());
         let path: &Path = path.as_ref();
         let file_system: &Arc<dyn FileSystem> = &options.pool.storage.file_system;
         match folder::is_marked(&**file_system, path) {
+            Ok(true) if !options.tablespaces.is_empty() => Err(Error::Folder {
+                path: path.to_owned(),
+                reason: "a Millrace database has no tablespaces to map".to_owned(),
+            }),
             Ok(true) => Self::open_embedded(path, options),
             Ok(false) => Self::open_postgres(path, options),
             // A failing disk must not pass for a folder with no database in it.
@@ -50,7 +57,8 @@ impl Cluster {
     }
 
     fn open_postgres(path: &Path, options: Options) -> Result<Self, Error> {
-        let directory: DataDirectory = DataDirectory::open(path).map_err(|cause| match cause {
+        let opened = DataDirectory::open_with(path, &options.tablespaces);
+        let directory: DataDirectory = opened.map_err(|cause| match cause {
             pgdata::Error::NotDataDirectory { path, reason } => Error::NotDatabase { path, reason },
             // No checkpoint would mend what keeps a directory from opening at all.
             cause => Error::from_directory(cause, DirectoryState::Consistent),
@@ -137,6 +145,20 @@ impl Cluster {
             Directory::Postgres(directory, _) => directory.state(),
             Directory::Millrace(_) => DirectoryState::Consistent,
         }
+    }
+
+    /// The PostgreSQL data directory, if it is one.
+    pub fn data_directory(&self) -> Option<&DataDirectory> {
+        match &self.0.directory {
+            Directory::Postgres(directory, _) => Some(directory),
+            Directory::Millrace(_) => None,
+        }
+    }
+
+    /// The places outside the directory from which something has been read so far, such as tablespaces.
+    pub fn outside_places(&self) -> Vec<OutsidePlace> {
+        let places = self.data_directory().map(DataDirectory::outside_places);
+        places.into_iter().flatten().collect()
     }
 
     /// The pool, for resource owners and counters.

@@ -196,7 +196,7 @@ impl Error {
 
     pub(crate) fn from_directory(cause: pgdata::Error, state: DirectoryState) -> Self {
         let verdict: Verdict = match &cause {
-            pgdata::Error::Catalog { cause, .. } => Verdict::of(cause, state),
+            pgdata::Error::Catalog { cause, .. } => Verdict::in_postgres(cause, state),
             pgdata::Error::DamagedFile { .. } | pgdata::Error::MissingEntry { .. } => {
                 Verdict::of_absence(state)
             }
@@ -221,9 +221,27 @@ pub enum Verdict {
     Unverified,
     /// Something is absent that may not have left the server's memory and WAL yet.
     NotCheckpointed,
+    /// A page outside the directory is newer than the directory's WAL, and so is another cluster's.
+    Foreign,
 }
 
 impl Verdict {
+    /// Of a PostgreSQL directory's pages, only those outside it are held against its WAL.
+    pub(crate) fn in_postgres(cause: &access_common::Error, state: DirectoryState) -> Self {
+        match cause {
+            access_common::Error::Storage(StorageError::Damaged(damage))
+                if matches!(damage.fault, PageFault::PastLog { .. }) =>
+            {
+                match state {
+                    // It has been started since the directory was opened.
+                    DirectoryState::Running => Self::NotCheckpointed,
+                    _ => Self::Foreign,
+                }
+            }
+            _ => Self::of(cause, state),
+        }
+    }
+
     pub(crate) fn of(cause: &access_common::Error, state: DirectoryState) -> Self {
         match cause {
             access_common::Error::Storage(StorageError::Damaged(damage)) => {
@@ -276,6 +294,10 @@ impl fmt::Display for Verdict {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.write_str(match self {
             Self::Failure | Self::Damage => "",
+            Self::Foreign => {
+                "; the page is newer than this directory's WAL: if this is a copy, its link still leads to \
+                 the original's tablespace, so say where the copied one is (--tablespace OLD=NEW)"
+            }
             Self::Unverified => {
                 "; the page is unverified: it may be half written, or one that recovery would replace from WAL"
             }

@@ -51,6 +51,7 @@ mod read;
 mod relation;
 mod scan;
 mod source;
+mod startup;
 mod statistics;
 mod write;
 
@@ -62,6 +63,7 @@ pub use options::{Options, ReadModes};
 pub use read::ReadTransaction;
 pub use relation::Relation;
 pub use scan::{Condition, ConditionError, FromRow, Query, Row, Rows, Scan};
+pub use startup::Startup;
 pub use statistics::StatisticsFunction;
 pub use write::{
     Loader, NewIndex, NewTable, RowBatch, Table, Vacuum, Vacuumed, ValueError, WriteTransaction,
@@ -73,7 +75,7 @@ pub use access_gin::GinStatistics;
 pub use access_hash::HashStatistics;
 pub use access_heap::ApproximateStatistics;
 pub use access_nbtree::BtreeStatistics;
-pub use pgdata::{AccessMethod, DirectoryState, RelationKind};
+pub use pgdata::{AccessMethod, DirectoryState, OutsidePlace, RelationKind, TablespaceMapping};
 pub use storage_readstream::{
     BufferPool, COMBINE_LIMIT_MAX, Caching, IoMethod, PoolSettings, PoolStatistics, ReadMode,
     ResourceOwner, StoreSettings, StreamSettings,

@@ -1,9 +1,9 @@
-//! The choices made when a database is opened. None of them changes an answer.
+//! The choices made when a database is opened: what to read, and how.
 
 use std::num::NonZeroUsize;
 
 use access_common::{Progress, ReadOptions};
-use pgdata::AccessMethod;
+use pgdata::{AccessMethod, TablespaceMapping};
 use storage_readstream::{PoolSettings, ReadMode, StoreSettings, StreamSettings};
 
 /// The read mode of each access method, so that callers can move to streams one at a time.
@@ -45,6 +45,8 @@ pub struct Options {
     /// Which database of a cluster [`Database::open`](crate::Database::open) takes. By default the
     /// only one that a user made, or else `postgres`.
     pub database: Option<String>,
+    /// Where the tablespaces of a copied PostgreSQL directory are, in place of its links.
+    pub tablespaces: Vec<TablespaceMapping>,
     /// Whether to open a Millrace database only for reading, which many processes can do at once.
     pub read_only: bool,
     /// How a Millrace database is written.
@@ -55,7 +57,8 @@ pub struct Options {
     pub stream: StreamSettings,
     /// Which access methods use streams.
     pub read_modes: ReadModes,
-    /// The most threads that scan one relation. By default, the cores available.
+    /// The most threads that scan one relation. By default, the cores available. A low limit on open
+    /// files lowers it.
     pub jobs: NonZeroUsize,
     /// The bytes that one piece of work may take. Past them a bitmap keeps pages instead of rows, a sort
     /// uses a temporary file, and a vacuum makes more passes.
@@ -68,6 +71,7 @@ impl Default for Options {
     fn default() -> Self {
         Self {
             database: None,
+            tablespaces: Vec::new(),
             read_only: false,
             store: StoreSettings::default(),
             pool: PoolSettings::default(),

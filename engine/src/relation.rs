@@ -90,6 +90,12 @@ impl<'db> Relation<'db> {
         })
     }
 
+    /// Whether it is unlogged, in a backup, a standby or a crashed cluster. It then reads as recovery
+    /// would leave it: empty.
+    pub fn is_reset(&self) -> bool {
+        matches!(self.transaction.source, Source::Postgres(_, catalog) if catalog.is_reset(self.entry))
+    }
+
     /// How many bytes shorter its main fork is than when it was last vacuumed or analyzed. That suggests an
     /// incomplete copy, but restored statistics and crashes can also leave the record too high.
     pub fn shortfall_bytes(&self) -> Result<u64, Error> {
@@ -133,8 +139,7 @@ impl<'db> Relation<'db> {
     }
 
     pub(crate) fn open_main(&self) -> Result<RelationFile, Error> {
-        (self.locate()?.open_main(self.read_options()))
-            .map_err(|cause| self.explain_missing_unlogged(self.failure(cause)))
+        (self.locate()?.open_main(self.read_options())).map_err(|cause| self.failure(cause))
     }
 
     pub(crate) fn open_map(&self, fork: Fork) -> Result<Option<RelationFile>, Error> {
@@ -155,7 +160,10 @@ impl<'db> Relation<'db> {
     /// Whether `path` is a segment of its main fork.
     pub(crate) fn owns_file(&self, path: &Path) -> bool {
         self.path()
-            .is_some_and(|own: &Path| path.with_extension("").ends_with(own))
+            .is_some_and(|own| match self.transaction.source {
+                Source::Postgres(_, catalog) => path.with_extension("") == catalog.resolve(own),
+                Source::Millrace(_) => path.with_extension("").ends_with(own),
+            })
     }
 
     pub(crate) fn read_options(&self) -> ReadOptions {
@@ -163,20 +171,6 @@ impl<'db> Relation<'db> {
             .database
             .options()
             .for_method(self.access_method())
-    }
-
-    /// No checkpoint would bring an unlogged relation into a base backup.
-    fn explain_missing_unlogged(&self, error: Error) -> Error {
-        match error {
-            Error::Relation {
-                cause,
-                verdict: Verdict::NotCheckpointed,
-                ..
-            } if self.entry.persistence == Persistence::Unlogged => self.refusal(format!(
-                "{cause}; it is unlogged, and so is left out of backups and standbys"
-            )),
-            error => error,
-        }
     }
 
     /// What it is, for messages: "a view", "an invalid btree index".
@@ -213,9 +207,13 @@ impl<'db> Relation<'db> {
 
     #[cold]
     pub(crate) fn failure(&self, cause: access_common::Error) -> Error {
+        let cluster = self.transaction.cluster();
         Error::Relation {
             relation: self.name(),
-            verdict: Verdict::of(&cause, self.transaction.cluster().state()),
+            verdict: match cluster.is_postgres() {
+                true => Verdict::in_postgres(&cause, cluster.state()),
+                false => Verdict::of(&cause, cluster.state()),
+            },
             cause: Box::new(cause),
         }
     }

@@ -1,7 +1,7 @@
 //! Where a read transaction's relations come from. The differences between a PostgreSQL directory and a
 //! Millrace database end here.
 
-use std::path::PathBuf;
+use std::path::Path;
 
 use access_common::{ReadOptions, RelationFile};
 use access_heap::Heap;
@@ -23,7 +23,7 @@ pub(crate) enum Source<'db> {
 
 /// Where one relation's files are.
 pub(crate) enum Files<'a> {
-    Postgres(&'a pgdata::Catalog, &'a RelationEntry, PathBuf),
+    Postgres(&'a pgdata::Catalog, &'a RelationEntry, &'a Path),
     Millrace(&'a Snapshot<'a>, &'a Definition),
 }
 
@@ -118,7 +118,7 @@ impl Files<'_> {
         options: ReadOptions,
     ) -> Result<Option<RelationFile>, access_common::Error> {
         match self {
-            Self::Postgres(catalog, _, path) => catalog.open_map(path, fork, &options),
+            Self::Postgres(catalog, entry, path) => catalog.open_map(entry, path, fork, &options),
             Self::Millrace(Snapshot { embedded, .. }, definition) => {
                 let file: PoolFile = embedded.file(definition, fork);
                 (file.has_segment_for(BlockNumber(0))?)
@@ -134,6 +134,13 @@ impl Schema<'_> {
         match self {
             Self::Postgres(schema) => schema.leaf_partitions(root),
             Self::Millrace(_) => Ok(vec![root]),
+        }
+    }
+
+    pub fn descendants(&self, root: Oid) -> Result<Vec<Oid>, pgdata::Error> {
+        match self {
+            Self::Postgres(schema) => Ok(schema.descendants(root)?.into_iter().collect()),
+            Self::Millrace(_) => Ok(Vec::new()),
         }
     }
 

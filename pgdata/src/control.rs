@@ -4,20 +4,27 @@ use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use storage_page::PAGE_SIZE;
+use storage_page::{LogPosition, PAGE_SIZE};
 
 use crate::files::{self, u32_at};
 use crate::{Error, Version};
 
+const SYSTEM_IDENTIFIER: usize = 0;
 const CONTROL_VERSION: usize = 8;
 const CATALOG_VERSION: usize = 12;
 const STATE: usize = 16;
+const CHECKPOINT: usize = 32;
+const REDO: usize = 40;
+const TIMELINE: usize = 48;
 const NEXT_TRANSACTION: usize = 64;
 const NEXT_MULTIXACT: usize = 76;
 const NEXT_MULTIXACT_OFFSET: usize = 80;
+const MINIMUM_RECOVERY_POINT: usize = 136;
 const MAXIMUM_ALIGNMENT: usize = 204;
 const BLOCK_SIZE: usize = 216;
 const SEGMENT_BLOCKS: usize = 220;
+const WAL_PAGE_BYTES: usize = 224;
+const WAL_SEGMENT_BYTES: usize = 228;
 const CHECKSUM_VERSION: usize = 252;
 
 const STATE_SHUT_DOWN: u32 = 1;
@@ -26,10 +33,26 @@ const STATE_SHUT_DOWN: u32 = 1;
 const READ_ATTEMPTS: usize = 3;
 const REREAD_PAUSE: Duration = Duration::from_millis(10);
 
+/// Where a server starts to read the WAL.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Checkpoint {
+    /// Where its record starts.
+    pub record: LogPosition,
+    /// Where replay starts.
+    pub redo: LogPosition,
+    pub timeline: u32,
+}
+
 /// Two are equal only if no server has run between reading them.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct ControlFile {
+    pub system_identifier: u64,
     pub is_shut_down: bool,
+    pub checkpoint: Checkpoint,
+    /// No page of a standby is newer than this.
+    pub minimum_recovery_point: LogPosition,
+    pub wal_page_bytes: u32,
+    pub wal_segment_bytes: u32,
     pub has_checksums: bool,
     pub segment_blocks: NonZeroU32,
     pub next_transaction: u32,
@@ -53,10 +76,7 @@ impl ControlFile {
 
     fn read_once(root: &Path, version: Version) -> Result<Self, Error> {
         let path: PathBuf = root.join("global/pg_control");
-        let bytes: Vec<u8> = files::read_start(&path, 512)?.ok_or(Error::NotDataDirectory {
-            path: root.to_owned(),
-            reason: "it has no global/pg_control",
-        })?;
+        let bytes: Vec<u8> = files::read_start(&path, 512)?.ok_or_else(|| absent(root, &path))?;
         let field = |offset: usize| {
             u32_at(&bytes, offset).ok_or_else(|| files::damaged(&path, "it is too short"))
         };
@@ -104,7 +124,26 @@ impl ControlFile {
         require("alignment", MAXIMUM_ALIGNMENT, 8)?;
         require("block size", BLOCK_SIZE, PAGE_SIZE as u32)?;
 
+        let wide = |offset| Ok(u64::from(field(offset + 4)?) << 32 | u64::from(field(offset)?));
+        let position = |offset| wide(offset).map(LogPosition);
+        let wal_page_bytes = field(WAL_PAGE_BYTES)?;
+        let wal_segment_bytes = field(WAL_SEGMENT_BYTES)?;
+        if !(wal_page_bytes.is_power_of_two() && (1 << 10..=1 << 16).contains(&wal_page_bytes))
+            || !(wal_segment_bytes.is_power_of_two() && wal_segment_bytes >= 1 << 20)
+        {
+            return Err(files::damaged(&path, "its WAL sizes are impossible"));
+        }
+
         Ok(Self {
+            system_identifier: wide(SYSTEM_IDENTIFIER)?,
+            checkpoint: Checkpoint {
+                record: position(CHECKPOINT)?,
+                redo: position(REDO)?,
+                timeline: field(TIMELINE)?,
+            },
+            minimum_recovery_point: position(MINIMUM_RECOVERY_POINT)?,
+            wal_page_bytes,
+            wal_segment_bytes,
             is_shut_down: field(STATE)? == STATE_SHUT_DOWN,
             has_checksums: field(CHECKSUM_VERSION)? != 0,
             segment_blocks: NonZeroU32::new(field(SEGMENT_BLOCKS)?)
@@ -115,4 +154,17 @@ impl ControlFile {
             crc: field(crc_offset)?,
         })
     }
+}
+
+/// What it means that there is no control file at `path`.
+fn absent(root: &Path, path: &Path) -> Error {
+    let reason = if path.with_extension("old").exists() {
+        "pg_upgrade has renamed its global/pg_control, and given its files to the new cluster"
+    } else if root.join("pg_xact").exists() {
+        return files::damaged(path, "it is missing");
+    } else {
+        "it has no global/pg_control"
+    };
+    let path = root.to_owned();
+    Error::NotDataDirectory { path, reason }
 }

@@ -1,22 +1,26 @@
 //! A data directory as a whole: what it is, what state it is in, and where its files lie.
 
+use std::collections::BTreeSet;
 use std::fs;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use access_common::RelationFile;
 use access_heap::Heap;
-use rustix::process::Pid;
-use storage_readstream::PoolSettings;
+use storage_page::LogPosition;
+use storage_readstream::{BufferPool, Fork, PoolFile, PoolSettings};
 
+use crate::backup_label::BackupLabel;
 use crate::control::ControlFile;
+use crate::places::Places;
+use crate::server::{Presence, ServerWatch};
 use crate::transactions::Transactions;
 use crate::transactions::prepared::{self, Prepared};
-use crate::{Error, Oid, Version, files};
+use crate::wal::Wal;
+use crate::{Error, Oid, OutsidePlace, Persistence, TablespaceMapping, Version, files};
 
-const DEFAULT_TABLESPACE: Oid = Oid(1663);
+pub(crate) const DEFAULT_TABLESPACE: Oid = Oid(1663);
 pub(crate) const GLOBAL_TABLESPACE: Oid = Oid(1664);
 
 /// Long enough for a server to finish writing a page that we read half of.
@@ -33,6 +37,9 @@ pub enum DirectoryState {
     /// A crashed cluster, a snapshot, a base backup or a stopped standby. Changes may be only in
     /// WAL, and pages may be torn.
     Unrecovered,
+    /// It has a `postmaster.pid` whose server cannot be seen. That has crashed, or runs in another
+    /// container or on another host.
+    NotShutDown,
 }
 
 /// An open data directory. Clones share it.
@@ -44,26 +51,44 @@ struct Shared {
     root: PathBuf,
     version: Version,
     control: ControlFile,
-    opened_consistent: bool,
+    label: Option<BackupLabel>,
+    opened_as: DirectoryState,
+    server: ServerWatch,
+    places: Places,
+    log_end: OnceLock<Option<LogPosition>>,
     transactions: Arc<Transactions>,
 }
 
 impl DataDirectory {
     /// Checks that `root` is a directory that we can read rightly.
     pub fn open(root: impl AsRef<Path>) -> Result<Self, Error> {
+        Self::open_with(root, &[])
+    }
+
+    /// The same for a copy whose tablespaces are not where its links lead.
+    pub fn open_with(
+        root: impl AsRef<Path>,
+        tablespaces: &[TablespaceMapping],
+    ) -> Result<Self, Error> {
         let root: &Path = root.as_ref();
         let version: Version = read_version(root)?;
         let control: ControlFile = ControlFile::read(root, version)?;
-        let backup_label: Option<Vec<u8>> = files::read_start(&root.join("backup_label"), 1 << 16)?;
-        refuse_incremental_backup(root, backup_label.as_deref())?;
+        let label = BackupLabel::read(root)?;
+        refuse_incremental_backup(root, label.as_ref())?;
 
-        let consistent: bool = control.is_shut_down && backup_label.is_none();
+        let server = ServerWatch::default();
+        let opened_as = state_of(control.is_shut_down && label.is_none(), server.look(root));
+        let consistent = opened_as == DirectoryState::Consistent;
         Ok(Self(Arc::new(Shared {
             transactions: Arc::new(Transactions::open(root, version, &control, consistent)?),
             root: root.to_owned(),
             version,
             control,
-            opened_consistent: consistent,
+            label,
+            opened_as,
+            server,
+            places: Places::new(root, tablespaces)?,
+            log_end: OnceLock::new(),
         })))
     }
 
@@ -88,13 +113,17 @@ impl DataDirectory {
         let is_untouched = || {
             ControlFile::read(self.root(), self.version()).is_ok_and(|now| now == self.0.control)
         };
-        if self.0.opened_consistent && is_untouched() {
-            DirectoryState::Consistent
-        } else if has_live_server(self.root()).unwrap_or(false) {
-            DirectoryState::Running
-        } else {
-            DirectoryState::Unrecovered
+        let server = self.0.server.look(self.root());
+        match self.0.opened_as {
+            DirectoryState::Consistent => state_of(is_untouched(), server),
+            DirectoryState::NotShutDown if server != Presence::Seen => DirectoryState::NotShutDown,
+            _ => state_of(false, server),
         }
+    }
+
+    /// The places outside it from which something has been read so far, such as tablespaces.
+    pub fn outside_places(&self) -> BTreeSet<OutsidePlace> {
+        self.0.places.visited_outside()
     }
 
     /// The names of the transactions that await `COMMIT PREPARED`, in any database. Unless the cluster is
@@ -109,14 +138,64 @@ impl DataDirectory {
         settings.storage.writable = false;
         settings.verify_checksums = self.0.control.has_checksums;
         settings.storage.segment_blocks = self.0.control.segment_blocks;
-        if !self.0.opened_consistent {
+        if !self.was_consistent() {
             settings.reread_pause = REREAD_PAUSE;
         }
         settings
     }
 
     pub(crate) fn was_consistent(&self) -> bool {
-        self.0.opened_consistent
+        self.0.opened_as == DirectoryState::Consistent
+    }
+
+    pub(crate) fn awaits_recovery(&self) -> bool {
+        self.0.opened_as == DirectoryState::Unrecovered
+    }
+
+    pub(crate) fn places(&self) -> &Places {
+        &self.0.places
+    }
+
+    pub(crate) fn transactions(&self) -> &Transactions {
+        &self.0.transactions
+    }
+
+    /// A fork of the relation at `path`, relative to the root. Outside the directory it may be another
+    /// cluster's, so there its pages must not be newer than the WAL. Unlogged pages have no true LSN.
+    pub(crate) fn fork(
+        &self,
+        pool: &BufferPool,
+        path: &Path,
+        fork: Fork,
+        persistence: Persistence,
+    ) -> PoolFile {
+        let file = pool.open(&self.0.places.resolve(path), fork);
+        if self.0.places.visit_file(&fork.path(path))
+            && persistence == Persistence::Permanent
+            && let Some(end) = self.0.log_end.get_or_init(|| self.find_log_end())
+        {
+            return file.with_log_end(*end);
+        }
+        file
+    }
+
+    /// The highest LSN that a page can have. `None` if the log may be growing, or is not all here.
+    fn find_log_end(&self) -> Option<LogPosition> {
+        let control = &self.0.control;
+        let checkpoint = match (self.0.opened_as, &self.0.label) {
+            (DirectoryState::Consistent, _) => return Some(control.checkpoint.record),
+            (DirectoryState::Unrecovered, None) => control.checkpoint,
+            // Unlike other tools, pg_basebackup takes either no WAL or all that the pages need.
+            (DirectoryState::Unrecovered, Some(label))
+                if self.root().join("backup_manifest").exists() =>
+            {
+                label.checkpoint().ok()?
+            }
+            _ => return None,
+        };
+        let wal = Wal::list(self.root(), self.version(), control).ok()?;
+        wal.require(checkpoint).ok()?;
+        Some(wal.end().ok()??.max(control.minimum_recovery_point))
     }
 
     /// Where a database keeps its files in a tablespace, relative to the root.
@@ -135,7 +214,7 @@ impl DataDirectory {
         if matches!(tablespace, DEFAULT_TABLESPACE | GLOBAL_TABLESPACE) {
             return Ok(());
         }
-        let path: PathBuf = self.root().join(self.tablespace_folder(tablespace));
+        let path: PathBuf = self.0.places.resolve(&self.tablespace_folder(tablespace));
         match files::unless_absent(&path, fs::metadata(&path))? {
             Some(_) => Ok(()),
             None => Err(Error::MissingTablespace {
@@ -155,6 +234,17 @@ impl DataDirectory {
     }
 }
 
+/// A server writes `postmaster.pid` before it first changes the control file, and removes it after it last
+/// does. So that file outweighs `is_shut_down`.
+fn state_of(is_shut_down: bool, server: Presence) -> DirectoryState {
+    match (server, is_shut_down) {
+        (Presence::Seen, _) => DirectoryState::Running,
+        (Presence::Absent, true) => DirectoryState::Consistent,
+        (Presence::Absent | Presence::Elsewhere, false) => DirectoryState::Unrecovered,
+        (Presence::Unseen, _) | (Presence::Elsewhere, true) => DirectoryState::NotShutDown,
+    }
+}
+
 fn read_version(root: &Path) -> Result<Version, Error> {
     let not_one = |reason: &'static str| Error::NotDataDirectory {
         path: root.to_owned(),
@@ -165,7 +255,12 @@ fn read_version(root: &Path) -> Result<Version, Error> {
         Some(metadata) if !metadata.is_dir() => return Err(not_one("it is a file")),
         Some(_) => {}
     }
-    let Some(bytes) = files::read_start(&root.join("PG_VERSION"), 32)? else {
+    let path = root.join("PG_VERSION");
+    let has_control_file = || root.join("global/pg_control").exists();
+    let Some(bytes) = files::read_start(&path, 32)? else {
+        if has_control_file() {
+            return Err(files::damaged(&path, "it is missing"));
+        }
         let names: Vec<String> = files::list(root)?;
         return Err(not_one(
             if names.iter().any(|name| name.starts_with("base.tar")) {
@@ -178,6 +273,9 @@ fn read_version(root: &Path) -> Result<Version, Error> {
         ));
     };
     let text: String = String::from_utf8_lossy(&bytes).trim().to_owned();
+    if !text.starts_with(|first: char| first.is_ascii_digit()) && has_control_file() {
+        return Err(files::damaged(&path, "it holds no version"));
+    }
     text.parse()
         .ok()
         .and_then(Version::from_major)
@@ -189,11 +287,8 @@ fn read_version(root: &Path) -> Result<Version, Error> {
 }
 
 /// An incremental backup lacks most files, and must never pass for a directory of empty tables.
-fn refuse_incremental_backup(root: &Path, backup_label: Option<&[u8]>) -> Result<(), Error> {
-    let label: String = String::from_utf8_lossy(backup_label.unwrap_or_default()).into_owned();
-    if label
-        .lines()
-        .any(|line| line.starts_with("INCREMENTAL FROM LSN"))
+fn refuse_incremental_backup(root: &Path, label: Option<&BackupLabel>) -> Result<(), Error> {
+    if label.is_some_and(BackupLabel::is_incremental)
         || files::list(&root.join("global"))?
             .iter()
             .any(|name| name.starts_with("INCREMENTAL."))
@@ -203,21 +298,4 @@ fn refuse_incremental_backup(root: &Path, backup_label: Option<&[u8]>) -> Result
         });
     }
     Ok(())
-}
-
-/// A copy of a running cluster has its `postmaster.pid` too, so the directory named there must be
-/// this very one.
-fn has_live_server(root: &Path) -> Option<bool> {
-    let bytes: Vec<u8> = files::read_start(&root.join("postmaster.pid"), 1 << 13).ok()??;
-    let text: String = String::from_utf8_lossy(&bytes).into_owned();
-    let mut lines = text.lines();
-    // A server in single-user mode writes its process ID negated.
-    let process: Pid = Pid::from_raw(lines.next()?.trim().parse::<i32>().ok()?.checked_abs()?)?;
-    let identity = |path: &Path| {
-        fs::metadata(path)
-            .ok()
-            .map(|found| (found.dev(), found.ino()))
-    };
-    let is_here: bool = identity(Path::new(lines.next()?))? == identity(root)?;
-    Some(is_here && rustix::process::test_kill_process(process) != Err(rustix::io::Errno::SRCH))
 }

@@ -41,13 +41,21 @@ pub enum Error {
     },
     /// A tablespace's directory is not where its link leads.
     #[error(
-        "tablespace {oid} is missing: there is no {path:?}; mount or copy it, and point the link in pg_tblspc at it"
+        "tablespace {oid} is missing: there is no {path:?}; mount or copy it, and say where it is (--tablespace {oid}=DIR)"
     )]
     MissingTablespace {
         /// The tablespace's OID.
         oid: u32,
         /// Where it should be.
         path: PathBuf,
+    },
+    /// A [`TablespaceMapping`](crate::TablespaceMapping) is malformed, or does not fit the directory.
+    #[error("cannot map the tablespace {mapping}: {problem}")]
+    Mapping {
+        /// The mapping, as `OLD=NEW`.
+        mapping: String,
+        /// What is wrong with it.
+        problem: String,
     },
     /// A small file that describes the cluster is missing or wrong.
     #[error("file {path:?} is damaged: {problem}")]

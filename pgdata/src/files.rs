@@ -34,11 +34,13 @@ pub(crate) fn unless_absent<T>(path: &Path, result: io::Result<T>) -> Result<Opt
     match result {
         Ok(value) => Ok(Some(value)),
         Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(None),
-        Err(cause) => Err(Error::Io {
-            path: path.to_owned(),
-            cause,
-        }),
+        Err(cause) => Err(failed(path, cause)),
     }
+}
+
+pub(crate) fn failed(path: &Path, cause: io::Error) -> Error {
+    let path = path.to_owned();
+    Error::Io { path, cause }
 }
 
 pub(crate) fn damaged(path: &Path, problem: &'static str) -> Error {
@@ -46,6 +48,10 @@ pub(crate) fn damaged(path: &Path, problem: &'static str) -> Error {
         path: path.to_owned(),
         problem,
     }
+}
+
+pub(crate) fn u64_at(bytes: &[u8], offset: usize) -> Option<u64> {
+    Some(u64::from_le_bytes(*bytes.get(offset..)?.first_chunk()?))
 }
 
 pub(crate) fn u32_at(bytes: &[u8], offset: usize) -> Option<u32> {

@@ -28,6 +28,7 @@
 //! inside a file, add `access-heap` or the index's crate, such as `access-nbtree`. To read rows by the
 //! names and types of their columns, use `engine`.
 
+mod backup_label;
 mod catalog;
 mod control;
 mod directory;
@@ -35,10 +36,14 @@ mod encoding;
 mod error;
 mod files;
 mod identifier;
+mod places;
 mod schema;
+mod server;
 mod slots;
+mod startup;
 mod transactions;
 mod version;
+mod wal;
 
 pub use access_common as common;
 pub use catalog::{
@@ -47,8 +52,10 @@ pub use catalog::{
 pub use directory::{DataDirectory, DirectoryState};
 pub use encoding::Encoding;
 pub use error::Error;
+pub use places::{OutsidePlace, TablespaceMapping};
 #[allow(unused_imports)]
 pub use slots::*;
+pub use startup::Startup;
 pub use version::Version;
 
 // For Millrace's other crates. These may change with any release.

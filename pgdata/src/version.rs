@@ -55,6 +55,17 @@ impl Version {
         }
     }
 
+    /// What each page of its WAL starts with.
+    pub(crate) fn wal_magic(self) -> u16 {
+        match self.0 {
+            14 => 0xD10D,
+            15 => 0xD110,
+            16 => 0xD113,
+            17 => 0xD116,
+            _ => 0xD118,
+        }
+    }
+
     pub(crate) fn control_crc_offset(self) -> usize {
         self.since(18, 292, 288)
     }

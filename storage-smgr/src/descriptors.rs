@@ -6,8 +6,18 @@
 use std::sync::Arc;
 
 use hashbrown::HashMap;
+use rustix::process::{Resource, getrlimit};
 
 use crate::File;
+
+/// How many more files the process may open.
+pub(crate) fn spare() -> usize {
+    let limit = getrlimit(Resource::Nofile).current;
+    let limit = limit.map_or(usize::MAX, |it| it.try_into().unwrap_or(usize::MAX));
+    // The listing has a descriptor of its own. Without one, only the standard streams are known.
+    let open = std::fs::read_dir("/dev/fd").map_or(3, |all| all.count().saturating_sub(1));
+    limit.saturating_sub(open)
+}
 
 /// Names one segment of one [`ForkFile`](crate::ForkFile).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

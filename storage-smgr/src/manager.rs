@@ -1,13 +1,13 @@
 //! What all forks share: the file system, the segment size and the descriptor cache.
 
-use std::num::NonZeroU32;
+use std::num::{NonZeroU32, NonZeroUsize};
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use parking_lot::Mutex;
 
-use crate::descriptors::DescriptorCache;
+use crate::descriptors::{self, DescriptorCache};
 use crate::{Caching, FileSystem, Fork, ForkFile, OsFileSystem};
 
 /// PostgreSQL's default: segments of 1 GiB.
@@ -23,7 +23,7 @@ pub struct StorageSettings {
     pub caching: Caching,
     /// The blocks in a full segment file.
     pub segment_blocks: NonZeroU32,
-    /// How many files stay open between reads.
+    /// How many files stay open between reads: at most a quarter of those that the process may yet open.
     pub open_files_max: usize,
     /// Whether files may be changed. If so, nobody else may change them.
     pub writable: bool,
@@ -41,6 +41,21 @@ impl Default for StorageSettings {
     }
 }
 
+impl StorageSettings {
+    /// How many threads can read at once within the process's limit on open files.
+    pub fn readers_max(&self) -> NonZeroUsize {
+        /// An io_uring, a status file, and the segments that reads in flight keep open.
+        const FILES_PER_READER: usize = 8;
+        let spare = descriptors::spare();
+        let readers = spare.saturating_sub(self.cached_files(spare)) / FILES_PER_READER;
+        NonZeroUsize::new(readers).unwrap_or(NonZeroUsize::MIN)
+    }
+
+    fn cached_files(&self, spare: usize) -> usize {
+        self.open_files_max.min(spare / 4)
+    }
+}
+
 #[derive(Debug)]
 pub(crate) struct Shared {
     pub settings: StorageSettings,
@@ -55,8 +70,9 @@ pub struct StorageManager(Arc<Shared>);
 impl StorageManager {
     /// A manager with no file open yet.
     pub fn new(settings: StorageSettings) -> Self {
+        let capacity = settings.cached_files(descriptors::spare());
         Self(Arc::new(Shared {
-            descriptors: Mutex::new(DescriptorCache::new(settings.open_files_max)),
+            descriptors: Mutex::new(DescriptorCache::new(capacity)),
             settings,
             next_fork_id: AtomicU64::new(0),
         }))

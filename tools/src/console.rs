@@ -104,6 +104,11 @@ impl Console {
             .ok()
     }
 
+    /// Whether any failure has been reported.
+    pub fn has_failed(&self) -> bool {
+        self.outcome.get() != Outcome::Done
+    }
+
     pub fn exit_code(&self) -> ExitCode {
         ExitCode::from(match self.outcome.get() {
             Outcome::Done => 0,

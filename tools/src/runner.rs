@@ -120,16 +120,11 @@ impl<'a> Runner<'a> {
 
     /// Why the results are approximate, unless the directory is consistent.
     pub fn caveat(&self) -> Option<String> {
-        let (situation, remedy): (&str, &str) = match self.cluster.state() {
-            DirectoryState::Consistent => return None,
-            DirectoryState::Running => (
-                "the server is running",
-                "stop it cleanly, or use a copy made while it is stopped",
-            ),
-            _ => (
-                "the cluster was not shut down cleanly, or is a backup or standby",
-                "start a server on a copy, let it recover, and stop it cleanly",
-            ),
+        let state = self.cluster.state();
+        let situation = situation(state)?;
+        let remedy = match state {
+            DirectoryState::Running => "stop it cleanly, or use a copy made while it is stopped",
+            _ => "start a server on a copy, let it recover, and stop it cleanly",
         };
         Some(format!(
             "{situation}, so changes since its last checkpoint may be missing and the results are approximate; \
@@ -146,10 +141,36 @@ impl<'a> Runner<'a> {
 
     /// For an inconsistent directory: warns that some of `relations` may not be as empty as they look.
     pub fn warn_of_empty<'db>(&self, relations: impl Iterator<Item = Relation<'db>>) {
-        if let Some(warning) = emptiness(relations) {
+        let (reset, others): (Vec<_>, Vec<_>) = relations.partition(Relation::is_reset);
+        if !reset.is_empty() {
+            self.console.warn(format_args!(
+                "unlogged relations are empty here, as recovery would leave them: {}",
+                names_of(&reset)
+            ));
+        }
+        if let Some(warning) = emptiness(others.into_iter()) {
             self.console.warn(warning);
         }
     }
+}
+
+/// Why a directory's files may lack something, unless it is consistent.
+pub fn situation(state: DirectoryState) -> Option<&'static str> {
+    Some(match state {
+        DirectoryState::Consistent => return None,
+        DirectoryState::Running => "the server is running",
+        DirectoryState::NotShutDown => {
+            "the cluster is not shut down: the server in its postmaster.pid is running out of sight, as in \
+             a container, or has crashed"
+        }
+        _ => "the cluster was not shut down cleanly, or is a backup or standby",
+    })
+}
+
+/// Their names, as a list in a message.
+pub fn names_of(relations: &[Relation<'_>]) -> String {
+    let names: Vec<_> = relations.iter().map(Relation::name).collect();
+    names.join(", ")
 }
 
 /// What [`Runner::warn_of_short`] says.
@@ -168,7 +189,7 @@ pub fn shortfalls<'db>(relations: impl Iterator<Item = Relation<'db>>) -> Vec<St
 /// What [`Runner::warn_of_empty`] says.
 pub fn emptiness<'db>(relations: impl Iterator<Item = Relation<'db>>) -> Option<String> {
     const NAMED_MAX: usize = 20;
-    let empty = relations.filter(|relation| relation.looks_empty().unwrap_or(false));
+    let empty = relations.filter(|it| !it.is_reset() && it.looks_empty().unwrap_or(false));
     let names: Vec<String> = empty.map(|relation| relation.name()).collect();
     let subject: String = match names.as_slice() {
         [] => return None,

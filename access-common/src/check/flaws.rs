@@ -133,6 +133,7 @@ fn kind_of(fault: PageFault) -> &'static str {
     match fault {
         PageFault::Header(_) => "invalid page header",
         PageFault::Item { problem, .. } | PageFault::Content(problem) => problem,
+        PageFault::PastLog { .. } => "a page from after the end of the log",
         _ => "wrong checksum",
     }
 }

@@ -7,13 +7,38 @@ use storage_page::{PageFault, TupleId};
 use crate::KeyColumn;
 use crate::value::Type;
 
+/// An order of keys that a check can follow.
+#[derive(Clone, Debug)]
+pub enum KeyOrder {
+    /// That of a type.
+    Of(Type),
+    /// That of `oidvector`: the shorter first, and then OID by OID.
+    OidVector,
+}
+
+impl KeyOrder {
+    #[inline]
+    fn compare(&self, left: &[u8], right: &[u8]) -> Result<Ordering, PageFault> {
+        /// An array's header, with one dimension.
+        const HEADER_BYTES: usize = 20;
+        if let Self::Of(value_type) = self {
+            return Ok(value_type.compare(left, right)?);
+        }
+        let [left, right] = [left, right].map(|datum| {
+            let (oids, _) = datum.get(HEADER_BYTES..).unwrap_or_default().as_chunks();
+            oids.iter().map(|&oid| u32::from_le_bytes(oid))
+        });
+        Ok(left.len().cmp(&right.len()).then_with(|| left.cmp(right)))
+    }
+}
+
 /// One key column of a B-tree.
 #[derive(Clone, Debug)]
 pub struct CheckedKey {
     /// How it is stored, and in which direction it sorts.
     pub column: KeyColumn,
-    /// The type whose order it has, if we know that order.
-    pub order: Option<Type>,
+    /// Its order, if we know that.
+    pub order: Option<KeyOrder>,
     /// The table's column that it is a copy of, and that one's type.
     pub source: Option<(usize, Type)>,
 }

@@ -10,7 +10,7 @@ use storage_page::{
 use storage_readstream::{BlockReader, ResourceOwner, StreamSettings};
 
 pub use flaws::{Cause, Flaw, Flaws, Series};
-pub use key::{CheckedKey, Fingerprint};
+pub use key::{CheckedKey, Fingerprint, KeyOrder};
 
 use crate::{Fault, RelationFile};
 

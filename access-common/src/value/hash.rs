@@ -9,15 +9,38 @@ use super::{Array, Inet, Interval, Jsonb, MalformedValue, Numeric, Type};
 
 const SEED: u32 = 0x9E37_79B9 + 3_923_095;
 
+/// How a server's platform widens a byte.
+#[derive(Clone, Copy)]
+enum CharSign {
+    Signed,
+    Unsigned,
+}
+
 impl Type {
     /// The hash that hash and bloom indexes keep for a datum, or `None` for a type without
-    /// [`Type::has_equality`]. For text it holds under every deterministic collation.
+    /// [`Type::has_equality`]. For text it holds under every deterministic collation. For `"char"` it is
+    /// that of x86-64: see [`Type::possible_hashes`].
     pub fn hash(&self, datum: &[u8]) -> Result<Option<u32>, MalformedValue> {
+        self.hash_with(datum, CharSign::Signed)
+    }
+
+    /// Each hash that a server may have given a datum. A `"char"` above 127 has two, since C's `char` has a
+    /// sign on x86-64 and none on ARM. Nothing in a directory says which its server had: the field that
+    /// version 18 added to `pg_control` is about other indexes, and says "signed" for every new cluster.
+    pub fn possible_hashes(&self, datum: &[u8]) -> Result<Vec<u32>, MalformedValue> {
+        let mut hashes = Vec::from_iter(self.hash(datum)?);
+        hashes.extend(self.hash_with(datum, CharSign::Unsigned)?);
+        hashes.dedup();
+        Ok(hashes)
+    }
+
+    #[inline]
+    fn hash_with(&self, datum: &[u8], sign: CharSign) -> Result<Option<u32>, MalformedValue> {
         Ok(Some(match self {
-            // Bytes widen with their sign, as on x86-64.
-            Type::Bool | Type::Char | Type::RawChar => {
-                hash_integer(i8::from_le_bytes(fixed(datum)?).into())
-            }
+            Type::Bool | Type::Char | Type::RawChar => hash_integer(match sign {
+                CharSign::Signed => i8::from_le_bytes(fixed(datum)?).into(),
+                CharSign::Unsigned => u8::from_le_bytes(fixed(datum)?).into(),
+            }),
             Type::Int2 => hash_integer(i16::from_le_bytes(fixed(datum)?).into()),
             Type::Int4 | Type::Oid | Type::Xid | Type::Date | Type::Enum(_) => {
                 hash_word(u32::from_le_bytes(fixed(datum)?))
@@ -38,7 +61,7 @@ impl Type {
             Type::Uuid => hash_bytes(&fixed::<16>(datum)?),
             Type::Inet | Type::Cidr => Inet::decode(datum).map(|_| hash_bytes(datum))?,
             Type::Array(element) if element.has_equality() => {
-                hash_array(&Array::decode(element, datum)?)?
+                hash_array(&Array::decode(element, datum)?, sign)?
             }
             Type::Jsonb => Jsonb::new(datum).hash()?,
             Type::Json | Type::Array(_) => return Ok(None),
@@ -65,10 +88,10 @@ fn hash_float(value: f64) -> u32 {
 }
 
 /// A polynomial in the elements' hashes, with NULL as zero. The shape plays no part.
-fn hash_array(array: &Array<'_>) -> Result<u32, MalformedValue> {
+fn hash_array(array: &Array<'_>, sign: CharSign) -> Result<u32, MalformedValue> {
     array.elements().try_fold(1u32, |hash, element| {
         let term = match element? {
-            Some(datum) => array.element_type().hash(datum)?,
+            Some(datum) => array.element_type().hash_with(datum, sign)?,
             None => None,
         };
         Ok(hash.wrapping_mul(31).wrapping_add(term.unwrap_or(0)))

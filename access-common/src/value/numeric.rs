@@ -64,7 +64,8 @@ impl<'a> Numeric<'a> {
             return Err(BAD_HEADER);
         };
         match (u16::from_le_bytes(*header), rest) {
-            (NAN, []) => Ok(Self::without_digits(Class::NotANumber, 0)),
+            // Before version 9.1 every value had a weight, and pg_upgrade keeps it.
+            (NAN, [] | [_]) => Ok(Self::without_digits(Class::NotANumber, 0)),
             (INFINITY, []) => Ok(Self::without_digits(Class::Infinity, 0)),
             (NEGATIVE_INFINITY, []) => Ok(Self::without_digits(Class::NegativeInfinity, 0)),
             (header @ SHORT..NAN, digits) => {

@@ -15,6 +15,7 @@ use hashbrown::HashMap;
 use pgdata::{
     AccessMethod, Collation, IndexDefinition, IndexKey, Oid, RelationEntry, RelationKind,
 };
+use storage_page::TupleId;
 use storage_readstream::ResourceOwner;
 
 use super::columns::TableColumns;
@@ -35,7 +36,7 @@ struct ArraySearch {
 #[derive(Debug)]
 enum Method {
     Btree(BtreeIndex, Vec<ScanKey>),
-    Hash(HashIndex, u32),
+    Hash(HashIndex, Vec<u32>),
     Bloom(BloomIndex, Vec<(usize, u32)>),
     Gin(GinIndex, Vec<ArraySearch>),
 }
@@ -55,6 +56,21 @@ pub(super) enum Matches<'a> {
     Bitmap(TidBitmap),
     /// The conditions are ones that any row may meet.
     Unrestricted,
+}
+
+/// Searches with no match in common, one after another.
+struct Searches<Source>(Vec<Source>);
+
+impl<Source: TidSource> TidSource for Searches<Source> {
+    fn next_batch(&mut self, out: &mut Vec<TupleId>) -> Result<bool, access_common::Error> {
+        while let Some(search) = self.0.last_mut() {
+            if search.next_batch(out)? {
+                return Ok(true);
+            }
+            self.0.pop();
+        }
+        Ok(false)
+    }
 }
 
 impl<'db> IndexPlan<'db> {
@@ -96,8 +112,8 @@ impl<'db> IndexPlan<'db> {
                     index_keys,
                 )
             }
-            Some(AccessMethod::Hash) => match hashes(definition, &index_keys).first() {
-                Some(&(_, hash)) => Method::Hash(index.read(HashIndex::open)?, hash),
+            Some(AccessMethod::Hash) => match possible_hashes(definition, &index_keys) {
+                Some(hashes) => Method::Hash(index.read(HashIndex::open)?, hashes),
                 None => {
                     return Err(refuse(
                         "a hash index needs an equality condition on its column",
@@ -160,7 +176,9 @@ impl<'db> IndexPlan<'db> {
         let search = || {
             let mut source: Box<dyn TidSource + 'a> = match &self.method {
                 Method::Btree(btree, keys) => Box::new(btree.search(owner, keys, direction)),
-                Method::Hash(hash_index, hash) => Box::new(hash_index.search(owner, *hash)),
+                Method::Hash(hash_index, hashes) => Box::new(Searches(
+                    (hashes.iter().map(|&hash| hash_index.search(owner, hash))).collect(),
+                )),
                 Method::Bloom(bloom, values) => {
                     return bloom.search(values, memory).map(Matches::Bitmap);
                 }
@@ -305,6 +323,15 @@ fn hashes(definition: &IndexDefinition, keys: &[ScanKey]) -> Vec<(usize, u32)> {
         .filter(|key| keeps_bytes(definition, key))
         .filter_map(hash_of)
         .collect()
+}
+
+/// The hashes under which a hash index may have filed the value that its column must equal.
+fn possible_hashes(definition: &IndexDefinition, keys: &[ScanKey]) -> Option<Vec<u32>> {
+    let hashes_of = |key: &ScanKey| {
+        let Constant { value_type, datum } = key.test.required_value()?;
+        (value_type.possible_hashes(datum).ok()).filter(|hashes| !hashes.is_empty())
+    };
+    (keys.iter().filter(|key| keeps_bytes(definition, key))).find_map(hashes_of)
 }
 
 fn array_search(definition: &IndexDefinition, key: &ScanKey) -> Option<ArraySearch> {

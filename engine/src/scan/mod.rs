@@ -2,6 +2,7 @@
 //! then be read, counted or summed any number of times.
 
 mod aggregate;
+mod byte_order;
 mod columns;
 mod condition;
 mod from_row;
@@ -91,6 +92,11 @@ impl<'db> Relation<'db> {
             .conditions
             .iter()
             .try_for_each(|condition| columns_of(*self).key(condition).map(drop))?;
+        for &heap in heaps.iter().filter(|_| cluster.is_postgres()) {
+            for condition in &query.conditions {
+                byte_order::confirm(columns_of(heap), &columns_of(heap).key(condition)?, &schema)?;
+            }
+        }
         let parts = heaps.into_iter().map(|heap| {
             Part::new(
                 heap,
@@ -111,6 +117,21 @@ impl<'db> Relation<'db> {
             },
             limit: query.limit,
         })
+    }
+
+    /// The tables that inherit from it, at any depth, ordered by name. A scan leaves their rows out, as
+    /// `COPY` does and `SELECT` does not. Partitions are not among them.
+    pub fn inheritors(&self) -> Result<Vec<Relation<'db>>, Error> {
+        if !self.entry.may_have_children || self.kind().is_partitioned() {
+            return Ok(Vec::new());
+        }
+        let oids = (self.transaction.source.schema())
+            .and_then(|schema| schema.descendants(self.entry.oid))
+            .map_err(|cause| self.transaction.cluster().directory_error(cause))?;
+        let relations = self.transaction.relations();
+        Ok(relations
+            .filter(|it| oids.contains(&it.entry.oid))
+            .collect())
     }
 
     /// The relations that hold its contents: its partitions, or else itself.

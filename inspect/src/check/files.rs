@@ -13,8 +13,8 @@ use pgdata::Persistence;
 use storage_page::{BlockNumber, BlockRange, PAGE_SIZE};
 use storage_readstream::{BufferPool, FileError, Fork, PoolFile, ResourceOwner, StorageSettings};
 
-use super::Context;
 use super::tally::{Tally, file_error, misshapen_file};
+use super::{Context, GapKind};
 
 /// Long enough for a server to finish adding a page.
 const REMEASURE_PAUSE: Duration = Duration::from_millis(20);
@@ -34,7 +34,11 @@ impl Context<'_> {
     pub(super) fn open(&self, relation: Relation<'_>, tally: &mut Tally<'_>) -> Forks {
         let is_unlogged: bool = relation.entry().persistence == Persistence::Unlogged;
         // Recovery throws away all of an unlogged relation but its init fork.
-        let is_forfeit: bool = is_unlogged && self.setting.state == DirectoryState::Unrecovered;
+        let may_be_emptied = self.setting.state == DirectoryState::NotShutDown;
+        let is_forfeit: bool = relation.is_reset() || (is_unlogged && may_be_emptied);
+        if is_forfeit && !relation.is_reset() {
+            tally.add_gap(relation, GapKind::Unlogged);
+        }
         let mut forks: Forks = Forks::default();
         tally.check.relations += 1;
         for fork in Fork::ALL {
@@ -59,6 +63,7 @@ impl Context<'_> {
                 open()
             });
             match opened {
+                Ok(None) if fork == Fork::Main => tally.add_gap(relation, GapKind::Unlogged),
                 Ok(None) => {}
                 Ok(Some(main)) if fork == Fork::Main => {
                     tally.check.size_bytes += main.size_bytes();

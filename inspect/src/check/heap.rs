@@ -1,6 +1,7 @@
 //! The check of a table, TOAST table or sequence, with its indexes.
 
 use std::convert::Infallible;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use access_common::check::{Fingerprint, Flaws};
 use access_common::value::Varlena;
@@ -13,12 +14,12 @@ use pgdata::Column;
 use storage_page::{BlockNumber, BlockRange, Page, PageFault, TupleId};
 use storage_readstream::ResourceOwner;
 
-use super::Context;
 use super::census::{Census, Slot, key_of};
 use super::chunks::{Chunk, Value, Values};
 use super::files::{Forks, check_headers};
 use super::index::IndexCheck;
 use super::tally::Tally;
+use super::{Context, GapKind};
 
 /// About the most that a page adds to a census, unless it is full of TOAST pointers.
 const CENSUS_BYTES_PER_PAGE: usize = 256;
@@ -40,6 +41,8 @@ pub(super) struct HeapCheck<'a> {
     /// The blocks that no census has taken. `None` when the check is done.
     remaining: Option<BlockRange>,
     has_damaged_pages: bool,
+    /// Whether some row's keys could not be had without detoasting.
+    has_opaque_rows: AtomicBool,
     pub flaws: Flaws,
 }
 
@@ -63,7 +66,7 @@ impl<'a> HeapCheck<'a> {
         let columns: Option<&[Column]> = context
             .definitions
             .and_then(|all| all.columns(relation).ok());
-        let mut indexes: Vec<IndexCheck<'a>> = (indexes.filter(|index| index.entry().is_valid))
+        let mut indexes: Vec<IndexCheck<'a>> = indexes
             .filter_map(|index: Relation<'a>| IndexCheck::open(context, index, columns, tally))
             .collect();
         for (tree, index) in (indexes.iter_mut().filter(|index| index.tree.is_some())).enumerate() {
@@ -81,6 +84,7 @@ impl<'a> HeapCheck<'a> {
             table,
             indexes,
             has_damaged_pages: false,
+            has_opaque_rows: AtomicBool::new(false),
             flaws: Flaws::default(),
         }
     }
@@ -222,6 +226,9 @@ impl<'a> HeapCheck<'a> {
                     "the sequence's row is missing",
                 )));
             }
+            if slots.contains(&Slot::Opaque) {
+                self.has_opaque_rows.store(true, Ordering::Relaxed);
+            }
             census.record(block, &slots, &sums);
             census.values.append(&mut values);
             Ok(())
@@ -265,7 +272,11 @@ impl<'a> HeapCheck<'a> {
             }
             tally.add_flaws(Some(self.relation), table.heap.file(), self.flaws);
         }
+        let has_opaque_rows = self.has_opaque_rows.into_inner();
         for index in self.indexes {
+            for kind in index.gaps(self.context, has_opaque_rows) {
+                tally.add_gap(index.relation, kind);
+            }
             index.finish(self.relation, tally);
         }
     }
@@ -284,6 +295,7 @@ impl<'a> Table<'a> {
             .is_some_and(|method| *method != AccessMethod::Heap)
         {
             check_headers(Some(relation), &main, tally);
+            tally.add_gap(relation, GapKind::UnknownMethod);
             return None;
         }
         let columns: Option<&'a [Column]> = (context.definitions).and_then(|all| {

@@ -1,8 +1,9 @@
 //! The check of one index: its pages and links once, and its entries against each census of its table.
 
-use access_common::check::{CheckedKey, Flaws};
+use access_common::check::{CheckedKey, Flaws, KeyOrder};
 use access_common::value::Type;
 use access_common::{Merge, RelationFile};
+use engine::physical::PhysicalRelation;
 use engine::{AccessMethod, Relation};
 use pgdata::{Column, IndexDefinition, IndexKey};
 use storage_page::BlockNumber;
@@ -13,7 +14,7 @@ use super::heap::Table;
 use super::pass::{Found, Pass, reachable_pages};
 use super::rules::Rules;
 use super::tally::Tally;
-use super::{Context, Omission, missing};
+use super::{Context, GapKind, missing};
 
 pub(super) struct IndexCheck<'a> {
     pub relation: Relation<'a>,
@@ -26,7 +27,10 @@ pub(super) struct IndexCheck<'a> {
     structure: Option<Flaws>,
     strays: Strays,
     missing: Flaws,
-    has_unknown_order: bool,
+    /// The keys whose order is presumed, and has held so far.
+    presumed: Vec<usize>,
+    /// What kept its own structure from being verified.
+    gap: Option<GapKind>,
 }
 
 impl<'a> IndexCheck<'a> {
@@ -36,6 +40,10 @@ impl<'a> IndexCheck<'a> {
         columns: Option<&[Column]>,
         tally: &mut Tally<'_>,
     ) -> Option<Self> {
+        if !relation.entry().is_valid {
+            tally.add_gap(relation, GapKind::Invalid);
+            return None;
+        }
         let file: RelationFile = context.open(relation, tally).main?;
         let definition: Option<&IndexDefinition> = (context.definitions)
             .filter(|_| relation.access_method() == Some(&AccessMethod::Btree))
@@ -59,12 +67,29 @@ impl<'a> IndexCheck<'a> {
             structure: None,
             strays: Strays::default(),
             missing: Flaws::default(),
-            has_unknown_order: false,
+            presumed: (definition.iter().flat_map(|it| it.keys.iter().enumerate()))
+                .filter_map(|(position, key)| key.presumes_order.then_some(position))
+                .collect(),
+            gap: None,
         })
     }
 
     /// Reads the whole index.
     pub fn check(&mut self, context: &Context<'_>, against: Option<(&Table<'_>, &Census)>) {
+        if !self.read(context, against) {
+            // What is wrong may be only the presumption, so the index is judged without it.
+            for position in std::mem::take(&mut self.presumed) {
+                self.keys[position].order = None;
+            }
+            self.read(context, against);
+            if self.structure.as_ref().is_some_and(Flaws::is_empty) {
+                self.gap = Some(GapKind::NotByteOrder);
+            }
+        }
+    }
+
+    /// Returns false, and notes nothing, if it finds flaws under an order that is only presumed.
+    fn read(&mut self, context: &Context<'_>, against: Option<(&Table<'_>, &Census)>) -> bool {
         let is_settled: bool = context.setting.is_settled;
         let rules: Rules<'_> = Rules::of(self.relation, &self.file, &self.keys, is_settled);
         let new_set = || BlockSet::new(self.file.block_count());
@@ -86,11 +111,19 @@ impl<'a> IndexCheck<'a> {
             found = read(Some(reachable_pages(&self.file, &rules)));
         }
         found.pages.merge(found.links);
+        if self.structure.is_none() && !self.presumed.is_empty() && !found.pages.is_empty() {
+            return false;
+        }
         self.strays.merge(found.strays);
         let is_sound: bool = self.structure.get_or_insert(found.pages).is_empty();
 
+        self.gap = self.gap.or(match &rules {
+            Rules::Btree(btree) if btree.has_unknown_order() => Some(GapKind::KeyOrder),
+            Rules::Slotted(_) => Some(GapKind::Entries),
+            Rules::Unknown => Some(GapKind::UnknownMethod),
+            _ => None,
+        });
         if let Rules::Btree(btree) = &rules {
-            self.has_unknown_order |= btree.has_unknown_order();
             // What a damaged tree lacks follows from its damage.
             if let (Some(tree), Some(against), true) = (self.tree, against, is_sound) {
                 let found: Flaws =
@@ -98,6 +131,21 @@ impl<'a> IndexCheck<'a> {
                 self.missing.merge(found);
             }
         }
+        true
+    }
+
+    /// What was not verified in it, beyond what was left out everywhere.
+    pub fn gaps(&self, context: &Context<'_>, has_opaque_rows: bool) -> Vec<GapKind> {
+        let has_entries = !matches!(self.gap, Some(GapKind::Entries | GapKind::UnknownMethod));
+        let was_compared =
+            has_entries && context.setting.is_settled && context.definitions.is_some();
+        let against_rows = match self.tree {
+            _ if !was_compared => None,
+            None => Some(GapKind::MissingRows),
+            Some(_) => (has_opaque_rows || self.keys.iter().any(|key| key.source.is_none()))
+                .then_some(GapKind::KeyValues),
+        };
+        self.gap.into_iter().chain(against_rows).collect()
     }
 
     pub fn leads_to_zeroed(&self, block: BlockNumber) -> bool {
@@ -135,16 +183,18 @@ impl<'a> IndexCheck<'a> {
             });
         }
         tally.add_flaws(Some(self.relation), &self.file, flaws);
-        if self.has_unknown_order {
-            tally.check.omissions.push(Omission::KeyOrder {
-                index: self.relation.name(),
-                is_system: self.relation.is_system(),
-            });
-        }
     }
 }
 
 fn describe_key(key: &IndexKey, columns: Option<&[Column]>, is_settled: bool) -> CheckedKey {
+    if key.is_oid_vector {
+        return CheckedKey {
+            column: key.column,
+            order: Some(KeyOrder::OidVector),
+            // Equal vectors have equal bytes.
+            source: key.table_column.map(|column| (column, Type::Bytea)),
+        };
+    }
     let source = |column: usize| {
         let decoded_as = columns?
             .get(column)?
@@ -157,7 +207,9 @@ fn describe_key(key: &IndexKey, columns: Option<&[Column]>, is_settled: bool) ->
     CheckedKey {
         column: key.column,
         // An enum's newest labels may not have reached the catalog's files.
-        order: (key.ordered_as.clone()).filter(|order| is_settled || !has_labels(order)),
+        order: (key.ordered_as.clone())
+            .filter(|order| is_settled || !has_labels(order))
+            .map(KeyOrder::Of),
         source: key
             .table_column
             .filter(|_| key.is_understood)

@@ -22,8 +22,9 @@ mod unopened;
 
 use engine::physical::{Definitions, PhysicalDatabase, PhysicalRelation};
 use engine::{Cluster, DirectoryState, ReadTransaction, Relation, RelationKind};
+use hashbrown::HashSet;
 
-pub use result::{Check, Finding, Omission};
+pub use result::{Check, Finding, Gap, GapKind, Omission};
 pub use unopened::check_unopened;
 
 use crate::Scope;
@@ -42,7 +43,8 @@ struct Context<'a> {
     memory_bytes: usize,
 }
 
-/// Checks the relations in `scope`, and carries on whatever it meets.
+/// Checks the relations in `scope`, and carries on whatever it meets. [`Scope::Database`] takes in what a
+/// PostgreSQL server needs in order to start.
 ///
 /// On a Millrace database that is open for writing, write transactions wait until it is done. If one is
 /// under way already, only the checks of single pages are made.
@@ -112,10 +114,49 @@ fn check_as(snapshot: &ReadTransaction<'_>, scope: Scope<'_>, is_settled: bool) 
     {
         files::check_headers(None, outcomes, &mut tally);
     }
+    complete_gaps(snapshot, scope, context.definitions, &mut tally);
     if let Err(error) = definitions {
         tally.add_error(error);
     }
+    check_startup(snapshot, scope, &mut tally);
     tally.finish()
+}
+
+fn check_startup(snapshot: &ReadTransaction<'_>, scope: Scope<'_>, tally: &mut Tally<'_>) {
+    if matches!(scope, Scope::Database) {
+        let startup = snapshot.database().cluster().check_startup();
+        for problem in startup.problems {
+            tally.add_error(problem);
+        }
+        (tally.check.omissions).extend(startup.needs_archive.then_some(Omission::Wal));
+    }
+    if !matches!(scope, Scope::Relations(_))
+        && let Err(error) = snapshot.check_connection()
+    {
+        tally.add_error(error);
+    }
+}
+
+/// Adds the temporary relations, which are in no family, and marks the gaps of the named ones.
+fn complete_gaps(
+    snapshot: &ReadTransaction<'_>,
+    scope: Scope<'_>,
+    definitions: Option<&Definitions>,
+    tally: &mut Tally<'_>,
+) {
+    let covers = scope.cover(definitions);
+    let mut named = HashSet::new();
+    for relation in snapshot.relations().filter(|&relation| covers(relation)) {
+        if relation.kind().has_storage() && relation.path().is_none() {
+            tally.add_gap(relation, GapKind::Temporary);
+        }
+        if matches!(scope, Scope::Relations(_)) {
+            named.insert(relation.name());
+        }
+    }
+    for gap in &mut tally.check.gaps {
+        gap.is_named = named.contains(&gap.relation);
+    }
 }
 
 /// Whether `index` is in no family, because the catalogs have lost its table.

@@ -13,8 +13,10 @@ pub struct Check {
     pub unverified: Vec<Finding>,
     /// What could not be read for some other reason than damage.
     pub failures: Vec<engine::Error>,
-    /// The checks that were not made.
+    /// The checks that were not made at all.
     pub omissions: Vec<Omission>,
+    /// What was not verified in single relations.
+    pub gaps: Vec<Gap>,
     /// How many relations were read.
     pub relations: u64,
     /// The size of all their forks.
@@ -32,6 +34,7 @@ impl Check {
         self.unverified.extend(later.unverified);
         self.failures.extend(later.failures);
         self.omissions.extend(later.omissions);
+        self.gaps.extend(later.gaps);
         self.relations += later.relations;
         self.size_bytes += later.size_bytes;
     }
@@ -78,14 +81,8 @@ pub enum Omission {
     Definitions,
     /// The catalogs that list relations cannot be read.
     Relations,
-    /// A B-tree sorts by a collation or an operator class that only the server has.
-    #[non_exhaustive]
-    KeyOrder {
-        /// Its qualified name.
-        index: String,
-        /// Whether it belongs to the system's catalogs.
-        is_system: bool,
-    },
+    /// It is a backup that is meant to get its WAL from an archive.
+    Wal,
 }
 
 impl fmt::Display for Omission {
@@ -98,7 +95,73 @@ impl fmt::Display for Omission {
             }
             Self::Definitions => "columns, key order, rows missing from B-trees, and TOAST chunks",
             Self::Relations => "everything but checksums, page headers and the lengths of files",
-            Self::KeyOrder { index, .. } => return write!(formatter, "key order in {index}"),
+            Self::Wal => "the WAL that recovery starts from",
+        })
+    }
+}
+
+/// Something that was not verified in one relation.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Gap {
+    /// Its qualified name.
+    pub relation: String,
+    /// What was not verified.
+    pub kind: GapKind,
+    /// Whether the relation, or one that it is a partition of, was asked for by name.
+    pub is_named: bool,
+}
+
+/// What was not verified in a relation, and why. It displays as that.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub enum GapKind {
+    /// Its access method is unknown, so only checksums and page headers were checked.
+    UnknownMethod,
+    /// It is an SP-GiST or BRIN index, of which only the layout of each page was checked.
+    Entries,
+    /// It is an invalid index.
+    Invalid,
+    /// It is temporary.
+    Temporary,
+    /// It is unlogged, and its main fork is absent or may await being emptied.
+    Unlogged,
+    /// It is a B-tree that sorts by a collation or an operator class that only the server has.
+    KeyOrder,
+    /// It is a B-tree under `C.UTF-8` that is not in byte order.
+    NotByteOrder,
+    /// It is a B-tree with keys that could not be compared with their rows.
+    KeyValues,
+    /// It is a partial B-tree, or a hash, bloom, GIN or GiST index, and so may lack rows.
+    MissingRows,
+}
+
+impl GapKind {
+    /// Whether the relation cannot be called verified. Otherwise it is whole in itself, and each of its
+    /// entries leads to a row.
+    pub fn is_essential(self) -> bool {
+        !matches!(self, Self::KeyValues | Self::MissingRows)
+    }
+}
+
+impl fmt::Display for GapKind {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(match self {
+            Self::UnknownMethod => "all but checksums and page headers, under an unknown access method",
+            Self::Entries => "the links and entries of SP-GiST and BRIN indexes",
+            Self::Invalid => "invalid indexes",
+            Self::Temporary => "temporary relations",
+            Self::Unlogged => "unlogged relations that are absent, or that recovery may empty",
+            Self::KeyOrder => "key order that only the server knows",
+            Self::NotByteOrder => {
+                "key order under C.UTF-8 that is not byte order, which is right only before glibc 2.35 \
+                 (on a later one, REINDEX)"
+            }
+            Self::KeyValues => {
+                "whether keys equal their rows, for expressions, unknown types and compressed or \
+                 out-of-line values"
+            }
+            Self::MissingRows => "whether rows are missing from partial, hash, bloom, GIN and GiST indexes",
         })
     }
 }

@@ -1,6 +1,6 @@
 //! From errors and flaws to findings: placing each, and judging whether it is damage.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use access_common::check::{Cause, Flaw, Flaws};
@@ -10,7 +10,7 @@ use engine::{DirectoryState, Error, Relation, Verdict};
 use storage_page::BlockNumber;
 use storage_readstream::{Error as StorageError, FileError};
 
-use super::{Check, Finding};
+use super::{Check, Finding, Gap, GapKind};
 
 /// What decides the meaning of bad bytes.
 #[derive(Clone, Copy)]
@@ -43,6 +43,14 @@ impl<'a> Tally<'a> {
             file: relation.path().map(Path::to_owned),
             block,
             problem: problem.to_owned(),
+        });
+    }
+
+    pub fn add_gap(&mut self, relation: Relation<'_>, kind: GapKind) {
+        self.check.gaps.push(Gap {
+            relation: relation.name(),
+            kind,
+            is_named: false,
         });
     }
 
@@ -104,9 +112,24 @@ impl<'a> Tally<'a> {
         }
     }
 
-    /// A file that cannot be opened fails alike for each of its pages.
+    /// A file that cannot be opened, or is another cluster's, fails alike for each of its pages.
     fn add_failure(&mut self, error: Error) {
-        if self.check.failures.last().map(Error::to_string) != Some(error.to_string()) {
+        let is_same = |last: &Error| match (last, &error) {
+            (
+                Error::Relation {
+                    relation: before,
+                    verdict: Verdict::Foreign,
+                    ..
+                },
+                Error::Relation {
+                    relation,
+                    verdict: Verdict::Foreign,
+                    ..
+                },
+            ) => before == relation,
+            _ => last.to_string() == error.to_string(),
+        };
+        if !self.check.failures.last().is_some_and(is_same) {
             self.check.failures.push(error);
         }
     }
@@ -121,6 +144,13 @@ impl<'a> Tally<'a> {
     /// Ends the check. A lost status file or part of a catalog shows in many relations, so of the findings
     /// about one whole file, or about no file, only the first few stay.
     pub fn finish(mut self) -> Check {
+        let unread = self.check.failures.iter().filter_map(|error| match error {
+            Error::Relation { relation, .. } | Error::Refused { relation, .. } => Some(relation),
+            _ => None,
+        });
+        let unread = unread.collect::<BTreeSet<_>>().len() as u64;
+        self.check.relations = self.check.relations.saturating_sub(unread);
+
         let mut counts: BTreeMap<Option<PathBuf>, usize> = BTreeMap::new();
         self.check.findings.retain(|finding: &Finding| {
             finding.block.is_some() || {
@@ -211,7 +241,10 @@ pub(super) fn verdict_of(error: &Error) -> Verdict {
     match error {
         Error::Directory { verdict, .. }
         | Error::Relation { verdict, .. }
-        | Error::Storage { verdict, .. } => *verdict,
+        | Error::Storage { verdict, .. } => match verdict {
+            Verdict::Foreign => Verdict::Failure,
+            verdict => *verdict,
+        },
         Error::Recovery { cause, .. } if cause.is_damage() => Verdict::Damage,
         _ => Verdict::Failure,
     }

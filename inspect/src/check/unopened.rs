@@ -20,7 +20,8 @@ use super::{Check, Omission};
 /// folder have their checksums and page headers checked. For a shared catalog, so do the files of all
 /// databases in the default tablespace. Nothing then tells which relation a file belongs to, if any.
 pub fn check_unopened(directory: &Path, options: &Options, error: Error) -> Check {
-    let postgres: Option<DataDirectory> = DataDirectory::open(directory).ok();
+    let postgres: Option<DataDirectory> =
+        DataDirectory::open_with(directory, &options.tablespaces).ok();
     let settings: PoolSettings = match &postgres {
         Some(postgres) => postgres.adapt(options.pool.clone()),
         None => options.pool.clone(),

@@ -7,9 +7,11 @@ use storage_readstream::BufferPool;
 
 use super::relation_map::RelationMap;
 use super::rows::{CatalogId, CatalogReader, FixedRow};
+use crate::directory::{DEFAULT_TABLESPACE, GLOBAL_TABLESPACE};
 use crate::{DataDirectory, Encoding, Error, Oid, Version};
 
 pub(crate) const PG_DATABASE: CatalogId = CatalogId(Oid(1262), "pg_database");
+const PG_TABLESPACE: CatalogId = CatalogId(Oid(1213), "pg_tablespace");
 
 const ENCODING: usize = 72;
 
@@ -28,7 +30,7 @@ pub struct DatabaseEntry {
     pub encoding: Encoding,
     /// Whether it is marked as a template.
     pub is_template: bool,
-    pub(super) tablespace: Oid,
+    pub(crate) tablespace: Oid,
 }
 
 impl DataDirectory {
@@ -62,6 +64,7 @@ impl DataDirectory {
             pool,
             options,
         };
+        self.verify_mappings(reader, &map)?;
         let mut databases: Vec<DatabaseEntry> = reader
             .read_by_oid(PG_DATABASE, &path, parse)?
             .into_values()
@@ -69,5 +72,24 @@ impl DataDirectory {
             .collect();
         databases.sort_by(|left, right| left.name.cmp(&right.name));
         Ok(databases)
+    }
+
+    /// A mistyped OID would leave the link that it was to replace in use.
+    fn verify_mappings(&self, reader: CatalogReader<'_>, map: &RelationMap) -> Result<(), Error> {
+        for (oid, new) in self.places().mapped_tablespaces() {
+            let path = format!("global/{}", map.file_number(PG_TABLESPACE.0)?);
+            let known = reader.read_by_oid(PG_TABLESPACE, path.as_ref(), |_| Ok(()))?;
+            let has_link = self.root().join(format!("pg_tblspc/{oid}")).is_symlink();
+            let problem = match oid {
+                DEFAULT_TABLESPACE | GLOBAL_TABLESPACE => "it is part of the data directory",
+                _ if has_link || known.contains_key(&oid) => continue,
+                _ => "no tablespace has that OID; see the names in pg_tblspc",
+            };
+            return Err(Error::Mapping {
+                mapping: format!("{oid}={}", new.display()),
+                problem: problem.to_owned(),
+            });
+        }
+        Ok(())
     }
 }

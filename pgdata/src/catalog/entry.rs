@@ -173,6 +173,8 @@ pub struct RelationEntry {
     pub is_valid: bool,
     /// False for a materialized view that was never refreshed.
     pub is_populated: bool,
+    /// Whether it has, or once had, partitions or tables that inherit from it.
+    pub may_have_children: bool,
     /// Its length in pages when it was last vacuumed or analyzed.
     pub pages: u32,
     /// Its live tuples at that time, or −1.
@@ -197,6 +199,7 @@ impl RelationEntry {
             indexed_table: None,
             is_valid: true,
             is_populated: true,
+            may_have_children: false,
             pages: 0,
             tuples: -1.0,
             column_count: 0,

@@ -63,7 +63,8 @@ impl Catalog {
     }
 
     /// Opens a relation's main fork, with the pool and options that the catalog was read with. `None`
-    /// for relations without files, and for temporary ones.
+    /// for relations without files, and for temporary ones. One that [is reset](Self::is_reset) opens as
+    /// recovery would leave it.
     pub fn open(&self, relation: &RelationEntry) -> Result<Option<RelationFile>, Error> {
         let Some(path) = self.locate(relation)? else {
             return Ok(None);
@@ -72,18 +73,34 @@ impl Catalog {
             name: format!("{}.{}", relation.schema, relation.name),
             cause,
         };
-        (self.open_main(relation, &path, &self.options).map(Some)).map_err(blame)
+        (self.open_main(relation, path, &self.options).map(Some)).map_err(blame)
     }
 
-    /// Where a relation's files start, or an error if its tablespace is not there. `None` for
-    /// relations without files, and for temporary ones.
-    #[doc(hidden)]
-    pub fn locate(&self, relation: &RelationEntry) -> Result<Option<PathBuf>, Error> {
-        let Some(path) = &relation.path else {
-            return Ok(None);
+    /// Whether `relation` is unlogged, and recovery would replace it with its empty init fork. Backups and
+    /// standbys have only that fork.
+    pub fn is_reset(&self, relation: &RelationEntry) -> bool {
+        let has = |fork: Fork| {
+            (relation.path.as_deref()).is_some_and(|path| fork.path(&self.resolve(path)).exists())
         };
-        self.directory.require_tablespace(relation.tablespace)?;
-        Ok(Some(self.directory.root().join(path)))
+        relation.persistence == Persistence::Unlogged
+            && !self.directory.was_consistent()
+            && has(Fork::Init)
+            && (self.directory.awaits_recovery() || !has(Fork::Main))
+    }
+
+    /// The full path of a [relation's file](RelationEntry::path).
+    pub fn resolve(&self, path: &Path) -> PathBuf {
+        self.directory.places().resolve(path)
+    }
+
+    /// Where a relation's files start, relative to the root, or an error if its tablespace is not there.
+    /// `None` for relations without files, and for temporary ones.
+    #[doc(hidden)]
+    pub fn locate<'a>(&self, relation: &'a RelationEntry) -> Result<Option<&'a Path>, Error> {
+        if relation.path.is_some() {
+            self.directory.require_tablespace(relation.tablespace)?;
+        }
+        Ok(relation.path.as_deref())
     }
 
     /// Opens and measures the main fork of `relation`, which [`Self::locate`] found at `path`.
@@ -94,13 +111,18 @@ impl Catalog {
         path: &Path,
         options: &ReadOptions,
     ) -> Result<RelationFile, access_common::Error> {
-        let main: RelationFile = RelationFile::open(&self.pool, path, options.clone())?;
+        let fork = match self.is_reset(relation) {
+            true => Fork::Init,
+            false => Fork::Main,
+        };
+        let file = (self.directory).fork(&self.pool, path, fork, relation.persistence);
+        let main = RelationFile::measure(&self.pool, file, options.clone())?;
 
         // A fork that ends exactly with a segment may have lost the next one. Truncation would have
         // left that in place, so any record of blocks further on gives the loss away.
         let end: BlockNumber = BlockNumber(main.block_count());
         if !main.file().has_segment_for(end)? {
-            let map: Option<RelationFile> = self.open_map(path, Fork::FreeSpace, options)?;
+            let map = self.open_map(relation, path, Fork::FreeSpace, options)?;
             let map_reaches_further: bool =
                 map.is_some_and(|map| map.block_count() > FreeSpaceMap::locate(end).0.plus(1).0);
             if relation.pages > end.0 || map_reaches_further {
@@ -115,12 +137,14 @@ impl Catalog {
     #[doc(hidden)]
     pub fn open_map(
         &self,
+        relation: &RelationEntry,
         path: &Path,
         fork: Fork,
         options: &ReadOptions,
     ) -> Result<Option<RelationFile>, access_common::Error> {
-        let file: PoolFile = self.pool.open(path, fork);
-        if !file.has_segment_for(BlockNumber(0))? {
+        let file: PoolFile = (self.directory).fork(&self.pool, path, fork, relation.persistence);
+        if !file.has_segment_for(BlockNumber(0))? || (fork != Fork::Init && self.is_reset(relation))
+        {
             return Ok(None);
         }
         RelationFile::measure(&self.pool, file, options.clone()).map(Some)

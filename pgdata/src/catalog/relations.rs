@@ -52,6 +52,7 @@ impl ClassRow {
             indexed_table: None,
             is_valid: true,
             is_populated: row.byte(relkind + 10)? != 0,
+            may_have_children: row.byte(relkind + 7)? != 0,
             column_count: row.i16(relkind + 1)? as u16,
             tablespace: row.optional_oid(92)?.unwrap_or(database.tablespace),
             pages: row.u32(96)?,
@@ -153,7 +154,8 @@ impl DataDirectory {
     ) -> Result<HashMap<Oid, ClassRow>, Error> {
         self.require_tablespace(database.tablespace)?;
         let home: PathBuf = self.folder(database.tablespace, database.oid);
-        let local_map: RelationMap = RelationMap::read(&self.root().join(&home), self.version())?;
+        let local_map: RelationMap =
+            RelationMap::read(&self.places().resolve(&home), self.version())?;
         let shared_map: RelationMap =
             RelationMap::read(&self.root().join("global"), self.version())?;
 

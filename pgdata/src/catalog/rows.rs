@@ -3,15 +3,15 @@
 //! A catalog's fixed-width columns come first and are never NULL, so they can be read before
 //! anything is known of `pg_attribute`.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use access_common::{Fault, ReadOptions, RelationFile, TransactionId};
 use access_heap::{Heap, HeapTuple};
 use hashbrown::HashMap;
 use storage_page::PageFault;
-use storage_readstream::{BufferPool, ResourceOwner};
+use storage_readstream::{BufferPool, Fork, ResourceOwner};
 
-use crate::{DataDirectory, Error, Oid};
+use crate::{DataDirectory, Error, Oid, Persistence};
 
 const NAME_BYTES: usize = 64;
 
@@ -77,8 +77,8 @@ pub(crate) struct CatalogReader<'a> {
 impl CatalogReader<'_> {
     /// The catalog at `path`, relative to the root.
     pub fn open(self, path: &Path) -> Result<Heap, access_common::Error> {
-        let path: PathBuf = self.directory.root().join(path);
-        let main: RelationFile = RelationFile::open(self.pool, path, self.options.clone())?;
+        let file = (self.directory).fork(self.pool, path, Fork::Main, Persistence::Permanent);
+        let main = RelationFile::measure(self.pool, file, self.options.clone())?;
         Ok(self.directory.heap(main))
     }
 

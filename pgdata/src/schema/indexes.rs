@@ -12,6 +12,7 @@ use crate::{AccessMethod, Error, Oid, RelationEntry};
 
 const PG_OPCLASS: CatalogId = CatalogId(Oid(2616), "pg_opclass");
 
+const OID_VECTOR: Oid = Oid(30);
 const ANY_ARRAY: Oid = Oid(2277);
 const ANY_ENUM: Oid = Oid(3500);
 
@@ -35,6 +36,10 @@ pub struct IndexKey {
     pub is_understood: bool,
     /// The type whose order its stored values have, if we know that order. An expression can have one too.
     pub ordered_as: Option<Type>,
+    /// Whether that order is only [presumed](Collation::PresumedBytewise).
+    pub presumes_order: bool,
+    /// Whether it is an `oidvector` in that type's own order, as in the catalogs' index of functions.
+    pub is_oid_vector: bool,
 }
 
 /// What an index holds.
@@ -61,6 +66,8 @@ impl IndexDefinition {
             collation: Collation::Bytewise,
             operator_class: "default".to_owned(),
             is_understood: true,
+            presumes_order: false,
+            is_oid_vector: false,
             ordered_as: Some(key_type).filter(Type::has_order),
         };
         Self {
@@ -216,10 +223,12 @@ impl Schema<'_> {
         let collation: Collation = self.collation(row.collation)?;
         let is_bytewise: bool =
             collation == Collation::Bytewise || class.name.ends_with("_pattern_ops");
+        let presumes_order =
+            !is_bytewise && matches!(collation, Collation::PresumedBytewise { .. });
         let stored_type: Option<&Type> =
             (stored.column_type.as_ref()).and_then(|stored| stored.decoded_as.as_ref());
         let ordered_as: Option<&Type> = column_type.or(stored_type).filter(|key_type: &&Type| {
-            is_bytewise
+            (is_bytewise || presumes_order)
                 && key_type.has_order()
                 && class.is_standard_for(key_type, index.access_method.as_ref())
         });
@@ -230,6 +239,8 @@ impl Schema<'_> {
         column.nulls_first = row.options & NULLS_FIRST != 0;
         Ok(IndexKey {
             ordered_as: ordered_as.cloned(),
+            presumes_order,
+            is_oid_vector: class.oid.is_builtin() && class.input_type == OID_VECTOR,
             table_column,
             column,
             collation,

@@ -1,10 +1,12 @@
-//! Which tables and indexes are partitions of which.
+//! Which tables and indexes are partitions of which, or inherit from which.
+
+use std::collections::BTreeSet;
 
 use hashbrown::HashMap;
 
 use super::Schema;
 use crate::catalog::{CatalogId, missing};
-use crate::{Error, Oid, RelationEntry};
+use crate::{Error, Oid};
 
 const PG_INHERITS: CatalogId = CatalogId(Oid(2611), "pg_inherits");
 
@@ -12,14 +14,37 @@ impl Schema<'_> {
     /// Pairs of a partitioned table or index and one of its partitions. One that is being detached no
     /// longer counts.
     pub fn partitions(&self) -> Result<Vec<(Oid, Oid)>, Error> {
+        let is_partitioned = |oid| {
+            (self.rows.catalog.relation(oid)).is_some_and(|entry| entry.kind.is_partitioned())
+        };
+        let mut pairs = self.parents_and_children()?;
+        pairs.retain(|&(parent, _)| is_partitioned(parent));
+        Ok(pairs)
+    }
+
+    /// The tables that inherit from `root`, at any depth.
+    pub fn descendants(&self, root: Oid) -> Result<BTreeSet<Oid>, Error> {
+        let mut children: HashMap<Oid, Vec<Oid>> = HashMap::new();
+        for (parent, child) in self.parents_and_children()? {
+            children.entry(parent).or_default().push(child);
+        }
+        let (mut found, mut to_visit) = (BTreeSet::new(), vec![root]);
+        while let Some(oid) = to_visit.pop() {
+            let below = children.remove(&oid).unwrap_or_default();
+            found.extend(&below);
+            to_visit.extend(below);
+        }
+        Ok(found)
+    }
+
+    fn parents_and_children(&self) -> Result<Vec<(Oid, Oid)>, Error> {
         let mut pairs: Vec<(Oid, Oid)> = Vec::new();
         self.rows.read(
             PG_INHERITS,
             ["inhparent", "inhrelid", "inhdetachpending"],
             &[],
             |[parent, child, is_detaching]| {
-                let entry: Option<&RelationEntry> = self.rows.catalog.relation(parent.oid()?);
-                if !is_detaching.bool()? && entry.is_some_and(|entry| entry.kind.is_partitioned()) {
+                if !is_detaching.bool()? {
                     pairs.push((parent.oid()?, child.oid()?));
                 }
                 Ok(())

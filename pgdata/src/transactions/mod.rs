@@ -13,9 +13,9 @@ use std::path::Path;
 use access_common::{Error, MultiXactId, Outcome, TransactionId, TransactionStatus};
 use hashbrown::HashSet;
 
-use crate::Version;
 use crate::control::ControlFile;
-use status_files::{StatusError, StatusFiles};
+use crate::{Version, files};
+use status_files::{PAGE_BYTES, StatusError, StatusFiles};
 
 /// `pg_xact` has two bits for each transaction.
 const COMMITTED: u8 = 1;
@@ -68,6 +68,37 @@ impl Transactions {
         })
     }
 
+    /// What is wrong with the pages that a server goes on writing when it starts. It makes a page afresh
+    /// only for the first entry.
+    pub fn check_last_pages(&self) -> Vec<crate::Error> {
+        let multixact = u64::from(self.next_multixact);
+        let member = u64::from(self.next_multixact_offset);
+        let last_pages = [
+            (
+                &self.outcomes,
+                self.next_transaction.0.into(),
+                4 * PAGE_BYTES,
+            ),
+            (&self.multixact_offsets, multixact, PAGE_BYTES / 4),
+            (&self.multixact_members, member, MEMBERS_PER_PAGE.into()),
+        ];
+        let check = |(status, next, per_page): (&StatusFiles, u64, u64)| {
+            if next % per_page == 0 {
+                return None;
+            }
+            let StatusError { path, cause } =
+                status.read::<1>(next / per_page * PAGE_BYTES).err()?;
+            Some(match cause.kind() {
+                io::ErrorKind::NotFound => files::damaged(
+                    &path,
+                    "it is missing or too short, and a server needs it to start",
+                ),
+                _ => files::failed(&path, cause),
+            })
+        };
+        last_pages.into_iter().filter_map(check).collect()
+    }
+
     fn recorded_outcome(&self, transaction: TransactionId) -> Result<Outcome, StatusError> {
         let [byte] = self.outcomes.read(u64::from(transaction.0 / 4))?;
         Ok(match byte >> (2 * (transaction.0 % 4)) & 0b11 {
@@ -103,7 +134,7 @@ impl Transactions {
             return Err(self.multixact_offsets.invalid(4 * u64::from(multixact.0)));
         }
         for member in (0..count).map(|position: u32| first.wrapping_add(position)) {
-            let page_start: u64 = u64::from(member / MEMBERS_PER_PAGE) * status_files::PAGE_BYTES;
+            let page_start: u64 = u64::from(member / MEMBERS_PER_PAGE) * PAGE_BYTES;
             let group_start: u64 =
                 page_start + u64::from(member % MEMBERS_PER_PAGE / 4) * GROUP_BYTES;
             let group: [u8; GROUP_BYTES as usize] = self.multixact_members.read(group_start)?;

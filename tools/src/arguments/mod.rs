@@ -8,7 +8,9 @@ use std::path::PathBuf;
 
 use clap::parser::ValueSource;
 use clap::{ArgMatches, Args, CommandFactory, FromArgMatches, Parser, Subcommand, value_parser};
-use engine::{COMBINE_LIMIT_MAX, Caching, Condition, IoMethod, Options, ReadModes};
+use engine::{
+    COMBINE_LIMIT_MAX, Caching, Condition, IoMethod, Options, ReadModes, TablespaceMapping,
+};
 
 pub use report::ReportArguments;
 pub use writing::{
@@ -86,17 +88,17 @@ pub enum Command {
 
 #[derive(Debug, Args)]
 pub struct CheckArguments {
-    /// Relations, each with its partitions, indexes and TOAST table [default: the whole database]
+    /// Relations, each with its partitions, indexes and TOAST table [default: every database, or the one named]
     #[arg(value_name = "REL")]
     pub relations: Vec<String>,
-    /// Check every database of the cluster, templates included
+    /// Check every database, even if -d or PGDATABASE names one
     #[arg(long, conflicts_with = "relations")]
     pub all_databases: bool,
 }
 
 #[derive(Debug, Args)]
 pub struct ListArguments {
-    /// List every database of the cluster
+    /// List every database, even if -d or PGDATABASE names one
     #[arg(long)]
     pub all_databases: bool,
     /// Include catalogs and TOAST tables
@@ -110,7 +112,7 @@ pub struct Selection {
     /// Relations, named as in SQL: orders, sales.orders, '"Mixed.Case"'
     #[arg(value_name = "REL")]
     pub relations: Vec<String>,
-    /// Every relation that the report accepts, catalogs and TOAST included
+    /// Every relation of one database that the report accepts, catalogs and TOAST included
     #[arg(long)]
     pub all: bool,
 }
@@ -166,7 +168,7 @@ pub struct Common {
         global = true
     )]
     pub directory: Option<std::ffi::OsString>,
-    /// The database [default: the only user database, else postgres]
+    /// The database [default: all for check, report and list, and for a named relation the one that has it]
     #[arg(
         short = 'd',
         long = "dbname",
@@ -175,6 +177,9 @@ pub struct Common {
         global = true
     )]
     pub database: Option<String>,
+    /// Where a tablespace's files are in this copy; OLD is its OID or its original path
+    #[arg(long = "tablespace", value_name = "OLD=NEW", global = true)]
+    pub tablespaces: Vec<TablespaceMapping>,
     /// How results are printed; prometheus is for report only [default: table; csv for scan]
     #[arg(long, global = true)]
     pub format: Option<Format>,
@@ -240,6 +245,7 @@ impl Common {
 
     pub fn engine_options(&self) -> Options {
         let mut options: Options = Options::default();
+        options.tablespaces = self.tablespaces.clone();
         options.pool.pages = self.buffers;
         options.pool.io.method = self.io_method;
         options.pool.io.workers = self.io_workers;

@@ -7,7 +7,7 @@ use engine::{DirectoryState, Query, ReadTransaction, Relation, Scan};
 use crate::arguments::ScanArguments;
 use crate::console::Failure;
 use crate::output::{Format, print_rows};
-use crate::runner::{Runner, total_bytes};
+use crate::runner::{Runner, names_of, total_bytes};
 
 pub fn run(runner: &Runner<'_>, arguments: &ScanArguments) -> Result<(), Failure> {
     let mut lookup = runner.look_up(std::slice::from_ref(&arguments.table))?;
@@ -15,7 +15,8 @@ pub fn run(runner: &Runner<'_>, arguments: &ScanArguments) -> Result<(), Failure
         return Err(error.into());
     }
     let snapshot: ReadTransaction<'_> = lookup.databases[0].begin_read();
-    let scan: Scan<'_> = snapshot.scan(&arguments.table, &query_of(arguments))?;
+    let table = snapshot.relation(&arguments.table)?;
+    let scan: Scan<'_> = table.scan(&query_of(arguments))?;
     if arguments.sum.is_some() && scan.columns().len() != 1 {
         return Err(Failure::Usage("--sum takes one column".to_owned()));
     }
@@ -26,6 +27,15 @@ pub fn run(runner: &Runner<'_>, arguments: &ScanArguments) -> Result<(), Failure
         runner.warn_of_short(tables.iter().copied());
     } else {
         runner.warn_of_empty(tables.iter().copied());
+    }
+    if let Some(children) = runner.console.or_fail(table.inheritors())
+        && !children.is_empty()
+    {
+        runner.console.warn(format_args!(
+            "these are only the rows of {} itself, and not those of the tables that inherit from it: {}",
+            table.name(),
+            names_of(&children),
+        ));
     }
     runner.prewarm(&tables);
 

@@ -257,3 +257,25 @@ fn an_inconsistent_directory_needs_permission() {
         "orders",
     );
 }
+
+#[test]
+fn a_parent_gives_its_own_rows_and_names_its_children() {
+    on_every_installation(|installation| {
+        let cluster = Cluster::new(installation);
+        let expected = cluster.execute(
+            "CREATE TABLE parent AS SELECT 1 AS id;
+             CREATE TABLE child () INHERITS (parent);
+             CREATE TABLE grandchild () INHERITS (child);
+             INSERT INTO grandchild VALUES (2);
+             CREATE TABLE bereft (id int);
+             CREATE TABLE gone () INHERITS (bereft);
+             DROP TABLE gone;
+             COPY parent TO STDOUT (FORMAT csv, HEADER)",
+        );
+        let outcome = cluster.tools("scan parent").run();
+        outcome.assert_warning(&["inherit", "public.child", "public.grandchild"]);
+        assert_eq!(outcome.assert_code(0).stdout, expected);
+        assert_eq!(cluster.tools("scan grandchild").text(), "id\n2\n");
+        assert_eq!(cluster.tools("scan bereft").text(), "id\n");
+    });
+}
