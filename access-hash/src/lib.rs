@@ -50,5 +50,5 @@ pub use statistics::{HashStatistics, index_statistics, tuple_statistics};
 #[doc(hidden)]
 pub use {
     check::check_page,
-    write::{HashWriter, forecast},
+    write::{HashForecast, HashShape, HashWriter, forecast},
 };

@@ -81,7 +81,7 @@ pub use scan::Scan;
 #[doc(hidden)]
 pub use {
     approximate::{Estimate, HeapMaps},
-    rebuild::{HeapForecast, HeapShape, MovedValue, RangeForecast},
+    rebuild::{HeapForecast, HeapShape, KeptVersions, MovedValue, RangeForecast},
     row::Projection,
     tuple::HeapTuple,
     write::{

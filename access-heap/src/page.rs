@@ -206,6 +206,16 @@ impl<'page> HeapPage<'page> {
         .into())
     }
 
+    /// Where the HOT chain that starts at `root` has its oldest tuple, if it has any left.
+    pub fn first_version(self, root: ItemNumber) -> Option<ItemNumber> {
+        let pointer = self.0.line_pointers().get(root.index())?;
+        match pointer.state() {
+            ItemState::Normal => Some(root),
+            ItemState::Redirect => Some(ItemNumber(pointer.offset() as u16)),
+            ItemState::Dead | ItemState::Unused => None,
+        }
+    }
+
     /// Hints to the processor that the header and first columns at `item` will be wanted soon.
     #[inline]
     pub fn prefetch_tuple(self, item: ItemNumber) {

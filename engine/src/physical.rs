@@ -2,14 +2,21 @@
 //!
 //! It is public only so that `inspect` can reach it, and may change with any release.
 
+mod rebuild;
+
 use std::path::Path;
 use std::sync::Arc;
 
 use access_common::{ReadOptions, RelationFile};
 use access_heap::{Heap, Toast};
 use hashbrown::HashMap;
-use pgdata::{Column, Described, IndexDefinition, Oid, RelationEntry, StorageOptions};
+use pgdata::{
+    Column, Described, IndexDefinition, Oid, PreparedTransaction, RelationEntry, ReplicationSlot,
+    StorageOptions,
+};
 use storage_readstream::{BufferPool, Fork, Writer};
+
+pub use rebuild::RebuildCatalog;
 
 use crate::source::{Schema, Source};
 use crate::{Database, DirectoryState, Error, Options, ReadTransaction, Relation, Verdict};
@@ -96,8 +103,10 @@ pub trait PhysicalDatabase {
     fn options(&self) -> &Options;
     /// The relation with this OID.
     fn by_oid(&self, oid: Oid) -> Option<Relation<'_>>;
-    /// The names of the cluster's prepared transactions.
-    fn prepared_transactions(&self) -> Result<Vec<String>, Error>;
+    /// The cluster's prepared transactions.
+    fn prepared_transactions(&self) -> Result<Vec<PreparedTransaction>, Error>;
+    /// The cluster's replication slots.
+    fn replication_slots(&self) -> Vec<Result<ReplicationSlot, Error>>;
     /// Describes every relation, in a fixed number of passes over the catalogs.
     fn definitions(&self) -> Result<Definitions, Error>;
     /// The data directory, or a Millrace database's folder.
@@ -122,9 +131,18 @@ impl PhysicalDatabase for ReadTransaction<'_> {
         Some(Relation::new(self, self.source.entry(oid)?))
     }
 
-    fn prepared_transactions(&self) -> Result<Vec<String>, Error> {
+    fn replication_slots(&self) -> Vec<Result<ReplicationSlot, Error>> {
+        let Source::Postgres(directory, _) = self.source else {
+            return Vec::new();
+        };
+        (directory.replication_slots().into_iter())
+            .map(|slot| slot.map_err(|cause| self.cluster().directory_error(cause)))
+            .collect()
+    }
+
+    fn prepared_transactions(&self) -> Result<Vec<PreparedTransaction>, Error> {
         match self.source {
-            Source::Postgres(directory, _) => (directory.prepared_transactions())
+            Source::Postgres(_, catalog) => (catalog.prepared_transactions())
                 .map_err(|cause| self.cluster().directory_error(cause)),
             Source::Millrace(_) => Ok(Vec::new()),
         }

@@ -1,1 +1,106 @@
-//! The replication slots of a cluster, from `pg_replslot`.
+//! What holds back a vacuum and outlives a shutdown: replication slots, and [`prepared`] transactions.
+//!
+//! Each slot is a file `pg_replslot/NAME/state`, whose data `replication/slot.h` defines:
+//!
+//! ```text
+//! 0       4     8         12       16     80         84            88     92             96            104
+//! | magic | CRC | version | length | name | database | persistency | xmin | catalog_xmin | restart_lsn | invalidated
+//! ```
+
+mod prepared;
+
+use access_common::TransactionId;
+
+pub use prepared::PreparedTransaction;
+
+use crate::files::{self, u32_at};
+use crate::{DataDirectory, Error, Version};
+
+const MAGIC: u32 = 0x0105_1CA1;
+const CRC: usize = 4;
+/// The CRC covers all that follows it.
+const CHECKED: usize = 8;
+const PERSISTENCY: usize = 84;
+const XMIN: usize = 88;
+const CATALOG_XMIN: usize = 92;
+const RESTART_LSN: usize = 96;
+const INVALIDATED: usize = 104;
+
+const PERSISTENT: u32 = 0;
+const FILE_BYTES_MAX: u64 = 1 << 12;
+
+/// A replication slot that a server on this directory honours.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct ReplicationSlot {
+    /// Its name.
+    pub name: String,
+    /// Vacuum keeps the rows that this transaction or a later one deleted.
+    pub xmin: Option<TransactionId>,
+    /// The same, for the catalogs alone.
+    pub catalog_xmin: Option<TransactionId>,
+}
+
+impl DataDirectory {
+    /// The replication slots as of the last checkpoint, ordered by name, without the invalidated ones. One
+    /// that cannot be read does not hide the others.
+    pub fn replication_slots(&self) -> Vec<Result<ReplicationSlot, Error>> {
+        let mut names = match files::list(&self.root().join("pg_replslot")) {
+            Ok(names) => names,
+            Err(error) => return vec![Err(error)],
+        };
+        names.sort();
+        (names.into_iter())
+            .filter_map(|name| self.read_slot(name).transpose())
+            .collect()
+    }
+
+    fn read_slot(&self, name: String) -> Result<Option<ReplicationSlot>, Error> {
+        let folder = self.root().join("pg_replslot").join(&name);
+        // A slot has this suffix while it is being created or dropped.
+        if name.ends_with(".tmp") || !folder.is_dir() {
+            return Ok(None);
+        }
+        let path = folder.join("state");
+        let bytes = files::read_start(&path, FILE_BYTES_MAX)?
+            .ok_or_else(|| files::damaged(&path, "it is missing"))?;
+        let state = State::parse(&bytes, self.version())
+            .ok_or_else(|| files::damaged(&path, "its checksum or layout is wrong"))?;
+        // A server drops the temporary ones when it starts.
+        let is_dropped = !state.is_persistent && self.was_consistent();
+        let slot = ReplicationSlot {
+            name,
+            xmin: state.xmin,
+            catalog_xmin: state.catalog_xmin,
+        };
+        Ok((!is_dropped && !state.is_invalidated).then_some(slot))
+    }
+}
+
+struct State {
+    is_persistent: bool,
+    is_invalidated: bool,
+    xmin: Option<TransactionId>,
+    catalog_xmin: Option<TransactionId>,
+}
+
+impl State {
+    fn parse(bytes: &[u8], version: Version) -> Option<Self> {
+        let crc = crc32c::crc32c(bytes.get(CHECKED..)?);
+        if u32_at(bytes, 0)? != MAGIC || u32_at(bytes, CRC)? != crc {
+            return None;
+        }
+        let transaction =
+            |offset| u32_at(bytes, offset).map(|id| (id != 0).then_some(TransactionId(id)));
+        let has_lsn = |offset| Some(u32_at(bytes, offset)? | u32_at(bytes, offset + 4)? != 0);
+        Some(Self {
+            is_persistent: u32_at(bytes, PERSISTENCY)? == PERSISTENT,
+            is_invalidated: match version.major() {
+                ..16 => has_lsn(INVALIDATED)? && !has_lsn(RESTART_LSN)?,
+                _ => u32_at(bytes, INVALIDATED)? != 0,
+            },
+            xmin: transaction(XMIN)?,
+            catalog_xmin: transaction(CATALOG_XMIN)?,
+        })
+    }
+}

@@ -9,17 +9,45 @@ use super::entry::{ENTRIES_PER_PAGE, ENTRY_SPACE};
 use crate::metadata::Metadata;
 use crate::page::{Role, Special, hash_at};
 
-/// The pages that `index` would have if it were built again from the rows that `is_live`, in a table of
-/// `table_rows`. That is asked about each entry once. The entries' bytes are added to `map`.
+/// What decides the size of a rebuilt hash index, besides its entries.
+#[derive(Clone, Copy, Debug)]
+pub struct HashShape {
+    /// The rows of its table.
+    pub table_rows: u64,
+    /// By how many rows the build's estimate of them may be off.
+    pub row_error: u64,
+    /// How full its buckets are made, in percent, if not as usual.
+    pub fillfactor: Option<u8>,
+}
+
+/// The size of a rebuilt hash index.
+#[derive(Clone, Copy, Debug)]
+pub struct HashForecast {
+    /// Its pages, if the build knows the table's rows.
+    pub blocks: u64,
+    /// The most that it has if the build's estimate is off.
+    pub blocks_max: u64,
+}
+
+/// What `index` would come to if it were built again. `versions_of` is asked once about each entry's row,
+/// and says how many entries would take its place. The entries' bytes are added to `map`.
 pub fn forecast(
     index: &RelationFile,
-    (table_rows, fillfactor): (u64, Option<u8>),
-    mut is_live: impl FnMut(TupleId) -> bool,
+    shape: HashShape,
+    mut versions_of: impl FnMut(TupleId) -> u8,
     map: &mut SpaceMap,
-) -> Result<u64, Error> {
+) -> Result<HashForecast, Error> {
     let old: Metadata = Metadata::read(index)?;
-    let mut new: Metadata = Metadata::filled_to(fillfactor, table_rows, old.hashm_procid);
-    let mut entries_by_bucket: Vec<u64> = vec![0; new.bucket_count() as usize];
+    let sized_for = |rows| Metadata::filled_to(shape.fillfactor, rows, old.hashm_procid);
+    let mut exact = Build::new(sized_for(shape.table_rows));
+    let estimates = [
+        shape.table_rows.saturating_sub(shape.row_error),
+        shape.table_rows + shape.row_error,
+    ];
+    let mut others: Vec<Build> = (estimates.into_iter().map(sized_for))
+        .filter(|other| other.bucket_count() != exact.metadata.bucket_count())
+        .map(Build::new)
+        .collect();
     let owner: ResourceOwner = ResourceOwner::new(index.pool(), "hash forecast");
     index.visit_pages(
         &owner,
@@ -32,10 +60,13 @@ pub fn forecast(
             let (entries, mut live): (usize, usize) = (page.line_pointers().len(), 0);
             for entry in 0..entries {
                 let hash: u32 = hash_at(page, entry)?;
+                let versions = versions_of(IndexTuple::at(page, entry)?.tuple_id());
                 // A split leaves copies of what it moved, until the bucket is cleaned up.
-                if is_live(IndexTuple::at(page, entry)?.tuple_id()) && old.bucket_of(hash) == bucket
-                {
-                    entries_by_bucket[new.bucket_of(hash) as usize] += 1;
+                if versions > 0 && old.bucket_of(hash) == bucket {
+                    exact.add(hash, versions);
+                    others
+                        .iter_mut()
+                        .for_each(|other| other.add(hash, versions));
                     live += 1;
                 }
             }
@@ -43,15 +74,45 @@ pub fn forecast(
             Ok(())
         },
     )?;
-    for entries in &entries_by_bucket {
-        for _ in 1..entries.div_ceil(ENTRIES_PER_PAGE as u64) {
-            new.add_overflow_page();
+    let blocks = exact.finish();
+    Ok(HashForecast {
+        blocks,
+        blocks_max: others.into_iter().map(Build::finish).fold(blocks, u64::max),
+    })
+}
+
+/// A build whose entries are only counted.
+struct Build {
+    metadata: Metadata,
+    entries_by_bucket: Vec<u64>,
+}
+
+impl Build {
+    fn new(metadata: Metadata) -> Self {
+        Self {
+            entries_by_bucket: vec![0; metadata.bucket_count() as usize],
+            metadata,
         }
     }
-    // The number of buckets was rounded down, so a build may end by splitting one.
-    new.set_entry_count(entries_by_bucket.iter().sum());
-    while new.needs_another_bucket() {
-        new.add_bucket();
+
+    #[inline]
+    fn add(&mut self, hash: u32, entries: u8) {
+        self.entries_by_bucket[self.metadata.bucket_of(hash) as usize] += u64::from(entries);
     }
-    Ok(u64::from(new.last_block().0) + 1)
+
+    /// The number of pages.
+    fn finish(self) -> u64 {
+        let mut metadata = self.metadata;
+        for entries in &self.entries_by_bucket {
+            for _ in 1..entries.div_ceil(ENTRIES_PER_PAGE as u64) {
+                metadata.add_overflow_page();
+            }
+        }
+        // The number of buckets was rounded down, so a build may end by splitting one.
+        metadata.set_entry_count(self.entries_by_bucket.iter().sum());
+        while metadata.needs_another_bucket() {
+            metadata.add_bucket();
+        }
+        u64::from(metadata.last_block().0) + 1
+    }
 }

@@ -26,7 +26,7 @@ use access_common::write::{DeadRows, IndexBuilder, IndexValues, IndexWriter, Wri
 use access_common::{Error, RelationFile};
 use storage_page::TupleId;
 
-pub use forecast::forecast;
+pub use forecast::{HashForecast, HashShape, forecast};
 
 use build::Builder;
 use editor::Editor;

@@ -5,21 +5,28 @@
 //! that came before, and is done in order on the calling thread.
 
 mod causes;
+mod kept;
 mod packing;
 mod reform;
 mod survey;
 
+use std::collections::HashSet;
+
 use access_common::value::Storage;
-use access_common::write::DeadRows;
-use access_common::{Error, SpaceMap};
+use access_common::{Error, SpaceMap, TransactionId};
 use storage_page::{BlockRange, PAGE_SIZE};
 use storage_readstream::ResourceOwner;
 
 pub use causes::Causes;
+pub use kept::KeptVersions;
 
 use crate::{Attribute, Heap, Toast};
 use packing::Packing;
 use survey::{Survey, Surveyor};
+
+/// How many values in the TOAST table are remembered in case another version of their row shares them.
+/// Any further ones count once for each version, which errs towards a larger result.
+const SHARED_VALUES_MAX: usize = 1 << 21;
 
 /// What decides the size of a rebuilt heap, besides its rows.
 #[derive(Clone, Debug)]
@@ -32,6 +39,8 @@ pub struct HeapShape {
     pub toast_target: Option<u16>,
     /// Its TOAST table, if values there may be tried for compression.
     pub toast: Option<Toast>,
+    /// A dead row is *held*, and so kept, if one of these transactions or a later one deleted it.
+    pub horizons: Vec<TransactionId>,
 }
 
 impl HeapShape {
@@ -53,8 +62,8 @@ pub struct MovedValue {
 /// What the indexes' forecasts need to know of one range of the heap.
 #[derive(Debug)]
 pub struct RangeForecast {
-    /// The rows whose index entries would go.
-    pub dead: DeadRows,
+    /// What would become of its rows' index entries.
+    pub kept: KeptVersions,
     /// The values that would go to the TOAST table, in order.
     pub moved: Vec<MovedValue>,
 }
@@ -65,7 +74,14 @@ pub struct RangeForecast {
 pub struct HeapForecast {
     /// The rows that it would keep.
     pub rows: u64,
-    /// The pages that they would take.
+    /// Those of them that are dead, but held.
+    pub held_rows: u64,
+    /// The bytes of dead rows that each of the horizons holds.
+    pub held_bytes: Vec<u64>,
+    /// How much of the new heap and TOAST table is values that would be newly compressed. A server's
+    /// compressor gives other lengths than ours.
+    pub estimated_bytes: u64,
+    /// The pages that the rows would take.
     pub blocks: u64,
     /// Those of its TOAST table.
     pub toast_blocks: u64,
@@ -92,6 +108,11 @@ impl HeapForecast {
 
     fn add(&mut self, survey: &Survey) {
         self.rows += survey.lengths.len() as u64;
+        self.held_rows += survey.held_rows;
+        for (sum, bytes) in self.held_bytes.iter_mut().zip(&survey.held_bytes) {
+            *sum += bytes;
+        }
+        self.estimated_bytes += survey.estimated_bytes;
         self.dropped_toast_bytes += survey.dropped_toast_bytes;
         if !survey.lengths.is_empty() {
             self.before_tail += std::mem::take(&mut self.tail);
@@ -119,6 +140,9 @@ impl Heap {
         let blocks: BlockRange = self.main.blocks_from(0);
         let mut forecast: HeapForecast = HeapForecast {
             rows: 0,
+            held_rows: 0,
+            held_bytes: vec![0; shape.horizons.len()],
+            estimated_bytes: 0,
             blocks: 0,
             toast_blocks: 0,
             dropped_toast_bytes: 0,
@@ -131,15 +155,24 @@ impl Heap {
             (Packing::new(shape.reserve_bytes()), Packing::new(0));
         let survey =
             |owner: &ResourceOwner, range: BlockRange| Surveyor::new(self, shape, owner).run(range);
-        self.main.for_each_range(blocks, survey, |survey: Survey| {
-            forecast.add(&survey);
-            (survey.lengths.iter()).for_each(|&length: &u16| rows.add(length.into()));
-            (survey.moved.iter()).for_each(|&value: &MovedValue| chunks.add_chunks(value));
-            consume(RangeForecast {
-                dead: survey.dead,
-                moved: survey.moved,
-            });
-        })?;
+        let mut stored = HashSet::new();
+        self.main
+            .for_each_range(blocks, survey, |mut survey: Survey| {
+                if !shape.horizons.is_empty() {
+                    survey.moved.retain(|value| match value.value_id {
+                        Some(id) if stored.len() < SHARED_VALUES_MAX => stored.insert(id),
+                        Some(id) => !stored.contains(&id),
+                        None => true,
+                    });
+                }
+                forecast.add(&survey);
+                (survey.lengths.iter()).for_each(|&length: &u16| rows.add(length.into()));
+                (survey.moved.iter()).for_each(|&value: &MovedValue| chunks.add_chunks(value));
+                consume(RangeForecast {
+                    kept: survey.kept,
+                    moved: survey.moved,
+                });
+            })?;
         (forecast.blocks, forecast.toast_blocks) = (rows.blocks, chunks.blocks);
         Ok(forecast)
     }

@@ -78,6 +78,8 @@ pub(super) struct Reformer<'a> {
     trials: Vec<Trials>,
     fetched: Vec<u8>,
     compressed: Vec<u8>,
+    /// The total length of the values that it has newly compressed.
+    pub compressed_bytes: u64,
 }
 
 impl<'a> Reformer<'a> {
@@ -89,6 +91,7 @@ impl<'a> Reformer<'a> {
             trials: vec![Trials::default(); shape.columns.len()],
             fetched: Vec::new(),
             compressed: Vec::new(),
+            compressed_bytes: 0,
         }
     }
 
@@ -130,7 +133,10 @@ impl<'a> Reformer<'a> {
         let is_candidate = |value: &Value<'_>| value.form == Form::Plain && has_turn(value.storage);
         while let Some(value) = longest_of_too_many(values, room, is_candidate) {
             (value.form, value.bytes) = match self.compressed_length(value) {
-                Some(bytes) => (Form::Compressed, bytes),
+                Some(bytes) => {
+                    self.compressed_bytes += bytes as u64;
+                    (Form::Compressed, bytes)
+                }
                 None => (Form::Incompressible, value.bytes),
             };
             if value.storage != Storage::Main && LENGTH_WORD_BYTES + value.bytes > room {

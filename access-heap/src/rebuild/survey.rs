@@ -2,19 +2,18 @@
 //! pages' bytes are spent on now.
 
 use access_common::value::{Layout, Length, Varlena};
-use access_common::write::DeadRows;
-use access_common::{Error, Fault, Fields};
+use access_common::{Error, Fault, Fields, TransactionId};
 use storage_page::{
     BlockNumber, BlockRange, ItemNumber, ItemState, PAGE_HEADER_SIZE, PAGE_SIZE, Page, PageFault,
-    item_space,
+    TupleId, item_space,
 };
 use storage_readstream::ResourceOwner;
 
 use super::reform::Reformer;
-use super::{Causes, HeapShape, MovedValue};
-use crate::page::HeapPage;
+use super::{Causes, HeapShape, KeptVersions, MovedValue};
+use crate::page::{HeapPage, TUPLES_PER_PAGE_MAX};
 use crate::tuple::HEADER_SIZE;
-use crate::tuple::infomask::{HAS_EXTERNAL, HAS_NULLS};
+use crate::tuple::infomask::{HAS_EXTERNAL, HAS_NULLS, XMAX_IS_MULTI};
 use crate::visibility::{Fate, Judge};
 use crate::write::ROW_BYTES_TARGET;
 use crate::{Heap, HeapTuple};
@@ -27,7 +26,11 @@ pub(super) struct Survey {
     /// Those of the rows that are kept, once they are formed again.
     pub lengths: Vec<u16>,
     pub moved: Vec<MovedValue>,
-    pub dead: DeadRows,
+    pub kept: KeptVersions,
+    pub held_rows: u64,
+    /// For each horizon.
+    pub held_bytes: Vec<u64>,
+    pub estimated_bytes: u64,
     pub dropped_toast_bytes: u64,
     pub pages: Vec<PageUse>,
     /// Of the pages up to the last that has a row to keep, and of the rest.
@@ -46,6 +49,7 @@ pub(super) struct PageUse {
     header_bytes: usize,
     value_bytes: usize,
     dropped_bytes: usize,
+    has_held_rows: bool,
 }
 
 pub(super) struct Surveyor<'a> {
@@ -80,13 +84,17 @@ impl<'a> Surveyor<'a> {
                 .map(|(attribute, storage)| storage.and(fixed_length(attribute.layout)))
                 .sum(),
             dead_items: Vec::new(),
-            survey: Survey::default(),
+            survey: Survey {
+                held_bytes: vec![0; shape.horizons.len()],
+                ..Survey::default()
+            },
         }
     }
 
     pub fn run(mut self, range: BlockRange) -> Result<Survey, Error> {
         let (heap, owner): (&Heap, &ResourceOwner) = (self.heap, self.owner);
         (heap.main).visit_pages(owner, range, |block, page| self.add_page(block, page))?;
+        self.survey.estimated_bytes = self.reformer.compressed_bytes;
         Ok(self.survey)
     }
 
@@ -106,9 +114,16 @@ impl<'a> Surveyor<'a> {
                 ItemState::Unused => continue,
                 ItemState::Normal => {
                     let tuple: HeapTuple<'_> = heap_page.tuple_at(item, pointer)?;
-                    if matches!(self.judge.fate(tuple)?, Fate::Live | Fate::Uncommitted) {
-                        self.add_row(tuple, &mut used)?;
-                        continue;
+                    match self.judge.fate(tuple)? {
+                        Fate::Live | Fate::Uncommitted => {
+                            self.add_row(tuple, &mut used)?;
+                            continue;
+                        }
+                        Fate::Deleted if self.is_held(tuple) => {
+                            self.add_held_row(tuple)?;
+                            used.has_held_rows = true;
+                        }
+                        Fate::Deleted | Fate::Aborted => {}
                     }
                     (space, is_root) = (item_space(tuple.length()), !tuple.is_heap_only());
                 }
@@ -123,14 +138,59 @@ impl<'a> Surveyor<'a> {
             } else {
                 used.dead_bytes += space;
             }
-            if is_root && !lives {
-                self.dead_items.push(item);
+            if is_root {
+                match self
+                    .held_versions(heap_page, item)?
+                    .saturating_add(lives.into())
+                {
+                    0 => self.dead_items.push(item),
+                    1 => {}
+                    count => self
+                        .survey
+                        .kept
+                        .several
+                        .push((TupleId { block, item }, count)),
+                }
             }
         }
         if !self.dead_items.is_empty() {
-            self.survey.dead.push(block, self.dead_items.drain(..));
+            self.survey.kept.none.push(block, self.dead_items.drain(..));
         }
         Ok(self.count_page(used)?)
+    }
+
+    fn is_held(&self, deleted: HeapTuple<'_>) -> bool {
+        (self.shape.horizons.iter()).any(|&horizon| holds(horizon, deleted))
+    }
+
+    /// A held row is copied like a live one, but its space stays that of a dead row.
+    #[inline(never)]
+    fn add_held_row(&mut self, tuple: HeapTuple<'_>) -> Result<(), PageFault> {
+        self.survey.held_rows += 1;
+        for (bytes, &horizon) in self.survey.held_bytes.iter_mut().zip(&self.shape.horizons) {
+            *bytes += u64::from(holds(horizon, tuple)) * item_space(tuple.length()) as u64;
+        }
+        self.add_row(tuple, &mut PageUse::default())
+    }
+
+    /// How many versions are held in the HOT chain that starts at `root`.
+    fn held_versions(&mut self, page: HeapPage<'_>, root: ItemNumber) -> Result<u8, Fault> {
+        if self.shape.horizons.is_empty() {
+            return Ok(0);
+        }
+        let (mut next, mut count) = (page.first_version(root), 0_u8);
+        for _ in 0..TUPLES_PER_PAGE_MAX {
+            // The search for the live version has already judged a broken chain.
+            let Some(tuple) = next.and_then(|item| page.tuple(item).ok()) else {
+                break;
+            };
+            if self.judge.fate(tuple)? != Fate::Deleted {
+                break;
+            }
+            count = count.saturating_add(self.is_held(tuple).into());
+            next = tuple.hot_successor().map(|successor| successor.item);
+        }
+        Ok(count)
     }
 
     #[inline(always)]
@@ -201,11 +261,18 @@ impl<'a> Surveyor<'a> {
             tail_bytes: 0,
         };
         survey.tail_blocks += 1;
-        if has_rows {
+        if has_rows || used.has_held_rows {
             survey.before_tail += std::mem::take(&mut survey.tail);
             survey.tail_blocks = 0;
         }
         survey.pages.push(used);
         Ok(())
     }
+}
+
+/// Whether a deleted tuple's deleter is `horizon` or a later transaction. One inside a multixact is taken
+/// to be, so that no rebuild keeps more than was predicted.
+fn holds(horizon: TransactionId, deleted: HeapTuple<'_>) -> bool {
+    deleted.infomask() & XMAX_IS_MULTI != 0
+        || deleted.raw_xmax().wrapping_sub(horizon.0).cast_signed() >= 0
 }

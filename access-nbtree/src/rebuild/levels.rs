@@ -40,6 +40,7 @@ impl OpenPage {
     }
 }
 
+#[derive(Clone)]
 pub(super) struct Levels {
     leaf_fill: usize,
     leaf: OpenPage,

@@ -15,7 +15,7 @@ use storage_readstream::ResourceOwner;
 pub use chunk_index::ChunkIndexForecast;
 
 use crate::fill::{LEAF_FILL, PIVOT_ROW_BYTES, POSTING_BYTES_MAX};
-use crate::page::{Metadata, NODE_CAPACITY, Node};
+use crate::page::{Metadata, Node};
 use crate::tuple::{HEADER_SIZE, StoredRow, has_same_key};
 use levels::Levels;
 
@@ -28,6 +28,10 @@ pub struct BtreeShape {
     pub fillfactor: Option<u8>,
     /// Whether equal keys are merged, if their types allow that.
     pub may_deduplicate: bool,
+    /// Whether they allow it. `None` leaves that to the metapage, which records it as of the last build.
+    pub is_equal_image: Option<bool>,
+    /// Whether it is unique, and so is built without merging by any command but a full vacuum.
+    pub is_unique: bool,
     /// Whether its links hold. If they may be from different moments, the leaves are taken in file order,
     /// which splits a few posting lists.
     pub has_sound_links: bool,
@@ -38,16 +42,16 @@ pub struct BtreeShape {
 pub struct BtreeForecast {
     /// Its pages.
     pub blocks: u64,
-    /// About how many more it would have if no keys were merged.
-    pub saved_blocks: u64,
+    /// If it is unique and has keys to merge: its pages without that.
+    pub unmerged_blocks: Option<u64>,
 }
 
-/// What `index` would come to if it were built again from the rows that `is_live`. That is asked
-/// about each entry once. The entries' bytes are added to `map`.
+/// What `index` would come to if it were built again. `versions_of` is asked once about each entry's row,
+/// and says how many entries would take its place. The entries' bytes are added to `map`.
 pub fn forecast(
     index: &RelationFile,
     shape: &BtreeShape,
-    mut is_live: impl FnMut(TupleId) -> bool,
+    mut versions_of: impl FnMut(TupleId) -> u8,
     map: &mut SpaceMap,
 ) -> Result<BtreeForecast, Error> {
     let metadata: Metadata = Metadata::read(index)?;
@@ -57,10 +61,12 @@ pub fn forecast(
         .clamp(10, 100);
     let mut build: Build<'_> = Build {
         keys: &shape.keys,
-        deduplicates: shape.may_deduplicate && metadata.is_equal_image(),
+        deduplicates: shape.may_deduplicate
+            && shape.is_equal_image.unwrap_or(metadata.is_equal_image()),
         levels: Levels::new(fill),
         pending_rows: 0,
-        saved_bytes: 0,
+        is_unique: shape.is_unique,
+        unmerged: None,
     };
     let mut carried: [Vec<u8>; 3] = Default::default();
     let add_leaf = |block: BlockNumber, leaf: Node<'_>| {
@@ -69,9 +75,11 @@ pub fn forecast(
         for entry in leaf.entries() {
             let tuple = leaf.tuple(entry)?;
             let (key, rows): (&[u8], &[StoredRow]) = tuple.key_and_rows()?;
-            let live: usize = (rows.iter())
-                .filter(|&&row: &&StoredRow| is_live(TupleId::from_bytes(row)))
-                .count();
+            let (mut live, mut versions) = (0, 0);
+            for &row in rows {
+                let count = usize::from(versions_of(TupleId::from_bytes(row)));
+                (live, versions) = (live + count.min(1), versions + count);
+            }
             let space: usize = item_space(tuple.bytes().len());
             let dead: usize = if live == 0 {
                 space
@@ -79,7 +87,7 @@ pub fn forecast(
                 (rows.len() - live) * TupleId::SIZE
             };
             (live_bytes, dead_bytes) = (live_bytes + space - dead, dead_bytes + dead);
-            build.add(&mut recent, key, live)?;
+            build.add(&mut recent, key, versions)?;
         }
         map.add(block, live_bytes, dead_bytes);
         carried = recent.map(<[u8]>::to_vec);
@@ -94,7 +102,7 @@ pub fn forecast(
         .map_err(|fault: PageFault| index.file().damage(BlockNumber(0), fault))?;
     Ok(BtreeForecast {
         blocks: build.levels.finish(),
-        saved_blocks: build.saved_bytes / (NODE_CAPACITY * fill / 100) as u64,
+        unmerged_blocks: build.unmerged.map(Levels::finish),
     })
 }
 
@@ -107,7 +115,9 @@ struct Build<'a> {
     levels: Levels,
     /// Those of the tuple that is held back in case more rows share its key.
     pending_rows: usize,
-    saved_bytes: u64,
+    is_unique: bool,
+    /// A unique index's pages without merging, from the first posting list on.
+    unmerged: Option<Levels>,
 }
 
 impl Build<'_> {
@@ -141,10 +151,21 @@ impl Build<'_> {
             1 => 0,
             rows => (rows * TupleId::SIZE).next_multiple_of(8),
         };
-        let unmerged_bytes: usize = (self.pending_rows - 1) * item_space(key.len());
-        self.saved_bytes += unmerged_bytes.saturating_sub(list_bytes) as u64;
+        if self.is_unique && (list_bytes > 0 || self.unmerged.is_some()) {
+            self.place_unmerged([left, right, key])?;
+        }
         let separator = || separator_length(self.keys, left, right);
         self.levels.add_entry(key.len(), list_bytes, separator)
+    }
+
+    #[inline(never)]
+    fn place_unmerged(&mut self, [mut left, mut right, key]: Recent<'_>) -> Result<(), PageFault> {
+        let levels = self.unmerged.get_or_insert_with(|| self.levels.clone());
+        for _ in 0..self.pending_rows {
+            levels.add_entry(key.len(), 0, || separator_length(self.keys, left, right))?;
+            (left, right) = (right, key);
+        }
+        Ok(())
     }
 }
 

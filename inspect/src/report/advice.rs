@@ -1,138 +1,275 @@
-//! What is worth running: the gentlest command that gives most of a family's space back.
+//! What is worth running: the gentlest commands that give most of a family's space back.
+//!
+//! A plain vacuum cuts off an empty tail and a `REINDEX` shrinks one index, mostly beside other work. A
+//! `VACUUM FULL` does it all, but stops all use of the table. Each promises the least that it is expected
+//! to free.
 
+use engine::physical::PhysicalRelation;
 use engine::{AccessMethod, Relation};
 use storage_page::PAGE_SIZE;
 
+use super::commands::Command;
 use super::family::{Branch, Member};
-use super::{Advice, Context, quoting};
+use super::{Advice, Context, Obstacle};
 
-/// A gain is worth a command if it is this share of the size, in percent, and at least [`GAIN_BYTES_MIN`].
+/// A gain is worth a command if it is this share of the size, in percent.
 const GAIN_PERCENT_MIN: i64 = 10;
-const GAIN_BYTES_MIN: i64 = 64 << 10;
-/// The catalogs are everyone's, and a new database's already have some slack.
-const CATALOG_GAIN_BYTES_MIN: i64 = 8 << 20;
 /// This much is worth it whatever its share.
 const LARGE_GAIN_BYTES: i64 = 1 << 30;
+/// Every command writes to the catalogs, so a smaller gain in one of them does not last.
+const CATALOG_GAIN_BYTES_MIN: u64 = 1 << 20;
 
-/// A plain vacuum is preferred if it gives this much of what a rebuild would, in percent.
-const TAIL_PERCENT_MIN: i64 = 90;
+/// The gentler commands are preferred if they give more than this share of what a full vacuum would, in
+/// percent. In a Millrace database they take the same lock, and only save time and disk.
+const GENTLE_PERCENT_MIN: i64 = 50;
+const EMBEDDED_GENTLE_PERCENT_MIN: i64 = 90;
 
-/// Sums over some members. What is not predicted stays as it is.
+/// A GIN index that is built in key order has half-full pages, and so can be this many percent of the size
+/// of one that grew in random order. It stands for every kind that is not predicted.
+const UNPREDICTED_GROWTH_PERCENT: u64 = 150;
+
+/// Sums over some members.
 #[derive(Clone, Copy, Default)]
 struct Sizes {
     now: i64,
+    /// The least that a full vacuum would give back.
     gain: i64,
     tail: i64,
 }
 
 impl Sizes {
     fn plus(self, member: &Member<'_>) -> Self {
-        let tail: u64 = member.report.causes.map_or(0, |causes| causes.tail_bytes);
+        let expected = member.report.reclaimable_bytes().unwrap_or(0);
         Self {
             now: self.now + member.report.size_bytes.cast_signed(),
-            gain: self.gain + member.report.reclaimable_bytes().unwrap_or(0),
-            tail: self.tail + tail.cast_signed(),
-        }
-    }
-
-    fn rebuilding(self, command: String) -> Advice {
-        Advice {
-            command,
-            reclaimed_bytes: self.gain.max(0).cast_unsigned(),
-            spare_bytes: (self.now - self.gain).cast_unsigned(),
-            is_repeat: false,
+            gain: self.gain + expected - member.margin_bytes.cast_signed(),
+            tail: self.tail + member.tail_bytes.cast_signed(),
         }
     }
 }
 
-pub(super) fn give<'db>(context: Context<'_>, main: &mut Branch<'db>, toast: &mut Branch<'db>) {
-    let Some(heap) = main
-        .heap
-        .as_ref()
-        .filter(|heap| heap.report.rebuilt_bytes.is_some())
-    else {
+/// A command, and what would come of it.
+#[derive(Clone, Copy)]
+struct Candidate<'db> {
+    command: Command<'db>,
+    gain: i64,
+    spare_bytes: u64,
+}
+
+/// `is_whole` says that no member is missing from the branches.
+pub(super) fn give<'db>(
+    context: Context<'_>,
+    (main, toast): (&mut Branch<'db>, &mut Branch<'db>),
+    is_whole: bool,
+) {
+    let Some(heap) = (main.heap.as_ref()).filter(|heap| heap.report.rebuilt_bytes.is_some()) else {
         return;
     };
-    let table: Relation<'_> = heap.relation;
-    let gain_min: i64 = if table.is_system() {
-        CATALOG_GAIN_BYTES_MIN
-    } else {
-        GAIN_BYTES_MIN
+    let table = heap.relation;
+    let wants_rows = heap.is_wanted || toast.members().any(|member| member.is_wanted);
+    let rows = (toast.members()).fold(Sizes::default().plus(heap), |sum, member| sum.plus(member));
+    let mut all = main.indexes.iter().fold(rows, Sizes::plus);
+    all.gain -= unpredicted_growth(heap, &main.indexes).cast_signed();
+    let vacuum_gain = rows.tail - pending_growth(&main.indexes).cast_signed();
+    let mut adviser = Adviser {
+        context,
+        table,
+        members: main.members().chain(toast.members()).collect(),
     };
-    let is_worth = |gain: i64, size: i64| {
-        gain >= LARGE_GAIN_BYTES || (gain >= gain_min && 100 * gain >= GAIN_PERCENT_MIN * size)
-    };
-    let wants_rows: bool = heap.is_wanted || toast.members().any(|member| member.is_wanted);
-    let rows: Sizes =
-        (toast.members()).fold(Sizes::default().plus(heap), |sum, member| sum.plus(member));
-    let all: Sizes = main.indexes.iter().fold(rows, Sizes::plus);
 
-    // Millrace cannot rebuild an index alone.
-    let judged: Sizes = if context.is_postgres { rows } else { all };
-    if wants_rows
-        && is_worth(rows.tail, rows.now)
-        && 100 * rows.tail >= TAIL_PERCENT_MIN * judged.gain
-    {
-        let advice: Advice = Advice {
-            command: vacuum_command(context, table, false),
-            reclaimed_bytes: rows.tail.cast_unsigned(),
+    let mut gentle = Vec::new();
+    if wants_rows && adviser.is_worth(vacuum_gain, rows.now) {
+        let forces_truncation = adviser
+            .members
+            .iter()
+            .any(|member| member.forbids_truncation);
+        gentle.push(Candidate {
+            command: Command::Vacuum { forces_truncation },
+            gain: vacuum_gain,
             spare_bytes: 0,
-            is_repeat: false,
-        };
-        let has_tail = |member: &&mut Member<'_>| Sizes::default().plus(member).tail > 0;
-        share(
-            advice,
-            main.members().chain(toast.members()).filter(has_tail),
-        );
-    } else if (wants_rows || !context.is_postgres)
-        && is_worth(judged.gain, judged.now)
-        && all.gain > 0
-    {
-        let advice: Advice = all.rebuilding(vacuum_command(context, table, true));
-        let gains = |member: &&mut Member<'_>| {
-            member.relation == table || member.report.reclaimable_bytes() > Some(0)
-        };
-        return share(advice, main.members().chain(toast.members()).filter(gains));
+        });
     }
-    for index in main.indexes.iter_mut().filter(|_| context.is_postgres) {
-        let mut sizes: Sizes = Sizes::default().plus(index);
-        sizes.gain -= (index.more_blocks_alone * PAGE_SIZE as u64).cast_signed();
-        if is_worth(sizes.gain, sizes.now) {
-            index.report.rebuilt_bytes = Some((sizes.now - sizes.gain).cast_unsigned());
-            index.report.advice =
-                Some(sizes.rebuilding(reindex_command(context, table, index.relation)));
+    let rows_left = rows.gain - gentle.first().map_or(0, |_| rows.tail);
+    gentle.extend(adviser.reindexes());
+    let gentle_gain: i64 = gentle.iter().map(|candidate| candidate.gain).sum();
+
+    // Millrace cannot rebuild an index alone, so there the indexes can justify a full vacuum.
+    let (is_worth_rewriting, gentle_percent_min) = match context.is_postgres {
+        true => {
+            let is_for_rows = rows.gain >= adviser.gain_min() || 2 * rows.gain >= all.gain;
+            let is_worth = is_large_share(rows.gain, rows.now) && all.gain >= adviser.gain_min();
+            (wants_rows && is_for_rows && is_worth, GENTLE_PERCENT_MIN)
+        }
+        false => (
+            adviser.is_worth(all.gain, all.now),
+            EMBEDDED_GENTLE_PERCENT_MIN,
+        ),
+    };
+    let rewrite = Candidate {
+        command: Command::VacuumFull,
+        gain: all.gain,
+        spare_bytes: (all.now - all.gain).cast_unsigned(),
+    };
+    let rewrite_advice = adviser
+        .rewrite_obstacle(is_whole)
+        .map_or_else(|| adviser.advice(rewrite), Err);
+    let prefers_rewrite = is_worth_rewriting && 100 * gentle_gain <= gentle_percent_min * all.gain;
+    if prefers_rewrite {
+        adviser.assign(rewrite.command, &rewrite_advice);
+        if rewrite_advice.is_ok() {
+            return;
         }
     }
-}
-
-/// Gives one command to all the members that it helps.
-fn share<'a, 'db: 'a>(mut advice: Advice, members: impl Iterator<Item = &'a mut Member<'db>>) {
-    for member in members.filter(|member| member.is_wanted) {
-        member.report.advice = Some(advice.clone());
-        advice.is_repeat = true;
+    for candidate in &gentle {
+        let advice = adviser.advice(*candidate);
+        adviser.assign(candidate.command, &advice);
+    }
+    if let Ok(mut advice) = rewrite_advice
+        && (1..all.gain).contains(&gentle_gain)
+        && is_large_share(rows_left, rows.now)
+        && let Some(heap) = adviser.members.first_mut()
+    {
+        advice.reclaimed_bytes = (all.gain - gentle_gain).cast_unsigned();
+        heap.report.rewrite = Some(advice);
     }
 }
 
-fn vacuum_command(context: Context<'_>, table: Relation<'_>, is_full: bool) -> String {
-    match (context.is_postgres, is_full) {
-        (true, true) => format!("VACUUM FULL {};", quoting::for_sql(table)),
-        (true, false) => format!("VACUUM {};", quoting::for_sql(table)),
-        (false, true) => format!("tools vacuum --full {}", quoting::for_shell(table)),
-        (false, false) => format!("tools vacuum {}", quoting::for_shell(table)),
-    }
+fn is_large_share(gain: i64, size: i64) -> bool {
+    gain >= LARGE_GAIN_BYTES || (gain > 0 && 100 * gain >= GAIN_PERCENT_MIN * size)
 }
 
-fn reindex_command(context: Context<'_>, table: Relation<'_>, index: Relation<'_>) -> String {
-    // A server cannot do it concurrently for a catalog, or for an exclusion constraint.
-    let definition = context
-        .definitions
-        .and_then(|definitions| definitions.index(index).ok());
-    let must_lock: bool = table.is_system() || definition.is_none_or(|index| index.is_exclusion);
-    let manner: &str = if must_lock { "" } else { " CONCURRENTLY" };
-    let reindex: String = format!("REINDEX INDEX{manner} {};", quoting::for_sql(index));
-    match index.access_method() {
-        // It takes its number of buckets from the table's statistics.
-        Some(AccessMethod::Hash) => format!("ANALYZE {}; {reindex}", quoting::for_sql(table)),
-        _ => reindex,
+/// How much the indexes that are not predicted may grow in a full vacuum. They lose about the share of
+/// their entries that the heap loses of its rows, and may pack the rest more loosely.
+fn unpredicted_growth(heap: &Member<'_>, indexes: &[Member<'_>]) -> u64 {
+    let Some(causes) = heap.report.causes else {
+        return 0;
+    };
+    let size = heap.report.size_bytes;
+    let freed = (causes.dead_bytes + causes.free_bytes + causes.tail_bytes)
+        .saturating_sub(heap.report.held_bytes.unwrap_or(0));
+    let percent = UNPREDICTED_GROWTH_PERCENT * size.saturating_sub(freed) / size.max(1);
+    let unpredicted = indexes
+        .iter()
+        .filter(|index| index.report.rebuilt_bytes.is_none());
+    unpredicted
+        .map(|index| index.report.size_bytes)
+        .sum::<u64>()
+        * percent.saturating_sub(100)
+        / 100
+}
+
+/// A plain vacuum moves a GIN index's pending list into its tree, whose new pages may be half full.
+fn pending_growth(indexes: &[Member<'_>]) -> u64 {
+    let pending_pages = (indexes.iter())
+        .filter(|index| index.relation.access_method() == Some(&AccessMethod::Gin))
+        .filter_map(|index| index.relation.pgstatginindex().ok())
+        .map(|statistics| u64::from(statistics.pending_pages));
+    2 * pending_pages.sum::<u64>() * PAGE_SIZE as u64
+}
+
+struct Adviser<'a, 'db> {
+    context: Context<'a>,
+    table: Relation<'db>,
+    /// The table comes first.
+    members: Vec<&'a mut Member<'db>>,
+}
+
+impl<'db> Adviser<'_, 'db> {
+    fn gain_min(&self) -> i64 {
+        let floor = if self.table.is_system() {
+            CATALOG_GAIN_BYTES_MIN
+        } else {
+            1
+        };
+        i64::try_from(self.context.min_gain_bytes.max(floor)).unwrap_or(i64::MAX)
+    }
+
+    fn is_worth(&self, gain: i64, size: i64) -> bool {
+        gain >= self.gain_min() && is_large_share(gain, size)
+    }
+
+    /// One for each index that is worth it.
+    fn reindexes(&self) -> impl Iterator<Item = Candidate<'db>> {
+        let indexes = self.members.iter().filter(|_| self.context.is_postgres);
+        indexes.filter_map(|index| {
+            let (size, after) = (
+                index.report.size_bytes.cast_signed(),
+                index.reindexed_bytes?,
+            );
+            let gain = size - after.cast_signed();
+            self.is_worth(gain, size).then_some(Candidate {
+                command: Command::Reindex(index.relation),
+                gain,
+                spare_bytes: after,
+            })
+        })
+    }
+
+    /// A full vacuum builds every index, also one whose size or contents are unknown.
+    fn rewrite_obstacle(&self, is_whole: bool) -> Option<Obstacle> {
+        if !is_whole || self.members.iter().any(|member| member.failure.is_some()) {
+            return Some(Obstacle::Unreadable);
+        }
+        let invalid = self
+            .members
+            .iter()
+            .find(|member| !member.relation.entry().is_valid)?;
+        Some(Obstacle::InvalidIndex(invalid.relation.name()))
+    }
+
+    fn advice(&self, candidate: Candidate<'_>) -> Result<Advice, Obstacle> {
+        // Each command needs a moment at which nobody else has any lock on the table.
+        let mut members = self.members.iter();
+        if let Some(name) = members.find_map(|member| self.context.horizons.locker(member.relation))
+        {
+            return Err(Obstacle::Locked(name.to_owned()));
+        }
+        let statements = candidate.command.statements(self.context, self.table)?;
+        Ok(Advice {
+            command: statements.join(" "),
+            statements,
+            kind: candidate.command.kind(self.context, self.table),
+            reclaimed_bytes: candidate.gain.max(0).cast_unsigned(),
+            spare_bytes: candidate.spare_bytes,
+            is_repeat: false,
+        })
+    }
+
+    /// Gives a command's advice to all the members that it helps, or its obstacle to the first of them.
+    fn assign(&mut self, command: Command<'db>, advice: &Result<Advice, Obstacle>) {
+        let table = self.table;
+        let helps = |member: &Member<'db>| match command {
+            Command::Vacuum { .. } => member.tail_bytes > 0,
+            Command::VacuumFull => {
+                member.relation == table || member.report.reclaimable_bytes() > Some(0)
+            }
+            Command::Reindex(index) => member.relation == index,
+        };
+        let helped = self
+            .members
+            .iter_mut()
+            .filter(|member| member.is_wanted && helps(member));
+        for (position, member) in helped.enumerate() {
+            let report = &mut member.report;
+            match advice {
+                Ok(advice) => {
+                    report.advice = Some(Advice {
+                        is_repeat: position > 0,
+                        ..advice.clone()
+                    })
+                }
+                Err(obstacle) => {
+                    report.obstacle.get_or_insert_with(|| obstacle.clone());
+                    return;
+                }
+            }
+            match command {
+                Command::Vacuum { .. } => {
+                    report.rebuilt_bytes = Some(report.size_bytes - member.tail_bytes)
+                }
+                Command::Reindex(_) => report.rebuilt_bytes = member.reindexed_bytes,
+                Command::VacuumFull => {}
+            }
+        }
     }
 }

@@ -3,8 +3,8 @@
 use std::num::NonZeroUsize;
 
 use access_common::value::Storage;
-use access_common::{RelationFile, SpaceMap};
-use access_heap::{Causes, HeapForecast, HeapShape, RangeForecast, Toast};
+use access_common::{RelationFile, SpaceMap, TransactionId};
+use access_heap::{HeapForecast, HeapShape, RangeForecast, Toast};
 use access_nbtree::ChunkIndexForecast;
 use engine::physical::{Definitions, PhysicalRelation};
 use engine::{AccessMethod, Error, Relation};
@@ -12,7 +12,7 @@ use pgdata::{Column, StorageOptions};
 use storage_page::PAGE_SIZE;
 
 use super::indexes::Indexes;
-use super::{Context, RelationReport, advice};
+use super::{Context, Holder, RelationReport, advice};
 use crate::scope::Family;
 
 /// A smaller relation has no map.
@@ -22,7 +22,15 @@ const MAPPED_BYTES_MIN: u64 = 1 << 20;
 const TAIL_BLOCKS_MIN: u32 = 1000;
 const TAIL_SHARE_MIN: u32 = 16;
 
+/// A server's compression may give values that are longer than ours by one part in this many.
+const COMPRESSION_ERROR_DIVISOR: u64 = 2;
+
+/// Held rows make a second pass worth while if they are one in this many.
+const HELD_SHARE_MIN: u64 = 100;
+
 pub(super) struct FamilyReport {
+    /// The bytes of dead rows that each holder keeps.
+    pub held: Vec<(Holder, u64)>,
     pub relations: Vec<RelationReport>,
     pub failures: Vec<Error>,
 }
@@ -33,8 +41,16 @@ pub(super) struct Member<'db> {
     pub file: RelationFile,
     pub is_wanted: bool,
     pub report: RelationReport,
-    /// What `REINDEX` would add to the size that a full vacuum gives it.
-    pub more_blocks_alone: u64,
+    /// How much larger than predicted a full vacuum may leave it.
+    pub margin_bytes: u64,
+    /// For an index, the most that it takes after a `REINDEX`.
+    pub reindexed_bytes: Option<u64>,
+    /// For a heap, what a vacuum that may truncate it would cut off.
+    pub tail_bytes: u64,
+    /// Whether its `vacuum_truncate` is off.
+    pub forbids_truncation: bool,
+    /// For a heap, the bytes of dead rows that each horizon holds.
+    held_bytes: Vec<u64>,
     pub failure: Option<Error>,
 }
 
@@ -50,14 +66,21 @@ impl<'db> Member<'db> {
             rebuilt_bytes: None,
             causes: None,
             map: Vec::new(),
+            held_bytes: None,
             advice: None,
+            rewrite: None,
+            obstacle: None,
         };
         Ok(Self {
             relation,
             file,
             is_wanted: family.wants(relation),
             report,
-            more_blocks_alone: 0,
+            margin_bytes: 0,
+            reindexed_bytes: None,
+            tail_bytes: 0,
+            forbids_truncation: false,
+            held_bytes: Vec::new(),
             failure: None,
         })
     }
@@ -117,25 +140,36 @@ pub(super) fn report(
             .filter_map(&mut open)
             .collect(),
     };
+    let is_catalog = context
+        .catalog
+        .is_none_or(|catalog| catalog.is_catalog(family.table));
+    let (holders, horizons) = context.horizons.of(is_catalog);
     if let Some(definitions) = context.definitions {
         let forecaster: Forecaster<'_> = Forecaster {
             context,
             definitions,
             jobs,
+            table: family.table,
+            horizons: &horizons,
+            is_concurrent: false,
         };
         forecaster.family(&mut main, &mut toast);
     }
-    advice::give(context, &mut main, &mut toast);
+    let is_whole = main.members().chain(toast.members()).count() == family.members().count();
+    advice::give(context, (&mut main, &mut toast), is_whole);
 
     let members = [main, toast]
         .into_iter()
         .flat_map(|branch| branch.heap.into_iter().chain(branch.indexes));
     let mut relations: Vec<RelationReport> = Vec::new();
+    let mut held = Vec::new();
     for member in members {
+        held.extend(holders.iter().copied().cloned().zip(member.held_bytes));
         failures.extend(member.failure);
         relations.extend(member.is_wanted.then_some(member.report));
     }
     FamilyReport {
+        held,
         relations,
         failures,
     }
@@ -146,6 +180,11 @@ pub(super) struct Forecaster<'a> {
     pub context: Context<'a>,
     pub definitions: &'a Definitions,
     pub jobs: NonZeroUsize,
+    /// The head of the family.
+    pub table: Relation<'a>,
+    horizons: &'a [TransactionId],
+    /// Whether it predicts `REINDEX CONCURRENTLY` alone.
+    pub is_concurrent: bool,
 }
 
 impl Forecaster<'_> {
@@ -197,6 +236,38 @@ impl Forecaster<'_> {
         self,
         branch: &mut Branch<'_>,
         toast: Option<Toast>,
+        observe: impl FnMut(&RangeForecast),
+    ) -> Option<HeapForecast> {
+        let forecast = self.read(branch, toast, observe)?;
+        // A concurrent build indexes only the live rows, whatever holds the dead ones.
+        if forecast.held_rows > forecast.rows / HELD_SHARE_MIN {
+            let concurrent = Self {
+                horizons: &[],
+                is_concurrent: true,
+                ..self
+            };
+            concurrent.read(branch, None, |_| ());
+        }
+        let heap = branch.heap.as_mut()?;
+        heap.set_rebuilt_blocks(forecast.blocks);
+        heap.margin_bytes = forecast.estimated_bytes / COMPRESSION_ERROR_DIVISOR;
+        heap.set_map(forecast.map.clone());
+        heap.held_bytes.clone_from(&forecast.held_bytes);
+        heap.report.held_bytes = forecast
+            .held_bytes
+            .iter()
+            .copied()
+            .max()
+            .filter(|&bytes| bytes > 0);
+        self.set_causes(heap, &forecast);
+        Some(forecast)
+    }
+
+    /// Reads a heap, and fills in the reports of its indexes.
+    fn read(
+        self,
+        branch: &mut Branch<'_>,
+        toast: Option<Toast>,
         mut observe: impl FnMut(&RangeForecast),
     ) -> Option<HeapForecast> {
         let heap: &mut Member<'_> = branch.heap.as_mut()?;
@@ -204,12 +275,15 @@ impl Forecaster<'_> {
             return None;
         }
         let mut indexes: Indexes<'_, '_> = Indexes::new(self, &mut branch.indexes);
+        if self.is_concurrent && indexes.is_empty() {
+            return None;
+        }
         let forecast = self
             .shape(heap.relation, toast)
             .and_then(|shape: HeapShape| {
                 let consume = |range: RangeForecast| {
                     observe(&range);
-                    indexes.add_range(range.dead);
+                    indexes.add_range(range.kept);
                 };
                 (heap
                     .relation
@@ -218,10 +292,7 @@ impl Forecaster<'_> {
                 .map_err(|cause| heap.relation.blame(cause))
             });
         let forecast: HeapForecast = forecast.map_err(|error| heap.failure = Some(error)).ok()?;
-        indexes.finish(forecast.rows);
-        heap.set_rebuilt_blocks(forecast.blocks);
-        heap.set_map(forecast.map.clone());
-        heap.report.causes = Some(self.causes(heap, &forecast));
+        indexes.finish(&heap.file, &forecast);
         Some(forecast)
     }
 
@@ -241,16 +312,20 @@ impl Forecaster<'_> {
             fillfactor: options.fillfactor,
             toast_target: options.toast_tuple_target,
             toast,
+            horizons: self.horizons.to_vec(),
         })
     }
 
-    fn causes(self, heap: &Member<'_>, forecast: &HeapForecast) -> Causes {
+    fn set_causes(self, heap: &mut Member<'_>, forecast: &HeapForecast) {
         let tail_blocks_min: u32 = match self.context.is_postgres {
             true => TAIL_BLOCKS_MIN.min(heap.file.block_count() / TAIL_SHARE_MIN),
             false => 0,
         };
-        let may_truncate: bool =
-            self.definitions.options(heap.relation).vacuum_truncate != Some(false);
-        forecast.causes(may_truncate && forecast.tail_blocks >= tail_blocks_min)
+        heap.tail_bytes = forecast
+            .causes(forecast.tail_blocks >= tail_blocks_min)
+            .tail_bytes;
+        heap.forbids_truncation =
+            self.definitions.options(heap.relation).vacuum_truncate == Some(false);
+        heap.report.causes = Some(forecast.causes(heap.tail_bytes > 0 && !heap.forbids_truncation));
     }
 }

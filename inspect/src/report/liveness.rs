@@ -2,25 +2,25 @@
 //!
 //! A heap's dead rows take a few bytes for each page that has any, so they mostly fit in memory, and one
 //! pass over each index does. If not, the heap is taken a *window* at a time. Every pass meets the entries in
-//! the same order, so it can leave its verdicts for the next in a temporary file, at one bit each.
+//! the same order, so it can leave its verdicts for the next in a temporary file, at one byte each.
 
 use std::fs::File;
 use std::io::{self, BufReader, BufWriter, Read, Seek, Write};
 
 use access_common::RelationFile;
-use access_common::write::DeadRows;
+use access_heap::KeptVersions;
 use storage_page::TupleId;
 
 /// The dead rows of some consecutive ranges of a heap.
 #[derive(Debug, Default)]
 pub(super) struct DeadWindow {
     first_range: usize,
-    ranges: Vec<DeadRows>,
+    ranges: Vec<KeptVersions>,
     size_bytes: usize,
 }
 
 impl DeadWindow {
-    pub fn push(&mut self, range: DeadRows) {
+    pub fn push(&mut self, range: KeptVersions) {
         self.size_bytes += range.size_bytes();
         self.ranges.push(range);
     }
@@ -38,15 +38,16 @@ impl DeadWindow {
     }
 
     #[inline(always)]
-    fn contains(&self, row: TupleId) -> bool {
+    fn versions_of(&self, row: TupleId) -> u8 {
+        if self.size_bytes == 0 {
+            return 1;
+        }
         let range: usize = (row.block.0 / RelationFile::RANGE_BLOCKS) as usize;
-        self.size_bytes > 0
-            && (self.ranges.get(range.wrapping_sub(self.first_range)))
-                .is_some_and(|dead| dead.contains(row))
+        (self.ranges.get(range.wrapping_sub(self.first_range))).map_or(1, |kept| kept.of(row))
     }
 }
 
-/// Which of one index's entries have been found dead so far.
+/// How many versions each of one index's entries stands for, as far as that is known yet.
 #[derive(Debug, Default)]
 pub(super) struct Verdicts(Option<File>);
 
@@ -63,8 +64,6 @@ impl Verdicts {
             uses_files: has_sequel || self.0.is_some(),
             earlier: self.0.take().map(BufReader::new),
             later: later.map(BufWriter::new),
-            word: 0,
-            position: 0,
             failure: None,
         })
     }
@@ -75,65 +74,42 @@ pub(super) struct Pass<'a> {
     uses_files: bool,
     earlier: Option<BufReader<File>>,
     later: Option<BufWriter<File>>,
-    /// The verdicts on the 64 entries at hand: a set bit for a dead one.
-    word: u64,
-    position: u32,
     failure: Option<io::Error>,
 }
 
 impl Pass<'_> {
-    /// The verdict on the next entry, which leads to `row`.
+    /// How many versions are kept of the next entry's row.
     #[inline(always)]
-    pub fn is_live(&mut self, row: TupleId) -> bool {
-        let is_dead: bool = self.dead.contains(row);
+    pub fn versions_of(&mut self, row: TupleId) -> u8 {
+        let versions = self.dead.versions_of(row);
         match self.uses_files {
-            false => !is_dead,
-            true => !self.combine(is_dead),
+            false => versions,
+            true => self.combine(versions).unwrap_or_else(|cause| {
+                self.failure = Some(cause);
+                versions
+            }),
         }
     }
 
+    /// A row lies in one window, and every other window gives it 1.
     #[inline(never)]
-    fn combine(&mut self, is_dead: bool) -> bool {
-        if self.position == 0 {
-            self.word = self
-                .read_word()
-                .map_err(|cause| self.failure = Some(cause))
-                .unwrap_or(0);
-        }
-        self.word |= u64::from(is_dead) << self.position;
-        let verdict: bool = self.word >> self.position & 1 == 1;
-        self.position = (self.position + 1) % u64::BITS;
-        if self.position == 0 {
-            self.write_word();
-        }
-        verdict
-    }
-
-    fn read_word(&mut self) -> io::Result<u64> {
-        let mut bytes: [u8; 8] = [0; 8];
-        match self
-            .earlier
-            .as_mut()
-            .map(|file| file.read_exact(&mut bytes))
-        {
+    fn combine(&mut self, versions: u8) -> io::Result<u8> {
+        let mut earlier = [1];
+        if let Some(file) = &mut self.earlier
+            && let Err(cause) = file.read_exact(&mut earlier)
             // An index that is in use may have grown since the last pass.
-            Some(Err(cause)) if cause.kind() != io::ErrorKind::UnexpectedEof => Err(cause),
-            _ => Ok(u64::from_le_bytes(bytes)),
-        }
-    }
-
-    fn write_word(&mut self) {
-        if let Some(file) = &mut self.later
-            && let Err(cause) = file.write_all(&self.word.to_le_bytes())
+            && cause.kind() != io::ErrorKind::UnexpectedEof
         {
-            self.failure = Some(cause);
+            return Err(cause);
         }
+        let verdict = if versions == 1 { earlier[0] } else { versions };
+        if let Some(file) = &mut self.later {
+            file.write_all(&[verdict])?;
+        }
+        Ok(verdict)
     }
 
-    pub fn finish(mut self) -> io::Result<Verdicts> {
-        if self.position > 0 {
-            self.write_word();
-        }
+    pub fn finish(self) -> io::Result<Verdicts> {
         let rewind = |writer: BufWriter<File>| {
             let mut file: File = writer.into_inner()?;
             file.rewind().map(|()| file)

@@ -5,34 +5,63 @@
 //! module leads a table's [`family`] through that, decides on [`advice`], and ranks the results.
 
 mod advice;
+mod commands;
 mod family;
+mod horizons;
 mod indexes;
 mod liveness;
 pub(crate) mod quoting;
 mod result;
 
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
 
-use engine::physical::{Definitions, PhysicalDatabase, PhysicalRelation};
+use engine::physical::{Definitions, PhysicalDatabase, PhysicalRelation, RebuildCatalog};
 use engine::{DirectoryState, Error, ReadTransaction, Relation};
 use hashbrown::HashMap;
-use pgdata::Oid;
+use pgdata::{Oid, Persistence};
 
 pub use access_common::Stretch;
 pub use access_heap::Causes;
-pub use result::{Advice, RelationReport, Report, TableReport, Warning};
+pub use result::{
+    Advice, AdviceKind, Holder, Obstacle, RelationReport, Report, TableReport, Warning,
+};
 
 use crate::Scope;
 use crate::scope::{Family, lineage};
 use crate::workers::for_each_family;
 use family::FamilyReport;
+use horizons::Horizons;
+
+/// Every slot in use holds a few dead rows. One is named once they are this share of the least gain.
+const HELD_GAIN_DIVISOR: u64 = 10;
+
+/// What [`report_with`] takes for worth running.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct ReportOptions {
+    /// The least that a command has to give back. By default 8 MB.
+    pub min_gain_bytes: u64,
+}
+
+impl Default for ReportOptions {
+    fn default() -> Self {
+        Self {
+            min_gain_bytes: 8 << 20,
+        }
+    }
+}
 
 /// What is the same for every family.
 #[derive(Clone, Copy)]
 struct Context<'a> {
     /// Without them, relations are only measured.
     definitions: Option<&'a Definitions>,
+    /// Without it, a PostgreSQL database gets no advice.
+    catalog: Option<&'a RebuildCatalog>,
+    horizons: &'a Horizons,
+    min_gain_bytes: u64,
     is_postgres: bool,
     is_consistent: bool,
     work_memory: usize,
@@ -42,25 +71,50 @@ struct Context<'a> {
 ///
 /// What cannot be read is listed in [`Report::failures`], and does not stop the rest.
 pub fn report(snapshot: &ReadTransaction<'_>, scope: Scope<'_>) -> Report {
+    report_with(snapshot, scope, ReportOptions::default())
+}
+
+/// Like [`report`], with other options.
+pub fn report_with(
+    snapshot: &ReadTransaction<'_>,
+    scope: Scope<'_>,
+    options: ReportOptions,
+) -> Report {
     let mut report: Report = Report {
         tables: Vec::new(),
         warnings: Vec::new(),
+        holders: Vec::new(),
+        unmeasured: Vec::new(),
+        connection_name: Vec::new(),
         failures: Vec::new(),
     };
     let definitions: Option<Definitions> = (snapshot.definitions())
         .map_err(|error: Error| report.failures.push(error))
         .ok();
-    match snapshot.prepared_transactions() {
-        Ok(names) => (report.warnings)
-            .extend((names.into_iter()).map(|name: String| Warning::PreparedTransaction { name })),
-        Err(error) => report.failures.push(error),
+    let is_postgres = snapshot.database().cluster().is_postgres();
+    let catalog = definitions
+        .as_ref()
+        .filter(|_| is_postgres)
+        .and_then(|definitions| {
+            (RebuildCatalog::read(snapshot, definitions))
+                .map_err(|error| report.failures.push(error))
+                .ok()
+        });
+    let (horizons, failures) = Horizons::read(snapshot);
+    // The databases share those files, as they do some catalogs.
+    if !matches!(scope, Scope::Unshared) {
+        report.failures.extend(failures);
     }
-    if let Scope::Relations(named) = scope {
-        report.failures.extend(named.iter().filter_map(refusal));
+    match scope {
+        Scope::Relations(named) => report.failures.extend(named.iter().filter_map(refusal)),
+        _ => report.unmeasured = temporary_tables(snapshot),
     }
     let context: Context<'_> = Context {
         definitions: definitions.as_ref(),
-        is_postgres: snapshot.database().cluster().is_postgres(),
+        catalog: catalog.as_ref(),
+        horizons: &horizons,
+        min_gain_bytes: options.min_gain_bytes,
+        is_postgres,
         is_consistent: snapshot.database().cluster().state() == DirectoryState::Consistent,
         work_memory: snapshot.options().work_memory,
     };
@@ -73,6 +127,7 @@ pub fn report(snapshot: &ReadTransaction<'_>, scope: Scope<'_>) -> Report {
     );
 
     let mut places: HashMap<Oid, usize> = HashMap::new();
+    let mut held: BTreeMap<Holder, u64> = BTreeMap::new();
     for (family, result) in families.iter().zip(results) {
         let top: Relation<'_> =
             (lineage(family.table, context.definitions).last()).unwrap_or(family.table);
@@ -84,6 +139,10 @@ pub fn report(snapshot: &ReadTransaction<'_>, scope: Scope<'_>) -> Report {
             });
             report.tables.len() - 1
         });
+        for (holder, bytes) in result.held {
+            *held.entry(holder).or_default() += bytes;
+        }
+        report.warnings.extend(withheld(&result.relations));
         report.tables[place].relations.extend(result.relations);
         report.failures.extend(result.failures);
         let invalid =
@@ -92,7 +151,43 @@ pub fn report(snapshot: &ReadTransaction<'_>, scope: Scope<'_>) -> Report {
     }
     report.tables.retain(|table| !table.relations.is_empty());
     report.tables.sort_by_cached_key(rank);
+
+    held.retain(|_, bytes| *bytes > options.min_gain_bytes / HELD_GAIN_DIVISOR);
+    let first = horizons
+        .holders()
+        .filter_map(|holder| match holder.clone() {
+            Holder::ReplicationSlot(name) => held
+                .contains_key(holder)
+                .then_some(Warning::ReplicationSlot { name }),
+            Holder::PreparedTransaction(name) => Some(Warning::PreparedTransaction { name }),
+        });
+    report.warnings.splice(..0, first);
+    report.holders = held.into_iter().collect();
+    report.connection_name = catalog
+        .map(|catalog| catalog.database_name)
+        .unwrap_or_default();
     report
+}
+
+fn temporary_tables(snapshot: &ReadTransaction<'_>) -> Vec<String> {
+    let is_temporary_table = |relation: &Relation<'_>| {
+        relation.kind() == engine::RelationKind::Table
+            && relation.entry().persistence == Persistence::Temporary
+    };
+    (snapshot.relations().filter(is_temporary_table))
+        .map(|table| table.name())
+        .collect()
+}
+
+/// One warning for each of a family's different obstacles.
+fn withheld(relations: &[RelationReport]) -> Vec<Warning> {
+    let mut hindered: Vec<_> = (relations.iter())
+        .filter_map(|relation| Some((relation.name.clone(), relation.obstacle.clone()?)))
+        .collect();
+    hindered.dedup_by(|later, earlier| later.1 == earlier.1 && later.1 != Obstacle::InexactName);
+    (hindered.into_iter())
+        .map(|(name, obstacle)| Warning::Withheld { name, obstacle })
+        .collect()
 }
 
 /// A table that would grow can still have an index that is worth rebuilding.

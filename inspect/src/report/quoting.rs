@@ -2,7 +2,7 @@
 //! it says, so characters that would break or disguise it are written as escapes.
 
 use engine::Relation;
-use engine::physical::PhysicalRelation;
+use engine::physical::{PhysicalRelation, RebuildCatalog};
 
 /// Controls, line separators, and the marks that reorder text.
 pub fn is_unprintable(character: char) -> bool {
@@ -11,22 +11,30 @@ pub fn is_unprintable(character: char) -> bool {
         || matches!(character, '\u{2028}'..='\u{202E}' | '\u{2066}'..='\u{2069}')
 }
 
-pub(super) fn for_sql(relation: Relation<'_>) -> String {
+/// `None` if no text names the relation exactly. Where the database's encoding is not UTF-8, all but ASCII
+/// is escaped, so that the name is right in a client of any encoding.
+pub(super) fn for_sql(relation: Relation<'_>, catalog: &RebuildCatalog) -> Option<String> {
     let name: String = relation.name();
-    if !name.contains(is_unprintable) {
-        return name;
+    let needs_escape = |character: char| {
+        is_unprintable(character) || !(character.is_ascii() || catalog.stores_utf8)
+    };
+    let is_unconvertible = |character: char| needs_escape(character) && !character.is_ascii();
+    if !catalog.is_named_exactly(relation)
+        || (name.contains(is_unconvertible) && !catalog.converts_escapes)
+    {
+        return None;
+    }
+    if !name.contains(needs_escape) {
+        return Some(name);
     }
     let escape = |character: char| match character {
         '"' | '\\' => format!("{character}{character}"),
-        _ if is_unprintable(character) => format!("\\{:04X}", u32::from(character)),
+        _ if needs_escape(character) => format!("\\{:04X}", u32::from(character)),
         _ => character.to_string(),
     };
     let quote = |part: &str| format!("U&\"{}\"", part.chars().map(escape).collect::<String>());
-    format!(
-        "{}.{}",
-        quote(&relation.entry().schema),
-        quote(&relation.entry().name)
-    )
+    let entry = relation.entry();
+    Some(format!("{}.{}", quote(&entry.schema), quote(&entry.name)))
 }
 
 pub(super) fn for_shell(relation: Relation<'_>) -> String {

@@ -123,7 +123,7 @@ fn report(database: &Database) -> Result<(), Failure> {
     }
     let mut survey: Survey = Survey::default();
     survey.request.names_relations = true;
-    survey.add(database.name(), found.tables);
+    survey.add(database.name(), Vec::new(), found.tables);
     survey.print(Format::Table)?;
     Ok(writeln!(io::stdout())?)
 }

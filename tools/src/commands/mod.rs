@@ -20,11 +20,17 @@ use crate::runner::Runner;
 use statistics::Report;
 
 pub fn run(arguments: &Arguments, console: &Console) -> Result<(), Failure> {
-    if arguments.common.format == Some(Format::Prometheus)
+    if let Some(format @ (Format::Prometheus | Format::Sql)) = arguments.common.format
         && !matches!(arguments.command, Command::Report(_))
     {
-        let message: &str = "--format prometheus is for report only; use table, json or csv";
-        return Err(Failure::Usage(message.to_owned()));
+        let name = if format == Format::Sql {
+            "sql"
+        } else {
+            "prometheus"
+        };
+        return Err(Failure::Usage(format!(
+            "--format {name} is for report only; use table, json or csv"
+        )));
     }
     let open = || Runner::open(&arguments.common, console);
     let report =

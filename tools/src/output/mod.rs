@@ -19,8 +19,9 @@ pub enum Format {
     Table,
     Json,
     Csv,
-    // Only `report` takes it, which `commands::run` sees to.
+    // Only `report` takes these two, which `commands::run` sees to.
     Prometheus,
+    Sql,
 }
 
 /// One value of a result.
@@ -117,7 +118,7 @@ impl Listing {
             },
             Format::Json => self.to_json()?,
             Format::Csv => self.to_csv()?,
-            Format::Prometheus => return Err(io::ErrorKind::Unsupported.into()),
+            Format::Prometheus | Format::Sql => return Err(io::ErrorKind::Unsupported.into()),
         };
         let mut stdout: BufWriter<io::Stdout> = BufWriter::new(io::stdout());
         stdout.write_all(&text)?;

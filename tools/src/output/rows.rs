@@ -23,7 +23,9 @@ pub fn print_rows(
         Format::Csv => print_csv(scan, &names, out),
         Format::Json => print_json(scan, &names, consistent, out),
         Format::Table => print_table(scan, &names, out),
-        Format::Prometheus => Err(Failure::Output(std::io::ErrorKind::Unsupported.into())),
+        Format::Prometheus | Format::Sql => {
+            Err(Failure::Output(std::io::ErrorKind::Unsupported.into()))
+        }
     }
 }
 

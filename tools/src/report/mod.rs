@@ -1,30 +1,36 @@
-//! What `report` shows: one ranking over all the databases that were read, in four forms.
+//! What `report` shows: one ranking over all the databases that were read, in each format.
 
 mod causes;
+mod coverage;
 pub mod html;
 mod prometheus;
 mod records;
+mod script;
 mod terminal;
 pub mod threshold;
 
 use std::borrow::Cow;
 use std::cmp::Reverse;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write};
 use std::iter::Sum;
 
 use bytesize::ByteSize;
-use inspect::{Advice, RelationReport, TableReport};
+use inspect::{Advice, AdviceKind, Holder, RelationReport, ReportOptions, TableReport};
 
 use crate::output::Format;
 
 /// Everything that one run found.
 #[derive(Debug, Default)]
 pub struct Survey {
-    /// The databases that could be read.
-    pub databases: Vec<String>,
-    /// Their tables, ranked.
+    /// The databases that could be read, each with its name as a client has to send it.
+    pub databases: BTreeMap<String, Vec<u8>>,
+    /// Their tables.
     pub entries: Vec<Entry>,
+    /// Their temporary tables, each after its database.
+    pub unmeasured: Vec<(String, String)>,
+    /// What keeps dead rows from being removed, and how many bytes of them.
+    pub holders: BTreeMap<Holder, u64>,
     /// Why the figures are approximate, if the directory is not consistent.
     pub caveat: Option<String>,
     pub warnings: Vec<String>,
@@ -39,7 +45,8 @@ pub struct Request {
     /// How many tables to list. Totals cover the others too.
     pub top: Option<usize>,
     pub names_relations: bool,
-    pub all_databases: bool,
+    pub has_several_databases: bool,
+    pub options: ReportOptions,
     /// Whether advice is SQL for a server, or shell commands for a Millrace database.
     pub is_postgres: bool,
 }
@@ -52,14 +59,17 @@ pub struct Entry {
 }
 
 impl Survey {
-    /// Adds a database's tables to the ranking.
-    pub fn add(&mut self, database: &str, tables: Vec<TableReport>) {
-        self.databases.push(database.to_owned());
+    pub fn add(&mut self, database: &str, connection_name: Vec<u8>, tables: Vec<TableReport>) {
+        self.databases.insert(database.to_owned(), connection_name);
         self.entries
             .extend(tables.into_iter().map(|table: TableReport| Entry {
                 database: database.to_owned(),
                 table,
             }));
+    }
+
+    /// Puts the tables of all its databases in one order.
+    pub fn rank(&mut self) {
         self.entries.sort_by_cached_key(|entry: &Entry| {
             let sizes: Sizes = entry.sizes();
             // A table that would grow can still have an index that is worth rebuilding.
@@ -75,6 +85,7 @@ impl Survey {
             Format::Json | Format::Csv => return records::listing(self).print(format),
             Format::Table => terminal::render(self),
             Format::Prometheus => prometheus::render(self),
+            Format::Sql => script::render(self),
         };
         io::stdout().write_all(text.as_bytes())
     }
@@ -90,9 +101,21 @@ impl Survey {
         &self.entries[..count.min(self.entries.len())]
     }
 
+    /// Whether `shown` and the tables that matter are in more than one database. If not, nobody needs to be
+    /// told the database of each.
+    fn spans_databases(&self, shown: &[Entry]) -> bool {
+        let notable = self
+            .entries
+            .iter()
+            .filter(|entry| !entry.is_quiet_catalog());
+        let mut databases = notable.chain(shown).map(|entry| &entry.database);
+        let first = databases.next();
+        databases.any(|other| Some(other) != first)
+    }
+
     /// A table's name for a sentence, with its database if that is not clear.
     fn describe(&self, entry: &Entry) -> String {
-        match self.request.all_databases {
+        match self.request.has_several_databases {
             true => format!(
                 "{} in database {}",
                 entry.table.name,
@@ -115,17 +138,36 @@ impl Entry {
         self.table.advice().next().is_some()
     }
 
-    /// Every database has dozens of catalogs with a page or two to spare. They rank last.
-    fn is_quiet_catalog(&self) -> bool {
-        self.table.is_system && !self.has_advice()
+    fn has_obstacle(&self) -> bool {
+        self.table
+            .relations
+            .iter()
+            .any(|one| one.obstacle.is_some())
     }
 
-    /// How many of its relations have no prediction.
+    /// The full vacuums that would add to its advice.
+    fn rewrites(&self) -> impl Iterator<Item = &Advice> {
+        self.table
+            .relations
+            .iter()
+            .filter_map(|one| one.rewrite.as_ref())
+    }
+
+    /// Every database has dozens of catalogs with a page or two to spare. They rank last.
+    fn is_quiet_catalog(&self) -> bool {
+        self.table.is_system && !self.has_advice() && !self.has_obstacle()
+    }
+
+    /// Those of its relations that have no prediction.
+    fn unpredicted(&self) -> impl Iterator<Item = &RelationReport> {
+        self.table
+            .relations
+            .iter()
+            .filter(|one| one.rebuilt_bytes.is_none())
+    }
+
     fn unpredicted_count(&self) -> usize {
-        let relations = self.table.relations.iter();
-        relations
-            .filter(|relation: &&RelationReport| relation.rebuilt_bytes.is_none())
-            .count()
+        self.unpredicted().count()
     }
 
     /// Its sizes, unless none of it is predicted.
@@ -191,20 +233,42 @@ fn reclaimed_by<'a>(advice: impl IntoIterator<Item = &'a Advice>) -> u64 {
     each.sum()
 }
 
+/// What a command gives and takes, in words.
+fn figures(advice: &Advice) -> String {
+    format!(
+        "frees {}, needs {}",
+        human(advice.reclaimed_bytes),
+        spare(advice)
+    )
+}
+
+fn spare(advice: &Advice) -> String {
+    match advice.spare_bytes {
+        0 => "no spare disk".to_owned(),
+        bytes => format!("{} spare", human(bytes)),
+    }
+}
+
+/// What a full vacuum would add to the gentler advice, in words.
+fn rewrite_note(rewrite: &Advice) -> String {
+    format!(
+        "The blocking {} would add {}, and need {}",
+        rewrite.command.trim_end_matches(';'),
+        human(rewrite.reclaimed_bytes),
+        spare(rewrite),
+    )
+}
+
 /// A sentence on the locks that each kind of command in `advice` takes.
-fn locks<'a>(advice: impl Iterator<Item = &'a Advice>) -> BTreeSet<&'static str> {
-    let sentence = |one: &Advice| match one.command.as_str() {
-        shell if shell.starts_with("tools ") => "Nothing else can use the database meanwhile.",
-        sql if sql.starts_with("VACUUM FULL ") => {
-            "VACUUM FULL blocks all reads and writes of its table until it ends."
+fn locks<'a>(survey: &Survey, advice: impl Iterator<Item = &'a Advice>) -> BTreeSet<&'static str> {
+    let sentence = |one: &Advice| match one.kind {
+        _ if !survey.request.is_postgres => "Nothing else can use the database meanwhile.",
+        AdviceKind::ReindexConcurrently => "REINDEX CONCURRENTLY lets reads and writes go on.",
+        AdviceKind::Vacuum => "VACUUM locks its table only for moments, to cut off the empty end.",
+        AdviceKind::Reindex => {
+            "REINDEX blocks writes and nearly all queries of its table until it ends."
         }
-        sql if sql.starts_with("VACUUM ") => {
-            "VACUUM locks its table only for moments, to cut off the empty end."
-        }
-        sql if sql.contains(" INDEX CONCURRENTLY ") => {
-            "REINDEX CONCURRENTLY lets reads and writes go on."
-        }
-        _ => "REINDEX blocks writes and nearly all queries of its table until it ends.",
+        _ => "VACUUM FULL blocks all reads and writes of its table until it ends.",
     };
     advice.map(sentence).collect()
 }

@@ -11,7 +11,7 @@ use super::{Entry, Survey, reclaimed_by};
 /// A metric's name and help, and its value for one `T`.
 type Metric<T, Value> = (&'static str, &'static str, fn(&T) -> Value);
 
-const OF_RELATIONS: [Metric<RelationReport, Option<i64>>; 3] = [
+const OF_RELATIONS: [Metric<RelationReport, Option<i64>>; 6] = [
     (
         "relation_size_bytes",
         "Size of the relation's main fork.",
@@ -26,6 +26,21 @@ const OF_RELATIONS: [Metric<RelationReport, Option<i64>>; 3] = [
         "relation_reclaimable_bytes",
         "What a rebuild of the relation would give back. Growth is negative.",
         RelationReport::reclaimable_bytes,
+    ),
+    (
+        "relation_advised_bytes",
+        "The least that the command advised for the relation would give back in all.",
+        |relation| relation.advised_bytes().map(u64::cast_signed),
+    ),
+    (
+        "relation_rewrite_bytes",
+        "What a full vacuum of the table would add to the gentler commands that are advised.",
+        |relation| relation.rewrite_bytes().map(u64::cast_signed),
+    ),
+    (
+        "relation_held_bytes",
+        "Dead rows that a replication slot or prepared transaction makes a rebuild keep.",
+        |relation| relation.held_bytes.map(u64::cast_signed),
     ),
 ];
 
@@ -56,7 +71,7 @@ pub fn render(survey: &Survey) -> String {
     let mut text: String = String::new();
     of_relations(survey, &mut text);
     for (name, help, value) in OF_DATABASES {
-        let mut sums: BTreeMap<&String, i64> = (survey.databases.iter())
+        let mut sums: BTreeMap<&String, i64> = (survey.databases.keys())
             .map(|name: &String| (name, 0))
             .collect();
         for entry in &survey.entries {
@@ -66,7 +81,7 @@ pub fn render(survey: &Survey) -> String {
             .map(|(database, sum): (&String, i64)| (label("database", database), sum));
         gauge(&mut text, name, help, samples);
     }
-    let of_run: [(&str, &str, usize); 3] = [
+    let of_run: [(&str, &str, usize); 4] = [
         (
             "report_consistent",
             "1 if the directory held everything, and 0 if the figures are approximate.",
@@ -78,8 +93,17 @@ pub fn render(survey: &Survey) -> String {
             survey.failures.len(),
         ),
         (
+            "report_omissions",
+            "Relations that were not predicted, or not measured.",
+            survey
+                .omissions()
+                .iter()
+                .map(|one| one.relations.len())
+                .sum(),
+        ),
+        (
             "report_warnings",
-            "Warnings, as of prepared transactions and invalid indexes.",
+            "Warnings, as of replication slots, prepared transactions and invalid indexes.",
             survey.warnings.len(),
         ),
     ];

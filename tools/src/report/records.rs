@@ -19,13 +19,20 @@ const COLUMNS: [&str; 10] = [
     "spare_bytes",
 ];
 
+/// These follow the causes.
+const LAST_COLUMNS: [&str; 3] = ["advised_bytes", "rewrite_bytes", "held_bytes"];
+
 pub fn listing(survey: &Survey) -> Listing {
     let causes = CAUSES.iter().filter_map(|cause: &Cause| cause.column);
     let rows = survey.listed().iter().flat_map(|entry: &Entry| {
         (entry.table.relations.iter()).map(|one: &RelationReport| record(&entry.database, one))
     });
     Listing {
-        columns: COLUMNS.into_iter().chain(causes).collect(),
+        columns: COLUMNS
+            .into_iter()
+            .chain(causes)
+            .chain(LAST_COLUMNS)
+            .collect(),
         rows: rows.collect(),
         consistent: survey.caveat.is_none(),
         is_report: false,
@@ -49,5 +56,10 @@ fn record(database: &str, relation: &RelationReport) -> Vec<Cell> {
     let causes = (CAUSES.iter())
         .filter(|cause: &&Cause| cause.column.is_some())
         .map(|cause: &Cause| (cause.bytes)(relation).into());
-    cells.into_iter().chain(causes).collect()
+    let last: [Cell; LAST_COLUMNS.len()] = [
+        relation.advised_bytes().into(),
+        relation.rewrite_bytes().into(),
+        relation.held_bytes.into(),
+    ];
+    cells.into_iter().chain(causes).chain(last).collect()
 }

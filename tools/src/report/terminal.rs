@@ -7,15 +7,22 @@ use std::cmp::Reverse;
 use inspect::{Advice, RelationReport};
 
 use super::causes::{self, Cause};
-use super::{Entry, Sizes, Survey, human, locks, percent, quote, reclaimed_by, share, sort_of};
+use super::coverage::Omission;
+use super::{
+    Entry, Sizes, Survey, figures, human, locks, percent, quote, reclaimed_by, rewrite_note, share,
+    sort_of,
+};
 use crate::output::counted;
 use crate::output::{escape_controls, lay_out};
 
 /// A screen of 24 lines also has to hold the next prompt.
 const SCREEN_LINES: usize = 23;
 
+/// Where a list of names goes on to the next line.
+const LIST_COLUMNS: usize = 100;
+
 /// On one screen, a table with many partitions leaves room for the others.
-const COMMANDS_PER_TABLE: usize = 3;
+const COMMANDS_PER_TABLE: usize = 5;
 
 /// Up to this many named tables are shown with their members and causes.
 const DETAILED_MAX: usize = 3;
@@ -27,14 +34,17 @@ pub fn render(survey: &Survey) -> String {
     if listed.is_empty() {
         return String::new();
     }
+    let omissions: String = survey.omissions().iter().map(list).collect();
     if survey.request.top.is_some() || survey.request.names_relations {
-        return Screen::new(survey, listed.len(), usize::MAX).render();
+        return Screen::new(survey, listed.len(), usize::MAX).render(&omissions);
     }
+    // All of them are named, and a long list may not push the ranking out.
+    let lines_max = SCREEN_LINES + omissions.lines().count().saturating_sub(2);
     let candidates = listed.iter().take(SCREEN_LINES);
     let mut count: usize = (candidates.filter(|entry: &&Entry| !entry.is_quiet_catalog())).count();
     loop {
-        let text: String = Screen::new(survey, count, COMMANDS_PER_TABLE).render();
-        if text.lines().count() <= SCREEN_LINES || count <= 1 {
+        let text: String = Screen::new(survey, count, COMMANDS_PER_TABLE).render(&omissions);
+        if text.lines().count() <= lines_max || count <= 1 {
             return text;
         }
         count -= 1;
@@ -47,30 +57,36 @@ struct Screen<'a> {
     shown: &'a [Entry],
     hidden: &'a [Entry],
     commands: Vec<(&'a str, &'a Advice)>,
+    /// The full vacuums that would add to them.
+    rewrites: Vec<(&'a str, &'a Advice)>,
     is_detailed: bool,
 }
 
 impl<'a> Screen<'a> {
     fn new(survey: &'a Survey, tables: usize, commands_per_table: usize) -> Self {
         let (shown, hidden): (&[Entry], &[Entry]) = survey.entries.split_at(tables);
-        let mut commands: Vec<(&str, &Advice)> = Vec::new();
+        let (mut commands, mut rewrites) = (Vec::new(), Vec::new());
         for entry in shown {
-            let mut all: Vec<&Advice> = entry.table.advice().collect();
-            all.sort_by_key(|advice: &&Advice| Reverse(advice.reclaimed_bytes));
-            all.truncate(commands_per_table);
-            commands.extend(std::iter::repeat(entry.database.as_str()).zip(all));
+            let largest = |mut all: Vec<&'a Advice>| {
+                all.sort_by_key(|advice: &&Advice| Reverse(advice.reclaimed_bytes));
+                all.truncate(commands_per_table);
+                std::iter::repeat(entry.database.as_str()).zip(all)
+            };
+            commands.extend(largest(entry.table.advice().collect()));
+            rewrites.extend(largest(entry.rewrites().collect()));
         }
         Self {
             survey,
             shown,
             hidden,
             commands,
+            rewrites,
             is_detailed: survey.request.names_relations && tables <= DETAILED_MAX,
         }
     }
 
-    fn render(&self) -> String {
-        let mut text: String = self.ranking();
+    fn render(&self, omissions: &str) -> String {
+        let mut text: String = self.ranking() + omissions;
         if self.is_detailed {
             text.extend(self.shown.iter().map(spending));
         }
@@ -88,10 +104,8 @@ impl<'a> Screen<'a> {
             "table",
         ];
         let mut lines: Vec<Vec<String>> = vec![heading.map(str::to_owned).into()];
-        let mut has_mark: bool = false;
         for entry in self.shown {
             let is_partial: bool = entry.unpredicted_count() > 0 && entry.prediction().is_some();
-            has_mark |= is_partial;
             let name: String =
                 format!("{}{}", entry.table.name, if is_partial { " *" } else { "" });
             let cause: Option<&str> =
@@ -112,44 +126,39 @@ impl<'a> Screen<'a> {
         if self.survey.entries.len() > 1 {
             lines.push(sum("total", Sizes::total(&self.survey.entries)));
         }
-        if !self.survey.request.all_databases {
+        if !self.survey.spans_databases(self.shown) {
             for line in &mut lines {
                 line.remove(heading.len() - 2);
             }
         }
-        let text: String = lay_out(lines, &[true, true, true, true, false, false, false]);
-        match has_mark {
-            true => text + "* Part of it is not predicted, and counts at its present size.\n",
-            false => text,
-        }
+        lay_out(lines, &[true, true, true, true, false, false, false])
     }
 
     fn advice(&self) -> String {
         let shown = self.commands.iter().map(|&(_, advice)| advice);
-        let mut text: String = String::new();
-        for database in &self.survey.databases {
+        let sentence = |text: String| format!("{}\n", escape_controls(&text));
+        let mut text: String = self.survey.first_steps().map(sentence).collect();
+        for database in self.survey.databases.keys() {
             text += &self.commands_of(database);
         }
-        match (
-            self.survey.advice().count() - self.commands.len(),
-            self.commands.len(),
-        ) {
-            (0, 0) if self.survey.failures.is_empty() => text += "Nothing is worth rebuilding.\n",
-            (0, 0) => text += "Of what could be read, nothing needs a rebuild.\n",
-            (0, _) => {}
-            (others, _) => {
-                text += &format!(
-                    "{} would free {}; a larger --top N shows more.\n",
-                    counted(others, "other command"),
-                    human(reclaimed_by(self.survey.advice()) - reclaimed_by(shown.clone())),
-                );
-            }
+        let others = self.survey.advice().count() - self.commands.len();
+        if others > 0 {
+            text += &format!(
+                "{} would free {}; a larger --top N shows more.\n",
+                counted(others, "other command"),
+                human(reclaimed_by(self.survey.advice()) - reclaimed_by(shown.clone())),
+            );
         }
-        text.extend(locks(shown).into_iter().flat_map(|note: &str| [note, "\n"]));
+        text.extend(self.survey.verdict().map(sentence));
+        text.extend(
+            locks(self.survey, shown)
+                .into_iter()
+                .flat_map(|note: &str| [note, "\n"]),
+        );
         text
     }
 
-    /// The figures are comments, so that the lines can be pasted whole.
+    /// The figures and notes are comments, so that the lines can be pasted whole.
     fn commands_of(&self, database: &str) -> String {
         let comment: &str = if self.survey.request.is_postgres {
             "--"
@@ -157,13 +166,11 @@ impl<'a> Screen<'a> {
             "#"
         };
         let line = |&(_, advice): &(&str, &Advice)| {
-            let spare: String = match advice.spare_bytes {
-                0 => "no spare disk".to_owned(),
-                bytes => format!("{} spare", human(bytes)),
-            };
-            let freed: String = human(advice.reclaimed_bytes);
-            let figures: String = format!("{comment} frees {freed}, needs {spare}");
-            vec![String::new(), advice.command.clone(), figures]
+            vec![
+                String::new(),
+                advice.command.clone(),
+                format!("{comment} {}", figures(advice)),
+            ]
         };
         let own = self.commands.iter().filter(|(name, _)| *name == database);
         let lines: Vec<Vec<String>> = own.map(line).collect();
@@ -174,8 +181,32 @@ impl<'a> Screen<'a> {
             true => format!("in database {}", escape_controls(&quote(database))),
             false => "with -D or PGDATA set to this database".to_owned(),
         };
-        format!("Worth running, {place}:\n{}", lay_out(lines, &[false; 3]))
+        let notes: String = (self.rewrites.iter().filter(|(name, _)| *name == database))
+            .map(|(_, rewrite)| format!("  {comment} {}\n", rewrite_note(rewrite)))
+            .collect();
+        format!(
+            "Worth running, {place}:\n{}{notes}",
+            lay_out(lines, &[false; 3])
+        )
     }
+}
+
+/// The footnote of the ranking's `*`, on as many lines as it takes.
+fn list(omission: &Omission) -> String {
+    let mut lines = vec![format!("* {}:", omission.heading)];
+    for (position, relation) in omission.relations.iter().enumerate() {
+        let comma = if position + 1 < omission.relations.len() {
+            ","
+        } else {
+            ""
+        };
+        let item = format!(" {}{comma}", escape_controls(relation));
+        match lines.last_mut() {
+            Some(line) if line.len() + item.len() <= LIST_COLUMNS => *line += &item,
+            _ => lines.push(format!(" {item}")),
+        }
+    }
+    lines.join("\n") + "\n"
 }
 
 /// One line of the ranking. The words are its cause, database and name.

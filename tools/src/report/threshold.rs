@@ -6,7 +6,7 @@ use crate::output::counted;
 /// An alert that names more tables than this is not read.
 const NAMED_MAX: usize = 10;
 
-/// Says what has more than `limit` percent to reclaim. A table without advice does not count by
+/// Says what has more than `limit` percent to reclaim. A table that is worth no command does not count by
 /// itself, or two pages that could be one would raise an alarm.
 pub fn excesses(survey: &Survey, limit: f64) -> Vec<String> {
     let is_over = |sizes: Sizes| sizes.reclaimable_percent() > limit;
@@ -20,7 +20,9 @@ pub fn excesses(survey: &Survey, limit: f64) -> Vec<String> {
     };
     let total: Sizes = Sizes::total(&survey.entries);
     let tables: Vec<&Entry> = (survey.entries.iter())
-        .filter(|entry: &&Entry| entry.has_advice() && is_over(entry.sizes()))
+        .filter(|entry: &&Entry| {
+            (entry.has_advice() || entry.has_obstacle()) && is_over(entry.sizes())
+        })
         .collect();
 
     let mut messages: Vec<String> = Vec::new();

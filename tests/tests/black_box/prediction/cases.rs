@@ -2,6 +2,7 @@
 
 use tests::{Cluster, Fixture, newest, on_every_installation};
 
+use super::promises::assert_keeps_promises;
 use super::{assert_predicts, by_name, miss, number, sizes, text};
 
 const CASES: &str = include_str!("cases.sql");
@@ -35,6 +36,7 @@ fn rows_and_entries_that_change_their_form_are_predicted() {
         let cluster = Cluster::new(installation);
         cluster.execute(CASES);
         let report = assert_predicts(&cluster);
+        assert!(assert_keeps_promises(&cluster, "--min-gain 0").len() > 5);
         for grown in [
             "public.added",
             "public.loosened",
@@ -51,7 +53,7 @@ fn an_index_that_is_rebuilt_alone_is_predicted_too() {
     let cluster = Cluster::new(newest());
     cluster.execute(CASES);
     let mut report = by_name(cluster.tools("report pivots chains hashed").json());
-    // Only its table's full vacuum, which is what is advised, merges a unique index's NULLs.
+    // Only its table's full vacuum merges a unique index's NULLs.
     report.remove("public.pivots_nullif_idx").unwrap();
     let server = cluster.start();
     server.client().execute("ANALYZE; REINDEX SCHEMA public");
@@ -146,4 +148,48 @@ fn an_unreadable_relation_spoils_only_what_depends_on_it() {
             ),
         }
     }
+}
+
+#[test]
+fn deduplication_follows_from_the_operator_classes_and_not_from_the_metapage() {
+    /// `btm_allequalimage`, which is 0 in an index that `pg_upgrade` has kept from version 12.
+    const ALL_EQUAL_IMAGE: usize = 64;
+    const KEYS: [(&str, bool); 10] = [
+        ("(n)", true),
+        ("(t)", true),
+        ("(t text_pattern_ops, n)", true),
+        ("((n + 1))", true),
+        ("(t COLLATE caseless)", false),
+        ("(n) INCLUDE (t)", false),
+        ("(n, (n::numeric))", false),
+        ("((n::float8))", false),
+        ("((ARRAY[n]))", false),
+        ("((n * interval '1 day'))", false),
+    ];
+    on_every_installation(|installation| {
+        let cluster = Cluster::new(installation).without_checksums();
+        let mut script = "
+            CREATE COLLATION caseless (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
+            CREATE TABLE repeats AS SELECT g % 10 AS n, 'key ' || g % 10 AS t FROM generate_series(1, 20000) g;"
+            .to_owned();
+        for (number, (keys, _)) in KEYS.iter().enumerate() {
+            script += &format!(
+                "CREATE INDEX old_{number} ON repeats {keys} WITH (deduplicate_items = off);
+                 ALTER INDEX old_{number} RESET (deduplicate_items);
+                 SELECT pg_relation_filepath('old_{number}');"
+            );
+        }
+        for file in cluster.execute(&script).lines() {
+            cluster.edit_page(file, 0, |page| page[ALL_EQUAL_IMAGE] = 0);
+        }
+        let report = assert_predicts(&cluster);
+        for (number, (keys, merges)) in KEYS.into_iter().enumerate() {
+            let gain = super::number(
+                &report[&format!("public.old_{number}")],
+                "reclaimable_bytes",
+            );
+            assert_eq!(gain > 200_000, merges, "{keys}");
+        }
+        assert_eq!(assert_keeps_promises(&cluster, "--min-gain 0").len(), 4);
+    });
 }

@@ -43,13 +43,24 @@ fn a_millrace_database_is_predicted() {
         .tools("update items --set kind=1 --where kind=5")
         .text();
 
-    let report = by_name(database.tools("report items").json());
+    let measure = || {
+        let outcome = database
+            .tools("report items --min-gain 64kB --format json")
+            .run();
+        by_name(
+            outcome
+                .assert_code(0)
+                .assert_warning(&["not predicted", "gin_tags"])
+                .rows(),
+        )
+    };
+    let report = measure();
     assert_eq!(
         report["public.items"]["advice"],
         "tools vacuum --full public.items"
     );
     database.tools("vacuum --full public.items").text();
-    let after = by_name(database.tools("report items").json());
+    let after = measure();
     let misses: Vec<_> = (report.iter())
         .filter_map(|(name, row)| miss(row, number(&after[name], "size_bytes")))
         .collect();

@@ -4,7 +4,10 @@ mod advice;
 mod cases;
 mod causes;
 mod embedded;
+mod holders;
+mod promises;
 mod random;
+mod tables;
 
 use std::collections::BTreeMap;
 
@@ -15,6 +18,9 @@ const SIZES: &str = "
     SELECT quote_ident(nspname) || '.' || quote_ident(relname) AS relation, pg_relation_size(c.oid) AS bytes
     FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
     WHERE c.oid >= 16384 AND relkind IN ('r', 't', 'm', 'i')";
+
+/// Makes every `rebuilt_bytes` that of a `VACUUM FULL`.
+const WITHOUT_ADVICE: &str = "-d postgres --min-gain 1TB";
 
 fn sizes(client: &Client<'_>) -> BTreeMap<String, i64> {
     let entry = |row: &Row| (text(row, "relation").to_owned(), number(row, "bytes"));
@@ -71,7 +77,15 @@ fn miss(row: &Row, actual: i64) -> Option<String> {
 /// Compares the report on a stopped cluster with what `VACUUM FULL` makes of a copy, and returns it.
 #[track_caller]
 fn assert_predicts(cluster: &Cluster) -> BTreeMap<String, Row> {
-    let report = by_name(cluster.tools("report").json());
+    let outcome = cluster
+        .tools(&format!("report {WITHOUT_ADVICE} --format json"))
+        .run();
+    let is_omission = |line: &str| line.starts_with("warning: Not predicted");
+    assert!(
+        outcome.code == 0 && outcome.stderr.lines().all(is_omission),
+        "{outcome}"
+    );
+    let report = by_name(outcome.rows());
     let copy = cluster.copy();
     let server = copy.start();
     let client = server.client();

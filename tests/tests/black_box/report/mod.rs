@@ -1,8 +1,10 @@
 //! `report`, as people and monitoring see it.
 
+mod coverage;
 mod names;
 mod outputs;
 mod page;
+mod script;
 mod support;
 mod terminal;
 mod troubles;

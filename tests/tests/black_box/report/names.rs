@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use tests::{Cluster, newest};
 
-use super::support::{commands, samples, with_page};
+use super::support::{commands, report, run_script, samples, with_page};
 
 const TABLES: [&str; 9] = [
     "say \"hi\", it's",
@@ -117,12 +117,10 @@ fn programs_read_the_names_back_exactly() {
 
 #[test]
 fn no_name_drives_the_terminal_or_the_browser() {
-    let everything = cluster().tools("report --all-databases --top 63 --fail-over 1");
-    let named = (cluster()
-        .tools("report")
-        .argument(format!("--dbname={}", DATABASES[2])))
-    .arguments(TABLES[2..5].iter().map(|name| identifier(name)))
-    .argument("\"absent<script>\u{1b}\"");
+    let everything = report(cluster(), "--top 63 --fail-over 1");
+    let named = (report(cluster(), "").argument(format!("--dbname={}", DATABASES[2])))
+        .arguments(TABLES[2..5].iter().map(|name| identifier(name)))
+        .argument("\"absent<script>\u{1b}\"");
     for (tools, count) in [(everything, 63), (named, 3)] {
         let (outcome, page) = with_page(tools);
         assert_inert(&(outcome.stdout.clone() + &outcome.stderr + &page));
@@ -137,7 +135,7 @@ fn no_name_drives_the_terminal_or_the_browser() {
 
 #[test]
 fn the_sql_of_each_output_rebuilds_the_tables_that_it_names() {
-    let tools = || cluster().tools("report -d postgres --top 9");
+    let tools = || report(cluster(), "-d postgres --top 9");
     let (outcome, page) = with_page(tools());
     let pasted = commands(&outcome.stdout);
     let rows = tools().json();
@@ -159,4 +157,67 @@ fn the_sql_of_each_output_rebuilds_the_tables_that_it_names() {
         pasted.join("\n")
     ));
     assert_eq!(sizes, "8192\n".repeat(TABLES.len()));
+}
+
+#[test]
+fn the_script_rebuilds_those_tables_in_every_database_and_does_nothing_else() {
+    let script = report(cluster(), "--format sql").text();
+    assert_inert(&script);
+    let copy = cluster().copy();
+    run_script(&copy, &script);
+    let rows = copy.tools("report").json();
+    let sizes: Vec<_> = (rows.iter())
+        .filter(|row| row["relation"].as_str().unwrap().starts_with("public."))
+        .map(|row| row["size_bytes"].as_i64().unwrap())
+        .collect();
+    assert_eq!(sizes, vec![8192; expected_pairs().len()]);
+}
+
+#[test]
+fn advice_has_the_exact_name_in_any_encoding_or_is_withheld() {
+    // Each name is given as the database's own bytes.
+    let bloated = |name: &str| {
+        format!(
+            "SELECT format('CREATE TABLE %1$s AS SELECT generate_series(1, 4000) AS id', {name}),
+                    format('DELETE FROM %1$s WHERE id < 3900', {name}) \\gexec\n"
+        )
+    };
+    let database = |name: &str, encoding: &str| {
+        format!(
+            "CREATE DATABASE {name} ENCODING '{encoding}' TEMPLATE template0;\n\\connect {name}\n\\encoding SQL_ASCII\n"
+        )
+    };
+    let cluster = Cluster::new(newest());
+    let script = [
+        database("latin", "LATIN1"),
+        bloated(r"E'caf\xe9'"),
+        // What a client in LATIN1 would make of the first one's name in UTF-8.
+        r"SELECT format('CREATE TABLE %I AS SELECT 1', E'caf\xc3\xa9') \gexec".to_owned() + "\n",
+        database("japanese", "EUC_JP"),
+        bloated(r"E'wave\xa1\xc1'"),
+        database("raw", "SQL_ASCII"),
+        bloated(r"E'caf\xe9'"),
+        bloated(r"quote_ident('caf\xe9')"),
+        bloated(r"E'gr\xc3\xb6sse'"),
+        bloated(r"E'reordered\xe2\x80\xae'"),
+        r"SELECT E'CREATE SCHEMA \xe9' \gexec".to_owned() + "\n",
+        bloated(r"E'\xe9.inside'"),
+        r"SELECT E'CREATE DATABASE copie_\xe9 ENCODING LATIN1 TEMPLATE latin' \gexec".to_owned(),
+    ];
+    cluster.execute(&script.concat());
+
+    let outcome = report(&cluster, "--format sql").run();
+    outcome.assert_code(0);
+    for name in [r#"public."caf\xe9""#, "wave", "reordered", "inside"] {
+        outcome.assert_warning(&[name, "not advised", "exactly"]);
+    }
+    assert_eq!(outcome.stderr.lines().count(), 4, "{outcome}");
+    assert_eq!(commands(&outcome.stdout).len(), 4, "{outcome}");
+
+    run_script(&cluster, &outcome.stdout);
+    let after = report(&cluster, "--format sql").run();
+    assert_eq!(
+        (commands(&after.stdout).len(), &after.stderr),
+        (0, &outcome.stderr)
+    );
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 use tests::{Millrace, Row};
 
-use super::support::{only, row_of, samples, sum, warehouse};
+use super::support::{only, report, row_of, samples, sum, survey, warehouse};
 
 const CAUSES: [&str; 8] = [
     "live", "header", "padding", "reserved", "dropped", "dead", "free", "tail",
@@ -13,7 +13,7 @@ const CAUSES: [&str; 8] = [
 
 #[test]
 fn json_has_every_table_and_index_with_the_servers_size_and_owner() {
-    let rows = warehouse().tools("report").json();
+    let rows = survey("--format json").rows();
     let expected = warehouse().copy().start().client().rows(
         "SELECT format('%I.%I', nspname, class.relname) AS relation, pg_relation_size(class.oid) AS size_bytes,
                 (pg_identify_object('pg_class'::regclass,
@@ -48,7 +48,7 @@ fn json_has_every_table_and_index_with_the_servers_size_and_owner() {
 
 #[test]
 fn csv_holds_what_json_does() {
-    let text = warehouse().tools("report --format csv").text();
+    let text = survey("--format csv").stdout;
     let records: Vec<BTreeMap<String, String>> = csv::Reader::from_reader(text.as_bytes())
         .deserialize()
         .map(Result::unwrap)
@@ -62,14 +62,14 @@ fn csv_holds_what_json_does() {
         });
         fields.collect::<BTreeMap<_, _>>()
     };
-    let rows = warehouse().tools("report").json();
+    let rows = survey("--format json").rows();
     assert!(rows.into_iter().map(spell).eq(records));
 }
 
 #[test]
 fn prometheus_holds_what_json_does() {
-    let rows = warehouse().tools("report").json();
-    let samples = samples(&warehouse().tools("report --format prometheus").text());
+    let rows = survey("--format json").rows();
+    let samples = samples(&survey("--format prometheus").stdout);
     let mut seen = 0;
     for sample in &samples {
         let Some(column) = sample.metric.strip_prefix("millrace_relation_") else {
@@ -93,16 +93,12 @@ fn prometheus_holds_what_json_does() {
 
 #[test]
 fn top_keeps_whole_tables_and_the_totals_of_all() {
-    let all = warehouse().tools("report").json();
-    let top = warehouse().tools("report --top 3").json();
+    let all = survey("--format json").rows();
+    let top = survey("--top 3 --format json").rows();
     // A table with an index, TOAST and its index; one with an index; and five partitions.
     assert_eq!(top, all[..4 + 2 + 5]);
 
-    let samples = samples(
-        &warehouse()
-            .tools("report --top 3 --format prometheus")
-            .text(),
-    );
+    let samples = samples(&survey("--top 3 --format prometheus").stdout);
     let sizes = (samples.iter()).filter(|one| one.metric == "millrace_relation_size_bytes");
     assert_eq!(sizes.count(), top.len());
     for column in ["size_bytes", "reclaimable_bytes"] {
@@ -114,12 +110,12 @@ fn top_keeps_whole_tables_and_the_totals_of_all() {
 #[test]
 fn fail_over_judges_the_total_and_each_table_worth_acting_on() {
     let share = |names: &str| {
-        let rows = warehouse().tools(&format!("report {names}")).json();
+        let rows = report(warehouse(), names).json();
         100.0 * sum(&rows, "reclaimable_bytes") as f64 / sum(&rows, "size_bytes") as f64
     };
     let run = |names: &str, limit: f64| {
-        let command = format!("report {names} --top 1 --format json --fail-over {limit}");
-        let outcome = warehouse().tools(&command).run();
+        let command = format!("{names} --top 1 --format json --fail-over {limit}");
+        let outcome = report(warehouse(), &command).run();
         assert!(!outcome.rows().is_empty());
         outcome
     };
@@ -153,6 +149,10 @@ fn wrong_arguments_exit_with_2() {
         ("report --fail-over lots", "0 to 100"),
         ("report --top 0", "--top"),
         ("report tidy --all-databases", "--all-databases"),
+        ("report --min-gain -1", "--min-gain"),
+        ("report --min-gain lots", "--min-gain"),
+        ("report --min-gain 0parsecs", "units"),
+        ("check --format sql", "sql is for report"),
         ("list --format prometheus", "prometheus"),
         ("scan tidy --format prometheus", "prometheus"),
     ] {
@@ -167,5 +167,6 @@ fn wrong_arguments_exit_with_2() {
         .argument("id int4")
         .run()
         .assert_error(2, &["report"]);
+    (database.tools("report --format sql").run()).assert_error(2, &["sql", "Millrace database"]);
     assert_eq!(database.tools("list").json(), []);
 }

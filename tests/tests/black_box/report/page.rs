@@ -1,16 +1,16 @@
 //! `--html`: what the page holds, and where it may be written.
 
 use std::fs;
-use std::os::unix::fs::symlink;
+use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
 
-use tests::{Cluster, Fingerprint, Millrace, newest, temporary_folder};
+use tests::{Cluster, Fingerprint, Millrace, give_to_server_user, newest, temporary_folder};
 
-use super::support::{mebibytes, sum, warehouse, with_page};
+use super::support::{mebibytes, report, sum, warehouse, with_page};
 
 #[test]
 fn the_page_holds_the_whole_report_and_refers_to_nothing() {
-    let (outcome, page) = with_page(warehouse().tools("report --format json"));
-    let rows = outcome.assert_quiet_success().rows();
+    let (outcome, page) = with_page(report(warehouse(), "--format json"));
+    let rows = outcome.assert_code(0).rows();
     let body = page.split_once("<body>").unwrap().1;
     for row in &rows {
         for text in [&row["relation"], &row["advice"]]
@@ -29,7 +29,7 @@ fn the_page_holds_the_whole_report_and_refers_to_nothing() {
         assert!(!page.contains(reference), "{reference}");
     }
 
-    let (_, top) = with_page(warehouse().tools("report --top 1"));
+    let (_, top) = with_page(report(warehouse(), "--top 1"));
     assert!(top.contains(&headline) && !top.contains("public.parted"));
 }
 
@@ -104,4 +104,23 @@ fn a_place_that_cannot_be_written_is_refused_before_the_work() {
         let outcome = tools.argument(folder.path().join(name)).run();
         outcome.assert_error(1, &[name, cause]);
     }
+}
+
+#[test]
+fn a_new_page_is_private_and_a_replaced_one_keeps_its_readers() {
+    let folder = temporary_folder();
+    let file = folder.path().join("report.html");
+    let access = || {
+        let found = fs::metadata(&file).unwrap();
+        (found.mode() & 0o7777, found.uid(), found.gid())
+    };
+    let write = || report(warehouse(), "tidy --html").argument(&file).text();
+    write();
+    assert_eq!(access().0, 0o600);
+
+    give_to_server_user(&file);
+    fs::set_permissions(&file, fs::Permissions::from_mode(0o640)).unwrap();
+    let before = access();
+    write();
+    assert_eq!(access(), before);
 }

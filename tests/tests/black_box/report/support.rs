@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::sync::LazyLock;
 
-use tests::{Cluster, Outcome, Row, Tools, newest, temporary_folder};
+use tests::{Cluster, Outcome, Row, Tools, newest, run, temporary_file, temporary_folder};
 
 const WAREHOUSE: &str = "
     CREATE TABLE bloated (id int PRIMARY KEY, note text);
@@ -42,6 +42,43 @@ pub fn warehouse() -> &'static Cluster {
         cluster
     });
     &CLUSTER
+}
+
+/// `report`, with a floor that suits small tables.
+pub fn report(cluster: &Cluster, arguments: &str) -> Tools {
+    cluster.tools(&format!("report --min-gain 64kB {arguments}"))
+}
+
+/// Runs on the warehouse's whole database, where only its GIN index may be complained of.
+#[track_caller]
+pub fn survey(arguments: &str) -> Outcome {
+    let outcome = report(warehouse(), &format!("-d postgres {arguments}")).run();
+    outcome
+        .assert_code(0)
+        .assert_warning(&["not predicted", "public.tagged_gin"]);
+    assert_eq!(outcome.stderr.lines().count(), 1, "{outcome}");
+    outcome
+}
+
+/// Runs a script as `psql -f` does for a user with settings of their own.
+#[track_caller]
+pub fn run_script(cluster: &Cluster, script: &str) {
+    let (server, file) = (cluster.start(), temporary_file(script));
+    run((cluster.installation().program("psql"))
+        .args([
+            "--no-psqlrc",
+            "--username=postgres",
+            "--dbname=template1",
+            "--set=AUTOCOMMIT=off",
+            "--file",
+        ])
+        .arg(file.path())
+        .env(
+            "PGHOST",
+            server.client().value("SHOW unix_socket_directories"),
+        )
+        .env("PGCLIENTENCODING", "SQL_ASCII"));
+    server.stop();
 }
 
 #[track_caller]

@@ -2,7 +2,7 @@
 
 use tests::{Cluster, Millrace, Table, newest, run, temporary_file};
 
-use super::support::{commands, mebibytes, sum, warehouse};
+use super::support::{commands, mebibytes, report, sum, warehouse};
 
 #[track_caller]
 fn line_of<'a>(screen: &'a str, ending: &str) -> &'a str {
@@ -12,7 +12,7 @@ fn line_of<'a>(screen: &'a str, ending: &str) -> &'a str {
 
 #[test]
 fn one_screen_accounts_for_every_table_and_command() {
-    let screen = warehouse().tools("report").text();
+    let screen = report(warehouse(), "").text();
     assert!(screen.lines().count() < 24, "{screen}");
     assert!(screen.lines().all(|line| line.len() <= 100), "{screen}");
     assert!(
@@ -28,7 +28,7 @@ fn one_screen_accounts_for_every_table_and_command() {
         "{screen}"
     );
 
-    let rows = warehouse().tools("report").json();
+    let rows = report(warehouse(), "--format json").run().rows();
     for column in ["size_bytes", "reclaimable_bytes"] {
         assert!(
             line_of(&screen, "total").contains(&mebibytes(sum(&rows, column))),
@@ -50,7 +50,7 @@ fn one_screen_accounts_for_every_table_and_command() {
 
 #[test]
 fn named_tables_show_their_members_and_causes() {
-    let screen = warehouse().tools("report grown tagged parted").text();
+    let screen = report(warehouse(), "grown tagged parted").text();
     assert!(
         line_of(&screen, "public.grown").contains("grows"),
         "{screen}"
@@ -80,13 +80,13 @@ fn a_new_database_shows_its_one_table_and_not_the_catalogs() {
 #[test]
 fn pasting_the_sql_leaves_nothing_to_advise() {
     let cluster = warehouse().copy();
-    let screen = cluster.tools("report --top 100").text();
+    let screen = report(&cluster, "--top 100").text();
     assert!(
         screen.contains("REINDEX INDEX CONCURRENTLY public.loose_id;"),
         "{screen}"
     );
     cluster.execute(&commands(&screen).join("\n"));
-    let screen = cluster.tools("report").text();
+    let screen = report(&cluster, "").text();
     assert!(screen.contains("Nothing is worth rebuilding"), "{screen}");
 }
 
@@ -106,7 +106,7 @@ fn a_millrace_database_gets_commands_for_a_shell() {
         .argument(name)
         .text();
 
-    let screen = database.tools("report").text();
+    let screen = database.tools("report --min-gain 64kB").text();
     let binary = database.tools("").into_command();
     let script = format!(
         "tools() {{ \"$0\" \"$@\"; }}\n{}",
@@ -117,5 +117,10 @@ fn a_millrace_database_gets_commands_for_a_shell() {
         .arg(binary.get_program())
         .env("PGDATA", database.path()));
     assert!(!commands(&screen).is_empty(), "{screen}");
-    assert!(database.tools("report").text().contains("Nothing is worth"));
+    assert!(
+        database
+            .tools("report --min-gain 64kB")
+            .text()
+            .contains("Nothing is worth")
+    );
 }

@@ -4,7 +4,7 @@ use std::fs;
 
 use tests::{Cluster, newest};
 
-use super::support::{only, row_of, samples, warehouse, with_page};
+use super::support::{only, report, row_of, samples, warehouse, with_page};
 use crate::support::file_of;
 
 #[test]
@@ -12,7 +12,7 @@ fn a_damaged_table_is_named_and_the_rest_are_reported() {
     let cluster = warehouse().copy();
     cluster.edit_page(&file_of(&cluster, "tidy"), 3, |page| page[5000] ^= 1);
 
-    let (outcome, page) = with_page(cluster.tools("report --format json --fail-over 1"));
+    let (outcome, page) = with_page(report(&cluster, "--format json --fail-over 1"));
     outcome
         .assert_code(3)
         .assert_message(&["public.tidy", "checksum"]);
@@ -42,7 +42,7 @@ fn an_unreadable_database_stops_no_other_and_shared_catalogs_count_once() {
     );
     fs::remove_file(cluster.file(format!("base/{}/pg_filenode.map", oid.trim()))).unwrap();
 
-    let outcome = cluster.tools("report --all-databases --format json").run();
+    let outcome = report(&cluster, "--format json").run();
     outcome.assert_error(3, &["database broken"]);
     let rows = outcome.rows();
     let count = |relation: &str| {
@@ -55,7 +55,7 @@ fn an_unreadable_database_stops_no_other_and_shared_catalogs_count_once() {
         (4, 1)
     );
     assert_eq!(rows[0]["database"], "shop");
-    let screen = cluster.tools("report --all-databases").run().stdout;
+    let screen = report(&cluster, "").run().stdout;
     assert!(
         screen.contains("in database shop:\n  VACUUM FULL public.orders;"),
         "{screen}"

@@ -1,8 +1,8 @@
 //! Where the page is written, which is never in a database's folders.
 
-use std::fs::{self, DirEntry, Metadata, Permissions};
+use std::fs::{self, DirEntry, File, Metadata, Permissions};
 use std::io::{self, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
 use std::path::{Path, PathBuf};
 
 use tempfile::NamedTempFile;
@@ -35,13 +35,15 @@ impl Destination {
 
     /// Replaces the file in one step, so that nobody sees half a page, and so that nothing is written
     /// through a hard link to some other file.
+    ///
+    /// The page names what a private directory holds, so a new file is for its owner alone.
     pub fn write(&self, page: &str) -> Result<(), Failure> {
         let write = || -> io::Result<()> {
             let mut file: NamedTempFile = tempfile::Builder::new()
-                .permissions(Permissions::from_mode(0o666))
+                .permissions(Permissions::from_mode(0o600))
                 .tempfile_in(folder_of(&self.real))?;
             if let Ok(old) = fs::metadata(&self.real) {
-                file.as_file().set_permissions(old.permissions())?;
+                inherit_access(file.as_file(), &old)?;
             }
             file.as_file_mut().write_all(page.as_bytes())?;
             file.persist(&self.real)?;
@@ -49,6 +51,20 @@ impl Destination {
         };
         write().map_err(|cause: io::Error| failure(&self.given, cause))
     }
+}
+
+/// Lets those read `file` who could read the one that it replaces, and no others.
+fn inherit_access(file: &File, old: &Metadata) -> io::Result<()> {
+    const GROUP_BITS: u32 = 0o070;
+    // Only root can give a file away.
+    let kept = fchown(file, Some(old.uid()), Some(old.gid()))
+        .or_else(|_| fchown(file, None, Some(old.gid())));
+    let mode = if kept.is_ok() {
+        old.mode()
+    } else {
+        old.mode() & !GROUP_BITS
+    };
+    file.set_permissions(Permissions::from_mode(mode & 0o777))
 }
 
 fn failure(path: &Path, cause: io::Error) -> Failure {

@@ -18,7 +18,7 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 pub use destination::Destination;
 
 use super::causes::{self, Cause};
-use super::{Entry, Sizes, Survey, human, locks, reclaimed_by, share};
+use super::{Entry, Sizes, Survey, human, locks, reclaimed_by, rewrite_note, share};
 use crate::output::counted;
 use crate::output::escape_controls;
 
@@ -31,9 +31,9 @@ const UNFOLDED_MAX: usize = 8;
 const FEATURED_MAPS: usize = 6;
 
 pub fn render(survey: &Survey, directory: &Path) -> String {
-    let title: String = match survey.databases.as_slice() {
-        [only] => escape_controls(only).into_owned(),
-        all => counted(all.len(), "database"),
+    let title: String = match (survey.databases.first_key_value(), survey.databases.len()) {
+        (Some((only, _)), 1) => escape_controls(only).into_owned(),
+        (_, count) => counted(count, "database"),
     };
     let directory: String = (std::path::absolute(directory).as_deref())
         .unwrap_or(directory)
@@ -99,13 +99,17 @@ fn folded<T>(items: &[T], noun: &str, list: impl Fn(&[T]) -> Markup) -> Markup {
 
 fn notices(survey: &Survey) -> Markup {
     let list = |messages: &[String]| html! { ul { @for one in messages { li { (text(one)) } } } };
+    let omissions = survey.omissions();
     let kinds: [(&str, &[String]); 3] = [
         ("These figures are approximate", survey.caveat.as_slice()),
         ("Some of it could not be read", &survey.failures),
         ("Before you act", &survey.warnings),
     ];
+    let omitted = omissions
+        .iter()
+        .map(|one| (one.heading, one.relations.as_slice()));
     html! {
-        @for (heading, messages) in kinds {
+        @for (heading, messages) in kinds.into_iter().chain(omitted) {
             @if !messages.is_empty() {
                 aside { h2 { (heading) } (folded(messages, "message", list)) }
             }
@@ -161,15 +165,29 @@ fn advice(survey: &Survey) -> Markup {
     let list = |commands: &[(&Entry, &Advice)]| {
         html! { ul.commands { @for (entry, advice) in commands { (command(survey, entry, advice)) } } }
     };
+    let rewrites: Vec<(&Entry, &Advice)> = (survey.listed().iter())
+        .flat_map(|entry| std::iter::repeat(entry).zip(entry.rewrites()))
+        .collect();
+    let notes = |rewrites: &[(&Entry, &Advice)]| {
+        html! {
+            @for (entry, rewrite) in rewrites {
+                p.note {
+                    (text(&rewrite_note(rewrite)))
+                    @if survey.request.has_several_databases { ", in database " (text(&entry.database)) }
+                    "."
+                }
+            }
+        }
+    };
     html! {
         section #advice {
             h2 { "What to run" }
-            @if commands.is_empty() {
-                p.note { "None of these tables is worth rebuilding." }
-            } @else {
+            @for sentence in survey.first_steps().chain(survey.verdict()) { p.note { (text(&sentence)) } }
+            @if !commands.is_empty() {
                 (folded(&commands, "command", list))
+                (folded(&rewrites, "note", notes))
                 p.note {
-                    @for sentence in locks(commands.iter().map(|&(_, advice)| advice)) { (sentence) " " }
+                    @for sentence in locks(survey, commands.iter().map(|&(_, advice)| advice)) { (sentence) " " }
                     "Spare disk holds the new copy while the old one exists; WAL and sorting come on top."
                 }
             }
@@ -181,7 +199,7 @@ fn command(survey: &Survey, entry: &Entry, advice: &Advice) -> Markup {
     html! {
         li {
             div {
-                @if survey.request.all_databases { small { "In database " (text(&entry.database)) } }
+                @if survey.request.has_several_databases { small { "In database " (text(&entry.database)) } }
                 code { (escape_controls(&advice.command)) }
             }
             span { "frees " b { (human(advice.reclaimed_bytes)) } }
@@ -208,7 +226,7 @@ fn maps(survey: &Survey) -> Markup {
                 div.heading { h2 { "Where the space lies" } (charts::map_key()) }
                 div.maps {
                     @for (entry, relation) in mapped.iter().take(FEATURED_MAPS) {
-                        (charts::map(relation, survey.request.all_databases.then_some(&entry.database)))
+                        (charts::map(relation, survey.request.has_several_databases.then_some(&entry.database)))
                     }
                 }
                 p.note {

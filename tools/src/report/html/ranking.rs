@@ -83,7 +83,7 @@ fn table(survey: &Survey, entry: &Entry, is_detailed: bool) -> Markup {
     );
     let name: Markup = html! {
         (text(&entry.table.name))
-        @if survey.request.all_databases { " " small { "in " (text(&entry.database)) } }
+        @if survey.request.has_several_databases { " " small { "in " (text(&entry.database)) } }
         @if entry.unpredicted_count() > 0 && entry.prediction().is_some() {
             " " small { "partly predicted" }
         }
