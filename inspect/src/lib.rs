@@ -24,8 +24,11 @@ mod report;
 mod scope;
 mod workers;
 
-pub use check::*;
-pub use report::*;
+pub use check::{Check, Finding, Gap, GapKind, Omission, check, check_unopened};
+pub use report::{
+    Advice, AdviceKind, Causes, Holder, Obstacle, RelationReport, Report, ReportOptions, Stretch,
+    TableReport, Warning, report, report_with,
+};
 pub use scope::Scope;
 
 // For `tools`, whose output escapes the same characters. It may change with any release.

@@ -53,8 +53,7 @@ pub use directory::{DataDirectory, DirectoryState};
 pub use encoding::Encoding;
 pub use error::Error;
 pub use places::{OutsidePlace, TablespaceMapping};
-#[allow(unused_imports)]
-pub use slots::*;
+pub use slots::{PreparedTransaction, ReplicationSlot};
 pub use startup::Startup;
 pub use version::Version;
 

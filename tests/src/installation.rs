@@ -48,7 +48,7 @@ impl Installation {
     }
 
     /// Where one of this installation's programs is.
-    pub(crate) fn path_of(&self, program: &str) -> PathBuf {
+    pub fn path_of(&self, program: &str) -> PathBuf {
         self.bin.join(program)
     }
 
