@@ -1,6 +1,8 @@
 //! Keeps a shop's orders in an embedded database: `cargo run -p engine --example embed`.
 
-use engine::{Condition, Database, Error, NewIndex, Options, Query, Table, Vacuum, WriteTransaction};
+use engine::{
+    Condition, Database, Error, NewIndex, Options, Query, Table, Vacuum, WriteTransaction,
+};
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let folder: tempfile::TempDir = tempfile::tempdir()?;
@@ -23,7 +25,9 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     // A snapshot keeps seeing its own moment, whatever is committed or vacuumed later.
     let before = database.begin_read();
     let transaction: WriteTransaction<'_> = database.begin_write()?;
-    let first: Query = Query::new().filter(Condition::equal("id", 1)).index("orders_id");
+    let first: Query = Query::new()
+        .filter(Condition::equal("id", 1))
+        .index("orders_id");
     (transaction.table("orders")?).update(&first, &[("item", &"coffee")])?;
     transaction.commit()?;
     database.vacuum(&Vacuum::new())?;

@@ -174,7 +174,7 @@ impl Error {
             Self::Directory { verdict, .. }
             | Self::Relation { verdict, .. }
             | Self::Storage { verdict, .. } => *verdict == Verdict::Damage,
-            Self::Recovery { cause, .. } | Self::Lookup { cause, .. } => cause.is_damage(),
+            Self::Lookup { cause, .. } => cause.is_damage(),
             _ => false,
         }
     }

@@ -59,6 +59,9 @@ pub enum Error {
     /// The log cannot be read or written.
     #[error(transparent)]
     Log(Box<storage_wal::Error>),
+    /// A change was logged, but the log could not be made durable. Recovery decides whether it happened.
+    #[error("{0}; the change may or may not be committed: open the database again to see which")]
+    InDoubt(Box<storage_wal::Error>),
     /// A store cannot be made where there is one.
     #[error("{folder:?} holds a store already")]
     #[non_exhaustive]

@@ -34,7 +34,7 @@ fn records_of_all_sizes_come_back() -> Outcome {
 }
 
 #[test]
-fn a_log_cut_or_changed_at_any_byte_gives_the_records_before_it() -> Outcome {
+fn a_last_flush_cut_or_changed_at_any_byte_gives_the_records_before_it() -> Outcome {
     let folder = tempfile::tempdir()?;
     let path = folder.path().join("wal");
     let payloads: Vec<Vec<u8>> = (1..=5).map(|number| vec![number; 12]).collect();
@@ -46,6 +46,26 @@ fn a_log_cut_or_changed_at_any_byte_gives_the_records_before_it() -> Outcome {
         for bytes in [&whole[..at], &changed] {
             std::fs::write(&path, bytes)?;
             assert_eq!(read_all(&path)?, payloads[..(at - 4096) / 20], "at {at}");
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn an_earlier_flush_cut_or_changed_at_any_byte_is_damage() -> Outcome {
+    let folder = tempfile::tempdir()?;
+    let path = folder.path().join("wal");
+    let mut log = Log::create(&OsFileSystem, &path)?;
+    append_all(&mut log, &[vec![1; 12], vec![2; 12]])?;
+    append_all(&mut log, &[vec![3; 12]])?;
+    let whole = std::fs::read(&path)?[..4096 + 3 * 20].to_vec();
+    for at in 4096..4096 + 2 * 20 {
+        let mut changed = whole.clone();
+        changed[at] ^= 0x10;
+        for bytes in [&whole[..at], &changed] {
+            std::fs::write(&path, bytes)?;
+            let result = read_all(&path);
+            assert!(matches!(result, Err(Error::Damaged { .. })), "at {at}");
         }
     }
     Ok(())

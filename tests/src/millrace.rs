@@ -130,7 +130,10 @@ impl Millrace {
     pub fn assert_no_orphans(&self) {
         // This comes first, because it recovers the database.
         let owned: Vec<PathBuf> = self.relation_files().into_values().collect();
-        assert_eq!(names_in(self.path()), ["base", "millrace", "wal"]);
+        assert_eq!(
+            names_in(self.path()),
+            ["base", "manifest", "millrace", "wal"]
+        );
 
         let mut orphans: Vec<String> = names_in(&self.file("base"));
         orphans.retain(|name| {

@@ -34,6 +34,8 @@ pub enum Failure {
     Load(#[from] LoadError),
     #[error("the change is committed, but is only in the log so far: {0}")]
     Unclosed(engine::Error),
+    #[error("the change is committed, but its result cannot be printed: {0}")]
+    Unreported(io::Error),
     #[error("cannot make a temporary folder: {0}")]
     Scratch(io::Error),
     #[error("a server ran on the directory during the scan, so the output cannot be trusted")]
@@ -84,10 +86,16 @@ impl Console {
     pub fn fail(&self, failure: &Failure) {
         let outcome: Outcome = match failure {
             // Whoever reads our output has seen enough.
-            Failure::Output(error) if error.kind() == io::ErrorKind::BrokenPipe => return,
+            Failure::Output(error) | Failure::Unreported(error)
+                if error.kind() == io::ErrorKind::BrokenPipe =>
+            {
+                return;
+            }
             Failure::Usage(_) => Outcome::WrongArguments,
             Failure::Damage(_) => Outcome::Damage,
-            Failure::Engine(error) if error.is_damage() => Outcome::Damage,
+            Failure::Engine(error) | Failure::Unclosed(error) if error.is_damage() => {
+                Outcome::Damage
+            }
             Failure::Placed { cause, .. } if cause.is_damage() => Outcome::Damage,
             Failure::Threshold(_) => Outcome::OverThreshold,
             Failure::Load(error) if error.is_damage() => Outcome::Damage,

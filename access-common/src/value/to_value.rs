@@ -155,7 +155,9 @@ fn write_integer(value: i64, column_type: &Type, out: &mut Vec<u8>) -> Written {
 fn write_unsigned(value: u64, column_type: &Type, out: &mut Vec<u8>) -> Written {
     match (i64::try_from(value), column_type) {
         (Ok(signed), _) => write_integer(signed, column_type, out),
-        (_, Type::Numeric) => itoa::Buffer::new().format(value).write_datum(column_type, out),
+        (_, Type::Numeric) => itoa::Buffer::new()
+            .format(value)
+            .write_datum(column_type, out),
         (_, Type::Float4 | Type::Float8) if value as f64 as u128 == value.into() => {
             write_float(value as f64, column_type, out)
         }

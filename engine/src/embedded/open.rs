@@ -42,9 +42,12 @@ impl Cluster {
                     .database(None)?
                     .close()
             };
-            recover().map_err(|cause| Error::Recovery {
-                path: path.to_owned(),
-                cause: Box::new(cause),
+            recover().map_err(|cause| match cause.is_damage() {
+                true => cause,
+                false => Error::Recovery {
+                    path: path.to_owned(),
+                    cause: Box::new(cause),
+                },
             })?;
         }
     }

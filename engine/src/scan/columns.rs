@@ -127,7 +127,12 @@ impl<'a> TableColumns<'a> {
         Ok(test)
     }
 
-    fn constant(self, position: usize, operator: Operator, value: &Literal) -> Result<Constant, Error> {
+    fn constant(
+        self,
+        position: usize,
+        operator: Operator,
+        value: &Literal,
+    ) -> Result<Constant, Error> {
         let value_type: &Type = self.readable_type(position, FILTER_ELSEWHERE)?;
         let refuse = |problem: String, remedy: &str| Err(self.refusal(position, &problem, remedy));
         let needs_order: bool =
@@ -173,10 +178,12 @@ impl<'a> TableColumns<'a> {
             }
         };
         let mut datum = Vec::new();
-        let is_present = encoded.write_datum(value_type, &mut datum).map_err(|error| {
-            self.table
-                .refusal(format!("column {}: {error}", self.quoted(position)))
-        })?;
+        let is_present = encoded
+            .write_datum(value_type, &mut datum)
+            .map_err(|error| {
+                self.table
+                    .refusal(format!("column {}: {error}", self.quoted(position)))
+            })?;
         if !is_present {
             return refuse(
                 "is compared with NULL, which no value equals".to_owned(),

@@ -206,7 +206,13 @@ mod tests {
                 "t = is null",
                 Condition::compare("t", Comparison::Equal, "is null"),
             ),
-            ("tags@>{1, 2}", Condition::new("tags", Predicate::Value(Operator::Contains, Literal::of("{1, 2}")))),
+            (
+                "tags@>{1, 2}",
+                Condition::new(
+                    "tags",
+                    Predicate::Value(Operator::Contains, Literal::of("{1, 2}")),
+                ),
+            ),
             ("t IS  NOT null", Condition::is_not_null("t")),
         ];
         for (text, expected) in cases {

@@ -172,15 +172,16 @@ impl<'store> Writer<'store> {
 
     /// Like [`Self::apply`], but nobody sees the change until it and all before it are durable.
     ///
-    /// If the error is a failure to flush, recovery decides whether the change happened, and writing
-    /// stops until then.
+    /// After [`Error::InDoubt`], recovery decides whether the change happened, and writing stops until then.
     pub fn apply_durably(&self, mut draft: Draft<'_>) -> Result<(), Error> {
         let drafts: &mut [Draft<'_>] = std::slice::from_mut(&mut draft);
         let state: &mut State = &mut *self.prepare(drafts)?;
         // A full disk most likely shows here, where it still leaves no doubt.
         state.log.write()?;
         log_drafts(&mut state.log, drafts)?;
-        (state.log.flush(state.log.end())).inspect_err(|error| state.log.stop(error))?;
+        (state.log.flush(state.log.end()))
+            .inspect_err(|error| state.log.stop(error))
+            .map_err(|error| Error::InDoubt(Box::new(error)))?;
         state.manifest.file.note_flushed(&state.log);
         publish(state, drafts);
         Ok(())

@@ -12,7 +12,7 @@ use std::sync::{Arc, MutexGuard};
 
 use disk::{Disk, Watch};
 use storage_bufmgr::{
-    BufferPool, Draft, FileNumber, Fork, PoolFile, PoolSettings, ResourceOwner, Store,
+    BufferPool, Draft, Error, FileNumber, Fork, PoolFile, PoolSettings, ResourceOwner, Store,
     StoreSettings, Strategy,
 };
 use storage_page::BlockNumber;
@@ -81,7 +81,7 @@ impl Rig {
         }
     }
 
-    fn set(&self, block: u32, value: u64) -> Result<(), storage_bufmgr::Error> {
+    fn set(&self, block: u32, value: u64) -> Result<(), Error> {
         let writer = self.store.writer();
         writer.apply_durably(stamp(
             writer.edit_or_blank(&self.file, BlockNumber(block))?,
@@ -255,6 +255,29 @@ fn recovery_does_not_take_back_the_space_of_what_was_cut_off_or_removed() {
         (rig.values(), rig.store.file_numbers().unwrap()),
         (vec![5, 5], vec![FILE])
     );
+}
+
+#[test]
+fn a_durable_change_costs_one_sync() {
+    let rig = Rig::new(64);
+    rig.set(0, 1).unwrap();
+    let before = rig.watch().syncs;
+    (2..12).for_each(|value| rig.set(0, value).unwrap());
+    assert_eq!(rig.watch().syncs - before, 10);
+}
+
+#[test]
+fn a_store_is_not_made_over_another_nor_opened_twice() {
+    let rig = Rig::new(64);
+    rig.set(0, 100).unwrap();
+    let second = Store::open(rig.folder.path(), pool(64, &Disk::default()), settings());
+    assert!(matches!(second, Err(Error::StoreInUse { .. })));
+
+    let rig = rig.crash(|folder| {
+        let again = Store::create(folder, pool(64, &Disk::default()), settings());
+        assert!(matches!(again, Err(Error::StoreExists { .. })));
+    });
+    assert_eq!(rig.values(), [100]);
 }
 
 #[test]

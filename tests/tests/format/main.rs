@@ -16,11 +16,12 @@ use std::process::Command;
 
 use engine::{Database, Error, Options, Vacuum};
 use tempfile::TempDir;
+use tests::Fingerprint;
 
 use expected::Expected;
 use make::{commit, load, renumbered, those};
 
-const FORMATS: [&str; 1] = ["1"];
+const FORMATS: [&str; 2] = ["1", "2"];
 
 fn folder_of(format: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR"))
@@ -82,13 +83,64 @@ fn an_unreplayed_log_of_each_format_is_recovered() {
     assert_is_usable("unreplayed");
 }
 
+fn marker_of(database: &Path) -> String {
+    std::fs::read_to_string(database.join("millrace")).unwrap()
+}
+
+#[test]
+fn only_a_writer_migrates_a_closed_database() {
+    let folder = unpack("1");
+    let (path, expected) = (
+        folder.path().join("closed"),
+        Expected::read(&folder_of("1")),
+    );
+    let files = Fingerprint::of(&path);
+    assert_can_be_read(&path, &expected);
+    files.assert_unchanged();
+
+    Database::open(&path, Options::default())
+        .unwrap()
+        .close()
+        .unwrap();
+    assert_eq!(marker_of(&path), "millrace 2\n");
+    assert_can_be_read(&path, &expected);
+
+    // From now on its files' lengths are known.
+    std::fs::write(path.join("base/16384"), "").unwrap();
+    assert!(
+        Database::open(&path, Options::default())
+            .unwrap_err()
+            .is_damage()
+    );
+}
+
+/// A migration writes the manifest, then the log's header, then the marker.
+#[test]
+fn an_interrupted_migration_is_finished() {
+    for name in ["closed", "unreplayed"] {
+        let folders = [unpack("1"), unpack("1")];
+        let [early, late] = folders.each_ref().map(|folder| folder.path().join(name));
+        Database::open(&late, Options::default())
+            .unwrap()
+            .close()
+            .unwrap();
+        std::fs::copy(late.join("manifest"), early.join("manifest")).unwrap();
+        std::fs::copy(early.join("millrace"), late.join("millrace")).unwrap();
+        for path in [early, late] {
+            assert_eq!(marker_of(&path), "millrace 1\n");
+            assert_can_be_written(&path, Expected::read(&folder_of("1")));
+            assert_eq!(marker_of(&path), "millrace 2\n");
+        }
+    }
+}
+
 #[test]
 fn this_version_writes_the_last_of_those_formats() {
     let (format, scratch) = (FORMATS[FORMATS.len() - 1], tempfile::tempdir().unwrap());
     let folder = std::env::var_os("KEEP").map_or(scratch.path().to_owned(), PathBuf::from);
     let expected = Expected::read(&folder_of(format));
     make::make(&folder, &expected);
-    let marker = std::fs::read_to_string(folder.join("closed/millrace")).unwrap();
+    let marker = marker_of(&folder.join("closed"));
     assert_eq!(marker, format!("millrace {format}\n"));
     assert_can_be_read(&folder.join("closed"), &expected);
 }

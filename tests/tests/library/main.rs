@@ -3,7 +3,9 @@
 #![allow(clippy::unwrap_used)]
 
 mod allocations;
+mod conditions;
 mod cursors;
+mod file_systems;
 mod layers;
 mod single_crates;
 

@@ -30,9 +30,9 @@ pub fn run(flags: &Common, console: &Console, command: &WritingCommand) -> Resul
     let listing: Option<Listing> = runner.repeat(|_| change(&database, &runner, command))?;
     drop(runner);
     database.close().map_err(Failure::Unclosed)?;
-    Ok(listing.map_or(Ok(()), |listing| {
-        listing.print(flags.format.unwrap_or_default())
-    })?)
+    listing.map_or(Ok(()), |listing| {
+        (listing.print(flags.format.unwrap_or_default())).map_err(Failure::Unreported)
+    })
 }
 
 fn table_read_by(command: &WritingCommand) -> Option<&str> {

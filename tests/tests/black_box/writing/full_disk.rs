@@ -1,7 +1,10 @@
 //! Writes that fail for want of space. A limit on the size of files stands in for a full disk.
 
+use std::fs::File;
+
 use tests::Index;
 
+use super::items::stocked;
 use super::scenario::Scenario;
 
 /// The lower limits stop the log, and the higher ones let it through and stop a relation's file.
@@ -52,4 +55,15 @@ fn after_the_commit() {
     // Someone who is not told of the commit will run the command again.
     outcome.assert_error(1, &["too large", "committed"]);
     scenario.assert_whole(&database, Some(true));
+}
+
+#[test]
+fn when_the_result_is_printed() {
+    let database = stocked();
+    let mut command = database.tools("delete items --where id<10").into_command();
+    let output = (command.stdout(File::create("/dev/full").unwrap()).output()).unwrap();
+    let message = String::from_utf8(output.stderr).unwrap();
+    assert_eq!(output.status.code(), Some(1));
+    assert!(message.contains("the change is committed"), "{message}");
+    assert_eq!(database.tools("scan items --count").text(), "5990\n");
 }

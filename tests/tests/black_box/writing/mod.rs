@@ -2,12 +2,14 @@
 
 mod commands;
 mod crashes;
+mod damage;
 mod demo;
 mod directories;
 mod full_disk;
 mod items;
 mod keys;
 mod locks;
+mod modes;
 mod scenario;
 mod space;
 mod vacuum;
