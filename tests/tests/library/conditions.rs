@@ -10,7 +10,8 @@ use crate::next_id;
 fn ids(database: &Database, query: &Query) -> Result<Vec<i32>, Error> {
     let snapshot = database.begin_read();
     let scan = snapshot.scan("users", query)?;
-    let mut rows = scan.rows()?;
+    let owner = database.owner();
+    let mut rows = scan.rows(&owner);
     Ok(std::iter::from_fn(|| next_id(&mut rows)).collect())
 }
 
