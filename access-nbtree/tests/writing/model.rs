@@ -193,18 +193,34 @@ fn commit(index: &Index) -> Outcome<u64> {
     Ok(pin.lock_shared().log_position().0)
 }
 
-fn checkpoint(index: &Index) -> Outcome<u64> {
-    let end = commit(index)?;
-    index.rig.store.writer().checkpoint()?;
-    Ok(end)
+/// Where the log started, and the files that say how far it was durable then.
+struct Checkpoint {
+    start: u64,
+    header: Vec<u8>,
+    manifest: Vec<u8>,
 }
 
-/// Makes any step since the checkpoint at `start` the last. No page may have been written back.
-fn cut_log(index: &Index, start: u64, random: &mut Rng) -> Outcome {
-    const HEADER_BYTES: u64 = 4096;
-    let kept = random.u64(..=commit(index)? - start);
-    let path = index.rig.store.folder().join("wal");
-    Ok((OpenOptions::new().write(true).open(path)?).set_len(HEADER_BYTES + kept)?)
+const HEADER_BYTES: usize = 4096;
+
+fn checkpoint(index: &Index) -> Outcome<Checkpoint> {
+    let start = commit(index)?;
+    index.rig.store.writer().checkpoint()?;
+    let read = |name| std::fs::read(index.rig.store.folder().join(name));
+    Ok(Checkpoint {
+        start,
+        header: read("wal")?[..HEADER_BYTES].to_vec(),
+        manifest: read("manifest")?,
+    })
+}
+
+/// Makes any step since `checkpoint` the last. No page may have been written back.
+fn cut_log(index: &Index, checkpoint: Checkpoint, random: &mut Rng) -> Outcome {
+    let kept = random.u64(..=commit(index)? - checkpoint.start);
+    let folder = index.rig.store.folder();
+    let log = OpenOptions::new().write(true).open(folder.join("wal"))?;
+    log.set_len(HEADER_BYTES as u64 + kept)?;
+    std::os::unix::fs::FileExt::write_all_at(&log, &checkpoint.header, 0)?;
+    Ok(std::fs::write(folder.join("manifest"), checkpoint.manifest)?)
 }
 
 #[test]

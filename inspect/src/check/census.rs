@@ -148,6 +148,18 @@ impl Census {
         self.sums[tree][self.position(block)].fetch_sub(weight, Ordering::Relaxed);
     }
 
+    /// A tree's sums as they are now, for [`Self::restore_sums`] before it is read again.
+    pub fn sums(&self, tree: usize) -> Vec<u64> {
+        let sums = self.sums[tree].iter();
+        sums.map(|sum| sum.load(Ordering::Relaxed)).collect()
+    }
+
+    pub fn restore_sums(&self, tree: usize, saved: Vec<u64>) {
+        for (sum, saved) in self.sums[tree].iter().zip(saved) {
+            sum.store(saved, Ordering::Relaxed);
+        }
+    }
+
     /// The blocks whose live rows are not what a tree, having been subtracted, holds.
     pub fn unbalanced(&self, tree: usize) -> impl Iterator<Item = BlockNumber> {
         (self.blocks().zip(&self.sums[tree]))

@@ -76,7 +76,14 @@ impl<'a> IndexCheck<'a> {
 
     /// Reads the whole index.
     pub fn check(&mut self, context: &Context<'_>, against: Option<(&Table<'_>, &Census)>) {
+        let census = against.map(|(_, census)| census);
+        let sums = (census.zip(self.tree))
+            .filter(|_| !self.presumed.is_empty())
+            .map(|(census, tree)| (census, tree, census.sums(tree)));
         if !self.read(context, against) {
+            if let Some((census, tree, sums)) = sums {
+                census.restore_sums(tree, sums);
+            }
             // What is wrong may be only the presumption, so the index is judged without it.
             for position in std::mem::take(&mut self.presumed) {
                 self.keys[position].order = None;
@@ -187,11 +194,11 @@ impl<'a> IndexCheck<'a> {
 }
 
 fn describe_key(key: &IndexKey, columns: Option<&[Column]>, is_settled: bool) -> CheckedKey {
-    if key.is_oid_vector {
+    if key.oid_order.is_some() {
         return CheckedKey {
             column: key.column,
-            order: Some(KeyOrder::OidVector),
-            // Equal vectors have equal bytes.
+            order: key.oid_order.clone(),
+            // Equal OIDs have equal bytes.
             source: key.table_column.map(|column| (column, Type::Bytea)),
         };
     }

@@ -245,7 +245,6 @@ pub(super) fn verdict_of(error: &Error) -> Verdict {
             Verdict::Foreign => Verdict::Failure,
             verdict => *verdict,
         },
-        Error::Recovery { cause, .. } if cause.is_damage() => Verdict::Damage,
         _ => Verdict::Failure,
     }
 }
@@ -315,7 +314,6 @@ impl<'a> Described<'a> {
                 relation, cause, ..
             } => (Some(relation.clone()), Self::of(cause)),
             Error::Storage { cause, .. } => (None, Self::of(cause)),
-            Error::Recovery { cause, .. } => Self::of_error(cause),
             Error::Directory { cause, .. } => match &**cause {
                 pgdata::Error::Catalog { catalog, cause } => {
                     (Some(format!("pg_catalog.{catalog}")), Self::of(cause))

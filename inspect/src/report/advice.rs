@@ -26,7 +26,7 @@ const EMBEDDED_GENTLE_PERCENT_MIN: i64 = 90;
 
 /// A GIN index that is built in key order has half-full pages, and so can be this many percent of the size
 /// of one that grew in random order. It stands for every kind that is not predicted.
-const UNPREDICTED_GROWTH_PERCENT: u64 = 150;
+const UNPREDICTED_GROWTH_PERCENT: u64 = 170;
 
 /// Sums over some members.
 #[derive(Clone, Copy, Default)]

@@ -1,5 +1,6 @@
 //! What an index is on, and whether its operator classes are ones whose behaviour we know.
 
+use access_common::check::KeyOrder;
 use access_common::value::{Layout, Type};
 use access_common::{KeyColumn, Test};
 use hashbrown::HashMap;
@@ -12,6 +13,7 @@ use crate::{AccessMethod, Error, Oid, RelationEntry};
 
 const PG_OPCLASS: CatalogId = CatalogId(Oid(2616), "pg_opclass");
 
+const OID: Oid = Oid(26);
 const OID_VECTOR: Oid = Oid(30);
 const ANY_ARRAY: Oid = Oid(2277);
 const ANY_ENUM: Oid = Oid(3500);
@@ -38,8 +40,8 @@ pub struct IndexKey {
     pub ordered_as: Option<Type>,
     /// Whether that order is only [presumed](Collation::PresumedBytewise).
     pub presumes_order: bool,
-    /// Whether it is an `oidvector` in that type's own order, as in the catalogs' index of functions.
-    pub is_oid_vector: bool,
+    /// Its order, if its class sorts by OIDs whatever the column's type, as in some of the catalogs' indexes.
+    pub oid_order: Option<KeyOrder>,
 }
 
 /// What an index holds.
@@ -67,7 +69,7 @@ impl IndexDefinition {
             operator_class: "default".to_owned(),
             is_understood: true,
             presumes_order: false,
-            is_oid_vector: false,
+            oid_order: None,
             ordered_as: Some(key_type).filter(Type::has_order),
         };
         Self {
@@ -240,7 +242,11 @@ impl Schema<'_> {
         Ok(IndexKey {
             ordered_as: ordered_as.cloned(),
             presumes_order,
-            is_oid_vector: class.oid.is_builtin() && class.input_type == OID_VECTOR,
+            oid_order: match class.input_type {
+                OID if class.oid.is_builtin() => Some(KeyOrder::Of(Type::Oid)),
+                OID_VECTOR if class.oid.is_builtin() => Some(KeyOrder::OidVector),
+                _ => None,
+            },
             table_column,
             column,
             collation,

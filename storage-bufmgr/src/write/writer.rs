@@ -4,7 +4,7 @@ use std::cell::{RefCell, RefMut};
 use std::sync::Arc;
 
 use parking_lot::MutexGuard;
-use storage_page::{BlockNumber, LogPosition, Page};
+use storage_page::{BlockNumber, LogPosition, Page, PageFault};
 use storage_wal::Log;
 
 use super::checkpoint::Manifest;
@@ -87,6 +87,11 @@ impl<'store> Writer<'store> {
 
     /// A draft of a page.
     pub fn edit<'a>(&'a self, file: &'a PoolFile, block: BlockNumber) -> Result<Draft<'a>, Error> {
+        // The pool may still have a page that was cut off.
+        if block.0 >= file.block_count()? {
+            let fault = PageFault::Content("it is needed, but the file ends before it");
+            return Err(file.damage(block, fault));
+        }
         self.state().make_room()?;
         Ok(Draft::copy_of(
             self.owner.read(file, block, Strategy::Normal)?,

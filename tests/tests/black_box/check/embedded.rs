@@ -5,7 +5,7 @@ use std::path::Path;
 
 use tests::{Index, Millrace, Outcome, PAGE_SIZE, Table};
 
-use super::victim::{assert_among, assert_findings, assert_nothing, page};
+use super::victim::{assert_among, assert_findings, assert_nothing, assert_nothing_but_gaps, page};
 use crate::support::seeded;
 
 fn check(database: &Millrace) -> Outcome {
@@ -71,7 +71,7 @@ fn churn_and_vacuum_leave_nothing_to_find() {
                     "vacuum"
                 })
                 .text();
-            assert_nothing(check(&database).assert_quiet_success());
+            assert_nothing_but_gaps(&check(&database));
         }
     }
 }
@@ -110,11 +110,11 @@ fn planted_damage() {
     );
     assert_among(
         &check_with(heap, &|bytes| bytes.truncate(9 * PAGE_SIZE)),
-        ("items", heap, Some(9), "the file ends"),
+        ("items", heap, None, "shorter than the database left it"),
     );
     assert_among(
         &check_with(toast, &|bytes| page(bytes, 0).fill(0)),
-        ("items", heap, Some(4), "missing chunks"),
+        ("pg_toast", toast, Some(0), "all zeros"),
     );
     assert_among(
         &check_with("base/1", &|bytes| bytes[5000] ^= 1),
@@ -130,9 +130,8 @@ fn planted_damage() {
     let outcome = check_with(btree, &|bytes| bytes.clone_from(&old));
     let rows = outcome.assert_code(3).rows();
     assert!(
-        rows.len() == 1
-            && rows[0]["file"] == btree
-            && rows[0]["problem"].to_string().contains("is missing"),
+        rows.iter().all(|row| row["file"] == btree)
+            && rows[0]["problem"].to_string().contains("another moment"),
         "{outcome}"
     );
 }

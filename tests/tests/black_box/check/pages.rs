@@ -198,7 +198,7 @@ fn what_is_not_damage() {
         [0xAB; 9000],
     )
     .unwrap();
-    assert_nothing(check(&cluster, "").assert_quiet_success());
+    assert_nothing_but_gaps(&check(&cluster, ""));
 }
 
 #[test]

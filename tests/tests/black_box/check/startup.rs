@@ -210,7 +210,7 @@ fn pg_resetwal_and_pg_upgrade_leave_nothing_to_find() {
     }
 
     let (old, new) = (filled(newest()), Cluster::vacant(newest()));
-    new.initialize(&[]);
+    new.initialize(&["--wal-segsize=1"]);
     let folder = temporary_folder();
     run(newest()
         .program("pg_upgrade")

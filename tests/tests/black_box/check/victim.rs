@@ -167,3 +167,11 @@ pub fn assert_among(outcome: &Outcome, expected: Expected<'_>) {
 pub fn assert_nothing(outcome: &Outcome) {
     assert_eq!(outcome.assert_code(0).stdout, "[]\n", "{outcome}");
 }
+
+/// The same, with no warning but about what cannot be verified.
+#[track_caller]
+pub fn assert_nothing_but_gaps(outcome: &Outcome) {
+    assert_nothing(outcome);
+    let is_gap = |line: &str| line.starts_with("warning: not verified: ");
+    assert!(outcome.stderr.lines().all(is_gap), "{outcome}");
+}

@@ -53,22 +53,30 @@ fn the_directory_defaults_to_pgdata() {
 #[test]
 fn the_database_defaults_to_pgdatabase_then_the_only_one_then_postgres() {
     let cluster = Cluster::new(newest());
-    let chosen = |tools: Tools| tools.argument("--system").json()[0]["database"].clone();
-    assert_eq!(chosen(cluster.tools("list")), "postgres");
+    // Each database gets a table of one name, with the database's own name in it.
+    let create = |name: &str| {
+        cluster.execute(&format!(
+            "CREATE DATABASE {name};\n\\connect {name}\nCREATE TABLE here AS SELECT '{name}' AS name"
+        ))
+    };
+    let chosen = |tools: Tools| tools.json()[0]["name"].clone();
+    cluster.execute("CREATE TABLE here AS SELECT 'postgres' AS name");
+    assert_eq!(chosen(cluster.tools("scan here")), "postgres");
 
-    cluster.execute("CREATE DATABASE north; CREATE DATABASE gone; DROP DATABASE gone");
-    assert_eq!(chosen(cluster.tools("list")), "north");
+    create("north");
+    cluster.execute("CREATE DATABASE gone; DROP DATABASE gone");
+    assert_eq!(chosen(cluster.tools("scan here")), "north");
 
-    cluster.execute("CREATE DATABASE south");
-    assert_eq!(chosen(cluster.tools("list")), "postgres");
+    create("south");
+    assert_eq!(chosen(cluster.tools("scan here")), "postgres");
     assert_eq!(
-        chosen(cluster.tools("list").variable("PGDATABASE", "south")),
+        chosen(cluster.tools("scan here").variable("PGDATABASE", "south")),
         "south"
     );
     assert_eq!(
         chosen(
             cluster
-                .tools("list -d north")
+                .tools("scan here -d north")
                 .variable("PGDATABASE", "south")
         ),
         "north"

@@ -38,14 +38,14 @@ fn list_matches_the_catalog() {
         let copy = cluster.copy();
         let server = copy.start();
 
-        let everything = cluster.tools("list --system").json();
+        let everything = cluster.tools("list -d postgres --system").json();
         assert_same_rows(
             &everything,
             &all_relations(&server.client()),
             "list --system",
         );
         assert_same_rows(
-            &cluster.tools("list").json(),
+            &cluster.tools("list -d postgres").json(),
             &user_relations(&server.client()),
             "list",
         );

@@ -264,11 +264,9 @@ fn no_rewrite_is_advised_that_would_build_an_invalid_index() {
          \\set ON_ERROR_STOP off
          CREATE UNIQUE INDEX CONCURRENTLY failed ON doubled (id);",
     );
-    let growth = cluster.copy().execute(
-        "SELECT pg_total_relation_size('doubled') AS before \\gset
-         VACUUM FULL doubled; SELECT pg_total_relation_size('doubled') > :before",
-    );
-    assert_eq!(growth, "t\n");
+    let sizes = "SELECT pg_relation_size('failed') > 0;";
+    let is_built = (cluster.copy()).execute(&format!("{sizes} VACUUM FULL doubled; {sizes}"));
+    assert_eq!(is_built, "f\nt\n");
     let outcome = cluster.tools("report --min-gain 64kB --fail-over 30").run();
     outcome
         .assert_error(4, &["public.doubled", "--fail-over"])

@@ -169,7 +169,10 @@ fn deduplication_follows_from_the_operator_classes_and_not_from_the_metapage() {
     on_every_installation(|installation| {
         let cluster = Cluster::new(installation).without_checksums();
         let mut script = "
-            CREATE COLLATION caseless (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
+            -- Not every build has ICU, and the C library's order will do.
+            CREATE COLLATION caseless (provider = libc, locale = 'C.UTF-8');
+            UPDATE pg_collation SET collisdeterministic = false WHERE collname = 'caseless';
+            \\connect
             CREATE TABLE repeats AS SELECT g % 10 AS n, 'key ' || g % 10 AS t FROM generate_series(1, 20000) g;"
             .to_owned();
         for (number, (keys, _)) in KEYS.iter().enumerate() {

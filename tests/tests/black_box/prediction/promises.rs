@@ -27,9 +27,8 @@ pub fn assert_keeps_promises(cluster: &Cluster, flags: &str) -> Vec<Followed> {
         .tools(&format!("report -d postgres {flags} --format json"))
         .run();
     let mut rows = outcome.assert_code(0).rows();
-    rows.retain(|row| !row["advice"].is_null());
-    // A command that helps several relations is on each of them.
-    rows.dedup_by(|later, earlier| later["advice"] == earlier["advice"]);
+    // A command that helps several relations is on each of them, and its promise on the first.
+    rows.retain(|row| !row["advised_bytes"].is_null());
 
     let measure = format!("SELECT sum(bytes) FROM ({SIZES}) sizes;\n");
     let steps = rows

@@ -7,7 +7,8 @@ use super::support::{commands, report, run_script, sum};
 const BLOATED: &str = "
     CREATE TABLE thinned AS SELECT generate_series(1, 20000) AS id;
     DELETE FROM thinned WHERE id % 2 = 0;
-    CREATE TABLE hashed AS SELECT generate_series(1, 20000) AS id;
+    CREATE TABLE hashed (id int);
+    INSERT INTO hashed SELECT generate_series(1, 20000);
     CREATE INDEX loose_hash ON hashed USING hash (id) WITH (fillfactor = 10);
     ALTER INDEX loose_hash RESET (fillfactor);
 ";

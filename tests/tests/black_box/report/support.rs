@@ -67,6 +67,7 @@ pub fn run_script(cluster: &Cluster, script: &str) {
     run((cluster.installation().program("psql"))
         .args([
             "--no-psqlrc",
+            "--quiet",
             "--username=postgres",
             "--dbname=template1",
             "--set=AUTOCOMMIT=off",

@@ -109,11 +109,12 @@ fn unusual_tables_match_copy() {
         let expected = ask(&cluster.copy().start().client(), tables.map(copy));
 
         for (table, expected) in tables.iter().zip(expected) {
-            assert_same_text(
-                &cluster.tools("scan").argument(table).text(),
-                &expected,
-                table,
-            );
+            let outcome = cluster.tools("scan").argument(table).run();
+            match *table {
+                "parent" => outcome.assert_code(0).assert_warning(&["public.child"]),
+                _ => outcome.assert_quiet_success(),
+            };
+            assert_same_text(&outcome.stdout, &expected, table);
         }
     });
 }

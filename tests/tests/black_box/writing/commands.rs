@@ -22,7 +22,7 @@ fn init_makes_an_empty_database_in_an_absent_folder() {
     Tools::new("init -D").argument(&folder).text();
 
     let marker = fs::read_to_string(folder.join("millrace")).unwrap();
-    assert_eq!(marker.lines().next(), Some("millrace 1"));
+    assert_eq!(marker.lines().next(), Some("millrace 2"));
     assert_eq!(listing(Tools::new("list -D").argument(&folder)), json!([]));
 }
 

@@ -100,7 +100,7 @@ fn a_newer_format_is_refused() {
     let marker = fs::read_to_string(database.file("millrace")).unwrap();
     fs::write(
         database.file("millrace"),
-        marker.replacen("millrace 1", "millrace 27", 1),
+        marker.replacen("millrace 2", "millrace 27", 1),
     )
     .unwrap();
 
