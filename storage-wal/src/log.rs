@@ -75,6 +75,9 @@ pub struct Log {
 }
 
 impl Log {
+    /// Where a new log starts.
+    pub const FIRST_POSITION: LogPosition = LogPosition(1);
+
     /// Makes an empty log, durable except for its name.
     pub fn create(file_system: &dyn FileSystem, path: &Path) -> Result<Self, Error> {
         let named = Named::new(NAME, path);
@@ -82,7 +85,7 @@ impl Log {
             .map_err(named.failure("create"))?;
         (file.allocate(0, RESERVED_BYTES)).map_err(named.failure("create"))?;
         let mut log = Self::new(file_system, LogFile::new(file, named), Header::zeroed());
-        log.restart(LogPosition(1))?;
+        log.restart(Self::FIRST_POSITION)?;
         Ok(log)
     }
 

@@ -37,6 +37,8 @@ pub struct HeapShape {
     pub fillfactor: Option<u8>,
     /// The length to which long rows are cut down, if not the usual.
     pub toast_target: Option<u16>,
+    /// Whether it has a TOAST table. Without one, as in `pg_largeobject`, long values stay in their rows.
+    pub has_toast: bool,
     /// Its TOAST table, if values there may be tried for compression.
     pub toast: Option<Toast>,
     /// A dead row is *held*, and so kept, if one of these transactions or a later one deleted it.

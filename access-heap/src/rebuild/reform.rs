@@ -114,9 +114,13 @@ impl<'a> Reformer<'a> {
             let is_main = |storage: Storage| storage == Storage::Main;
             let room: usize = target.saturating_sub(header);
             self.compress(&mut values, room, |storage| !is_main(storage), moved);
-            move_out(&mut values, room, |storage| !is_main(storage), moved);
+            if self.shape.has_toast {
+                move_out(&mut values, room, |storage| !is_main(storage), moved);
+            }
             self.compress(&mut values, room, is_main, moved);
-            move_out(&mut values, TUPLE_BYTES_MAX - header, is_main, moved);
+            if self.shape.has_toast {
+                move_out(&mut values, TUPLE_BYTES_MAX - header, is_main, moved);
+            }
         }
         Ok(header + length_of(&values))
     }
@@ -139,7 +143,8 @@ impl<'a> Reformer<'a> {
                 }
                 None => (Form::Incompressible, value.bytes),
             };
-            if value.storage != Storage::Main && LENGTH_WORD_BYTES + value.bytes > room {
+            let can_move = self.shape.has_toast && value.storage != Storage::Main;
+            if can_move && LENGTH_WORD_BYTES + value.bytes > room {
                 moved.push(move_one(value));
             }
         }

@@ -220,7 +220,10 @@ fn cut_log(index: &Index, checkpoint: Checkpoint, random: &mut Rng) -> Outcome {
     let log = OpenOptions::new().write(true).open(folder.join("wal"))?;
     log.set_len(HEADER_BYTES as u64 + kept)?;
     std::os::unix::fs::FileExt::write_all_at(&log, &checkpoint.header, 0)?;
-    Ok(std::fs::write(folder.join("manifest"), checkpoint.manifest)?)
+    Ok(std::fs::write(
+        folder.join("manifest"),
+        checkpoint.manifest,
+    )?)
 }
 
 #[test]

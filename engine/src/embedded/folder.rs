@@ -47,8 +47,13 @@ pub(crate) fn is_complete(file_system: &dyn FileSystem, path: &Path) -> Result<b
     let bytes: Vec<u8> = (file_system.open(&path.join(MARKER), Caching::Buffered))
         .and_then(|file: Arc<dyn File>| read_marker(&*file))
         .map_err(|cause: io::Error| unreadable(path, cause))?;
-    Ok(Marker::parse(&bytes) != Err(Unusable::Unfinished)
-        || has_user_files(file_system, path).unwrap_or(false))
+    Ok(Marker::parse(&bytes) != Err(Unusable::Unfinished) || was_used(file_system, path))
+}
+
+/// Whether it may hold something of a user's. After a crash, that can be in the log alone.
+fn was_used(file_system: &dyn FileSystem, path: &Path) -> bool {
+    has_user_files(file_system, path).unwrap_or(false)
+        || StoreFiles::has_later_changes(file_system, path).unwrap_or(false)
 }
 
 /// Whether the files are there that every database has beside its marker.
@@ -194,7 +199,7 @@ impl Folder {
         let bytes = read_marker(&*self.marker).map_err(|cause| unreadable(path, cause))?;
         let damaged = |problem| damage(path, MARKER, bytes.len() as u64, problem);
         let format = Marker::parse(&bytes).map_err(|unusable| match unusable {
-            Unusable::Unfinished if has_user_files(file_system, path).unwrap_or(false) => {
+            Unusable::Unfinished if was_used(file_system, path) => {
                 damaged("and is empty or cut short")
             }
             Unusable::Unfinished => problem(

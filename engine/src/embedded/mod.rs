@@ -25,7 +25,9 @@ use std::sync::Arc;
 
 use access_common::{ReadOptions, RelationFile};
 use parking_lot::Mutex;
-use storage_readstream::{BufferPool, FileNumber, Fork, PoolFile, PoolSettings, Store, StoreFiles};
+use storage_readstream::{
+    BufferPool, FileNumber, Fork, PoolFile, PoolSettings, Store, StoreFiles, StoreSettings,
+};
 
 pub(crate) use snapshot::Snapshot;
 
@@ -92,7 +94,9 @@ impl Embedded {
 
     /// Makes the files of an empty database in `folder`.
     pub fn create(folder: &Folder, options: &Options) -> Result<(), Error> {
-        let store: Store = Store::create(folder.path(), new_pool(folder, options)?, options.store)?;
+        // With no checkpoint on the way, the log's start tells an interrupted creation from a used database.
+        let settings = StoreSettings::default();
+        let store = Store::create(folder.path(), new_pool(folder, options)?, settings)?;
         Outcomes::create(&store.writer())?;
         crate::write::create_built_in(&store, options)?;
         store.close()?;

@@ -311,6 +311,7 @@ impl Forecaster<'_> {
                 .collect(),
             fillfactor: options.fillfactor,
             toast_target: options.toast_tuple_target,
+            has_toast: heap.entry().toast.is_some(),
             toast,
             horizons: self.horizons.to_vec(),
         })

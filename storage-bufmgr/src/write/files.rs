@@ -14,7 +14,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use storage_page::{BlockNumber, BlockRange, LogPosition, PAGE_SIZE, Page, PageHash};
 use storage_smgr::{FileError, FileSystem, Fork};
-use storage_wal::{LogStatus, StoredManifest};
+use storage_wal::{Log, LogStatus, StoredManifest};
 
 use super::batch::{Aligned, COMBINE_LIMIT};
 use super::manifest;
@@ -64,6 +64,12 @@ impl StoreFiles {
     pub fn has_manifest(file_system: &dyn FileSystem, folder: &Path) -> Result<bool, Error> {
         let status = LogStatus::read(file_system, &folder.join(Self::LOG))?;
         Ok(status.manifest.is_some())
+    }
+
+    /// Whether the log in `folder` may hold changes from after the store's first checkpoint.
+    pub fn has_later_changes(file_system: &dyn FileSystem, folder: &Path) -> Result<bool, Error> {
+        let status = LogStatus::read(file_system, &folder.join(Self::LOG))?;
+        Ok(!status.is_closed && status.start > Log::FIRST_POSITION)
     }
 
     /// With no fork known yet.

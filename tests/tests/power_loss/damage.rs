@@ -190,7 +190,11 @@ impl<'a> Trial<'a> {
             Err(error) => {
                 let message = error.to_string();
                 // A marker with a flipped bit can look like that of a later release.
-                let is_explained = error.is_damage() || message.contains("use a newer Millrace");
+                let is_explained = error.is_damage()
+                    || message.contains("use a newer Millrace")
+                    // Without its marker, an empty database is like one that was never finished.
+                    || (message.contains("create it again")
+                        && self.log_moment.states.iter().all(Model::is_empty));
                 require(is_explained, || format!("it is no damage: {message}"))?;
                 // The catalog's pages are read after recovery, which leaves the bad one as it is.
                 require(

@@ -118,7 +118,8 @@ fn awkward_keys_under_random_churn() {
             assert_nothing(&check(&cluster, "t"));
         }
         let summary = cluster.tools("check t").text();
-        let unordered = "Not verified: key order that only the server knows\n  public.t_backwards\n\n";
+        let unordered =
+            "Not verified: key order that only the server knows\n  public.t_backwards\n\n";
         assert!(summary.contains(unordered), "{summary}");
     });
 }

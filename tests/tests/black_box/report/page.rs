@@ -114,7 +114,12 @@ fn a_new_page_is_private_and_a_replaced_one_keeps_its_readers() {
         let found = fs::metadata(&file).unwrap();
         (found.mode() & 0o7777, found.uid(), found.gid())
     };
-    let write = || report(warehouse(), "tidy").argument("--html").argument(&file).text();
+    let write = || {
+        report(warehouse(), "tidy")
+            .argument("--html")
+            .argument(&file)
+            .text()
+    };
     write();
     assert_eq!(access().0, 0o600);
 
