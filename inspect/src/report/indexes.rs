@@ -131,6 +131,10 @@ impl<'a, 'db> Indexes<'a, 'db> {
             if !self.forecaster.is_concurrent {
                 index.file.report_progress(index.file.block_count());
                 index.set_rebuilt_blocks(blocks.rewritten);
+                // A build that follows another takes the table to have only its live rows.
+                let is_hash = relation.access_method() == Some(&AccessMethod::Hash);
+                let excess = blocks.reindexed.saturating_sub(blocks.rewritten);
+                index.margin_bytes = u64::from(is_hash) * excess * PAGE_SIZE as u64;
             }
         }
         Ok(())

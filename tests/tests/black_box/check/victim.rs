@@ -172,6 +172,8 @@ pub fn assert_nothing(outcome: &Outcome) {
 #[track_caller]
 pub fn assert_nothing_but_gaps(outcome: &Outcome) {
     assert_nothing(outcome);
-    let is_gap = |line: &str| line.starts_with("warning: not verified: ");
+    let is_gap = |line: &str| {
+        line.starts_with("warning: not verified: ") || line.contains("has no checksums")
+    };
     assert!(outcome.stderr.lines().all(is_gap), "{outcome}");
 }

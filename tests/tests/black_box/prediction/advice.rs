@@ -259,7 +259,8 @@ fn estimates_promise_their_low_end() {
 fn no_rewrite_is_advised_that_would_build_an_invalid_index() {
     let cluster = Cluster::new(newest());
     cluster.execute(
-        "CREATE TABLE doubled AS SELECT g / 2 AS id FROM generate_series(1, 50000) g;
+        "CREATE TABLE doubled (id int);
+         INSERT INTO doubled SELECT g / 2 FROM generate_series(1, 50000) g;
          DELETE FROM doubled WHERE id % 3 = 0;
          \\set ON_ERROR_STOP off
          CREATE UNIQUE INDEX CONCURRENTLY failed ON doubled (id);",

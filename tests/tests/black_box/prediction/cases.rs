@@ -168,13 +168,20 @@ fn deduplication_follows_from_the_operator_classes_and_not_from_the_metapage() {
     ];
     on_every_installation(|installation| {
         let cluster = Cluster::new(installation).without_checksums();
-        let mut script = "
-            -- Not every build has ICU, and the C library's order will do.
-            CREATE COLLATION caseless (provider = libc, locale = 'C.UTF-8');
-            UPDATE pg_collation SET collisdeterministic = false WHERE collname = 'caseless';
-            \\connect
-            CREATE TABLE repeats AS SELECT g % 10 AS n, 'key ' || g % 10 AS t FROM generate_series(1, 20000) g;"
-            .to_owned();
+        // The builds of the older versions have no ICU, and take the catalog's word.
+        let caseless = match installation.major {
+            17.. => "(provider = icu, locale = 'und-u-ks-level2', deterministic = false);",
+            _ => {
+                "(locale = 'C.UTF-8');
+                  UPDATE pg_collation SET collisdeterministic = false WHERE collname = 'caseless';
+                  \\connect"
+            }
+        };
+        let mut script = format!(
+            "CREATE COLLATION caseless {caseless}
+             CREATE TABLE repeats (n int, t text);
+             INSERT INTO repeats SELECT g % 10, 'key ' || g % 10 FROM generate_series(1, 20000) g;"
+        );
         for (number, (keys, _)) in KEYS.iter().enumerate() {
             script += &format!(
                 "CREATE INDEX old_{number} ON repeats {keys} WITH (deduplicate_items = off);

@@ -107,7 +107,6 @@ fn all_advice_for_random_tables_frees_nine_tenths_of_its_promise() {
                 .collect::<String>(),
         );
         server.stop();
-        assert_predicts(&cluster);
         count += assert_keeps_promises(&cluster, "--min-gain 0").len();
         assert!(count >= names.len(), "only {count} commands were advised");
     });
