@@ -221,16 +221,11 @@ impl Log {
         if position.min(self.end()) <= self.flushed {
             return Ok(None);
         }
-        if self.flushed > self.header.flushed() {
-            // The one sync takes this along. Whether or not it arrives, the header tells the truth.
-            let header = self.header.with_flushed(self.flushed);
-            self.write_header(&header)?;
-            self.header = header;
-        }
         self.write()?;
         let is_large: bool = self.written.0 - self.flushed.0 >= WRITE_BEHIND_BYTES;
         Ok(Some(Flush {
             file: Arc::clone(&self.shared),
+            header: self.header,
             end: self.written,
             finished_bytes: if is_large { self.started } else { 0 },
             is_done: Default::default(),
@@ -270,18 +265,14 @@ impl Log {
         let header: Header = Header::new(start, self.next_salt, is_closed, self.next_manifest);
         self.next_salt = self.next_salt.wrapping_add(1);
         // After a failure the file may have either header, so no record could be given the right salt.
-        (self.write_header(&header)).inspect_err(|error| self.stop(error))?;
+        (self.shared.write_header(&header)).inspect_err(|error| self.stop(error))?;
         self.sync()?;
         self.header = header;
+        self.shared.forget_flushes();
         self.buffer.clear();
         (self.written, self.flushed) = (header.start(), header.start());
         self.started = RECORDS_OFFSET;
         Ok(())
-    }
-
-    fn write_header(&self, header: &Header) -> Result<(), Error> {
-        let LogFile { file, named, .. } = &*self.shared;
-        (file.write_fully(bytemuck::bytes_of(header), 0)).map_err(named.failure("write"))
     }
 
     fn sync(&mut self) -> Result<(), Error> {
@@ -306,7 +297,14 @@ impl Log {
 }
 
 fn read_header(file: &dyn File, named: &Named) -> Result<Header, Error> {
-    let mut header = Header::zeroed();
-    (file.read_fully(bytemuck::bytes_of_mut(&mut header), 0)).map_err(named.failure("read"))?;
+    let mut block = [0; RECORDS_OFFSET as usize];
+    if file
+        .read_fully(&mut block, 0)
+        .map_err(named.failure("read"))?
+        < block.len()
+    {
+        return Err(named.damage("it ends within its header"));
+    }
+    let header: Header = bytemuck::pod_read_unaligned(&block[..size_of::<Header>()]);
     header.verified().map_err(|problem| named.damage(problem))
 }

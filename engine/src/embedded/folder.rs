@@ -58,9 +58,9 @@ fn was_used(file_system: &dyn FileSystem, path: &Path) -> bool {
 
 /// Whether the files are there that every database has beside its marker.
 fn has_store(file_system: &dyn FileSystem, path: &Path) -> bool {
-    [path.join(StoreFiles::LOG), path.join(outcomes::FILE.path())]
-        .iter()
-        .all(|file| file_system.length(file).is_ok())
+    let has = |name: &Path| file_system.length(&path.join(name)).is_ok();
+    has(&outcomes::FILE.path())
+        && (has(StoreFiles::LOG.as_ref()) || has(StoreFiles::MANIFEST.as_ref()))
 }
 
 /// An error that says that one of the files in the folder at `path` is damaged.

@@ -129,7 +129,7 @@ impl Embedded {
         let mut strays: Vec<FileNumber> = store.file_numbers()?;
         strays.retain(|file| file.0 >= outcomes::FIRST_OID && !known.contains(file));
         if !strays.is_empty() {
-            writer.remove(&strays)?;
+            writer.remove_strays(&strays)?;
             // Their numbers may be given out again, and then no crash must bring their maps back.
             writer.checkpoint()?;
         }

@@ -81,8 +81,16 @@ impl Writer<'_> {
         Ok(result?)
     }
 
+    /// Removes the files that a crash has left of relations that no longer exist. It fails if one has a page
+    /// from after the log's end, which may be the only sign that the other files are older copies.
+    pub fn remove_strays(&self, numbers: &[FileNumber]) -> Result<(), Error> {
+        let end = self.state().log.end();
+        self.store().files().verify_unread(numbers, end)?;
+        self.remove(numbers)
+    }
+
     /// Removes all forks of relations that nobody will use again. This is not logged, so a crash can
-    /// bring their files back: whoever keeps the list of relations removes the strays after recovery.
+    /// bring their files back: whoever keeps the list of relations calls [`Self::remove_strays`] after recovery.
     pub fn remove(&self, numbers: &[FileNumber]) -> Result<(), Error> {
         let forks_of = |&number| Fork::ALL.map(|fork| self.store().file(number, fork));
         let files: Vec<PoolFile> = numbers.iter().flat_map(forks_of).collect();

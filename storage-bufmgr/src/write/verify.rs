@@ -14,7 +14,7 @@ use super::record::Kind;
 use super::redo::visit_entries;
 use crate::file::ForkName;
 use crate::hashes::MISMATCHED;
-use crate::{Error, PoolFile, StoreFiles};
+use crate::{Error, FileNumber, PoolFile, StoreFiles};
 
 /// What the records of a log change.
 #[derive(Debug)]
@@ -74,10 +74,29 @@ impl StoreFiles {
                 file.block_count()?;
             } else {
                 // A relation whose removal failed, unless it is one that this log never knew.
-                verify_positions(&file, last_segment, &BTreeSet::new(), end)?;
+                verify_positions(&file, last_segment, &LoggedFork::default(), end)?;
             }
         }
         Ok(())
+    }
+
+    /// Finds a page from after the log's `end` anywhere in these relations.
+    pub(super) fn verify_unread(
+        &self,
+        numbers: &[FileNumber],
+        end: LogPosition,
+    ) -> Result<(), Error> {
+        let replaced = LoggedFork {
+            is_created: true,
+            ..LoggedFork::default()
+        };
+        let mut forks = self
+            .list()?
+            .into_iter()
+            .filter(|(name, _)| numbers.contains(&name.0));
+        forks.try_for_each(|((number, fork), last_segment)| {
+            verify_positions(&self.file(number, fork), last_segment, &replaced, end)
+        })
     }
 
     /// Checks that the files hold all that the log cannot bring back, and nothing from after its end.
@@ -99,7 +118,7 @@ impl StoreFiles {
         }
         for (&name, &last_segment) in listed {
             let file = self.file(name.0, name.1);
-            verify_positions(&file, last_segment, &logged.fork(name).blocks, logged.end)?;
+            verify_positions(&file, last_segment, logged.fork(name), logged.end)?;
         }
         Ok(())
     }
@@ -131,10 +150,14 @@ fn verify_last_write(file: &PoolFile, logged: &BTreeSet<BlockNumber>) -> Result<
 fn verify_positions(
     file: &PoolFile,
     last_segment: u32,
-    logged: &BTreeSet<BlockNumber>,
+    logged: &LoggedFork,
     end: LogPosition,
 ) -> Result<(), Error> {
-    let recorded = BlockNumber(file.hashes().block_count());
+    let recorded = match logged.is_created {
+        true => BlockNumber(0),
+        false => BlockNumber(file.hashes().block_count()),
+    };
+    let logged = &logged.blocks;
     let verify = |block: BlockNumber, page: &Page| match page.log_position() {
         position if position > end && page.verify_checksum(block).is_ok() => {
             Err(file.damage(block, PageFault::PastLog { position, end }))
