@@ -44,9 +44,6 @@ mod write;
 pub use access_common as common;
 pub use search::BloomIndex;
 pub use statistics::{BloomStatistics, index_statistics};
-
-// For Millrace's other crates. These may change with any release.
-#[doc(hidden)]
 pub use {
     check::BloomCheck,
     rebuild::forecast,

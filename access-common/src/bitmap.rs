@@ -154,7 +154,6 @@ impl TidBitmap {
     }
 
     /// The pages, in file order.
-    #[doc(hidden)]
     pub fn into_pages(self) -> impl Iterator<Item = (BlockNumber, PageItems)> {
         let mut exact: Vec<(BlockNumber, ItemSet)> = self.exact.into_iter().collect();
         exact.sort_unstable_by_key(|&(block, _)| block);

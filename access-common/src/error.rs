@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use storage_page::TupleId;
 
-use crate::value::MalformedValue;
+use types::MalformedValue;
 
 /// Why an access method could not finish.
 #[derive(Debug, thiserror::Error)]

@@ -1,10 +1,11 @@
 //! How a fault found on a page gets its file and block, and so becomes an [`Error`].
 
 use storage_page::{Page, PageFault};
-use storage_readstream::{Draft, Pin};
+use storage_bufmgr::{Draft};
+use storage_readstream::{Pin};
 
 use crate::Error;
-use crate::value::MalformedValue;
+use types::MalformedValue;
 
 /// What code that looks at one page can fail with. It need not know where the page came from.
 #[derive(Debug)]
@@ -30,13 +31,6 @@ impl From<PageFault> for Fault {
     #[inline]
     fn from(fault: PageFault) -> Self {
         Self::Page(fault)
-    }
-}
-
-impl From<MalformedValue> for PageFault {
-    #[cold]
-    fn from(error: MalformedValue) -> Self {
-        Self::Content(error.description())
     }
 }
 

@@ -6,7 +6,7 @@
 
 use storage_page::PageFault;
 
-use crate::value::{Layout, Length, Varlena};
+use types::{Layout, Length, Varlena};
 
 const TRUNCATED: PageFault = PageFault::Content("a tuple ends in the middle of a column");
 

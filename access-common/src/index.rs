@@ -6,7 +6,7 @@ use storage_page::TupleId;
 use storage_readstream::ResourceOwner;
 
 use crate::Error;
-use crate::value::{Layout, Type};
+use types::{Layout, Type};
 
 /// One key column of an index.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -40,7 +40,6 @@ impl<'page> IndexTuple<'page> {
 
     /// The same, for a loop that has the line pointer already.
     #[inline]
-    #[doc(hidden)]
     pub fn behind(
         page: &'page Page,
         index: usize,

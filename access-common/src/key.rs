@@ -2,7 +2,7 @@
 
 use std::cmp::Ordering;
 
-use crate::value::{MalformedValue, Type, Value};
+use types::{MalformedValue, Type, Value};
 
 /// How a column must compare with a constant.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -20,7 +20,6 @@ pub enum Comparison {
     Greater,
 }
 
-#[doc(hidden)]
 impl Comparison {
     /// Whether a column that compares with the constant as `ordering` passes.
     #[inline]
@@ -44,7 +43,6 @@ pub struct Constant {
     pub datum: Vec<u8>,
 }
 
-#[doc(hidden)]
 impl Constant {
     /// How a column's datum compares with this.
     #[inline]
@@ -69,7 +67,6 @@ pub enum Test {
     IsNotNull,
 }
 
-#[doc(hidden)]
 impl Test {
     /// Whether the test looks at more than the column's being NULL.
     #[inline]

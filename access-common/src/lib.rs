@@ -1,24 +1,4 @@
-//! PostgreSQL's column values, and what Millrace's table and index crates share.
-//!
-//! The [`value`] module works on its own. It turns stored bytes into Rust's types and the server's text,
-//! and compares them as the server does:
-//!
-//! ```
-//! use access_common::value::{FromValue, Type};
-//!
-//! let mut text = Vec::new();
-//! Type::Date.write_text(&[60, 0, 0, 0], &mut text)?;
-//! assert_eq!(text, b"2000-03-01");
-//!
-//! let numbers = Type::Array(Box::new(Type::Int4));
-//! let datum = numbers.parse(b"{1,NULL,3}")?;
-//! let elements = Vec::<Option<i32>>::from_value(Some(numbers.decode(&datum)?))?;
-//! assert_eq!(elements, [Some(1), None, Some(3)]);
-//! # Ok::<(), Box<dyn std::error::Error>>(())
-//! ```
-//!
-//! The rest is the vocabulary of `access-heap`, the index crates and `pgdata`, each of which re-exports
-//! this crate as `common`:
+//! What Millrace's table and index crates share. Each re-exports this crate as `common`.
 //!
 //! * A [`RelationFile`] is read through a [`BufferPool`], as its [`ReadOptions`] say. A *block* is a place
 //!   in the file, and a *page* is the 8 KiB that it holds.
@@ -27,7 +7,6 @@
 //! * A [`TransactionStatus`] says which tuples count, and [`TupleStatistics`] counts them.
 
 mod bitmap;
-#[doc(hidden)]
 pub mod check;
 mod direction;
 mod error;
@@ -42,11 +21,10 @@ mod relation;
 mod space;
 mod statistics;
 mod transaction;
-pub mod value;
 mod walk;
-#[doc(hidden)]
 pub mod write;
 
+pub use types as value;
 pub use bitmap::TidBitmap;
 pub use direction::Direction;
 pub use error::Error;
@@ -66,9 +44,6 @@ pub use storage_page::{BlockNumber, BlockRange, ItemNumber, TupleId};
 pub use storage_readstream::{
     BufferPool, Error as StorageError, PoolSettings, ReadMode, ResourceOwner, StreamSettings,
 };
-
-// For Millrace's other crates. These may change with any release.
-#[doc(hidden)]
 pub use {
     bitmap::{ItemSet, PageItems},
     fault::{Fault, inspect, revise},

@@ -52,7 +52,6 @@ impl RelationFile {
     }
 }
 
-#[doc(hidden)]
 impl RelationFile {
     /// Measures `file`, a fork in `pool`. Blocks that are added later are seen only if this pool adds them.
     pub fn measure(pool: &BufferPool, file: PoolFile, options: ReadOptions) -> Result<Self, Error> {

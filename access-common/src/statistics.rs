@@ -17,7 +17,6 @@ pub enum FreeSpaceRule {
 impl FreeSpaceRule {
     /// The free bytes of a page whose line pointers are not limited in number.
     #[inline]
-    #[doc(hidden)]
     pub fn free_space(self, page: &Page) -> u64 {
         match self {
             Self::Usable => page.free_gap().saturating_sub(size_of::<LinePointer>()) as u64,
@@ -61,7 +60,6 @@ impl TupleStatistics {
     }
 }
 
-#[doc(hidden)]
 impl TupleStatistics {
     /// Counts one tuple.
     #[inline]

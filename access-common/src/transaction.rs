@@ -63,7 +63,6 @@ pub trait TransactionStatus: Debug + Send + Sync {
     fn updater_outcome(&self, multixact: MultiXactId) -> Result<Outcome, Error>;
 
     /// The first transaction that has not begun, if that is known.
-    #[doc(hidden)]
     fn next_transaction(&self) -> Option<TransactionId> {
         None
     }

@@ -6,7 +6,7 @@
 
 use std::cmp::Ordering;
 
-use access_common::value::{Layout, Length, Type};
+use types::{Layout, Length, Type};
 use access_common::{Fields, IndexTuple, KeyColumn};
 use storage_page::{BlockNumber, PageFault, TupleId};
 

@@ -50,7 +50,4 @@ mod write;
 pub use access_common as common;
 pub use search::{ArrayMatch, GinIndex};
 pub use statistics::{GinStatistics, index_statistics};
-
-// For Millrace's other crates. These may change with any release.
-#[doc(hidden)]
 pub use {check::check_page, write::GinWriter};

@@ -6,7 +6,7 @@
 
 use std::ops::Range;
 
-use access_common::value::Type;
+use types::Type;
 use access_common::{
     Error, IndexTuple, KeyColumn, RelationFile, TidBitmap, Walk, inspect, partition_point,
 };

@@ -33,7 +33,4 @@ mod statistics;
 
 pub use access_common as common;
 pub use statistics::tuple_statistics;
-
-// For Millrace's other crates. These may change with any release.
-#[doc(hidden)]
 pub use check::check_page;

@@ -45,9 +45,6 @@ mod write;
 pub use access_common as common;
 pub use search::{HashIndex, Search};
 pub use statistics::{HashStatistics, index_statistics, tuple_statistics};
-
-// For Millrace's other crates. These may change with any release.
-#[doc(hidden)]
 pub use {
     check::check_page,
     write::{HashForecast, HashShape, HashWriter, forecast},

@@ -118,7 +118,6 @@ impl BlockSource for NotAllVisible<'_> {
     }
 }
 
-#[doc(hidden)]
 impl Heap {
     /// Estimates the heap's contents. Tuples that a running transaction inserted count as dead.
     pub fn approximate_statistics(

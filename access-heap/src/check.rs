@@ -1,7 +1,7 @@
 //! Checking a heap's pages: their line pointers, tuple headers and HOT chains, and the rows that live.
 
 use access_common::check::check_line_pointers;
-use access_common::value::Varlena;
+use types::Varlena;
 use access_common::{Error, Fault, Fields, RelationFile, TransactionId};
 use storage_page::{
     BlockNumber, ItemNumber, ItemState, LinePointer, PAGE_HEADER_SIZE, PAGE_SIZE, Page, PageFault,
@@ -92,7 +92,6 @@ pub struct RowCheck<'a> {
     next_transaction: Option<TransactionId>,
 }
 
-#[doc(hidden)]
 impl Heap {
     /// A check of its rows, and with `attributes` of their columns too.
     pub fn row_check<'a>(&'a self, attributes: Option<&'a [Attribute]>) -> RowCheck<'a> {

@@ -44,7 +44,6 @@ impl Heap {
     }
 
     /// Shows every tuple that a query would see to `visit`, in file order, under its page's lock.
-    #[doc(hidden)]
     pub fn for_each_visible(
         &self,
         owner: &ResourceOwner,

@@ -57,7 +57,6 @@
 //! finds the heaps of a PostgreSQL directory. `engine` looks up their columns too, and changes tables.
 
 mod approximate;
-#[doc(hidden)]
 pub mod check;
 mod heap;
 mod maps;
@@ -74,11 +73,9 @@ pub use access_common as common;
 pub use approximate::ApproximateStatistics;
 pub use heap::Heap;
 pub use rebuild::Causes;
-pub use row::{Attribute, Cursor, Row, Selection, Table, Toast};
+pub use row::{Cursor, Row, Selection, Table, Toast};
 pub use scan::Scan;
-
-// For Millrace's other crates. These may change with any release.
-#[doc(hidden)]
+pub use types::Attribute;
 pub use {
     approximate::{Estimate, HeapMaps},
     rebuild::{HeapForecast, HeapShape, KeptVersions, MovedValue, RangeForecast},

@@ -1,6 +1,6 @@
 //! An open B-tree, and what can be asked of it.
 
-use access_common::value::Type;
+use types::Type;
 use access_common::{
     ChunkIndex, Comparison, Constant, Direction, Error, KeyColumn, RelationFile, ScanKey, Test,
     TidSource,

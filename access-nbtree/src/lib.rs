@@ -52,9 +52,6 @@ pub use access_common as common;
 pub use index::BtreeIndex;
 pub use search::Search;
 pub use statistics::{BtreeStatistics, index_statistics, tuple_statistics};
-
-// For Millrace's other crates. These may change with any release.
-#[doc(hidden)]
 pub use {
     check::{BtreeCheck, Plan},
     rebuild::{BtreeForecast, BtreeShape, ChunkIndexForecast, forecast},

@@ -7,7 +7,7 @@ use pgdata::{
     Catalog, DataDirectory, DatabaseEntry, DirectoryState, Encoding, OutsidePlace, Version,
 };
 use storage_readstream::BufferPool;
-use storage_smgr::FileSystem;
+use storage_smgr::ReadFiles;
 
 use crate::embedded::{Embedded, folder};
 use crate::{Database, Error, Options, names};
@@ -40,7 +40,7 @@ impl Cluster {
     pub fn open(path: impl AsRef<Path>, mut options: Options) -> Result<Self, Error> {
         options.jobs = options.jobs.min(options.pool.storage.readers_max());
         let path: &Path = path.as_ref();
-        let file_system: &Arc<dyn FileSystem> = &options.pool.storage.file_system;
+        let file_system: &Arc<dyn ReadFiles> = &options.pool.storage.file_system;
         match folder::is_marked(&**file_system, path) {
             Ok(true) if !options.tablespaces.is_empty() => Err(Error::Folder {
                 path: path.to_owned(),

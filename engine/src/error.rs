@@ -9,7 +9,8 @@ use std::path::PathBuf;
 
 use pgdata::DirectoryState;
 use storage_page::PageFault;
-use storage_readstream::{Damage, Error as StorageError, FileError, LogError, PoolError};
+use storage_bufmgr::{LogError};
+use storage_readstream::{Damage, Error as StorageError, FileError, PoolError};
 
 use crate::ValueError;
 

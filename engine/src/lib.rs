@@ -45,7 +45,6 @@ mod error;
 mod lookup;
 mod names;
 mod options;
-#[doc(hidden)]
 pub mod physical;
 mod read;
 mod relation;
@@ -76,7 +75,5 @@ pub use access_hash::HashStatistics;
 pub use access_heap::ApproximateStatistics;
 pub use access_nbtree::BtreeStatistics;
 pub use pgdata::{AccessMethod, DirectoryState, OutsidePlace, RelationKind, TablespaceMapping};
-pub use storage_readstream::{
-    BufferPool, COMBINE_LIMIT_MAX, Caching, IoMethod, PoolSettings, PoolStatistics, ReadMode,
-    ResourceOwner, StoreSettings, StreamSettings,
-};
+pub use storage_bufmgr::{StoreSettings};
+pub use storage_readstream::{BufferPool, COMBINE_LIMIT_MAX, Caching, IoMethod, PoolSettings, PoolStatistics, ReadMode, ResourceOwner, StreamSettings};

@@ -4,7 +4,8 @@ use std::num::NonZeroUsize;
 
 use access_common::{Progress, ReadOptions};
 use pgdata::{AccessMethod, TablespaceMapping};
-use storage_readstream::{PoolSettings, ReadMode, StoreSettings, StreamSettings};
+use storage_bufmgr::{StoreSettings};
+use storage_readstream::{PoolSettings, ReadMode, StreamSettings};
 
 /// The read mode of each access method, so that callers can move to streams one at a time.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

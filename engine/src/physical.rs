@@ -14,7 +14,8 @@ use pgdata::{
     Column, Described, IndexDefinition, Oid, PreparedTransaction, RelationEntry, ReplicationSlot,
     StorageOptions,
 };
-use storage_readstream::{BufferPool, Fork, Writer};
+use storage_bufmgr::{Writer};
+use storage_readstream::{BufferPool, Fork};
 
 pub use rebuild::RebuildCatalog;
 

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use parking_lot::Mutex;
-use storage_smgr::{Caching, File, FileSystem};
+use storage_smgr::{Caching, ReadFile, ReadFiles, WriteFile, WriteFiles};
 
 /// Many times what any workload needs. A file that would be longer finds the disk full.
 const FILE_BYTES_MAX: u64 = 8 << 20;
@@ -53,11 +53,9 @@ impl Disk {
     }
 }
 
-impl FileSystem for Disk {
-    fn open(&self, path: &Path, _: Caching) -> io::Result<Arc<dyn File>> {
-        self.length(path)?;
-        let (disk, path) = (self.clone(), path.to_owned());
-        Ok(Arc::new(OpenFile { disk, path }))
+impl ReadFiles for Disk {
+    fn open(&self, path: &Path, caching: Caching) -> io::Result<Arc<dyn ReadFile>> {
+        Ok(self.open_writable(path, caching, false)?)
     }
 
     fn length(&self, path: &Path) -> io::Result<u64> {
@@ -74,16 +72,24 @@ impl FileSystem for Disk {
             .collect())
     }
 
+    fn writer(&self) -> &dyn WriteFiles {
+        self
+    }
+}
+
+impl WriteFiles for Disk {
     fn open_writable(
         &self,
         path: &Path,
-        caching: Caching,
+        _: Caching,
         create: bool,
-    ) -> io::Result<Arc<dyn File>> {
+    ) -> io::Result<Arc<dyn WriteFile>> {
         if create {
             self.image.lock().0.entry(path.into()).or_default();
         }
-        self.open(path, caching)
+        self.length(path)?;
+        let (disk, path) = (self.clone(), path.to_owned());
+        Ok(Arc::new(OpenFile { disk, path }))
     }
 
     fn create_directory(&self, _: &Path) -> io::Result<()> {
@@ -121,13 +127,19 @@ impl OpenFile {
     }
 }
 
-impl File for OpenFile {
+impl ReadFile for OpenFile {
+    fn is_remote(&self) -> bool {
+        false
+    }
+
     fn read_at(&self, buffers: &mut [IoSliceMut<'_>], offset: u64) -> io::Result<usize> {
         let image = self.disk.image.lock();
         let rest = (image.get(&self.path)).and_then(|bytes| bytes.get(offset as usize..));
         rest.unwrap_or_default().read_vectored(buffers)
     }
+}
 
+impl WriteFile for OpenFile {
     fn write_fully(&self, bytes: &[u8], offset: u64) -> io::Result<()> {
         self.change(offset + bytes.len() as u64, |file| {
             file[offset as usize..][..bytes.len()].copy_from_slice(bytes);

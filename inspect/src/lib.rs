@@ -32,5 +32,4 @@ pub use report::{
 pub use scope::Scope;
 
 // For `tools`, whose output escapes the same characters. It may change with any release.
-#[doc(hidden)]
 pub use report::quoting::is_unprintable;

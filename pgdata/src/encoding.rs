@@ -82,7 +82,6 @@ impl Encoding {
     }
 
     /// Whether all text can be converted exactly. If not, only ASCII can.
-    #[doc(hidden)]
     pub fn is_convertible(&self) -> bool {
         !matches!(self.scheme, Scheme::MultiByte(_))
     }
@@ -91,7 +90,6 @@ impl Encoding {
     /// known character. `SQL_ASCII` text passes if it is UTF-8 already.
     #[inline]
     #[must_use]
-    #[doc(hidden)]
     pub fn convert_to_utf8(&self, text: &mut Vec<u8>, start: usize) -> bool {
         match &self.scheme {
             Scheme::Utf8 => true,
@@ -103,7 +101,6 @@ impl Encoding {
     }
 
     /// `text` in this encoding, if it has all the characters.
-    #[doc(hidden)]
     pub fn encode(&self, text: &str) -> Option<Vec<u8>> {
         let byte_of = |upper: &UpperHalf, wanted: char| {
             (0..=u8::MAX).find(|&byte| character(upper, byte) == Some(wanted))

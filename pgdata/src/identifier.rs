@@ -37,7 +37,6 @@ const KEYWORDS_SINCE_17: &[&str] = &[
 
 impl Version {
     /// `name` as the server's `quote_ident` would write it.
-    #[doc(hidden)]
     pub fn quote_identifier(self, name: &str) -> String {
         let is_plain = |byte: u8| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'_');
         let starts_well: bool = name.starts_with(|first: char| !first.is_ascii_digit());

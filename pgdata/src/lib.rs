@@ -56,9 +56,6 @@ pub use places::{OutsidePlace, TablespaceMapping};
 pub use slots::{PreparedTransaction, ReplicationSlot};
 pub use startup::Startup;
 pub use version::Version;
-
-// For Millrace's other crates. These may change with any release.
-#[doc(hidden)]
 pub use schema::{
     Collation, Column, ColumnType, Described, Generation, IndexDefinition, IndexKey, Schema,
     StorageOptions,

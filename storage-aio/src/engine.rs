@@ -3,7 +3,7 @@
 use std::fmt;
 use std::io;
 use std::num::{NonZeroU64, NonZeroUsize};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use crate::Read;
 use crate::backend::{Backend, Uring, UringPool, Workers};
@@ -15,7 +15,10 @@ const BATCH_MAX: usize = 32;
 /// PostgreSQL's default number of I/O workers.
 const DEFAULT_WORKERS: NonZeroUsize = NonZeroUsize::new(3).expect("not zero");
 
-/// How reads are carried out.
+/// The threads for files without a descriptor. They mostly wait, as for a network.
+const REMOTE_WORKERS: NonZeroUsize = NonZeroUsize::new(32).expect("not zero");
+
+/// How the operating system's files are read. Other files are read by threads of their own.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum IoMethod {
@@ -87,6 +90,8 @@ pub struct StartError {
 #[derive(Debug)]
 struct Shared {
     backend: Backend,
+    /// Started by the first read that needs them. `None` if the system refused.
+    remote_workers: OnceLock<Option<Workers>>,
     throttle: Option<Throttle>,
 }
 
@@ -110,6 +115,7 @@ impl IoEngine {
                 method: settings.method,
                 cause,
             })?,
+            remote_workers: OnceLock::new(),
             throttle: settings.rate_max.map(Throttle::new),
         })))
     }
@@ -168,6 +174,12 @@ impl IoQueue {
     }
 
     fn submit_staged(&mut self) {
+        for read in self.staged.extract_if(.., |read| read.is_remote()) {
+            let start = || Workers::start(REMOTE_WORKERS).ok();
+            if let Some(workers) = self.engine.0.remote_workers.get_or_init(start) {
+                workers.submit(&[read]);
+            }
+        }
         match &self.engine.0.backend {
             Backend::Sync => {}
             Backend::Workers(workers) => workers.submit(&self.staged),

@@ -15,7 +15,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
-use storage_smgr::File;
+use storage_smgr::ReadFile;
 
 use crate::Destination;
 use crate::backend::Uring;
@@ -46,7 +46,7 @@ pub struct Read(Arc<Shared>);
 
 impl Read {
     /// Describes a read that fills `destination` from `offset` of `file`.
-    pub fn new(file: Arc<dyn File>, offset: u64, mut destination: Box<dyn Destination>) -> Self {
+    pub fn new(file: Arc<dyn ReadFile>, offset: u64, mut destination: Box<dyn Destination>) -> Self {
         let length: usize = destination
             .buffers()
             .0
@@ -128,6 +128,11 @@ impl Read {
         self.inspect_waiting(|request: &Request| {
             request.file.advise(request.offset, request.length as u64);
         });
+    }
+
+    /// Whether it has yet to begin, on a file that [is remote](ReadFile::is_remote).
+    pub(crate) fn is_remote(&self) -> bool {
+        self.inspect_waiting(|request| request.file.is_remote()) == Some(true)
     }
 
     /// Looks at the request, if nobody has taken it.

@@ -4,7 +4,7 @@ use std::io::{self, IoSliceMut};
 use std::sync::Arc;
 
 use smallvec::SmallVec;
-use storage_smgr::File;
+use storage_smgr::ReadFile;
 
 /// Interruptions in a row, with no byte read, after which a read is given up.
 const INTERRUPTIONS_MAX: u32 = 100;
@@ -35,9 +35,9 @@ pub trait Destination: Send + 'static {
 }
 
 /// A read that has not ended. Dropping it ends it as interrupted, so that its destination is
-/// finished even when every handle is gone or a [`File`] panics.
+/// finished even when every handle is gone or a [`ReadFile`] panics.
 pub(crate) struct Request {
-    pub file: Arc<dyn File>,
+    pub file: Arc<dyn ReadFile>,
     pub offset: u64,
     pub length: usize,
     /// Present until the request is finished.

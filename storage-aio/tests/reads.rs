@@ -7,7 +7,7 @@ use std::io::{self, ErrorKind, IoSliceMut, Seek, Write};
 use std::sync::{Arc, mpsc};
 
 use storage_aio::{Buffers, Destination, IoEngine, IoMethod, IoSettings, Read};
-use storage_smgr::File;
+use storage_smgr::ReadFile;
 
 /// The bytes that were filled, and how the read ended.
 type Outcome = (Vec<u8>, Result<(), ErrorKind>);
@@ -29,7 +29,7 @@ impl Destination for Bytes {
 #[derive(Debug)]
 struct WithoutDescriptor(fs::File);
 
-impl File for WithoutDescriptor {
+impl ReadFile for WithoutDescriptor {
     fn read_at(&self, buffers: &mut [IoSliceMut<'_>], offset: u64) -> io::Result<usize> {
         self.0.read_at(buffers, offset)
     }
@@ -42,15 +42,15 @@ fn file_of(contents: &[u8]) -> fs::File {
     file
 }
 
-fn prepare(file: Arc<dyn File>, offset: u64, length: usize) -> (Read, mpsc::Receiver<Outcome>) {
+fn prepare(file: Arc<dyn ReadFile>, offset: u64, length: usize) -> (Read, mpsc::Receiver<Outcome>) {
     let (sender, outcomes) = mpsc::channel();
     let read = Read::new(file, offset, Box::new(Bytes(vec![0; length], sender)));
     (read, outcomes)
 }
 
 #[track_caller]
-fn assert_outcome(file: impl File + 'static, offset: u64, length: usize, expected: Outcome) {
-    let file: Arc<dyn File> = Arc::new(file);
+fn assert_outcome(file: impl ReadFile + 'static, offset: u64, length: usize, expected: Outcome) {
+    let file: Arc<dyn ReadFile> = Arc::new(file);
     for &method in IoMethod::ALL {
         let mut settings = IoSettings::default();
         settings.method = method;
@@ -111,7 +111,7 @@ fn reads_end_even_if_io_uring_is_forbidden_while_they_are_in_flight() {
     let mut settings = IoSettings::default();
     settings.method = IoMethod::IoUring;
     let engine = IoEngine::start(settings).unwrap();
-    let file: Arc<dyn File> = Arc::new(file_of(b"millrace"));
+    let file: Arc<dyn ReadFile> = Arc::new(file_of(b"millrace"));
     let filter = SeccompFilter::new(
         [(libc::SYS_io_uring_enter, vec![])].into(),
         SeccompAction::Allow,

@@ -108,6 +108,11 @@ impl PoolFile {
         Ok(is_expected || self.fork.has_segment_for(block)?)
     }
 
+    /// Whether its first segment [is remote](crate::ReadFile::is_remote).
+    pub fn is_remote(&self) -> bool {
+        (self.fork.locate(BlockNumber(0))).is_ok_and(|(segment, _)| segment.is_remote())
+    }
+
     /// The segment file that holds `block`.
     pub fn path_of(&self, block: BlockNumber) -> PathBuf {
         self.fork.path_of(block)

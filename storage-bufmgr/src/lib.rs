@@ -55,6 +55,6 @@ pub use write::{
 
 pub use storage_aio::{IoMethod, IoSettings, StartError};
 pub use storage_smgr::{
-    Caching, File, FileError, FileSystem, Fork, LockMode, OsFileSystem, StorageSettings,
+    Caching, FileError, Fork, LockMode, MemoryFiles, OsFileSystem, ReadFile, ReadFiles, StorageSettings,
 };
 pub use storage_wal::Error as LogError;

@@ -47,10 +47,9 @@ pub use stream::{ReadStream, StreamStatistics};
 
 // What it takes to open a pool and read its pages, so that this crate can be the only dependency.
 pub use storage_bufmgr::{
-    BufferPool, COMBINE_LIMIT_MAX, Caching, Damage, Draft, Error, File, FileError, FileNumber,
-    FileSystem, Fork, IoMethod, IoSettings, Leak, LockMode, LogError, OnDamage, OsFileSystem,
-    PAGES_PER_CHANGE_MAX, Pin, PoolError, PoolFile, PoolSettings, PoolStatistics, ResourceOwner,
-    SharedGuard, StartError, StorageSettings, Store, StoreFiles, StoreSettings, Strategy, Writer,
+    BufferPool, COMBINE_LIMIT_MAX, Caching, Damage, Error, FileError, Fork, IoMethod, IoSettings, Leak,
+    LockMode, MemoryFiles, OnDamage, OsFileSystem, Pin, PoolError, PoolFile, PoolSettings, PoolStatistics,
+    ReadFile, ReadFiles, ResourceOwner, SharedGuard, StartError, StorageSettings, Strategy,
 };
 pub use storage_page::{
     BlockNumber, BlockRange, ItemNumber, ItemState, LinePointer, LogPosition, PAGE_SIZE, Page,

@@ -3,12 +3,13 @@
 //! Eviction only drops the cache's own reference. A read in flight holds another, so no file is
 //! closed under it.
 
+use std::io;
 use std::sync::Arc;
 
 use hashbrown::HashMap;
 use rustix::process::{Resource, getrlimit};
 
-use crate::File;
+use crate::{ReadFile, WriteFile};
 
 /// How many more files the process may open.
 pub(crate) fn spare() -> usize {
@@ -26,9 +27,32 @@ pub(crate) struct SegmentKey {
     pub segment: u32,
 }
 
+/// An open segment file.
+#[derive(Clone, Debug)]
+pub(crate) enum Segment {
+    ReadOnly(Arc<dyn ReadFile>),
+    Writable(Arc<dyn WriteFile>),
+}
+
+impl Segment {
+    pub fn for_reading(self) -> Arc<dyn ReadFile> {
+        match self {
+            Self::ReadOnly(file) => file,
+            Self::Writable(file) => file,
+        }
+    }
+
+    pub fn for_writing(self) -> io::Result<Arc<dyn WriteFile>> {
+        match self {
+            Self::ReadOnly(_) => Err(io::ErrorKind::ReadOnlyFilesystem.into()),
+            Self::Writable(file) => Ok(file),
+        }
+    }
+}
+
 #[derive(Debug)]
 struct Entry {
-    file: Arc<dyn File>,
+    file: Segment,
     last_used: u64,
 }
 
@@ -49,14 +73,14 @@ impl DescriptorCache {
         }
     }
 
-    pub fn get(&mut self, key: SegmentKey) -> Option<Arc<dyn File>> {
+    pub fn get(&mut self, key: SegmentKey) -> Option<Segment> {
         let entry: &mut Entry = self.entries.get_mut(&key)?;
         self.clock += 1;
         entry.last_used = self.clock;
-        Some(Arc::clone(&entry.file))
+        Some(entry.file.clone())
     }
 
-    pub fn insert(&mut self, key: SegmentKey, file: Arc<dyn File>) {
+    pub fn insert(&mut self, key: SegmentKey, file: Segment) {
         self.clock += 1;
         let last_used: u64 = self.clock;
         self.entries.insert(key, Entry { file, last_used });

@@ -10,10 +10,10 @@ use std::sync::Arc;
 
 use storage_page::{BlockNumber, BlockRange, PAGE_SIZE};
 
-use crate::descriptors::SegmentKey;
+use crate::descriptors::{Segment, SegmentKey};
 use crate::growth::Growth;
 use crate::manager::Shared;
-use crate::{File, FileError, StorageSettings};
+use crate::{FileError, ReadFile};
 
 pub(crate) const PAGE_BYTES: u64 = PAGE_SIZE as u64;
 
@@ -96,9 +96,9 @@ impl ForkFile {
     }
 
     /// Opens the segment that holds `block`, and says at which byte the block starts.
-    pub fn locate(&self, block: BlockNumber) -> Result<(Arc<dyn File>, u64), FileError> {
+    pub fn locate(&self, block: BlockNumber) -> Result<(Arc<dyn ReadFile>, u64), FileError> {
         let segment: u32 = block.0 / self.segment_blocks();
-        let file: Arc<dyn File> = (self.open_segment(segment, false))
+        let file = (self.open_segment(segment, false).map(Segment::for_reading))
             .map_err(|cause: io::Error| FileError::from_io(self.segment_path(segment), cause))?;
         Ok((
             file,
@@ -106,23 +106,20 @@ impl ForkFile {
         ))
     }
 
-    pub(crate) fn open_segment(&self, segment: u32, create: bool) -> io::Result<Arc<dyn File>> {
+    pub(crate) fn open_segment(&self, segment: u32, create: bool) -> io::Result<Segment> {
         let fork_id: u64 = self.id;
         let key: SegmentKey = SegmentKey { fork_id, segment };
         if let Some(file) = self.manager.descriptors.lock().get(key) {
             return Ok(file);
         }
         // Opening can be slow, so it happens outside the lock. A race opens the file twice.
-        let settings: &StorageSettings = &self.manager.settings;
-        let path: PathBuf = self.segment_path(segment);
-        let file: Arc<dyn File> = match settings.writable {
-            true => (settings.file_system).open_writable(&path, settings.caching, create)?,
-            false => settings.file_system.open(&path, settings.caching)?,
+        let (settings, path) = (&self.manager.settings, self.segment_path(segment));
+        let (files, caching) = (&settings.file_system, settings.caching);
+        let file = match settings.writable {
+            true => Segment::Writable(files.writer().open_writable(&path, caching, create)?),
+            false => Segment::ReadOnly(files.open(&path, caching)?),
         };
-        self.manager
-            .descriptors
-            .lock()
-            .insert(key, Arc::clone(&file));
+        self.manager.descriptors.lock().insert(key, file.clone());
         Ok(file)
     }
 
@@ -244,7 +241,10 @@ impl ForkFile {
         let (Some(directory), Some(name)) = (self.path.parent(), self.path.file_name()) else {
             return Ok(false);
         };
-        let directory: PathBuf = Path::new(".").join(directory);
+        let directory = match directory.as_os_str().is_empty() {
+            true => PathBuf::from("."),
+            false => directory.to_owned(),
+        };
         let prefix: String = format!("{}.", name.to_string_lossy());
         let names: Vec<OsString> = (self.manager.settings.file_system.list(&directory))
             .map_err(|cause: io::Error| FileError::from_io(directory, cause))?;

@@ -7,14 +7,14 @@
 
 use std::collections::BTreeSet;
 use std::io;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use parking_lot::{Mutex, MutexGuard};
 use storage_page::{BlockNumber, PAGE_SIZE};
 
 use crate::fork::PAGE_BYTES;
-use crate::{File, FileError, Fork, ForkFile};
+use crate::descriptors::Segment;
+use crate::{FileError, Fork, ForkFile, WriteFile};
 
 /// A fork grows by an eighth at a time, and by at most this: 16 MB.
 const SURPLUS_BLOCKS_MAX: u32 = 2048;
@@ -96,7 +96,7 @@ impl ForkFile {
             let start: u64 = u64::from(files.allocated % self.segment_blocks()) * PAGE_BYTES;
             let mut is_open: bool = false;
             let result: Result<(), FileError> =
-                self.change_segment(files, segment, |file: &dyn File| {
+                self.change_segment(files, segment, |file| {
                     is_open = true;
                     file.allocate(start, start + u64::from(more) * PAGE_BYTES)
                 });
@@ -114,7 +114,7 @@ impl ForkFile {
         if files.is_ragged {
             let segment: u32 = files.allocated / self.segment_blocks();
             let length: u64 = u64::from(files.allocated % self.segment_blocks()) * PAGE_BYTES;
-            self.change_segment(files, segment, |file: &dyn File| file.resize(length))?;
+            self.change_segment(files, segment, |file| file.resize(length))?;
             files.is_ragged = false;
         }
         Ok(())
@@ -129,7 +129,7 @@ impl ForkFile {
             let segment: u32 = (files.allocated - 1) / self.segment_blocks();
             let first: u32 = segment * self.segment_blocks();
             let kept: u32 = blocks.saturating_sub(first);
-            self.change_segment(files, segment, |file: &dyn File| {
+            self.change_segment(files, segment, |file| {
                 file.resize(u64::from(kept) * PAGE_BYTES)
             })?;
             files.allocated = first + kept;
@@ -146,7 +146,7 @@ impl ForkFile {
             let offset: u64 = u64::from(block.0 % self.segment_blocks()) * PAGE_BYTES;
             let segment: u32 = block.0 / self.segment_blocks();
             self.growth.files.lock().unsynced_segments.insert(segment);
-            self.use_segment(segment, |file: &dyn File| file.write_fully(here, offset))?;
+            self.use_segment(segment, |file| file.write_fully(here, offset))?;
             (block, pages) = (block.plus(room), rest);
         }
         Ok(())
@@ -156,7 +156,7 @@ impl ForkFile {
     pub fn start_sync(&self) {
         let segments: BTreeSet<u32> = self.growth.files.lock().unsynced_segments.clone();
         for segment in segments {
-            if let Ok(file) = self.open_segment(segment, false) {
+            if let Ok(file) = (self.open_segment(segment, false)).and_then(Segment::for_writing) {
                 file.start_sync(0, u64::from(self.segment_blocks()) * PAGE_BYTES);
             }
         }
@@ -168,7 +168,7 @@ impl ForkFile {
         self.truncate(self.block_count()?)?;
         let files: &mut Files = &mut self.growth.files.lock();
         while let Some(&segment) = files.unsynced_segments.first() {
-            self.change_segment(files, segment, |file: &dyn File| file.sync())?;
+            self.change_segment(files, segment, |file| file.sync())?;
             files.unsynced_segments.remove(&segment);
         }
         Ok(())
@@ -186,7 +186,7 @@ impl ForkFile {
                 false => length.unwrap_or(0) / PAGE_BYTES * PAGE_BYTES,
             };
             if length != Some(wanted) {
-                self.change_segment(files, segment, |file: &dyn File| file.resize(wanted))?;
+                self.change_segment(files, segment, |file| file.resize(wanted))?;
             }
             // A process that was killed may have left changes in the kernel's cache.
             files.unsynced_segments.insert(segment);
@@ -199,7 +199,7 @@ impl ForkFile {
         &self,
         files: &mut Files,
         segment: u32,
-        change: impl FnOnce(&dyn File) -> io::Result<()>,
+        change: impl FnOnce(&dyn WriteFile) -> io::Result<()>,
     ) -> Result<(), FileError> {
         files.unsynced_segments.insert(segment);
         self.use_segment(segment, change)
@@ -208,10 +208,10 @@ impl ForkFile {
     fn use_segment(
         &self,
         segment: u32,
-        change: impl FnOnce(&dyn File) -> io::Result<()>,
+        change: impl FnOnce(&dyn WriteFile) -> io::Result<()>,
     ) -> Result<(), FileError> {
         (self.open_segment(segment, true))
-            .and_then(|file: Arc<dyn File>| change(&*file))
+            .and_then(|file| change(&*file.for_writing()?))
             .map_err(|cause: io::Error| self.write_error(segment, cause))
     }
 
@@ -227,6 +227,7 @@ impl ForkFile {
                 .manager
                 .settings
                 .file_system
+                .writer()
                 .remove(&self.segment_path(segment)))
             .map_err(|cause: io::Error| self.write_error(segment, cause))
         })

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use parking_lot::{Mutex, MutexGuard};
 
-use crate::FileSystem;
+use crate::WriteFiles;
 
 /// Work that is offered to another thread. If none has begun it, whoever waits for it does it.
 ///
@@ -28,8 +28,8 @@ impl<T> Stage<T> {
 }
 
 impl<T: Send + 'static> Job<T> {
-    /// Offers `work` to [`FileSystem::spawn`].
-    pub fn start(file_system: &dyn FileSystem, work: impl FnOnce() -> T + Send + 'static) -> Self {
+    /// Offers `work` to [`WriteFiles::spawn`].
+    pub fn start(file_system: &dyn WriteFiles, work: impl FnOnce() -> T + Send + 'static) -> Self {
         let stage: Arc<Mutex<Stage<T>>> = Arc::new(Mutex::new(Stage {
             work: Some(Box::new(work)),
             outcome: None,

@@ -2,7 +2,7 @@
 //!
 //! A relation is stored as up to four *forks*, and each fork as a series of *segment* files:
 //! `16384`, `16384.1`, `16384_fsm` and so on. A [`ForkFile`] turns block numbers into places in
-//! those files. All access goes through the [`FileSystem`] trait, which tests replace. Unless
+//! those files. All reading goes through [`ReadFiles`], and all writing through [`WriteFiles`]. Unless
 //! the settings say `writable`, files are only ever opened for reading.
 //!
 //! ```
@@ -25,16 +25,20 @@
 
 mod descriptors;
 mod error;
-mod file_system;
 mod fork;
 mod growth;
 mod job;
 mod manager;
+mod memory;
 mod os;
+mod read_files;
+mod write_files;
 
 pub use error::FileError;
-pub use file_system::{Caching, File, FileSystem, LockMode};
 pub use fork::{Fork, ForkFile};
 pub use job::Job;
 pub use manager::{StorageManager, StorageSettings};
 pub use os::OsFileSystem;
+pub use memory::MemoryFiles;
+pub use read_files::{Caching, LockMode, ReadFile, ReadFiles};
+pub use write_files::{WriteFile, WriteFiles};

@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use parking_lot::Mutex;
 
 use crate::descriptors::{self, DescriptorCache};
-use crate::{Caching, FileSystem, Fork, ForkFile, OsFileSystem};
+use crate::{Caching, ReadFiles, Fork, ForkFile, OsFileSystem};
 
 /// PostgreSQL's default: segments of 1 GiB.
 const DEFAULT_SEGMENT_BLOCKS: NonZeroU32 = NonZeroU32::new(131_072).expect("not zero");
@@ -18,7 +18,7 @@ const DEFAULT_SEGMENT_BLOCKS: NonZeroU32 = NonZeroU32::new(131_072).expect("not 
 #[non_exhaustive]
 pub struct StorageSettings {
     /// Where the files live.
-    pub file_system: Arc<dyn FileSystem>,
+    pub file_system: Arc<dyn ReadFiles>,
     /// Whether reads go through the kernel's page cache.
     pub caching: Caching,
     /// The blocks in a full segment file.

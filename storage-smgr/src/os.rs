@@ -1,16 +1,16 @@
-//! The operating system's side of the file-system seam.
+//! The operating system's files.
 
 use std::ffi::OsString;
 use std::fs;
 use std::io::{self, IoSliceMut};
 use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::fs::{DirBuilderExt, FileExt, PermissionsExt};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use rustix::fs::{Mode, OFlags};
 
-use crate::{Caching, File, FileSystem, LockMode};
+use crate::{Caching, LockMode, ReadFile, ReadFiles, WriteFile, WriteFiles};
 
 /// The operating system's files.
 ///
@@ -19,9 +19,9 @@ use crate::{Caching, File, FileSystem, LockMode};
 #[derive(Clone, Copy, Debug, Default)]
 pub struct OsFileSystem;
 
-impl FileSystem for OsFileSystem {
-    fn open(&self, path: &Path, caching: Caching) -> io::Result<Arc<dyn File>> {
-        prepare(open(path, OFlags::RDONLY)?, caching)
+impl ReadFiles for OsFileSystem {
+    fn open(&self, path: &Path, caching: Caching) -> io::Result<Arc<dyn ReadFile>> {
+        Ok(prepare(open(path, OFlags::RDONLY)?, caching)?)
     }
 
     fn length(&self, path: &Path) -> io::Result<u64> {
@@ -38,20 +38,34 @@ impl FileSystem for OsFileSystem {
             .collect()
     }
 
+    fn read_link(&self, path: &Path) -> Option<PathBuf> {
+        fs::read_link(path).ok()
+    }
+
+    fn real_path(&self, path: &Path) -> Option<PathBuf> {
+        fs::canonicalize(path).ok()
+    }
+
+    fn writer(&self) -> &dyn WriteFiles {
+        self
+    }
+}
+
+impl WriteFiles for OsFileSystem {
     fn open_writable(
         &self,
         path: &Path,
         caching: Caching,
         create: bool,
-    ) -> io::Result<Arc<dyn File>> {
+    ) -> io::Result<Arc<dyn WriteFile>> {
         let file = match open(path, OFlags::RDWR) {
             Err(cause) if create && cause.kind() == io::ErrorKind::NotFound => create_file(path),
             opened => opened,
         };
-        prepare(file?, caching)
+        Ok(prepare(file?, caching)?)
     }
 
-    fn create_temporary(&self, directory: &Path) -> io::Result<Arc<dyn File>> {
+    fn create_temporary(&self, directory: &Path) -> io::Result<Arc<dyn WriteFile>> {
         Ok(Arc::new(tempfile::tempfile_in(directory)?))
     }
 
@@ -107,7 +121,7 @@ fn open(path: &Path, flags: OFlags) -> io::Result<fs::File> {
     Ok(file)
 }
 
-fn prepare(file: fs::File, caching: Caching) -> io::Result<Arc<dyn File>> {
+fn prepare(file: fs::File, caching: Caching) -> io::Result<Arc<fs::File>> {
     if caching == Caching::Direct {
         bypass_page_cache(&file).map_err(|cause: io::Error| {
             let message: String = format!("direct I/O is not supported here ({cause})");
@@ -135,7 +149,7 @@ fn widen_read_ahead(_file: &fs::File) {
     let _ = rustix::fs::fadvise(_file, 0, None, rustix::fs::Advice::Sequential);
 }
 
-impl File for fs::File {
+impl ReadFile for fs::File {
     fn read_at(&self, buffers: &mut [IoSliceMut<'_>], offset: u64) -> io::Result<usize> {
         Ok(rustix::io::preadv(self, buffers, offset)?)
     }
@@ -183,6 +197,20 @@ impl File for fs::File {
         Some(self.as_fd())
     }
 
+    fn acquire(&self, mode: LockMode) -> io::Result<bool> {
+        let result: Result<(), fs::TryLockError> = match mode {
+            LockMode::Shared => self.try_lock_shared(),
+            LockMode::Exclusive => self.try_lock(),
+        };
+        match result {
+            Ok(()) => Ok(true),
+            Err(fs::TryLockError::WouldBlock) => Ok(false),
+            Err(fs::TryLockError::Error(cause)) => Err(cause),
+        }
+    }
+}
+
+impl WriteFile for fs::File {
     fn write_fully(&self, bytes: &[u8], offset: u64) -> io::Result<()> {
         self.write_all_at(bytes, offset)
     }
@@ -224,17 +252,5 @@ impl File for fs::File {
 
     fn sync(&self) -> io::Result<()> {
         self.sync_data()
-    }
-
-    fn acquire(&self, mode: LockMode) -> io::Result<bool> {
-        let result: Result<(), fs::TryLockError> = match mode {
-            LockMode::Shared => self.try_lock_shared(),
-            LockMode::Exclusive => self.try_lock(),
-        };
-        match result {
-            Ok(()) => Ok(true),
-            Err(fs::TryLockError::WouldBlock) => Ok(false),
-            Err(fs::TryLockError::Error(cause)) => Err(cause),
-        }
     }
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use storage_page::LogPosition;
-use storage_smgr::File;
+use storage_smgr::WriteFile;
 
 use crate::Error;
 use crate::error::Named;
@@ -13,7 +13,7 @@ use crate::format::Header;
 /// The log's file, and what its syncs have in common.
 #[derive(Debug)]
 pub(crate) struct LogFile {
-    pub file: Arc<dyn File>,
+    pub file: Arc<dyn WriteFile>,
     pub named: Named,
     /// The kernel reports a failed sync only once, to any one thread, so syncs take turns.
     syncs: Mutex<Syncs>,
@@ -27,7 +27,7 @@ struct Syncs {
 }
 
 impl LogFile {
-    pub fn new(file: Arc<dyn File>, named: Named) -> Self {
+    pub fn new(file: Arc<dyn WriteFile>, named: Named) -> Self {
         Self {
             file,
             named,

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use bytemuck::Zeroable;
 use storage_page::LogPosition;
-use storage_smgr::{Caching, File, FileSystem};
+use storage_smgr::{Caching, ReadFile, ReadFiles};
 
 use crate::error::Named;
 use crate::flush::LogFile;
@@ -42,7 +42,7 @@ pub struct LogStatus {
 
 impl LogStatus {
     /// Reads that of the log at `path`. This needs no write permission.
-    pub fn read(file_system: &dyn FileSystem, path: &Path) -> Result<Self, Error> {
+    pub fn read(file_system: &dyn ReadFiles, path: &Path) -> Result<Self, Error> {
         let named = Named::new(NAME, path);
         let file = (file_system.open(path, Caching::Buffered)).map_err(named.failure("read"))?;
         Ok(Self::of(&read_header(&*file, &named)?))
@@ -79,9 +79,9 @@ impl Log {
     pub const FIRST_POSITION: LogPosition = LogPosition(1);
 
     /// Makes an empty log, durable except for its name.
-    pub fn create(file_system: &dyn FileSystem, path: &Path) -> Result<Self, Error> {
+    pub fn create(file_system: &dyn ReadFiles, path: &Path) -> Result<Self, Error> {
         let named = Named::new(NAME, path);
-        let file = (file_system.open_writable(path, Caching::Buffered, true))
+        let file = (file_system.writer().open_writable(path, Caching::Buffered, true))
             .map_err(named.failure("create"))?;
         (file.allocate(0, RESERVED_BYTES)).map_err(named.failure("create"))?;
         let mut log = Self::new(file_system, LogFile::new(file, named), Header::zeroed());
@@ -93,9 +93,9 @@ impl Log {
     ///
     /// One that was not closed is made durable first: a process that was killed may have left records in
     /// the kernel's cache, and whatever is done with them must not outlive them.
-    pub fn open(file_system: &dyn FileSystem, path: &Path) -> Result<Self, Error> {
+    pub fn open(file_system: &dyn ReadFiles, path: &Path) -> Result<Self, Error> {
         let named = Named::new(NAME, path);
-        let file = (file_system.open_writable(path, Caching::Buffered, false))
+        let file = (file_system.writer().open_writable(path, Caching::Buffered, false))
             .map_err(named.failure("write"))?;
         let shared = LogFile::new(file, named);
         let mut header = read_header(&*shared.file, &shared.named)?;
@@ -109,15 +109,15 @@ impl Log {
     }
 
     /// Whether the log at `path` was [closed](Self::close). This needs no write permission.
-    pub fn is_closed(file_system: &dyn FileSystem, path: &Path) -> Result<bool, Error> {
+    pub fn is_closed(file_system: &dyn ReadFiles, path: &Path) -> Result<bool, Error> {
         Ok(LogStatus::read(file_system, path)?.is_closed)
     }
 
-    fn new(file_system: &dyn FileSystem, shared: LogFile, header: Header) -> Self {
+    fn new(file_system: &dyn ReadFiles, shared: LogFile, header: Header) -> Self {
         Self {
             shared: Arc::new(shared),
             header,
-            next_salt: file_system.random() as u32,
+            next_salt: file_system.writer().random() as u32,
             next_manifest: header.manifest(),
             buffer: Vec::new(),
             written: header.start(),
@@ -296,7 +296,7 @@ impl Log {
     }
 }
 
-fn read_header(file: &dyn File, named: &Named) -> Result<Header, Error> {
+fn read_header(file: &dyn ReadFile, named: &Named) -> Result<Header, Error> {
     let mut block = [0; RECORDS_OFFSET as usize];
     if file
         .read_fully(&mut block, 0)

@@ -15,7 +15,7 @@ use std::sync::Arc;
 
 use bytemuck::{Pod, Zeroable};
 use storage_page::LogPosition;
-use storage_smgr::{Caching, File, FileSystem};
+use storage_smgr::{Caching, WriteFile, ReadFiles};
 
 use crate::error::Named;
 use crate::{Error, Log, LogStatus};
@@ -48,7 +48,7 @@ pub struct StoredManifest {
 impl StoredManifest {
     /// Reads from the file at `path` the manifest that `log` names, if it names one.
     pub fn read(
-        file_system: &dyn FileSystem,
+        file_system: &dyn ReadFiles,
         path: &Path,
         log: LogStatus,
     ) -> Result<Option<Self>, Error> {
@@ -90,7 +90,7 @@ impl StoredManifest {
 /// A manifest's file, open for writing.
 #[derive(Debug)]
 pub struct ManifestFile {
-    file: Arc<dyn File>,
+    file: Arc<dyn WriteFile>,
     named: Named,
     length: u64,
     noted: [LogPosition; 2],
@@ -98,9 +98,9 @@ pub struct ManifestFile {
 
 impl ManifestFile {
     /// Opens the file, and makes it if it is absent.
-    pub fn open(file_system: &dyn FileSystem, path: &Path) -> Result<Self, Error> {
+    pub fn open(file_system: &dyn ReadFiles, path: &Path) -> Result<Self, Error> {
         let named = Named::new(NAME, path);
-        let file = (file_system.open_writable(path, Caching::Buffered, true))
+        let file = (file_system.writer().open_writable(path, Caching::Buffered, true))
             .map_err(named.failure("write"))?;
         Ok(Self {
             length: file_system.length(path).map_err(named.failure("read"))?,

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use storage_page::LogPosition;
-use storage_smgr::File;
+use storage_smgr::WriteFile;
 
 use crate::error::Named;
 use crate::format::{FRAME_BYTES, Header};
@@ -14,7 +14,7 @@ const READ_BYTES: usize = 256 << 10;
 /// The records of a log, in order, up to the first that is not whole. That is damage if it had been durable.
 #[derive(Debug)]
 pub struct Records {
-    file: Arc<dyn File>,
+    file: Arc<dyn WriteFile>,
     named: Named,
     header: Header,
     position: LogPosition,
@@ -25,7 +25,7 @@ pub struct Records {
 }
 
 impl Records {
-    pub(crate) fn new(file: Arc<dyn File>, named: Named, header: Header) -> Self {
+    pub(crate) fn new(file: Arc<dyn WriteFile>, named: Named, header: Header) -> Self {
         Self {
             file,
             named,

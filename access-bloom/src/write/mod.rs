@@ -11,7 +11,7 @@ mod insert;
 mod shape;
 mod vacuum;
 
-use access_common::value::Type;
+use types::Type;
 use access_common::write::{
     DeadRows, FreeSpaceMap, IndexBuilder, IndexValues, IndexWriter, WriteContext,
 };

@@ -3,7 +3,8 @@
 use access_common::write::DeadRows;
 use access_common::{Error, inspect};
 use storage_page::{BlockNumber, BlockRange, PAGE_SIZE, Page, TupleId};
-use storage_readstream::{BlockReader, Draft, Pin, StreamSettings, Writer};
+use storage_bufmgr::{Draft, Writer};
+use storage_readstream::{BlockReader, Pin, StreamSettings};
 
 use super::{BloomWriter, METAPAGE};
 use crate::page::{Metadata, NOT_FULL_MAX, PAGE_CAPACITY, entry_space};

@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use storage_page::{PageFault, TupleId};
 
 use crate::KeyColumn;
-use crate::value::Type;
+use types::Type;
 
 /// An order of keys that a check can follow.
 #[derive(Clone, Debug)]

@@ -51,7 +51,6 @@ impl Targets {
     }
 }
 
-#[doc(hidden)]
 impl RelationFile {
     /// Shows each page of `blocks` to `visit`. A page that cannot be read, or that `visit` rejects, is
     /// noted in the result and does not end the scan.

@@ -30,7 +30,6 @@ pub trait Merge: Default + Send {
     fn merge(&mut self, later: Self);
 }
 
-#[doc(hidden)]
 impl RelationFile {
     /// The usual size of a range whose results are relayed: 32 MB. The kernel's read-ahead starts afresh at
     /// each jump, which makes much shorter ranges slower on a cold file.

@@ -5,7 +5,7 @@ use storage_page::TupleId;
 use super::IndexValues;
 use crate::Error;
 use crate::index_tuple::{HAS_NULLS, HAS_VARIABLE_WIDTH, HEADER_SIZE, HEADER_SIZE_WITH_NULLS};
-use crate::value::{Layout, Length, Varlena};
+use types::{Layout, Length, Varlena};
 
 /// Appends a column that is not NULL. The tuple starts at a multiple of 8 in `out`. A fixed-width
 /// value is `Plain`.

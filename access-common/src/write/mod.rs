@@ -17,7 +17,7 @@ mod sort;
 use std::fmt::Debug;
 
 use storage_page::TupleId;
-use storage_readstream::Writer;
+use storage_bufmgr::{Writer};
 
 pub use dead_rows::DeadRows;
 pub use form::{form_index_tuple, write_field, write_null_bitmap};

@@ -4,7 +4,8 @@
 //! while it is built. At the end each is logged once, as it finally is.
 
 use storage_page::{BlockNumber, BlockRange, Page};
-use storage_readstream::{BlockReader, Draft, StreamSettings, Writer};
+use storage_bufmgr::{Draft, Writer};
+use storage_readstream::{BlockReader, StreamSettings};
 
 use crate::{Error, RelationFile};
 

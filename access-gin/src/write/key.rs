@@ -6,7 +6,7 @@
 
 use std::cmp::Ordering;
 
-use access_common::value::{Layout, MalformedValue, Type, Varlena, array_elements};
+use types::{Layout, MalformedValue, Type, Varlena, array_elements};
 use access_common::write::{IndexValues, form_index_tuple};
 use access_common::{Error, Fields, IndexTuple};
 use storage_page::{PageFault, TupleId};

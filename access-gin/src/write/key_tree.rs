@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 
 use access_common::{Error, partition_point};
 use storage_page::{BlockNumber, PageFault};
-use storage_readstream::Draft;
+use storage_bufmgr::{Draft};
 
 use super::key::{Key, KeyTypes};
 use super::node::Node;

@@ -27,7 +27,7 @@ mod shrink;
 mod split;
 mod tuple;
 
-use access_common::value::Type;
+use types::Type;
 use access_common::write::{
     DeadRows, FreeSpaceMap, IndexBuilder, IndexValues, IndexWriter, WriteContext,
 };

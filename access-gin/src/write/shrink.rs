@@ -7,7 +7,7 @@
 
 use access_common::{Error, Walk};
 use storage_page::{BlockNumber, PageFault};
-use storage_readstream::Draft;
+use storage_bufmgr::{Draft};
 
 use super::items::Items;
 use super::node::{CONTENT_BYTES, Node};

@@ -6,7 +6,7 @@
 
 use access_common::{Error, partition_point};
 use storage_page::{BlockNumber, PageFault};
-use storage_readstream::Draft;
+use storage_bufmgr::{Draft};
 
 use super::node::Node;
 use super::pages::Pages;

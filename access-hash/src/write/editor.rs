@@ -4,7 +4,8 @@
 
 use access_common::{Error, RelationFile, inspect, revise};
 use storage_page::{BlockNumber, Page, PageFault};
-use storage_readstream::{Draft, Pin, Writer};
+use storage_bufmgr::{Draft, Writer};
+use storage_readstream::{Pin};
 
 use crate::metadata::{METAPAGE, Metadata};
 use crate::page::{Role, Special};

@@ -21,7 +21,7 @@ mod split;
 mod sweep;
 mod vacuum;
 
-use access_common::value::Type;
+use types::Type;
 use access_common::write::{DeadRows, IndexBuilder, IndexValues, IndexWriter, WriteContext};
 use access_common::{Error, RelationFile};
 use storage_page::TupleId;

@@ -12,7 +12,7 @@ mod survey;
 
 use std::collections::HashSet;
 
-use access_common::value::Storage;
+use types::Storage;
 use access_common::{Error, SpaceMap, TransactionId};
 use storage_page::{BlockRange, PAGE_SIZE};
 use storage_readstream::ResourceOwner;
@@ -129,7 +129,6 @@ impl HeapForecast {
     }
 }
 
-#[doc(hidden)]
 impl Heap {
     /// Works out what a rebuild would make of it. A row whose transaction is still running is kept.
     ///

@@ -5,7 +5,7 @@
 //! Lengths are all that it takes to follow that, except to learn how well a value compresses.
 
 use access_common::Fields;
-use access_common::value::{Compressed, Layout, Length, Storage, ToastPointer, Varlena};
+use types::{Compressed, Layout, Length, Storage, ToastPointer, Varlena};
 use storage_page::PageFault;
 use storage_readstream::ResourceOwner;
 

@@ -1,7 +1,7 @@
 //! One pass over a range of a heap: which rows a rebuild keeps, how long they will be, and what the
 //! pages' bytes are spent on now.
 
-use access_common::value::{Layout, Length, Varlena};
+use types::{Layout, Length, Varlena};
 use access_common::{Error, Fault, Fields, TransactionId};
 use storage_page::{
     BlockNumber, BlockRange, ItemNumber, ItemState, PAGE_HEADER_SIZE, PAGE_SIZE, Page, PageFault,

@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use access_common::value::{MalformedValue, Varlena};
+use types::{MalformedValue, Varlena};
 use access_common::{Direction, Error, Fault, ScanKey};
 use storage_page::{PageFault, TupleId};
 use storage_readstream::ResourceOwner;
@@ -122,7 +122,6 @@ impl Table {
 
     /// An error that places `fault`, such as a value that does not decode, in the tuple at `id`.
     #[cold]
-    #[doc(hidden)]
     pub fn damage(&self, id: TupleId, fault: impl Into<Fault>) -> Error {
         fault.into().placed(|fault: PageFault| {
             let fault: PageFault = match fault {
@@ -156,7 +155,6 @@ impl Cursor<'_> {
 
     /// Moves to the next row, and says whether there is one.
     #[inline]
-    #[doc(hidden)]
     pub fn advance(&mut self) -> Result<bool, Error> {
         loop {
             if let Some(position) = self.batch.step(self.scan.direction()) {
@@ -172,14 +170,12 @@ impl Cursor<'_> {
 
     /// The row that [`Self::advance`] has just moved to.
     #[inline]
-    #[doc(hidden)]
     pub fn row(&self) -> &Row {
         &self.row
     }
 
     /// Turns a sequential scan round, so that the next row is the one before the current. Returns
     /// false, changing nothing, for other scans.
-    #[doc(hidden)]
     pub fn reverse(&mut self) -> bool {
         self.scan
             .as_sequential()
@@ -188,7 +184,6 @@ impl Cursor<'_> {
     }
 
     /// Starts a sequential scan over. Returns false, changing nothing, for other scans.
-    #[doc(hidden)]
     pub fn rewind(&mut self) -> bool {
         let Some(scan) = self.scan.as_sequential() else {
             return false;
@@ -221,7 +216,6 @@ impl Cursor<'_> {
 
     /// Shows one column of those rows to `visit`, leaving out NULLs, under the page's lock. Within a
     /// page of a backward scan, they still come in ascending order.
-    #[doc(hidden)]
     pub fn for_each_datum(
         mut self,
         column: usize,

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use access_common::value::{Length, Varlena};
+use types::{Length, Varlena};
 use access_common::{Fault, Fields, ScanKey};
 use storage_page::PageFault;
 use storage_readstream::ResourceOwner;

@@ -5,9 +5,9 @@ mod decoder;
 mod projection;
 mod toast;
 
+use types::Attribute;
 use std::sync::Arc;
 
-use access_common::value::Layout;
 use access_common::{ChunkIndex, ScanKey};
 
 pub use cursor::{Cursor, Row};
@@ -15,26 +15,6 @@ pub use projection::Projection;
 pub(crate) use toast::ToastReader;
 
 use crate::Heap;
-
-/// How one column is stored. Dropped columns count, because old tuples still hold them.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Attribute {
-    /// Its length and alignment.
-    pub layout: Layout,
-    /// Its datum in tuples written before the column was added; NULL if `None`.
-    pub missing: Option<Vec<u8>>,
-}
-
-impl Attribute {
-    /// A column that is NULL in any tuple from before it was added.
-    pub fn new(layout: Layout) -> Self {
-        Self {
-            layout,
-            missing: None,
-        }
-    }
-}
 
 /// Where a table keeps values too large for its pages, cut into chunks.
 #[derive(Clone, Debug)]
@@ -105,7 +85,6 @@ impl Selection {
     /// Skips the keys that the index has answered exactly, for rows that its entries lead to. Rows of
     /// a bitmap's lossy pages still get every test.
     #[must_use]
-    #[doc(hidden)]
     pub fn trusting_index(mut self, is_answered: impl Fn(&ScanKey) -> bool) -> Self {
         self.keys_after_index
             .retain(|key: &ScanKey| !is_answered(key));

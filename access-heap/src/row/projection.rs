@@ -1,6 +1,6 @@
 //! Picking an index's columns out of tuples.
 
-use access_common::value::Varlena;
+use types::Varlena;
 use access_common::write::IndexValues;
 use access_common::{Error, Fault};
 use smallvec::SmallVec;
@@ -20,7 +20,6 @@ pub struct Projection<'a> {
     decoder: Decoder<'a>,
 }
 
-#[doc(hidden)]
 impl Table {
     /// The means to read `columns`, which are counted from 0.
     pub fn projection<'a>(

@@ -3,7 +3,7 @@
 //! A TOAST table's rows are `(value ID, chunk number, bytes)`. Chunks can lie in any order in the
 //! file, so they are found through the index and checked against their numbers.
 
-use access_common::value::{Compressed, Layout, Length, ToastPointer, Varlena};
+use types::{Compressed, Layout, Length, ToastPointer, Varlena};
 use access_common::{ChunkIndex, Fault, Fields};
 use storage_page::{PageFault, TupleId};
 use storage_readstream::{ResourceOwner, Strategy};

@@ -1,6 +1,6 @@
 //! Forming tuples from columns. It needs no page, so any thread can do it.
 
-use access_common::value::{Layout, Length, Varlena};
+use types::{Layout, Length, Varlena};
 use access_common::write::{write_field, write_null_bitmap};
 
 use crate::tuple::infomask::{HAS_EXTERNAL, HAS_NULLS, HAS_VARIABLE_WIDTH, XMAX_INVALID};

@@ -7,7 +7,8 @@ use storage_page::{
     BlockNumber, ItemNumber, ItemState, PAGE_HEADER_SIZE, PAGE_SIZE, Page, PageFault, PageHeader,
     TupleId,
 };
-use storage_readstream::{Draft, PoolFile};
+use storage_bufmgr::{Draft};
+use storage_readstream::{PoolFile};
 
 use super::HeapWriter;
 use crate::HeapTuple;

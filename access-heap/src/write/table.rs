@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use access_common::value::{Layout, Varlena};
+use types::{Layout, Varlena};
 use access_common::write::{IndexValues, WriteContext};
 use access_common::{Error, Fault, Fields, inspect};
 use storage_page::{Page, PageFault, TupleId};

@@ -5,7 +5,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 
-use access_common::value::{Compressed, Layout, Length, ToastPointer, Type, Varlena};
+use types::{Compressed, Layout, Length, ToastPointer, Type, Varlena};
 use access_common::write::{IndexWriter, WriteContext};
 use access_common::{ChunkIndex, Error, RelationFile};
 use storage_page::{BlockNumber, TupleId};

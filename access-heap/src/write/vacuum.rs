@@ -11,7 +11,8 @@
 use access_common::write::{DeadRows, WriteContext};
 use access_common::{Error, RelationFile, inspect, revise};
 use storage_page::{BlockNumber, BlockRange, Page, PageHeader};
-use storage_readstream::{BlockReader, Blocks, Draft, Next, Pin, StreamSettings};
+use storage_bufmgr::{Draft};
+use storage_readstream::{BlockReader, Blocks, Next, Pin, StreamSettings};
 
 use super::HeapWriter;
 use super::insert::{TUPLE_BYTES_MAX, room_on};

@@ -5,7 +5,8 @@
 
 use access_common::Error;
 use storage_page::BlockNumber;
-use storage_readstream::{Draft, PoolFile, Writer};
+use storage_bufmgr::{Draft, Writer};
+use storage_readstream::{PoolFile};
 
 use crate::maps::locate_visibility_bits;
 

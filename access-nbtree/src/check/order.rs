@@ -6,7 +6,7 @@ use std::sync::atomic;
 
 use access_common::Fields;
 use access_common::check::Fingerprint;
-use access_common::value::Varlena;
+use types::Varlena;
 use storage_page::{PageFault, TupleId};
 
 use super::BtreeCheck;

@@ -7,7 +7,7 @@ mod chunk_index;
 mod leaves;
 mod levels;
 
-use access_common::value::{Layout, Varlena};
+use types::{Layout, Varlena};
 use access_common::{Error, Fields, IndexTuple, RelationFile, SpaceMap};
 use storage_page::{BlockNumber, PageFault, TupleId, item_space};
 use storage_readstream::ResourceOwner;

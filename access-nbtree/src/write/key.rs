@@ -6,7 +6,7 @@
 
 use std::cmp::Ordering;
 
-use access_common::value::{Layout, Type, Varlena};
+use types::{Layout, Type, Varlena};
 use access_common::write::{IndexValues, form_index_tuple};
 use access_common::{Error, Fields};
 use smallvec::SmallVec;

@@ -19,7 +19,7 @@ mod tree;
 mod unlink;
 mod vacuum;
 
-use access_common::value::Type;
+use types::Type;
 use access_common::write::{
     DeadRows, FreeSpaceMap, IndexBuilder, IndexValues, IndexWriter, WriteContext,
 };

@@ -9,7 +9,7 @@
 
 use access_common::{Error, revise};
 use storage_page::{BlockNumber, Page, PageFault};
-use storage_readstream::Draft;
+use storage_bufmgr::{Draft};
 
 use super::form::{PIVOT_BYTES_MAX, bare_pivot, set_child};
 use super::split_point::{self, Arrival};

@@ -6,7 +6,8 @@ use access_common::write::{FreeSpaceMap, IndexValues, WriteContext};
 use access_common::{Error, Fault, RelationFile, Walk, inspect, partition_point, revise};
 use smallvec::SmallVec;
 use storage_page::{BlockNumber, Page, PageFault, TupleId};
-use storage_readstream::{Draft, Pin};
+use storage_bufmgr::{Draft};
+use storage_readstream::{Pin};
 
 use super::key::{BEFORE_ALL_ROWS, Columns, Key};
 use crate::page::{BROKEN_LINK, METAPAGE, Metadata, Node, Role, Special, VERSION};

@@ -11,7 +11,7 @@
 
 use access_common::{Error, revise};
 use storage_page::{BlockNumber, Page};
-use storage_readstream::Draft;
+use storage_bufmgr::{Draft};
 
 use super::form::{bare_pivot, set_child, view};
 use super::key::{Key, Values};

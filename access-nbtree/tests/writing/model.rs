@@ -7,7 +7,8 @@ use access_common::value::Type;
 use access_common::{Comparison, Constant, Direction, ScanKey, Test};
 use fastrand::Rng;
 use storage_page::BlockNumber;
-use storage_readstream::{FileNumber, Fork, ReadMode, Strategy};
+use storage_bufmgr::{FileNumber};
+use storage_readstream::{Fork, ReadMode, Strategy};
 
 use crate::checker;
 use crate::index::{Index, Key, compare, search, wide};

@@ -6,12 +6,13 @@
 use std::sync::Arc;
 
 use access_bloom::BloomShape;
-use access_common::value::{Length, Type};
+use types::{Length, Type};
 use parking_lot::Mutex;
 use pgdata::{AccessMethod, Oid, RelationEntry, RelationKind, Version};
 use rpds::{RedBlackTreeMapSync, RedBlackTreeSetSync};
 use storage_page::TupleId;
-use storage_readstream::{Error as StorageError, FileError, FileNumber};
+use storage_bufmgr::{FileNumber};
+use storage_readstream::{Error as StorageError, FileError};
 
 use super::catalog_rows;
 use crate::{DirectoryState, Error, Verdict};

@@ -2,10 +2,10 @@
 //! as atomic as any other change. Its own definition is built in.
 
 use access_bloom::BloomShape;
-use access_common::value::{ToValue, Type};
+use types::{ToValue, Type};
 use pgdata::{Oid, RelationEntry, RelationKind};
 use storage_page::{BlockNumber, PageFault};
-use storage_readstream::FileNumber;
+use storage_bufmgr::{FileNumber};
 
 use super::catalog::{CATALOG, Catalog, Column, Definition, Settings, number_columns};
 use crate::{Error, Query, ReadTransaction, Row, RowBatch, ValueError};

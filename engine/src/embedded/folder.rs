@@ -8,8 +8,9 @@ use std::num::NonZeroU32;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
-use storage_readstream::{Error as StorageError, FileError, FileNumber, StoreFiles};
-use storage_smgr::{Caching, File, FileSystem, Fork, LockMode, StorageSettings};
+use storage_bufmgr::{FileNumber, StoreFiles};
+use storage_readstream::{Error as StorageError, FileError};
+use storage_smgr::{Caching, ReadFile, ReadFiles, WriteFile, Fork, LockMode, StorageSettings};
 
 use super::marker::{FORMAT_VERSION, MARKER, Marker, Unusable};
 use super::outcomes::{self, FIRST_OID};
@@ -25,14 +26,15 @@ const POSTGRES_MARKER: &str = "PG_VERSION";
 #[derive(Debug)]
 pub(crate) struct Folder {
     path: PathBuf,
-    file_system: Arc<dyn FileSystem>,
-    marker: Arc<dyn File>,
+    file_system: Arc<dyn ReadFiles>,
+    marker: Arc<dyn ReadFile>,
+    /// The same file, if the lock is exclusive. NFS grants that only on a file that is open for writing.
+    writable_marker: Option<Arc<dyn WriteFile>>,
     format: Marker,
-    mode: LockMode,
 }
 
 /// Whether `path` holds a Millrace database, its beginning or its remains.
-pub(crate) fn is_marked(file_system: &dyn FileSystem, path: &Path) -> Result<bool, Error> {
+pub(crate) fn is_marked(file_system: &dyn ReadFiles, path: &Path) -> Result<bool, Error> {
     Ok(
         (length_of(file_system, path, MARKER)?.is_some() || has_store(file_system, path))
             && file_system.length(&path.join(POSTGRES_MARKER)).is_err(),
@@ -40,24 +42,24 @@ pub(crate) fn is_marked(file_system: &dyn FileSystem, path: &Path) -> Result<boo
 }
 
 /// Whether it holds one that was finished, even if its marker has since been harmed.
-pub(crate) fn is_complete(file_system: &dyn FileSystem, path: &Path) -> Result<bool, Error> {
+pub(crate) fn is_complete(file_system: &dyn ReadFiles, path: &Path) -> Result<bool, Error> {
     if length_of(file_system, path, MARKER)?.is_none() {
         return Ok(has_store(file_system, path));
     }
     let bytes: Vec<u8> = (file_system.open(&path.join(MARKER), Caching::Buffered))
-        .and_then(|file: Arc<dyn File>| read_marker(&*file))
+        .and_then(|file| read_marker(&*file))
         .map_err(|cause: io::Error| unreadable(path, cause))?;
     Ok(Marker::parse(&bytes) != Err(Unusable::Unfinished) || was_used(file_system, path))
 }
 
 /// Whether it may hold something of a user's. After a crash, that can be in the log alone.
-fn was_used(file_system: &dyn FileSystem, path: &Path) -> bool {
+fn was_used(file_system: &dyn ReadFiles, path: &Path) -> bool {
     has_user_files(file_system, path).unwrap_or(false)
         || StoreFiles::has_later_changes(file_system, path).unwrap_or(false)
 }
 
 /// Whether the files are there that every database has beside its marker.
-fn has_store(file_system: &dyn FileSystem, path: &Path) -> bool {
+fn has_store(file_system: &dyn ReadFiles, path: &Path) -> bool {
     let has = |name: &Path| file_system.length(&path.join(name)).is_ok();
     has(&outcomes::FILE.path())
         && (has(StoreFiles::LOG.as_ref()) || has(StoreFiles::MANIFEST.as_ref()))
@@ -88,7 +90,7 @@ fn unwritable(path: &Path, cause: io::Error) -> Error {
     )
 }
 
-fn read_marker(file: &dyn File) -> io::Result<Vec<u8>> {
+fn read_marker(file: &dyn ReadFile) -> io::Result<Vec<u8>> {
     let mut bytes: Vec<u8> = vec![0; MARKER_BYTES_MAX];
     let length: usize = file.read_fully(&mut bytes, 0)?;
     bytes.truncate(length);
@@ -97,7 +99,7 @@ fn read_marker(file: &dyn File) -> io::Result<Vec<u8>> {
 
 /// `None` only if the file is known to be absent.
 fn length_of(
-    file_system: &dyn FileSystem,
+    file_system: &dyn ReadFiles,
     folder: &Path,
     name: &str,
 ) -> Result<Option<u64>, Error> {
@@ -119,13 +121,13 @@ fn length_of(
 }
 
 /// Whether a user has created anything there, whatever the marker says.
-fn has_user_files(file_system: &dyn FileSystem, path: &Path) -> io::Result<bool> {
+fn has_user_files(file_system: &dyn ReadFiles, path: &Path) -> io::Result<bool> {
     let is_users =
         |name: &OsString| Fork::parse_name(name).is_none_or(|(number, ..)| number >= FIRST_OID);
     Ok(relation_files(file_system, path)?.iter().any(is_users))
 }
 
-fn relation_files(file_system: &dyn FileSystem, path: &Path) -> io::Result<Vec<OsString>> {
+fn relation_files(file_system: &dyn ReadFiles, path: &Path) -> io::Result<Vec<OsString>> {
     match file_system.list(&path.join(FileNumber::FOLDER)) {
         Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(Vec::new()),
         names => names,
@@ -133,12 +135,12 @@ fn relation_files(file_system: &dyn FileSystem, path: &Path) -> io::Result<Vec<O
 }
 
 /// Those of an interrupted creation may have any length, and no recovery mends them.
-fn remove_store(file_system: &dyn FileSystem, path: &Path) -> io::Result<()> {
+fn remove_store(file_system: &dyn ReadFiles, path: &Path) -> io::Result<()> {
     let relations = path.join(FileNumber::FOLDER);
     let names = relation_files(file_system, path)?;
     let own = [StoreFiles::LOG, StoreFiles::MANIFEST].map(|name| path.join(name));
     for file in names.iter().map(|name| relations.join(name)).chain(own) {
-        match file_system.remove(&file) {
+        match file_system.writer().remove(&file) {
             Err(cause) if cause.kind() == io::ErrorKind::NotFound => {}
             result => result?,
         }
@@ -147,10 +149,10 @@ fn remove_store(file_system: &dyn FileSystem, path: &Path) -> io::Result<()> {
 }
 
 /// Makes the way to a folder durable. Any part of it may be new, if only from an earlier attempt.
-fn sync_ancestors(file_system: &dyn FileSystem, path: &Path) -> io::Result<()> {
+fn sync_ancestors(file_system: &dyn ReadFiles, path: &Path) -> io::Result<()> {
     use io::ErrorKind::{PermissionDenied, ReadOnlyFilesystem, Unsupported};
     for ancestor in std::path::absolute(path)?.ancestors().skip(1) {
-        match file_system.sync_names(ancestor) {
+        match file_system.writer().sync_names(ancestor) {
             // Further up there may be other people's directories, and file systems with nothing to sync.
             Err(cause)
                 if matches!(
@@ -165,27 +167,27 @@ fn sync_ancestors(file_system: &dyn FileSystem, path: &Path) -> io::Result<()> {
 
 impl Folder {
     pub fn open(
-        file_system: &Arc<dyn FileSystem>,
+        file_system: &Arc<dyn ReadFiles>,
         path: &Path,
         mode: LockMode,
     ) -> Result<Self, Error> {
         let marker_path = path.join(MARKER);
-        // NFS grants an exclusive lock only on a file that is open for writing.
         let marker = match mode {
-            LockMode::Shared => file_system.open(&marker_path, Caching::Buffered),
+            LockMode::Shared => (file_system.open(&marker_path, Caching::Buffered)).map(|it| (it, None)),
             LockMode::Exclusive => {
                 refuse_postgres(&**file_system, path)?;
-                file_system.open_writable(&marker_path, Caching::Buffered, false)
+                (file_system.writer().open_writable(&marker_path, Caching::Buffered, false))
+                    .map(|it| (it.clone() as _, Some(it)))
             }
         };
-        let marker = marker.map_err(|cause| match (cause.kind(), mode) {
+        let (marker, writable) = marker.map_err(|cause| match (cause.kind(), mode) {
             (io::ErrorKind::NotFound, _) => {
                 StorageError::from(FileError::Missing { path: marker_path }).into()
             }
             (_, LockMode::Shared) => unreadable(path, cause),
             (_, LockMode::Exclusive) => unwritable(path, cause),
         })?;
-        let mut folder = Self::lock(file_system, path, marker, mode)?;
+        let mut folder = Self::lock(file_system, path, marker, writable)?;
         folder.format = folder.read_format()?;
         // Its creator may have died before the marker was synced, or have failed to sync it.
         if mode == LockMode::Exclusive && !has_user_files(&**file_system, path).unwrap_or(false) {
@@ -228,7 +230,7 @@ impl Folder {
 
     /// Locks a folder that is absent or empty, or in which a database was begun but not finished.
     pub fn create(storage: &StorageSettings, path: &Path) -> Result<Self, Error> {
-        let file_system: &Arc<dyn FileSystem> = &storage.file_system;
+        let file_system: &Arc<dyn ReadFiles> = &storage.file_system;
         refuse_postgres(&**file_system, path)?;
         let failure = |cause: io::Error| {
             problem(
@@ -236,7 +238,7 @@ impl Folder {
                 format_args!("cannot create a database there: {cause}"),
             )
         };
-        file_system.create_directory(path).map_err(failure)?;
+        file_system.writer().create_directory(path).map_err(failure)?;
         let names: Vec<OsString> = file_system.list(path).map_err(failure)?;
         // The root of a file system always has `lost+found`.
         if names.iter().any(|name| name != "lost+found")
@@ -247,29 +249,30 @@ impl Folder {
                 "it is not empty; a new database needs an empty folder",
             ));
         }
-        let marker: Arc<dyn File> =
-            (file_system.open_writable(&path.join(MARKER), Caching::Buffered, true))
+        let marker =
+            (file_system.writer().open_writable(&path.join(MARKER), Caching::Buffered, true))
                 .map_err(failure)?;
-        let mut folder: Self = Self::lock(file_system, path, marker, LockMode::Exclusive)?;
+        let mut folder: Self = Self::lock(file_system, path, marker.clone(), Some(marker))?;
         folder.format.segment_blocks = storage.segment_blocks;
         if is_complete(&**file_system, path)?
             || has_user_files(&**file_system, path).map_err(failure)?
         {
             return Err(problem(path, "it holds a database already"));
         }
-        file_system.copy_access(path, path).map_err(failure)?;
+        file_system.writer().copy_access(path, path).map_err(failure)?;
         remove_store(&**file_system, path).map_err(failure)?;
-        file_system.sync_names(path).map_err(failure)?;
+        file_system.writer().sync_names(path).map_err(failure)?;
         sync_ancestors(&**file_system, path).map_err(failure)?;
         Ok(folder)
     }
 
     fn lock(
-        file_system: &Arc<dyn FileSystem>,
+        file_system: &Arc<dyn ReadFiles>,
         path: &Path,
-        marker: Arc<dyn File>,
-        mode: LockMode,
+        marker: Arc<dyn ReadFile>,
+        writable_marker: Option<Arc<dyn WriteFile>>,
     ) -> Result<Self, Error> {
+        let mode = (writable_marker.as_ref()).map_or(LockMode::Shared, |_| LockMode::Exclusive);
         let is_locked = (marker.acquire_soon(mode))
             .map_err(|cause| problem(path, format_args!("cannot lock it: {cause}")))?;
         let path = path.to_owned();
@@ -281,16 +284,15 @@ impl Folder {
             file_system: Arc::clone(file_system),
             marker,
             format: Marker::default(),
-            mode,
+            writable_marker,
         })
     }
 
     /// Declares the database finished, durably.
     pub fn mark_complete(&self) -> Result<(), Error> {
-        (self
-            .marker
-            .write_fully(self.format.to_string().as_bytes(), 0))
-        .and_then(|()| self.marker.sync())
+        let marker = (self.writable_marker.as_ref()).expect("only a writer completes a database");
+        (marker.write_fully(self.format.to_string().as_bytes(), 0))
+        .and_then(|()| marker.sync())
         .map_err(|cause| unwritable(&self.path, cause))
     }
 
@@ -311,12 +313,12 @@ impl Folder {
     }
 
     pub fn is_writable(&self) -> bool {
-        self.mode == LockMode::Exclusive
+        self.writable_marker.is_some()
     }
 }
 
 /// Nothing is ever written in a PostgreSQL directory, or anywhere below one.
-fn refuse_postgres(file_system: &dyn FileSystem, path: &Path) -> Result<(), Error> {
+fn refuse_postgres(file_system: &dyn ReadFiles, path: &Path) -> Result<(), Error> {
     // A link or a `..` may lead in from elsewhere, also after a part that has yet to be made.
     let mut resolved: PathBuf = PathBuf::new();
     for part in std::path::absolute(path)

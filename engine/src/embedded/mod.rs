@@ -25,9 +25,8 @@ use std::sync::Arc;
 
 use access_common::{ReadOptions, RelationFile};
 use parking_lot::Mutex;
-use storage_readstream::{
-    BufferPool, FileNumber, Fork, PoolFile, PoolSettings, Store, StoreFiles, StoreSettings,
-};
+use storage_bufmgr::{FileNumber, Store, StoreFiles, StoreSettings};
+use storage_readstream::{BufferPool, Fork, PoolFile, PoolSettings};
 
 pub(crate) use snapshot::Snapshot;
 

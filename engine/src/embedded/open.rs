@@ -3,8 +3,8 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use storage_readstream::Store;
-use storage_smgr::{FileSystem, LockMode};
+use storage_bufmgr::{Store};
+use storage_smgr::{ReadFiles, LockMode};
 
 use super::folder::Folder;
 use super::{Embedded, catalog};
@@ -23,7 +23,7 @@ impl Cluster {
 
     /// Locks a Millrace folder for reading, once its files hold everything.
     fn lock_recovered(path: &Path, options: &Options) -> Result<Folder, Error> {
-        let file_system: &Arc<dyn FileSystem> = &options.pool.storage.file_system;
+        let file_system: &Arc<dyn ReadFiles> = &options.pool.storage.file_system;
         let mut has_yielded: bool = false;
         loop {
             let folder: Folder = Folder::open(file_system, path, LockMode::Shared)?;

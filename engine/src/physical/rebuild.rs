@@ -1,7 +1,7 @@
 //! What PostgreSQL's catalogs say of how a rebuild would go, and of how to ask a server for one.
 
 use access_common::Direction;
-use access_common::value::{Type, array_elements};
+use types::{Type, array_elements};
 use access_heap::{Selection, Table};
 use hashbrown::{HashMap, HashSet};
 use pgdata::{Collation, Oid};

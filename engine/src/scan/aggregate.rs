@@ -1,7 +1,7 @@
 //! Counts and sums, which work on the pages themselves instead of lending rows.
 
 use access_common::Direction;
-use access_common::value::Sum;
+use types::Sum;
 use access_heap::Cursor;
 use storage_page::BlockRange;
 use storage_readstream::ResourceOwner;

@@ -4,7 +4,7 @@
 //! its server had.
 
 use access_common::check::{CheckedKey, KeyOrder, Targets};
-use access_common::value::Type;
+use types::Type;
 use access_common::{Comparison, Constant, RelationFile, ScanKey, Test};
 use access_nbtree::BtreeCheck;
 use pgdata::{AccessMethod, Collation, IndexDefinition, IndexKey};

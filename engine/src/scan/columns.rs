@@ -1,6 +1,6 @@
 //! Matching a query's names and values with a table's columns, and refusing what we could get wrong.
 
-use access_common::value::{Literal, ToValue, Type};
+use types::{Literal, ToValue, Type};
 use access_common::{Comparison, Constant, ScanKey, Test};
 use pgdata::{Collation, Column, ColumnType, Generation};
 

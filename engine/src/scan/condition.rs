@@ -3,7 +3,7 @@
 use std::str::FromStr;
 
 use access_common::Comparison;
-use access_common::value::{Literal, ToValue};
+use types::{Literal, ToValue};
 
 /// Longer operators come before their prefixes.
 const OPERATORS: [(&str, Operator); 7] = [

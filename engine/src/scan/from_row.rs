@@ -1,6 +1,6 @@
 //! Rows as Rust tuples.
 
-use access_common::value::FromValue;
+use types::FromValue;
 
 use crate::{Error, Row};
 

@@ -4,7 +4,7 @@
 //! the table's tuples. What it must never do is miss one.
 
 use access_bloom::BloomIndex;
-use access_common::value::{MalformedValue, Type, Value};
+use types::{MalformedValue, Type, Value};
 use access_common::{
     Constant, Direction, KeyColumn, RelationFile, ScanKey, Test, TidBitmap, TidSource,
 };

@@ -11,7 +11,7 @@ mod part;
 mod query;
 mod rows;
 
-use access_common::value::Type;
+use types::Type;
 use access_common::{Direction, Emit};
 use hashbrown::HashMap;
 use pgdata::{Column, DirectoryState, Encoding, IndexDefinition, Oid};

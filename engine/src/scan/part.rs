@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use access_common::value::{Length, Type};
+use types::{Length, Type};
 use access_common::{Direction, KeyColumn, RelationFile, ScanKey};
 use access_heap::{Cursor, Selection, Table, Toast};
 use access_nbtree::BtreeIndex;

@@ -1,6 +1,6 @@
 //! Rows, lent one at a time.
 
-use access_common::value::{FromValue, MalformedValue, Value};
+use types::{FromValue, MalformedValue, Value};
 use access_common::{Direction, Fault};
 use access_heap::Cursor;
 use storage_page::TupleId;

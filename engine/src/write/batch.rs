@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use access_common::value::{Layout, ToValue, Varlena};
+use types::{Layout, ToValue, Varlena};
 use access_heap::Tuples;
 use pgdata::Version;
 

@@ -1,7 +1,7 @@
 //! How users describe new tables and indexes, and the checks on that.
 
 use access_bloom::BloomShape;
-use access_common::value::Type;
+use types::Type;
 use access_heap::COLUMNS_MAX;
 use pgdata::{AccessMethod, Version};
 

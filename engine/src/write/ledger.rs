@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 use access_common::{FullTransactionId, TransactionId};
 use hashbrown::HashSet;
-use storage_readstream::{FileNumber, Writer};
+use storage_bufmgr::{FileNumber, Writer};
 
 use crate::Error;
 use crate::embedded::catalog::Catalog;

@@ -4,14 +4,15 @@ use std::sync::Arc;
 
 use access_bloom::BloomWriter;
 use access_common::RelationFile;
-use access_common::value::Type;
+use types::Type;
 use access_common::write::{FreeSpaceMap, IndexBuilder, IndexValues, IndexWriter, WriteContext};
 use access_gin::GinWriter;
 use access_hash::HashWriter;
 use access_nbtree::BtreeWriter;
 use pgdata::Version;
 use storage_page::TupleId;
-use storage_readstream::{Fork, Store};
+use storage_bufmgr::{Store};
+use storage_readstream::{Fork};
 
 use super::open_table::{OpenTable, open_main};
 use crate::embedded::catalog::{Definition, Settings};

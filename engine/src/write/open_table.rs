@@ -6,14 +6,15 @@
 use std::rc::Rc;
 use std::sync::Arc;
 
-use access_common::value::Type;
+use types::Type;
 use access_common::write::{IndexValues, WriteContext};
 use access_common::{FullTransactionId, KeyColumn, RelationFile};
 use access_heap::{Heap, HeapWriter, Insertion, Projection, TableWriter, ToastWriter, Updated};
 use access_nbtree::BtreeIndex;
 use pgdata::Oid;
 use storage_page::TupleId;
-use storage_readstream::{Fork, Store};
+use storage_bufmgr::{Store};
+use storage_readstream::{Fork};
 
 use super::open_index::OpenIndex;
 use super::{RowBatch, WriteTransaction};

@@ -8,7 +8,8 @@ use std::sync::Arc;
 use access_common::{Direction, FreeSpaceRule, RelationFile};
 use access_heap::{Cursor, Heap, Insertion, Selection, Table};
 use pgdata::{Oid, RelationKind};
-use storage_readstream::{FileNumber, ResourceOwner};
+use storage_bufmgr::{FileNumber};
+use storage_readstream::{ResourceOwner};
 
 use super::open_table::OpenTable;
 use super::statement::Statement;

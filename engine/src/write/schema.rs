@@ -6,7 +6,7 @@ use std::sync::Arc;
 use access_common::FullTransactionId;
 use access_common::write::WriteContext;
 use pgdata::{Oid, RelationKind};
-use storage_readstream::{Store, Writer};
+use storage_bufmgr::{Store, Writer};
 
 use super::open_index::OpenIndex;
 use super::open_table::OpenTable;

@@ -10,7 +10,7 @@ use access_common::write::WriteContext;
 use access_heap::Insertion;
 use pgdata::RelationEntry;
 use storage_page::TupleId;
-use storage_readstream::FileNumber;
+use storage_bufmgr::{FileNumber};
 
 use super::transaction::{Changes, Phase};
 use super::{RowBatch, WriteTransaction};

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use access_common::value::{ToValue, Type};
+use types::{ToValue, Type};
 use access_common::write::WriteContext;
 use storage_page::TupleId;
 

@@ -10,7 +10,7 @@ use access_common::write::WriteContext;
 use hashbrown::HashMap;
 use parking_lot::MutexGuard;
 use pgdata::Oid;
-use storage_readstream::{FileNumber, Writer};
+use storage_bufmgr::{FileNumber, Writer};
 
 use super::Ledger;
 use super::open_table::OpenTable;

@@ -9,7 +9,7 @@ use engine::value::{Compressed, EnumType, FromValue, MalformedValue, Sum, Type, 
 use crate::{Errors, from_hex, split_variant, with_variant};
 
 /// Lines of `type|datum|hash|text`, as a server gave them.
-const SERVERS_VALUES: &str = include_str!("../../../access-common/src/value/tests/datums.txt");
+const SERVERS_VALUES: &str = include_str!("../../../types/src/tests/datums.txt");
 
 /// Every scalar, an array of each, and arrays of arrays.
 static TYPES: LazyLock<Vec<Type>> = LazyLock::new(|| {

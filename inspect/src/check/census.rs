@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use access_common::Merge;
 use access_common::check::{CheckedKey, Fingerprint};
-use access_common::value::Varlena;
+use types::Varlena;
 use storage_page::{BlockNumber, BlockRange, ItemNumber, TupleId};
 
 use super::chunks::{Chunk, Value};

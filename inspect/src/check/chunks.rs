@@ -6,7 +6,7 @@
 use std::cmp::Ordering;
 
 use access_common::check::Fingerprint;
-use access_common::value::{ToastPointer, Varlena};
+use types::{ToastPointer, Varlena};
 use access_heap::check::CHUNK_BYTES;
 use engine::Relation;
 use storage_page::TupleId;

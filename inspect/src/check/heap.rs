@@ -4,7 +4,7 @@ use std::convert::Infallible;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use access_common::check::{Fingerprint, Flaws};
-use access_common::value::Varlena;
+use types::Varlena;
 use access_common::{Emit, Fault, Merge, RelationFile};
 use access_heap::check::{LiveRow, Root, RowCheck, check_page};
 use access_heap::{Attribute, Heap};

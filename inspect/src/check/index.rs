@@ -1,7 +1,7 @@
 //! The check of one index: its pages and links once, and its entries against each census of its table.
 
 use access_common::check::{CheckedKey, Flaws, KeyOrder};
-use access_common::value::Type;
+use types::Type;
 use access_common::{Merge, RelationFile};
 use engine::physical::PhysicalRelation;
 use engine::{AccessMethod, Relation};

@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 
 use access_common::check::{CheckedKey, Entry, Fingerprint, Flaws, Targets};
-use access_common::value::Varlena;
+use types::Varlena;
 use access_common::{Merge, RelationFile};
 use access_heap::check::{Root, RowCheck};
 use access_nbtree::BtreeCheck;

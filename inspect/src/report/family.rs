@@ -2,7 +2,7 @@
 
 use std::num::NonZeroUsize;
 
-use access_common::value::Storage;
+use types::Storage;
 use access_common::{RelationFile, SpaceMap, TransactionId};
 use access_heap::{HeapForecast, HeapShape, RangeForecast, Toast};
 use access_nbtree::ChunkIndexForecast;

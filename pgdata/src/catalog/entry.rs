@@ -183,7 +183,6 @@ pub struct RelationEntry {
     pub(super) tablespace: Oid,
 }
 
-#[doc(hidden)]
 impl RelationEntry {
     /// A permanent, valid relation that has never been vacuumed, for a catalog that is kept elsewhere.
     pub fn new(oid: Oid, schema: String, name: String, kind: RelationKind) -> Self {

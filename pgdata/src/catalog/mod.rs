@@ -95,7 +95,6 @@ impl Catalog {
 
     /// Where a relation's files start, relative to the root, or an error if its tablespace is not there.
     /// `None` for relations without files, and for temporary ones.
-    #[doc(hidden)]
     pub fn locate<'a>(&self, relation: &'a RelationEntry) -> Result<Option<&'a Path>, Error> {
         if relation.path.is_some() {
             self.directory.require_tablespace(relation.tablespace)?;
@@ -104,7 +103,6 @@ impl Catalog {
     }
 
     /// Opens and measures the main fork of `relation`, which [`Self::locate`] found at `path`.
-    #[doc(hidden)]
     pub fn open_main(
         &self,
         relation: &RelationEntry,
@@ -134,7 +132,6 @@ impl Catalog {
     }
 
     /// Opens and measures a fork that a relation need not have.
-    #[doc(hidden)]
     pub fn open_map(
         &self,
         relation: &RelationEntry,

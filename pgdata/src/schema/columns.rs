@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use access_common::value::{Layout, Length, Storage, Type};
+use types::{Layout, Length, Storage, Type};
 use access_heap::Attribute;
 use hashbrown::HashMap;
 

@@ -1,7 +1,7 @@
 //! What an index is on, and whether its operator classes are ones whose behaviour we know.
 
 use access_common::check::KeyOrder;
-use access_common::value::{Layout, Type};
+use types::{Layout, Type};
 use access_common::{KeyColumn, Test};
 use hashbrown::HashMap;
 

@@ -38,7 +38,6 @@ pub struct Schema<'a> {
     collations: HashMap<Oid, Collation>,
 }
 
-#[doc(hidden)]
 impl Catalog {
     /// Reads the database's types and collations.
     pub fn schema(&self) -> Result<Schema<'_>, Error> {

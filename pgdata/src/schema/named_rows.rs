@@ -4,7 +4,7 @@
 //! `pg_attribute` describes them all, itself included, and only its first few columns need fixed
 //! offsets.
 
-use access_common::value::{Layout, MalformedValue, array_elements};
+use types::{Layout, MalformedValue, array_elements};
 use access_common::{Direction, Fault, ScanKey, Test};
 use access_heap::{Attribute, Cursor, HeapTuple, Scan, Selection, Table};
 use hashbrown::HashMap;

@@ -1,7 +1,7 @@
 //! The storage parameters of `CREATE TABLE ... WITH` that decide how large a relation is.
 
 use access_common::Test;
-use access_common::value::{Layout, Type};
+use types::{Layout, Type};
 use hashbrown::HashMap;
 
 use super::Schema;

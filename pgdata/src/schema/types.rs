@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use access_common::value::{EnumType, Type};
+use types::{EnumType, Type};
 use hashbrown::HashMap;
 
 use super::NamedRows;

@@ -10,7 +10,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
 use storage_page::BlockNumber;
-use storage_smgr::{FileSystem, Job};
+use storage_smgr::{ReadFiles, Job};
 use storage_wal::Log;
 
 use super::Draft;
@@ -52,7 +52,7 @@ struct InFlight {
 #[derive(Debug)]
 pub(super) struct DirtyPages {
     frames: Arc<Frames>,
-    file_system: Arc<dyn FileSystem>,
+    file_system: Arc<dyn ReadFiles>,
     /// Ordinary pages, then streamed ones.
     queues: [Queue; 2],
     in_flight: Option<InFlight>,
@@ -120,7 +120,7 @@ impl DirtyPages {
 
         if count >= BACKGROUND_PAGES_MIN {
             let shared: Arc<Batch> = Arc::clone(&batch);
-            let job: Job<_> = Job::start(&*self.file_system, move || shared.write());
+            let job: Job<_> = Job::start(self.file_system.writer(), move || shared.write());
             self.in_flight = Some(InFlight { job, batch });
             return Ok(());
         }

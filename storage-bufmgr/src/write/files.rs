@@ -13,7 +13,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use storage_page::{BlockNumber, BlockRange, LogPosition, PAGE_SIZE, Page, PageHash};
-use storage_smgr::{FileError, FileSystem, Fork};
+use storage_smgr::{FileError, ReadFiles, Fork};
 use storage_wal::{Log, LogStatus, StoredManifest};
 
 use super::batch::{Aligned, COMBINE_LIMIT};
@@ -61,13 +61,13 @@ impl StoreFiles {
     }
 
     /// Whether the log in `folder` names a manifest, as it does from format 2 on.
-    pub fn has_manifest(file_system: &dyn FileSystem, folder: &Path) -> Result<bool, Error> {
+    pub fn has_manifest(file_system: &dyn ReadFiles, folder: &Path) -> Result<bool, Error> {
         let status = LogStatus::read(file_system, &folder.join(Self::LOG))?;
         Ok(status.manifest.is_some())
     }
 
     /// Whether the log in `folder` may hold changes from after the store's first checkpoint.
-    pub fn has_later_changes(file_system: &dyn FileSystem, folder: &Path) -> Result<bool, Error> {
+    pub fn has_later_changes(file_system: &dyn ReadFiles, folder: &Path) -> Result<bool, Error> {
         let status = LogStatus::read(file_system, &folder.join(Self::LOG))?;
         Ok(!status.is_closed && status.start > Log::FIRST_POSITION)
     }
@@ -160,10 +160,10 @@ impl StoreFiles {
     /// Makes the names in `directory`, a part of the store's folder, durable.
     pub(super) fn sync_names(&self, directory: &str) -> Result<(), Error> {
         let path = self.folder.join(directory);
-        (self.file_system().sync_names(&path)).map_err(write_error(&path))
+        (self.file_system().writer().sync_names(&path)).map_err(write_error(&path))
     }
 
-    pub(super) fn file_system(&self) -> &dyn FileSystem {
+    pub(super) fn file_system(&self) -> &dyn ReadFiles {
         &*self.pool.settings().storage.file_system
     }
 

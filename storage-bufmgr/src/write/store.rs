@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering;
 
 use parking_lot::Mutex;
 use storage_page::LogPosition;
-use storage_smgr::{Caching, File, FileError, FileSystem, Fork, LockMode};
+use storage_smgr::{Caching, WriteFile, FileError, ReadFile, ReadFiles, Fork, LockMode};
 use storage_wal::{Log, ManifestFile};
 
 use super::checkpoint::Manifest;
@@ -46,7 +46,7 @@ pub struct Store {
     pub(super) settings: StoreSettings,
     state: Mutex<RefCell<State>>,
     /// Declared last, so that it outlasts every write.
-    lock: Mutex<Option<Arc<dyn File>>>,
+    lock: Mutex<Option<Arc<dyn WriteFile>>>,
 }
 
 impl Store {
@@ -58,7 +58,7 @@ impl Store {
     pub fn create(folder: &Path, pool: BufferPool, settings: StoreSettings) -> Result<Self, Error> {
         let files = StoreFiles::new(folder, pool);
         let (file_system, relations) = (files.file_system(), folder.join(FileNumber::FOLDER));
-        (file_system.create_directory(&relations)).map_err(write_error(&relations))?;
+        (file_system.writer().create_directory(&relations)).map_err(write_error(&relations))?;
         let exists = || Error::StoreExists {
             folder: folder.to_owned(),
         };
@@ -73,7 +73,7 @@ impl Store {
         if header != [0; 8] {
             return Err(exists());
         }
-        (file_system.copy_access(&relations, folder)).map_err(write_error(&relations))?;
+        (file_system.writer().copy_access(&relations, folder)).map_err(write_error(&relations))?;
         let log = Log::create(file_system, &path)?;
         let store = Self::new(files, settings, log, lock)?;
         store.writer().checkpoint()?;
@@ -118,7 +118,7 @@ impl Store {
     }
 
     /// Whether the store in `folder` was not closed. If it was, [`StoreFiles`] can read it, as can any pool.
-    pub fn needs_recovery(file_system: &dyn FileSystem, folder: &Path) -> Result<bool, Error> {
+    pub fn needs_recovery(file_system: &dyn ReadFiles, folder: &Path) -> Result<bool, Error> {
         Ok(!Log::is_closed(file_system, &folder.join(StoreFiles::LOG))?)
     }
 
@@ -126,7 +126,7 @@ impl Store {
         files: StoreFiles,
         settings: StoreSettings,
         log: Log,
-        lock: Arc<dyn File>,
+        lock: Arc<dyn WriteFile>,
     ) -> Result<Self, Error> {
         let path = files.folder.join(StoreFiles::MANIFEST);
         let file = ManifestFile::open(files.file_system(), &path)?;
@@ -199,15 +199,15 @@ impl Store {
 }
 
 /// Keeps other writers out, for as long as the result lives.
-fn lock(files: &StoreFiles, create: bool) -> Result<Arc<dyn File>, Error> {
+fn lock(files: &StoreFiles, create: bool) -> Result<Arc<dyn WriteFile>, Error> {
     let path = files.folder.join(StoreFiles::LOG);
-    let file = match (files.file_system()).open_writable(&path, Caching::Buffered, create) {
+    let file = match (files.file_system()).writer().open_writable(&path, Caching::Buffered, create) {
         Err(cause) if cause.kind() == std::io::ErrorKind::NotFound => {
             return Err(FileError::Missing { path }.into());
         }
         opened => opened.map_err(write_error(&path))?,
     };
-    match (file.acquire_soon(LockMode::Exclusive)).map_err(write_error(&path))? {
+    match (<dyn ReadFile>::acquire_soon(&*file, LockMode::Exclusive)).map_err(write_error(&path))? {
         true => Ok(file),
         false => Err(Error::StoreInUse {
             folder: files.folder.clone(),

@@ -6,7 +6,7 @@ use std::path::Path;
 use std::sync::{Arc, Mutex};
 
 use storage_page::{PAGE_SIZE, Page};
-use storage_smgr::{Caching, File, FileSystem, LockMode, OsFileSystem};
+use storage_smgr::{Caching, LockMode, OsFileSystem, ReadFile, ReadFiles, WriteFile, WriteFiles};
 
 #[derive(Debug, Default)]
 pub struct Watch {
@@ -27,14 +27,14 @@ pub struct Disk(pub Arc<Mutex<Watch>>);
 
 #[derive(Debug)]
 struct Watched {
-    file: Arc<dyn File>,
+    file: Arc<dyn WriteFile>,
     is_log: bool,
     is_manifest: bool,
     disk: Disk,
 }
 
-impl FileSystem for Disk {
-    fn open(&self, path: &Path, caching: Caching) -> io::Result<Arc<dyn File>> {
+impl ReadFiles for Disk {
+    fn open(&self, path: &Path, caching: Caching) -> io::Result<Arc<dyn ReadFile>> {
         OsFileSystem.open(path, caching)
     }
 
@@ -46,12 +46,18 @@ impl FileSystem for Disk {
         OsFileSystem.list(directory)
     }
 
+    fn writer(&self) -> &dyn WriteFiles {
+        self
+    }
+}
+
+impl WriteFiles for Disk {
     fn open_writable(
         &self,
         path: &Path,
         caching: Caching,
         create: bool,
-    ) -> io::Result<Arc<dyn File>> {
+    ) -> io::Result<Arc<dyn WriteFile>> {
         Ok(Arc::new(Watched {
             file: OsFileSystem.open_writable(path, caching, create)?,
             is_log: path.ends_with("wal"),
@@ -73,11 +79,21 @@ impl FileSystem for Disk {
     }
 }
 
-impl File for Watched {
+impl ReadFile for Watched {
+    fn is_remote(&self) -> bool {
+        false
+    }
+
     fn read_at(&self, buffers: &mut [IoSliceMut<'_>], offset: u64) -> io::Result<usize> {
         self.file.read_at(buffers, offset)
     }
 
+    fn acquire(&self, mode: LockMode) -> io::Result<bool> {
+        self.file.acquire(mode)
+    }
+}
+
+impl WriteFile for Watched {
     fn write_fully(&self, bytes: &[u8], offset: u64) -> io::Result<()> {
         let watch = &mut *self.disk.0.lock().unwrap();
         let end = offset + bytes.len() as u64;
@@ -109,10 +125,6 @@ impl File for Watched {
             }
         }
         self.file.write_fully(bytes, offset)
-    }
-
-    fn acquire(&self, mode: LockMode) -> io::Result<bool> {
-        self.file.acquire(mode)
     }
 
     fn resize(&self, length: u64) -> io::Result<()> {

@@ -101,7 +101,7 @@ impl<'a, Source: BlockSource> ReadStream<'a, Source> {
         mut settings: StreamSettings,
     ) -> Self {
         settings.combine_limit = settings.combine_limit.clamp(1, COMBINE_LIMIT_MAX);
-        let synchronous: bool = owner.pool().io_method() == IoMethod::Sync;
+        let synchronous = owner.pool().io_method() == IoMethod::Sync && !file.is_remote();
         let buffered: bool = owner.pool().settings().storage.caching == Caching::Buffered;
         let advises: bool = synchronous && buffered && !settings.sequential;
         if synchronous && !advises {

@@ -16,7 +16,7 @@ use std::thread::{self, ThreadId};
 use std::time::Duration;
 
 use storage_page::PAGE_SIZE;
-use storage_smgr::{Caching, File, FileSystem, OsFileSystem};
+use storage_smgr::{Caching, OsFileSystem, ReadFile, ReadFiles};
 
 /// What happens to a transfer instead of succeeding.
 #[derive(Clone, Copy, Debug)]
@@ -156,8 +156,8 @@ impl fmt::Debug for Disk {
     }
 }
 
-impl FileSystem for Disk {
-    fn open(&self, path: &Path, caching: Caching) -> io::Result<Arc<dyn File>> {
+impl ReadFiles for Disk {
+    fn open(&self, path: &Path, caching: Caching) -> io::Result<Arc<dyn ReadFile>> {
         self.log().opens += 1;
         if let Some(error) = *self.0.open_error.lock().unwrap() {
             return Err(io::Error::from_raw_os_error(error));
@@ -184,7 +184,7 @@ impl FileSystem for Disk {
 
 #[derive(Debug)]
 struct Segment {
-    file: Arc<dyn File>,
+    file: Arc<dyn ReadFile>,
     first_block: u32,
     disk: Disk,
 }
@@ -219,7 +219,11 @@ impl Drop for Segment {
     }
 }
 
-impl File for Segment {
+impl ReadFile for Segment {
+    fn is_remote(&self) -> bool {
+        false
+    }
+
     fn read_at(&self, buffers: &mut [IoSliceMut<'_>], offset: u64) -> io::Result<usize> {
         self.disk.log().plain_reads += 1;
         self.disk.0.read_began.notify_all();

@@ -5,10 +5,8 @@ use std::sync::Barrier;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use std::thread;
 
-use storage_readstream::{
-    BlockNumber, BufferPool, FileNumber, Page, Pin, PoolFile, PoolSettings, ResourceOwner, Store,
-    StoreSettings, Strategy,
-};
+use storage_bufmgr::{FileNumber, Store, StoreSettings};
+use storage_readstream::{BlockNumber, BufferPool, Page, Pin, PoolFile, PoolSettings, ResourceOwner, Strategy};
 use tempfile::TempDir;
 
 use crate::threads::{THREADS, together};

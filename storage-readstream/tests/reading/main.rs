@@ -44,6 +44,7 @@ mod look_ahead;
 mod methods;
 mod owners;
 mod property;
+mod remote;
 mod scout;
 mod sequences;
 mod shared_reads;

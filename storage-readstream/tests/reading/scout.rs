@@ -6,10 +6,7 @@ use std::io::{self, ErrorKind, IoSliceMut};
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 
-use storage_readstream::{
-    BufferPool, Caching, File, FileSystem, Fork, IoMethod, PAGE_SIZE, PoolSettings, ReadStream,
-    ResourceOwner, StreamSettings,
-};
+use storage_readstream::{BufferPool, Caching, Fork, IoMethod, PAGE_SIZE, PoolSettings, ReadStream, ResourceOwner, StreamSettings, ReadFile, ReadFiles};
 
 use crate::rig::{Io, list};
 
@@ -61,8 +58,8 @@ fn pages(offset: u64, length: u64) -> std::ops::Range<u64> {
     offset / KERNEL_PAGE..(offset + length).div_ceil(KERNEL_PAGE)
 }
 
-impl FileSystem for Kernel {
-    fn open(&self, _: &Path, _: Caching) -> io::Result<Arc<dyn File>> {
+impl ReadFiles for Kernel {
+    fn open(&self, _: &Path, _: Caching) -> io::Result<Arc<dyn ReadFile>> {
         Ok(Arc::new(self.clone()))
     }
 
@@ -75,7 +72,11 @@ impl FileSystem for Kernel {
     }
 }
 
-impl File for Kernel {
+impl ReadFile for Kernel {
+    fn is_remote(&self) -> bool {
+        false
+    }
+
     fn read_at(&self, buffers: &mut [IoSliceMut<'_>], offset: u64) -> io::Result<usize> {
         buffers.iter_mut().for_each(|buffer| buffer.fill(0));
         let length: usize = buffers.iter().map(|buffer| buffer.len()).sum();

@@ -12,7 +12,7 @@ use loom::cell::UnsafeCell;
 use stand_in_std::sync::atomic::Crossing;
 use stand_in_std::trace;
 use storage_readstream::{Caching, Page};
-use storage_smgr::{File, FileSystem};
+use storage_smgr::{ReadFile, ReadFiles, WriteFile, WriteFiles};
 
 pub const PAGE_SIZE: usize = size_of::<Page>();
 const BLOCKS: u64 = 32;
@@ -98,7 +98,11 @@ fn stamp_of(page: &[u8]) -> (u8, u8) {
     first
 }
 
-impl File for Relation {
+impl ReadFile for Relation {
+    fn is_remote(&self) -> bool {
+        false
+    }
+
     fn read_at(&self, buffers: &mut [IoSliceMut<'_>], offset: u64) -> io::Result<usize> {
         self.transfer.pass("read the disk", || ());
         let state = &mut *self.state.lock().unwrap();
@@ -142,7 +146,9 @@ impl File for Relation {
         static ANY: LazyLock<io::Stdin> = LazyLock::new(io::stdin);
         Some(ANY.as_fd())
     }
+}
 
+impl WriteFile for Relation {
     fn write_fully(&self, pages: &[u8], _offset: u64) -> io::Result<()> {
         self.transfer.pass("write the disk", || ());
         let versions = &mut self.state.lock().unwrap().versions;
@@ -159,11 +165,17 @@ impl File for Relation {
 #[derive(Debug)]
 struct Sink;
 
-impl File for Sink {
+impl ReadFile for Sink {
+    fn is_remote(&self) -> bool {
+        false
+    }
+
     fn read_at(&self, _: &mut [IoSliceMut<'_>], _: u64) -> io::Result<usize> {
         Ok(0)
     }
+}
 
+impl WriteFile for Sink {
     fn write_fully(&self, _: &[u8], _: u64) -> io::Result<()> {
         Ok(())
     }
@@ -177,16 +189,12 @@ impl File for Sink {
     }
 }
 
-impl FileSystem for Disk {
-    fn open(&self, path: &Path, _: Caching) -> io::Result<Arc<dyn File>> {
+impl ReadFiles for Disk {
+    fn open(&self, path: &Path, _: Caching) -> io::Result<Arc<dyn ReadFile>> {
         match path.ends_with("wal") || path.ends_with("manifest") {
             true => Ok(Arc::new(Sink)),
             false => Ok(self.0.clone()),
         }
-    }
-
-    fn open_writable(&self, path: &Path, caching: Caching, _: bool) -> io::Result<Arc<dyn File>> {
-        self.open(path, caching)
     }
 
     fn length(&self, path: &Path) -> io::Result<u64> {
@@ -198,6 +206,16 @@ impl FileSystem for Disk {
 
     fn list(&self, _: &Path) -> io::Result<Vec<OsString>> {
         Ok(Vec::new())
+    }
+
+    fn writer(&self) -> &dyn WriteFiles {
+        self
+    }
+}
+
+impl WriteFiles for Disk {
+    fn open_writable(&self, path: &Path, caching: Caching, _: bool) -> io::Result<Arc<dyn WriteFile>> {
+        self.open(path, caching)
     }
 
     fn create_directory(&self, _: &Path) -> io::Result<()> {

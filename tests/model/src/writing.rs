@@ -2,9 +2,8 @@
 
 use std::path::Path;
 
-use storage_readstream::{
-    BlockNumber, Draft, FileNumber, IoMethod, Store, StoreSettings, Writer,
-};
+use storage_bufmgr::{Draft, FileNumber, Store, StoreSettings, Writer};
+use storage_readstream::{BlockNumber, IoMethod};
 
 use crate::disk::stamp;
 use crate::rig::Rig;

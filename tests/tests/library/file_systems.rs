@@ -7,17 +7,17 @@ use std::sync::Arc;
 
 use engine::{Database, Options, Query};
 use rustix::io::Errno;
-use storage_smgr::{Caching, File, FileSystem, LockMode, OsFileSystem};
+use storage_smgr::{Caching, LockMode, OsFileSystem, ReadFile, ReadFiles, WriteFile, WriteFiles};
 
 /// It cannot sync a folder, and grants no exclusive lock on a file that is only open for reading.
 #[derive(Debug)]
 struct Remote;
 
 #[derive(Debug)]
-struct OpenForReading(Arc<dyn File>);
+struct OpenForReading(Arc<dyn ReadFile>);
 
-impl FileSystem for Remote {
-    fn open(&self, path: &Path, caching: Caching) -> io::Result<Arc<dyn File>> {
+impl ReadFiles for Remote {
+    fn open(&self, path: &Path, caching: Caching) -> io::Result<Arc<dyn ReadFile>> {
         Ok(Arc::new(OpenForReading(OsFileSystem.open(path, caching)?)))
     }
 
@@ -29,12 +29,18 @@ impl FileSystem for Remote {
         OsFileSystem.list(directory)
     }
 
+    fn writer(&self) -> &dyn WriteFiles {
+        self
+    }
+}
+
+impl WriteFiles for Remote {
     fn open_writable(
         &self,
         path: &Path,
         caching: Caching,
         create: bool,
-    ) -> io::Result<Arc<dyn File>> {
+    ) -> io::Result<Arc<dyn WriteFile>> {
         OsFileSystem.open_writable(path, caching, create)
     }
 
@@ -51,7 +57,7 @@ impl FileSystem for Remote {
     }
 }
 
-impl File for OpenForReading {
+impl ReadFile for OpenForReading {
     fn read_at(&self, buffers: &mut [IoSliceMut<'_>], offset: u64) -> io::Result<usize> {
         self.0.read_at(buffers, offset)
     }

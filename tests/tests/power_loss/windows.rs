@@ -3,7 +3,8 @@
 use std::path::Path;
 
 use engine::{Database, Query, Vacuum};
-use storage_readstream::{BufferPool, FileNumber, Fork, Store};
+use storage_bufmgr::{FileNumber, Store};
+use storage_readstream::{BufferPool, Fork};
 
 use crate::disk::{Barrier, Call, Disk, FOLDER, Hazards, Phase, Power};
 use crate::script::{

@@ -12,8 +12,8 @@ use std::io;
 use std::path::Path;
 
 use storage_page::{BlockNumber, ItemNumber, TupleId};
-use storage_readstream::Store;
-use storage_smgr::{FileSystem, Job};
+use storage_bufmgr::{Store};
+use storage_smgr::{WriteFiles, Job};
 
 use super::WriteContext;
 use crate::Error;
@@ -53,7 +53,7 @@ fn unpack(word: u64) -> (TupleId, usize) {
 #[derive(Debug)]
 pub struct Sorter<'a, Compare> {
     compare_payloads: Compare,
-    file_system: &'a dyn FileSystem,
+    file_system: &'a dyn WriteFiles,
     folder: &'a Path,
     memory_bytes: usize,
     /// The prefix in the high half, and in the low the packed row or where to find it.
@@ -70,7 +70,7 @@ impl<'a, Compare: Fn(&[u8], &[u8]) -> Ordering> Sorter<'a, Compare> {
     pub fn new(context: WriteContext<'a>, compare_payloads: Compare) -> Self {
         let store: &'a Store = context.writer.store();
         Self::in_folder(
-            &*store.pool().settings().storage.file_system,
+            store.pool().settings().storage.file_system.writer(),
             store.folder(),
             context.memory_bytes,
             compare_payloads,
@@ -78,7 +78,7 @@ impl<'a, Compare: Fn(&[u8], &[u8]) -> Ordering> Sorter<'a, Compare> {
     }
 
     fn in_folder(
-        file_system: &'a dyn FileSystem,
+        file_system: &'a dyn WriteFiles,
         folder: &'a Path,
         memory_bytes: usize,
         compare_payloads: Compare,

@@ -9,7 +9,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use storage_page::TupleId;
-use storage_smgr::File;
+use storage_smgr::WriteFile;
 
 use super::tournament::Tournament;
 use super::{SortEntry, pack, unpack};
@@ -23,13 +23,13 @@ const BUFFER_BYTES_MIN: usize = 4 << 10;
 
 #[derive(Debug)]
 pub(super) struct Runs {
-    file: Arc<dyn File>,
+    file: Arc<dyn WriteFile>,
     extents: Vec<Range<u64>>,
 }
 
 /// Writes one run.
 pub(super) struct RunWriter {
-    file: Arc<dyn File>,
+    file: Arc<dyn WriteFile>,
     offset: u64,
 }
 
@@ -62,7 +62,7 @@ impl RunWriter {
 }
 
 impl Runs {
-    pub fn new(file: Arc<dyn File>) -> Self {
+    pub fn new(file: Arc<dyn WriteFile>) -> Self {
         Self {
             file,
             extents: Vec::new(),
@@ -115,7 +115,7 @@ impl Runs {
 
 /// A position in one run.
 struct RunReader<'a> {
-    file: &'a dyn File,
+    file: &'a dyn WriteFile,
     unread: Range<u64>,
     buffer: Vec<u8>,
     buffer_bytes: usize,
@@ -126,7 +126,7 @@ struct RunReader<'a> {
 }
 
 impl<'a> RunReader<'a> {
-    fn open(file: &'a dyn File, unread: Range<u64>, buffer_bytes: usize) -> io::Result<Self> {
+    fn open(file: &'a dyn WriteFile, unread: Range<u64>, buffer_bytes: usize) -> io::Result<Self> {
         let mut reader: Self = Self {
             file,
             unread,

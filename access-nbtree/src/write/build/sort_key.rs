@@ -6,7 +6,7 @@
 
 use std::cmp::Ordering;
 
-use access_common::value::Type;
+use types::Type;
 use access_common::write::{IndexValues, SortEntry};
 use access_common::{Error, IndexTuple};
 use storage_page::TupleId;

@@ -17,7 +17,7 @@ use rustix::time::{
     Itimerspec, TimerfdClockId, TimerfdFlags, TimerfdTimerFlags, Timespec, timerfd_create,
     timerfd_settime,
 };
-use storage_smgr::{Caching, File, FileSystem, OsFileSystem};
+use storage_smgr::{Caching, OsFileSystem, ReadFile, ReadFiles};
 
 const LATENCY: Duration = Duration::from_millis(1);
 
@@ -35,13 +35,13 @@ pub struct SlowDisk;
 
 #[derive(Debug)]
 struct SlowFile {
-    file: Arc<dyn File>,
+    file: Arc<dyn ReadFile>,
     /// When the reads that have begun will be ready, by their offsets.
     due: Mutex<HashMap<u64, Instant>>,
 }
 
-impl FileSystem for SlowDisk {
-    fn open(&self, path: &Path, caching: Caching) -> io::Result<Arc<dyn File>> {
+impl ReadFiles for SlowDisk {
+    fn open(&self, path: &Path, caching: Caching) -> io::Result<Arc<dyn ReadFile>> {
         Ok(Arc::new(SlowFile {
             file: OsFileSystem.open(path, caching)?,
             due: Mutex::default(),
@@ -57,7 +57,11 @@ impl FileSystem for SlowDisk {
     }
 }
 
-impl File for SlowFile {
+impl ReadFile for SlowFile {
+    fn is_remote(&self) -> bool {
+        false
+    }
+
     fn read_at(&self, buffers: &mut [IoSliceMut<'_>], offset: u64) -> io::Result<usize> {
         let due: Option<Instant> = self.due.lock().unwrap().remove(&offset);
         std::thread::sleep(due.map_or(LATENCY, |due: Instant| due - Instant::now()));

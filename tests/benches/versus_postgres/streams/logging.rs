@@ -7,9 +7,8 @@ use std::path::{Path, PathBuf};
 use access_common::write::NewPages;
 use access_common::{ReadOptions, RelationFile};
 use engine::Options;
-use storage_readstream::{
-    BufferPool, FileNumber, Fork, PoolFile, PoolSettings, ResourceOwner, Store, Writer, prewarm,
-};
+use storage_bufmgr::{FileNumber, Store, Writer};
+use storage_readstream::{BufferPool, Fork, PoolFile, PoolSettings, ResourceOwner, prewarm};
 use tempfile::TempDir;
 
 use super::files::{self, EXTRA};

@@ -5,7 +5,7 @@
 //! | `contents` | Losing, tearing and reordering one file's changes   |
 //! | `tree`     | Losing the creations and removals of names          |
 //! | `hazards`  | Choosing the calls that fail, and the one that kills |
-//! | `seam`     | The engine's `FileSystem` and `File`                |
+//! | `seam`     | The engine's `ReadFiles` and `File`                |
 //!
 //! Once the process has died, every call fails and changes nothing, so the engine can be dropped as usual.
 

@@ -5,7 +5,7 @@ use std::io::{self, IoSliceMut};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use storage_smgr::{Caching, File, FileSystem};
+use storage_smgr::{Caching, ReadFile, ReadFiles, WriteFile, WriteFiles};
 
 use super::hazards::{Barrier, Call, Phase, strikes};
 use super::tree::{Inode, resolve};
@@ -22,14 +22,14 @@ struct OpenFile {
 }
 
 impl Disk {
-    fn handle(&self, inode: Inode, path: PathBuf) -> Arc<dyn File> {
+    fn handle(&self, inode: Inode, path: PathBuf) -> Arc<dyn WriteFile> {
         let disk = self.clone();
         Arc::new(OpenFile { disk, inode, path })
     }
 }
 
-impl FileSystem for Disk {
-    fn open(&self, path: &Path, caching: Caching) -> io::Result<Arc<dyn File>> {
+impl ReadFiles for Disk {
+    fn open(&self, path: &Path, caching: Caching) -> io::Result<Arc<dyn ReadFile>> {
         self.open_writable(path, caching, false)
     }
 
@@ -48,7 +48,13 @@ impl FileSystem for Disk {
         Ok(names)
     }
 
-    fn open_writable(&self, path: &Path, _: Caching, create: bool) -> io::Result<Arc<dyn File>> {
+    fn writer(&self) -> &dyn WriteFiles {
+        self
+    }
+}
+
+impl WriteFiles for Disk {
+    fn open_writable(&self, path: &Path, _: Caching, create: bool) -> io::Result<Arc<dyn WriteFile>> {
         let (state, path) = (&mut *self.state(), resolve(path));
         state.admit(Call::Look, &path)?;
         let inode = match state.tree.find(&path) {
@@ -61,7 +67,7 @@ impl FileSystem for Disk {
         Ok(self.handle(inode, path))
     }
 
-    fn create_temporary(&self, directory: &Path) -> io::Result<Arc<dyn File>> {
+    fn create_temporary(&self, directory: &Path) -> io::Result<Arc<dyn WriteFile>> {
         let state = &mut *self.state();
         state.admit(Call::Create, directory)?;
         state.tally.count("sorts that spilled");
@@ -132,7 +138,11 @@ impl OpenFile {
     }
 }
 
-impl File for OpenFile {
+impl ReadFile for OpenFile {
+    fn is_remote(&self) -> bool {
+        false
+    }
+
     fn read_at(&self, buffers: &mut [IoSliceMut<'_>], offset: u64) -> io::Result<usize> {
         self.disk.perhaps_run_job(8);
         let state = &mut *self.disk.state();
@@ -149,7 +159,9 @@ impl File for OpenFile {
         let rest = bytes.get(offset as usize..).unwrap_or_default();
         io::Read::read_vectored(&mut &rest[..wanted.min(rest.len())], buffers)
     }
+}
 
+impl WriteFile for OpenFile {
     fn write_fully(&self, bytes: &[u8], offset: u64) -> io::Result<()> {
         self.disk.perhaps_run_job(8);
         let state = &mut *self.disk.state();

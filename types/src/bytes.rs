@@ -1,0 +1,73 @@
+//! Checked reads from datums and digit writing, which every type's codec needs.
+//!
+//! Stored integers are little-endian and may lie at any address.
+
+use crate::MalformedValue;
+
+/// The whole of a fixed-width datum.
+#[inline]
+pub(crate) fn fixed<const N: usize>(datum: &[u8]) -> Result<[u8; N], MalformedValue> {
+    datum
+        .try_into()
+        .map_err(|_| MalformedValue("value has the wrong length for its type"))
+}
+
+/// Takes a 32-bit word off the front of `bytes`.
+#[inline]
+pub(crate) fn take_word(bytes: &mut &[u8]) -> Result<u32, MalformedValue> {
+    let (word, rest) = bytes
+        .split_first_chunk()
+        .ok_or(MalformedValue("value ends inside its header"))?;
+    *bytes = rest;
+    Ok(u32::from_le_bytes(*word))
+}
+
+/// The bytes before the first NUL, or all of them.
+#[inline]
+pub(crate) fn until_nul(bytes: &[u8]) -> &[u8] {
+    let end = bytes.iter().position(|&byte| byte == 0);
+    &bytes[..end.unwrap_or(bytes.len())]
+}
+
+/// The part of a `character(n)` value that counts when comparing and hashing.
+#[inline]
+pub(crate) fn without_padding(text: &[u8]) -> &[u8] {
+    let last = text.iter().rposition(|&byte| byte != b' ');
+    &text[..last.map_or(0, |last| last + 1)]
+}
+
+/// Stops the text of an array or jsonb at the server's own limit of a gigabyte. A numeric of a few
+/// bytes can print as 131,072 digits, so the datum's size is no useful bound.
+#[inline]
+pub(crate) fn check_text_length(length: usize) -> Result<(), MalformedValue> {
+    if length >= 1 << 30 {
+        return Err(MalformedValue("value's text is longer than a gigabyte"));
+    }
+    Ok(())
+}
+
+/// Appends an integer in decimal.
+#[inline]
+pub(crate) fn write_integer(out: &mut Vec<u8>, value: impl itoa::Integer) {
+    out.extend_from_slice(itoa::Buffer::new().format(value).as_bytes());
+}
+
+/// The last two decimal digits of `value`.
+#[inline]
+pub(crate) fn two_digits(value: u32) -> [u8; 2] {
+    [b'0' + (value / 10 % 10) as u8, b'0' + (value % 10) as u8]
+}
+
+/// The last four decimal digits of `value`.
+#[inline]
+pub(crate) fn four_digits(value: u32) -> [u8; 4] {
+    let ([first, second], [third, fourth]) = (two_digits(value / 100), two_digits(value));
+    [first, second, third, fourth]
+}
+
+/// A byte in lowercase hexadecimal.
+#[inline]
+pub(crate) fn hex_digits(byte: u8) -> [u8; 2] {
+    const DIGITS: &[u8; 16] = b"0123456789abcdef";
+    [byte >> 4, byte & 15].map(|half| DIGITS[usize::from(half)])
+}
