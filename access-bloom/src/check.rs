@@ -1,14 +1,14 @@
 //! Checking a bloom index's pages.
 
-use access_common::RelationFile;
-use access_common::check::Targets;
-use storage_page::{BlockNumber, Page, PageFault, TupleId};
+use access_common::check::{IndexChecker, Targets};
+use access_common::{Fault, RelationFile};
+use storage_page::{BlockNumber, Page, TupleId};
 
 use crate::page::Metadata;
 
 /// The check of one bloom index.
 #[derive(Debug)]
-pub struct BloomCheck {
+pub(crate) struct BloomCheck {
     /// `None` if the metapage is bad. Nothing then tells how long an entry is.
     metadata: Option<Metadata>,
 }
@@ -20,17 +20,13 @@ impl BloomCheck {
             metadata: Metadata::read(index).ok(),
         }
     }
+}
 
-    /// Checks a page that has been written, and adds what it leads to.
-    pub fn check_page(
-        &self,
-        block: BlockNumber,
-        page: &Page,
-        out: &mut Targets,
-    ) -> Result<(), PageFault> {
+impl IndexChecker for BloomCheck {
+    fn check_page(&self, block: BlockNumber, page: &Page, out: &mut Targets) -> Result<(), Fault> {
         if block == BlockNumber(0) {
             Metadata::of(page)?;
-            return Metadata::first_not_full(page).map(drop);
+            return Ok(Metadata::first_not_full(page).map(drop)?);
         }
         if let Some(metadata) = &self.metadata {
             let entries: &[u8] = metadata.entries_of(page)?.unwrap_or_default();

@@ -24,6 +24,9 @@ pub enum Error {
         /// What went wrong.
         cause: io::Error,
     },
+    /// An index can make no use of the conditions, for this reason.
+    #[error("{0}")]
+    Unsearchable(&'static str),
     /// An index entry would be too large for its pages.
     #[error("a key takes {bytes} bytes, and the index holds at most {bytes_max}")]
     KeyTooLarge {

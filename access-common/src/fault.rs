@@ -1,8 +1,8 @@
 //! How a fault found on a page gets its file and block, and so becomes an [`Error`].
 
+use storage_bufmgr::Draft;
 use storage_page::{Page, PageFault};
-use storage_bufmgr::{Draft};
-use storage_readstream::{Pin};
+use storage_readstream::Pin;
 
 use crate::Error;
 use types::MalformedValue;

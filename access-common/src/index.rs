@@ -17,6 +17,8 @@ pub struct KeyColumn {
     /// Whether the index sorts it as [`Type::compare`] does. If not, as
     /// under most collations, a search can test its values but not steer by them.
     pub is_ordered: bool,
+    /// Whether text that is equal in the index has equal bytes, as under every deterministic collation.
+    pub is_deterministic: bool,
     /// `DESC`.
     pub descending: bool,
     /// `NULLS FIRST`.
@@ -37,6 +39,7 @@ impl KeyColumn {
         Self {
             layout,
             is_ordered: false,
+            is_deterministic: true,
             descending: false,
             nulls_first: false,
         }

@@ -5,6 +5,10 @@
 //! * A *tuple* is one stored version of a *row*. Its address, or *TID*, is a [`TupleId`].
 //! * A [`ScanKey`] is a condition on one column. An index answers with a [`TidSource`] or a [`TidBitmap`].
 //! * A [`TransactionStatus`] says which tuples count, and [`TupleStatistics`] counts them.
+//! * An [`IndexMethod`](method::IndexMethod) is all that one kind of index can do. Its pages are changed
+//!   through [`write`](mod@write), and verified through [`check`].
+//!
+//! The example `outside_method` is a whole access method in one file: logged pages, recovery and a streamed scan.
 
 mod bitmap;
 pub mod check;
@@ -15,6 +19,7 @@ mod fields;
 mod index;
 mod index_tuple;
 mod key;
+pub mod method;
 mod options;
 mod parallel;
 mod relation;
@@ -24,34 +29,27 @@ mod transaction;
 mod walk;
 pub mod write;
 
-pub use types as value;
-pub use bitmap::TidBitmap;
+pub use bitmap::{ItemSet, PageItems, TidBitmap};
 pub use direction::Direction;
 pub use error::Error;
+pub use fault::{Fault, inspect, revise};
+pub use fields::Fields;
 pub use index::{ChunkIndex, KeyColumn, TidSource};
+pub use index_tuple::{IndexTuple, partition_point};
 pub use key::{Comparison, Constant, ScanKey, Test};
 pub use options::{Progress, ReadOptions};
-pub use parallel::Emit;
+pub use parallel::{Emit, Merge, on_threads, run_inline};
 pub use relation::RelationFile;
-pub use space::Stretch;
-pub use statistics::{FreeSpaceRule, TupleStatistics};
-pub use transaction::{MultiXactId, Outcome, TransactionId, TransactionStatus};
+pub use space::{SpaceMap, Stretch};
+pub use statistics::{FreeSpaceRule, TupleStatistics, percent, round_to_hundredths};
+pub use transaction::{FullTransactionId, MultiXactId, Outcome, TransactionId, TransactionStatus};
+pub use types as value;
+pub use walk::Walk;
 
 // What it takes to open and read a file, so that no storage crate need be a dependency.
 #[doc(no_inline)]
-pub use storage_page::{BlockNumber, BlockRange, ItemNumber, TupleId};
+pub use storage_page::{BlockNumber, BlockRange, ItemNumber, Page, PageFault, TupleId};
 #[doc(no_inline)]
 pub use storage_readstream::{
-    BufferPool, Error as StorageError, PoolSettings, ReadMode, ResourceOwner, StreamSettings,
-};
-pub use {
-    bitmap::{ItemSet, PageItems},
-    fault::{Fault, inspect, revise},
-    fields::Fields,
-    index_tuple::{IndexTuple, partition_point},
-    parallel::{Merge, run_inline},
-    space::SpaceMap,
-    statistics::{percent, round_to_hundredths},
-    transaction::FullTransactionId,
-    walk::Walk,
+    BufferPool, Error as StorageError, Fork, PoolSettings, ReadMode, ResourceOwner, StreamSettings,
 };

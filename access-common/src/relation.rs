@@ -3,6 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use storage_bufmgr::{FileNumber, Writer};
 use storage_page::{BlockNumber, BlockRange, Page, PageFault};
 use storage_readstream::{
     BlockReader, BlockSource, BufferPool, Fork, Pin, PoolFile, ResourceOwner, Strategy,
@@ -50,15 +51,22 @@ impl RelationFile {
     pub fn blocks_from(&self, first: u32) -> BlockRange {
         BlockRange::new(first, self.block_count())
     }
-}
 
-impl RelationFile {
     /// Measures `file`, a fork in `pool`. Blocks that are added later are seen only if this pool adds them.
     pub fn measure(pool: &BufferPool, file: PoolFile, options: ReadOptions) -> Result<Self, Error> {
         Ok(Self {
             block_count: file.block_count()?,
             ..Self::unmeasured(pool, file, options)
         })
+    }
+
+    /// Makes the empty main fork of a new relation in the writer's store.
+    pub fn create(writer: &Writer<'_>, number: FileNumber) -> Result<Self, Error> {
+        Self::measure(
+            writer.store().pool(),
+            writer.create(number)?,
+            ReadOptions::default(),
+        )
     }
 
     /// A file that cannot be measured, for a caller that knows which of its blocks are there.

@@ -58,9 +58,7 @@ impl TupleStatistics {
     pub fn free_percent(&self) -> f64 {
         round_to_hundredths(percent(self.free_space, self.table_len))
     }
-}
 
-impl TupleStatistics {
     /// Counts one tuple.
     #[inline]
     pub fn add_tuple(&mut self, length: usize, is_live: bool) {

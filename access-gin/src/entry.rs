@@ -6,9 +6,9 @@
 
 use std::cmp::Ordering;
 
-use types::{Layout, Length, Type};
 use access_common::{Fields, IndexTuple, KeyColumn};
 use storage_page::{BlockNumber, PageFault, TupleId};
+use types::{Layout, Length, Type};
 
 use crate::posting::{self, MALFORMED};
 

@@ -6,12 +6,12 @@
 
 use std::ops::Range;
 
-use types::Type;
 use access_common::{
     Error, IndexTuple, KeyColumn, RelationFile, TidBitmap, Walk, inspect, partition_point,
 };
 use storage_page::{BlockNumber, Page, PageFault, TupleId};
 use storage_readstream::ResourceOwner;
+use types::Type;
 
 use crate::entry::{self, KeyComparer};
 use crate::page::{KEY_TREE_ROOT, Metadata, Special, Structure};

@@ -1,24 +1,27 @@
 //! Checking a GiST index's pages.
 
-use access_common::check::{Targets, check_line_pointers};
+use access_common::check::{IndexChecker, Targets, check_line_pointers};
 use access_common::{Fault, IndexTuple};
-use storage_page::{Page, TupleId};
+use storage_page::{BlockNumber, Page, TupleId};
 
 use crate::page::{DELETED, LEAF, flags_of};
 
-/// Checks a page that has been written, and adds what it leads to.
-pub fn check_page(page: &Page, out: &mut Targets) -> Result<(), Fault> {
-    let flags: u16 = flags_of(page)?;
-    if flags & DELETED != 0 {
-        return Ok(());
-    }
-    check_line_pointers(page)?;
-    for index in 0..page.line_pointers().len() {
-        let target: TupleId = IndexTuple::at(page, index)?.tuple_id();
-        match flags & LEAF {
-            0 => out.links.push(target.block),
-            _ => out.add_rows([target]),
+pub(crate) struct GistCheck;
+
+impl IndexChecker for GistCheck {
+    fn check_page(&self, _: BlockNumber, page: &Page, out: &mut Targets) -> Result<(), Fault> {
+        let flags: u16 = flags_of(page)?;
+        if flags & DELETED != 0 {
+            return Ok(());
         }
+        check_line_pointers(page)?;
+        for index in 0..page.line_pointers().len() {
+            let target: TupleId = IndexTuple::at(page, index)?.tuple_id();
+            match flags & LEAF {
+                0 => out.links.push(target.block),
+                _ => out.add_rows([target]),
+            }
+        }
+        Ok(())
     }
-    Ok(())
 }

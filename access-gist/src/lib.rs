@@ -28,9 +28,10 @@
 //! finds the files of a PostgreSQL directory, and knows the settings that they need.
 
 mod check;
+mod method;
 mod page;
 mod statistics;
 
 pub use access_common as common;
+pub use method::Gist;
 pub use statistics::tuple_statistics;
-pub use check::check_page;

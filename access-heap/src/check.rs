@@ -1,12 +1,12 @@
 //! Checking a heap's pages: their line pointers, tuple headers and HOT chains, and the rows that live.
 
 use access_common::check::check_line_pointers;
-use types::Varlena;
 use access_common::{Error, Fault, Fields, RelationFile, TransactionId};
 use storage_page::{
     BlockNumber, ItemNumber, ItemState, LinePointer, PAGE_HEADER_SIZE, PAGE_SIZE, Page, PageFault,
 };
 use storage_readstream::ResourceOwner;
+use types::Varlena;
 
 use crate::maps::{MapReader, VISIBILITY_BLOCKS_PER_PAGE, locate_visibility_bits};
 use crate::page::{HeapPage, TUPLES_PER_PAGE_MAX};

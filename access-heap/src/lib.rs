@@ -78,7 +78,7 @@ pub use scan::Scan;
 pub use types::Attribute;
 pub use {
     approximate::{Estimate, HeapMaps},
-    rebuild::{HeapForecast, HeapShape, KeptVersions, MovedValue, RangeForecast},
+    rebuild::{HeapForecast, HeapShape, MovedValue, RangeForecast},
     row::Projection,
     tuple::HeapTuple,
     write::{

@@ -1,12 +1,12 @@
 //! An open B-tree, and what can be asked of it.
 
-use types::Type;
 use access_common::{
     ChunkIndex, Comparison, Constant, Direction, Error, KeyColumn, RelationFile, ScanKey, Test,
     TidSource,
 };
 use storage_page::{BlockNumber, TupleId};
 use storage_readstream::ResourceOwner;
+use types::Type;
 
 use crate::Search;
 use crate::page::Metadata;

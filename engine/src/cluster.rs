@@ -3,9 +3,9 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use pgdata::{
-    Catalog, DataDirectory, DatabaseEntry, DirectoryState, Encoding, OutsidePlace, Version,
-};
+use catalog::{DatabaseEntry, DirectoryState};
+use pgdata::{DataDirectory, OutsidePlace};
+use query::ReadSettings;
 use storage_readstream::BufferPool;
 use storage_smgr::ReadFiles;
 
@@ -15,13 +15,10 @@ use crate::{Database, Error, Options, names};
 /// The database that `initdb` makes for connecting to.
 const MAINTENANCE_DATABASE: &str = "postgres";
 
-/// The only database in a Millrace folder.
-const EMBEDDED_DATABASE: &str = "millrace";
-
 #[derive(Debug)]
 pub(crate) struct Shared {
     pub directory: Directory,
-    pub pool: BufferPool,
+    pub settings: ReadSettings,
     pub options: Options,
 }
 
@@ -57,38 +54,39 @@ impl Cluster {
     }
 
     fn open_postgres(path: &Path, options: Options) -> Result<Self, Error> {
-        let opened = DataDirectory::open_with(path, &options.tablespaces);
+        let opened = DataDirectory::open_with(
+            Arc::clone(&options.pool.storage.file_system),
+            path,
+            &options.tablespaces,
+        );
         let directory: DataDirectory = opened.map_err(|cause| match cause {
             pgdata::Error::NotDataDirectory { path, reason } => Error::NotDatabase { path, reason },
             // No checkpoint would mend what keeps a directory from opening at all.
             cause => Error::from_directory(cause, DirectoryState::Consistent),
         })?;
         let pool: BufferPool = BufferPool::new(directory.adapt(options.pool.clone()))?;
-        let databases: Vec<DatabaseEntry> = (directory.databases(&pool, &options.for_method(None)))
+        let settings = options.read_settings(pool);
+        let databases = (directory.databases(&settings.pool, &settings.for_method(None)))
             .map_err(|cause| Error::from_directory(cause, directory.state()))?;
         let directory: Directory = Directory::Postgres(directory, databases);
         Ok(Self(Arc::new(Shared {
             directory,
-            pool,
+            settings,
             options,
         })))
     }
 
     /// The names of its databases, in order, templates included.
     pub fn database_names(&self) -> impl Iterator<Item = &str> {
-        let embedded: Option<&str> =
-            matches!(self.0.directory, Directory::Millrace(_)).then_some(EMBEDDED_DATABASE);
-        let names = self
-            .postgres_databases()
+        self.databases()
             .iter()
-            .map(|database| database.name.as_str());
-        names.chain(embedded)
+            .map(|database| database.name.as_str())
     }
 
-    pub(crate) fn postgres_databases(&self) -> &[DatabaseEntry] {
+    pub(crate) fn databases(&self) -> &[DatabaseEntry] {
         match &self.0.directory {
             Directory::Postgres(_, databases) => databases,
-            Directory::Millrace(_) => &[],
+            Directory::Millrace(embedded) => std::slice::from_ref(&embedded.entry),
         }
     }
 
@@ -96,33 +94,22 @@ impl Cluster {
     /// made, or else `postgres`. A Millrace folder has just one, whatever name is given.
     pub fn database(&self, name: Option<&str>) -> Result<Database, Error> {
         let Directory::Postgres(directory, databases) = &self.0.directory else {
-            return Ok(Database::new(
-                self.clone(),
-                EMBEDDED_DATABASE.to_owned(),
-                Encoding::UTF8,
-                None,
-            ));
+            return Ok(Database::new(self.clone(), None));
         };
         let name: &str = name.unwrap_or_else(|| self.default_database_name());
         let entry: &DatabaseEntry = (databases.iter().find(|database| database.name == name))
             .ok_or_else(|| names::unknown_database(name, self.database_names(), self.state()))?;
-        let catalog: Catalog =
-            (directory.catalog(self.pool(), &self.0.options.for_method(None), entry))
-                .map_err(|cause| self.directory_error(cause))?;
-        Ok(Database::new(
-            self.clone(),
-            entry.name.clone(),
-            entry.encoding.clone(),
-            Some(catalog),
-        ))
+        let catalog = (directory.catalog(self.pool(), &self.0.settings.for_method(None), entry))
+            .map_err(|cause| Error::from_directory(cause, self.state()))?;
+        Ok(Database::new(self.clone(), Some(Arc::new(catalog))))
     }
 
-    /// The names of the PostgreSQL databases that users made.
+    /// The names of the databases that users made.
     pub(crate) fn user_database_names(&self) -> impl Iterator<Item = &str> {
         let is_users = |database: &&DatabaseEntry| {
             !database.is_template && database.name != MAINTENANCE_DATABASE
         };
-        (self.postgres_databases().iter().filter(is_users)).map(|database| database.name.as_str())
+        (self.databases().iter().filter(is_users)).map(|database| database.name.as_str())
     }
 
     pub(crate) fn default_database_name(&self) -> &str {
@@ -147,34 +134,16 @@ impl Cluster {
         }
     }
 
-    /// The PostgreSQL data directory, if it is one.
-    pub fn data_directory(&self) -> Option<&DataDirectory> {
-        match &self.0.directory {
-            Directory::Postgres(directory, _) => Some(directory),
-            Directory::Millrace(_) => None,
-        }
-    }
-
     /// The places outside the directory from which something has been read so far, such as tablespaces.
     pub fn outside_places(&self) -> Vec<OutsidePlace> {
-        let places = self.data_directory().map(DataDirectory::outside_places);
-        places.into_iter().flatten().collect()
+        match &self.0.directory {
+            Directory::Postgres(directory, _) => directory.outside_places().into_iter().collect(),
+            Directory::Millrace(_) => Vec::new(),
+        }
     }
 
     /// The pool, for resource owners and counters.
     pub fn pool(&self) -> &BufferPool {
-        &self.0.pool
-    }
-
-    /// The server whose keywords and reports apply.
-    pub(crate) fn version(&self) -> Version {
-        match &self.0.directory {
-            Directory::Postgres(directory, _) => directory.version(),
-            Directory::Millrace(_) => Version::NEWEST,
-        }
-    }
-
-    pub(crate) fn directory_error(&self, cause: pgdata::Error) -> Error {
-        Error::from_directory(cause, self.state())
+        &self.0.settings.pool
     }
 }

@@ -3,13 +3,13 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use pgdata::{Catalog, DataDirectory, Encoding};
+use catalog::Catalog;
+use pgdata::{DataDirectory, PostgresCatalog};
 use storage_readstream::ResourceOwner;
 
 use crate::cluster::Directory;
 use crate::embedded::Embedded;
 use crate::embedded::folder::{self, Folder};
-use crate::source::Source;
 use crate::{Cluster, Error, Options, ReadTransaction, WriteTransaction};
 
 /// An open database, Millrace's own or one in a PostgreSQL data directory. Threads can share it.
@@ -19,10 +19,8 @@ use crate::{Cluster, Error, Options, ReadTransaction, WriteTransaction};
 #[derive(Debug)]
 pub struct Database {
     cluster: Cluster,
-    name: String,
-    pub(crate) encoding: Encoding,
     /// A Millrace database's catalog changes, and comes with each snapshot.
-    postgres_catalog: Option<Catalog>,
+    postgres_catalog: Option<Arc<PostgresCatalog>>,
 }
 
 impl Database {
@@ -48,32 +46,23 @@ impl Database {
         }
     }
 
-    pub(crate) fn new(
-        cluster: Cluster,
-        name: String,
-        encoding: Encoding,
-        postgres_catalog: Option<Catalog>,
-    ) -> Self {
+    pub(crate) fn new(cluster: Cluster, postgres_catalog: Option<Arc<PostgresCatalog>>) -> Self {
         Self {
             cluster,
-            name,
-            encoding,
             postgres_catalog,
         }
     }
 
     /// Takes a snapshot to read from.
     pub fn begin_read(&self) -> ReadTransaction<'_> {
-        let source: Source<'_> = match (&self.cluster.0.directory, &self.postgres_catalog) {
-            (Directory::Millrace(embedded), _) => Source::Millrace(embedded.snapshot()),
-            (Directory::Postgres(directory, _), catalog) => {
-                Source::Postgres(directory, catalog.as_ref().expect("it is read on opening"))
-            }
-        };
-        ReadTransaction {
-            database: self,
-            source,
-        }
+        self.read(match (&self.cluster.0.directory, &self.postgres_catalog) {
+            (Directory::Millrace(embedded), _) => Arc::new(embedded.snapshot()),
+            (Directory::Postgres(..), catalog) => catalog.clone().expect("it is read on opening"),
+        })
+    }
+
+    pub(crate) fn read<'db>(&'db self, catalog: Arc<dyn Catalog + 'db>) -> ReadTransaction<'db> {
+        ReadTransaction::new(catalog, &self.cluster.0.settings)
     }
 
     /// Begins the one write transaction, after waiting for another thread's to end.
@@ -96,7 +85,10 @@ impl Database {
 
     /// Its name. That of a Millrace database is `millrace`.
     pub fn name(&self) -> &str {
-        &self.name
+        match &self.postgres_catalog {
+            Some(catalog) => &catalog.database().name,
+            None => &self.cluster.databases()[0].name,
+        }
     }
 
     /// The directory that it is in.

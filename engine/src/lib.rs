@@ -41,39 +41,23 @@
 mod cluster;
 mod database;
 mod embedded;
-mod error;
 mod lookup;
-mod names;
 mod options;
-pub mod physical;
-mod read;
-mod relation;
-mod scan;
-mod source;
-mod startup;
-mod statistics;
 mod write;
 
 pub use cluster::Cluster;
 pub use database::Database;
-pub use error::{Error, Verdict};
 pub use lookup::Lookup;
-pub use options::{Options, ReadModes};
-pub use read::ReadTransaction;
-pub use relation::Relation;
-pub use scan::{Condition, ConditionError, FromRow, Query, Row, Rows, Scan};
-pub use startup::Startup;
-pub use statistics::StatisticsFunction;
-pub use write::{
-    Loader, NewIndex, NewTable, RowBatch, Table, Vacuum, Vacuumed, ValueError, WriteTransaction,
-};
+pub use options::Options;
+pub use write::{Loader, NewIndex, NewTable, RowBatch, Table, Vacuum, Vacuumed, WriteTransaction};
 
-pub use access_bloom::BloomStatistics;
-pub use access_common::{Comparison, Emit, Progress, TupleStatistics, value};
-pub use access_gin::GinStatistics;
-pub use access_hash::HashStatistics;
-pub use access_heap::ApproximateStatistics;
-pub use access_nbtree::BtreeStatistics;
-pub use pgdata::{AccessMethod, DirectoryState, OutsidePlace, RelationKind, TablespaceMapping};
-pub use storage_bufmgr::{StoreSettings};
-pub use storage_readstream::{BufferPool, COMBINE_LIMIT_MAX, Caching, IoMethod, PoolSettings, PoolStatistics, ReadMode, ResourceOwner, StreamSettings};
+pub use access_common::Progress;
+pub use catalog::{AccessMethod, DirectoryState, RelationKind};
+pub use pgdata::{OutsidePlace, TablespaceMapping};
+pub use query::*;
+pub use storage_bufmgr::StoreSettings;
+pub use storage_readstream::{
+    BufferPool, COMBINE_LIMIT_MAX, Caching, IoMethod, MemoryFiles, PoolSettings, PoolStatistics,
+    ReadFile, ReadFiles, ReadMode, ResourceOwner, StreamSettings,
+};
+pub use types as value;

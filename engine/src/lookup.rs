@@ -42,7 +42,7 @@ impl Cluster {
     /// This fails if a database that could hold one of the names cannot be read.
     pub fn look_up(&self, database: Option<&str>, names: &[String]) -> Result<Lookup, Error> {
         if database.is_some() || !self.is_postgres() {
-            return Ok(look_up_in(self.database(database)?, names));
+            return Ok(self.look_up_in(self.database(database)?, names));
         }
         let start = |text| {
             Ok(Search {
@@ -74,7 +74,7 @@ impl Cluster {
     fn search_order(&self) -> [Vec<&str>; 3] {
         let mut steps: [Vec<&str>; 3] = Default::default();
         let default = self.default_database_name();
-        for database in self.postgres_databases() {
+        for database in self.databases() {
             let step = match database.name == default {
                 true => 0,
                 false => 1 + usize::from(database.is_template),
@@ -133,22 +133,35 @@ impl Cluster {
             Some(name) if !self.database_names().any(|known| known == name) => {
                 names::unknown_database(name, self.database_names(), self.state())
             }
-            Some(name) => search.name.absent(Some(name), search.suggestions, self),
-            None => search.name.absent(None, search.suggestions, self),
+            database => {
+                (search.name).absent(database.as_deref(), search.suggestions, &[], self.state())
+            }
         })
     }
-}
 
-fn look_up_in(database: Database, names: &[String]) -> Lookup {
-    let mut lookup = Lookup::default();
-    let snapshot = database.begin_read();
-    for name in names {
-        match snapshot.relation(name) {
-            Ok(_) => lookup.found.push((0, name.clone())),
-            Err(error) => lookup.errors.push(error),
+    fn look_up_in(&self, database: Database, names: &[String]) -> Lookup {
+        let mut lookup = Lookup::default();
+        let snapshot = database.begin_read();
+        let others: Vec<_> = (self.user_database_names())
+            .filter(|&other| other != database.name())
+            .collect();
+        let find = |text: &str| {
+            let name = RelationName::parse(text)?;
+            if name.may_be_in(database.name()) && name.find(&snapshot)?.is_some() {
+                return Ok(());
+            }
+            let mut close = Suggestions::default();
+            close.add(&name, &snapshot, true);
+            Err(name.absent(Some(database.name()), close, &others, self.state()))
+        };
+        for name in names {
+            match find(name) {
+                Ok(()) => lookup.found.push((0, name.clone())),
+                Err(error) => lookup.errors.push(error),
+            }
         }
+        drop(snapshot);
+        lookup.databases.push(database);
+        lookup
     }
-    drop(snapshot);
-    lookup.databases.push(database);
-    lookup
 }

@@ -3,41 +3,10 @@
 use std::num::NonZeroUsize;
 
 use access_common::{Progress, ReadOptions};
-use pgdata::{AccessMethod, TablespaceMapping};
-use storage_bufmgr::{StoreSettings};
-use storage_readstream::{PoolSettings, ReadMode, StreamSettings};
-
-/// The read mode of each access method, so that callers can move to streams one at a time.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct ReadModes {
-    /// Tables, sequences and catalogs.
-    pub heap: ReadMode,
-    /// B-tree indexes.
-    pub nbtree: ReadMode,
-    /// Hash indexes.
-    pub hash: ReadMode,
-    /// Bloom indexes.
-    pub bloom: ReadMode,
-    /// GIN indexes.
-    pub gin: ReadMode,
-    /// GiST indexes.
-    pub gist: ReadMode,
-}
-
-impl ReadModes {
-    /// One mode for every access method.
-    pub fn all(mode: ReadMode) -> Self {
-        Self {
-            heap: mode,
-            nbtree: mode,
-            hash: mode,
-            bloom: mode,
-            gin: mode,
-            gist: mode,
-        }
-    }
-}
+use pgdata::TablespaceMapping;
+use query::{ReadModes, ReadSettings};
+use storage_bufmgr::StoreSettings;
+use storage_readstream::{BufferPool, PoolSettings, StreamSettings};
 
 /// How a database is opened, read and written.
 #[derive(Clone, Debug)]
@@ -86,20 +55,11 @@ impl Default for Options {
 }
 
 impl Options {
-    /// How to read the pages of `method`. Sequences have no method, and are heaps.
-    pub(crate) fn for_method(&self, method: Option<&AccessMethod>) -> ReadOptions {
-        let mut options: ReadOptions = ReadOptions::default();
-        options.mode = match method {
-            Some(AccessMethod::Btree) => self.read_modes.nbtree,
-            Some(AccessMethod::Hash) => self.read_modes.hash,
-            Some(AccessMethod::Bloom) => self.read_modes.bloom,
-            Some(AccessMethod::Gin) => self.read_modes.gin,
-            Some(AccessMethod::Gist) => self.read_modes.gist,
-            _ => self.read_modes.heap,
-        };
-        options.stream = self.stream;
-        options.jobs = self.jobs;
+    /// How to read through `pool`, which was made for these options.
+    pub fn read_settings(&self, pool: BufferPool) -> ReadSettings {
+        let mut options = ReadOptions::default();
+        (options.stream, options.jobs) = (self.stream, self.jobs);
         options.progress = self.progress.clone();
-        options
+        ReadSettings::with(pool, options, self.read_modes, self.work_memory)
     }
 }

@@ -22,22 +22,6 @@ mod mutation;
 mod targets;
 mod workload;
 
-// The binary has no library, so its CSV reader is compiled here, along with what that refers to.
-#[expect(dead_code, reason = "exit codes do not matter here")]
-#[path = "../../tools/src/load/mod.rs"]
-mod load;
-#[expect(dead_code, reason = "the reader uses only a part")]
-#[path = "../../tools/src/values.rs"]
-mod values;
-mod console {
-    /// Takes the reader's warnings.
-    pub struct Console;
-
-    impl Console {
-        pub fn warn(&self, _message: impl std::fmt::Display) {}
-    }
-}
-
 use std::alloc::System;
 use std::fmt::Display;
 

@@ -2,7 +2,7 @@
 //! are its files whole?
 //!
 //! ```
-//! use engine::{Comparison, Condition, Database, Options, Query};
+//! use query::{Comparison, Condition, Database, Options, Query};
 //! use inspect::Scope;
 //!
 //! # let folder = tempfile::tempdir()?;
@@ -20,16 +20,15 @@
 //! ```
 
 mod check;
+mod definitions;
 mod report;
 mod scope;
 mod workers;
 
 pub use check::{Check, Finding, Gap, GapKind, Omission, check, check_unopened};
+pub use report::quoting::is_unprintable;
 pub use report::{
     Advice, AdviceKind, Causes, Holder, Obstacle, RelationReport, Report, ReportOptions, Stretch,
     TableReport, Warning, report, report_with,
 };
 pub use scope::Scope;
-
-// For `tools`, whose output escapes the same characters. It may change with any release.
-pub use report::quoting::is_unprintable;

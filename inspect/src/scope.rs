@@ -1,9 +1,9 @@
 //! Which relations are looked at, and the families in which they are read.
 
-use engine::physical::{Definitions, PhysicalRelation};
-use engine::{ReadTransaction, Relation};
+use crate::definitions::Definitions;
+use catalog::Oid;
 use hashbrown::HashSet;
-use pgdata::Oid;
+use query::{ReadTransaction, Relation};
 
 /// Which relations to look at.
 #[derive(Clone, Copy, Debug)]
@@ -73,7 +73,7 @@ impl Scope<'_> {
             .collect();
         let is_head = |relation: &Relation<'_>| {
             relation.path().is_some()
-                && relation.kind() != engine::RelationKind::Index
+                && relation.kind() != catalog::RelationKind::Index
                 && !owned.contains(&relation.entry().oid)
         };
         (snapshot.relations().filter(is_head))

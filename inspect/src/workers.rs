@@ -1,11 +1,9 @@
 //! Spreading work over threads: across small tables, and within large ones.
 
 use std::num::NonZeroUsize;
-use std::panic::resume_unwind;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::thread::{self, ScopedJoinHandle};
 
-use engine::{Options, Relation};
+use query::{ReadSettings, Relation};
 
 use crate::scope::Family;
 
@@ -18,12 +16,15 @@ const POOL_PAGES_PER_JOB: usize = 128;
 /// Runs `work` on every family, and tells it how many threads it may use. Results keep their order.
 pub(crate) fn for_each_family<'db, T: Send>(
     families: &[Family<'db>],
-    options: &Options,
+    settings: &ReadSettings,
     work: impl Fn(&Family<'db>, NonZeroUsize) -> T + Sync,
 ) -> Vec<T> {
     let affordable: Option<NonZeroUsize> =
-        NonZeroUsize::new(options.pool.pages / POOL_PAGES_PER_JOB);
-    let jobs: NonZeroUsize = options.jobs.min(affordable.unwrap_or(NonZeroUsize::MIN));
+        NonZeroUsize::new(settings.pool.settings().pages / POOL_PAGES_PER_JOB);
+    let jobs: NonZeroUsize = settings
+        .options
+        .jobs
+        .min(affordable.unwrap_or(NonZeroUsize::MIN));
     let small: Vec<Option<T>> = map(families, jobs, |family: &Family<'db>| {
         let size_of = |member: Relation<'_>| member.size_bytes().ok()?;
         let is_small: bool =
@@ -47,17 +48,7 @@ pub(crate) fn map<Item: Sync, T: Send>(
         Some((position, work(items.get(position)?)))
     };
     let job = || std::iter::from_fn(take).collect::<Vec<(usize, T)>>();
-    let mut results: Vec<(usize, T)> = thread::scope(|scope| {
-        // This thread works too, so it does not matter if the system starts no other.
-        let others: Vec<ScopedJoinHandle<'_, Vec<(usize, T)>>> = (1..jobs.get().min(items.len()))
-            .filter_map(|_| thread::Builder::new().spawn_scoped(scope, job).ok())
-            .collect();
-        let mut results: Vec<(usize, T)> = job();
-        for other in others {
-            results.extend(other.join().unwrap_or_else(|panic| resume_unwind(panic)));
-        }
-        results
-    });
+    let mut results = access_common::on_threads(jobs.get().min(items.len()), job);
     results.sort_unstable_by_key(|(position, _)| *position);
     results.into_iter().map(|(_, result)| result).collect()
 }

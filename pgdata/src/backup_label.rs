@@ -1,10 +1,11 @@
 //! `backup_label`, which marks a base backup and says where its recovery starts.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use storage_page::LogPosition;
 
 use crate::control::Checkpoint;
+use crate::files::Root;
 use crate::{Error, files};
 
 #[derive(Debug)]
@@ -14,9 +15,9 @@ pub(crate) struct BackupLabel {
 }
 
 impl BackupLabel {
-    pub fn read(root: &Path) -> Result<Option<Self>, Error> {
+    pub fn read(root: &Root) -> Result<Option<Self>, Error> {
         let path = root.join("backup_label");
-        Ok(files::read_start(&path, 1 << 16)?.map(|bytes| Self {
+        Ok(root.read_start(&path, 1 << 16)?.map(|bytes| Self {
             path,
             text: String::from_utf8_lossy(&bytes).into_owned(),
         }))

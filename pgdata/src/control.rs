@@ -6,7 +6,9 @@ use std::time::Duration;
 
 use storage_page::{LogPosition, PAGE_SIZE};
 
+use crate::files::Root;
 use crate::files::{self, u32_at};
+use crate::layouts::Layouts;
 use crate::{Error, Version};
 
 const SYSTEM_IDENTIFIER: usize = 0;
@@ -63,7 +65,7 @@ pub(crate) struct ControlFile {
 }
 
 impl ControlFile {
-    pub fn read(root: &Path, version: Version) -> Result<Self, Error> {
+    pub fn read(root: &Root, version: Version) -> Result<Self, Error> {
         let mut result: Result<Self, Error> = Self::read_once(root, version);
         for _ in 1..READ_ATTEMPTS {
             if matches!(result, Err(Error::DamagedFile { .. })) {
@@ -74,16 +76,18 @@ impl ControlFile {
         result
     }
 
-    fn read_once(root: &Path, version: Version) -> Result<Self, Error> {
+    fn read_once(root: &Root, version: Version) -> Result<Self, Error> {
         let path: PathBuf = root.join("global/pg_control");
-        let bytes: Vec<u8> = files::read_start(&path, 512)?.ok_or_else(|| absent(root, &path))?;
+        let bytes: Vec<u8> = root
+            .read_start(&path, 512)?
+            .ok_or_else(|| absent(root, &path))?;
         let field = |offset: usize| {
             u32_at(&bytes, offset).ok_or_else(|| files::damaged(&path, "it is too short"))
         };
         let require = |what: &str, offset: usize, supported: u32| match field(offset)? {
             found if found == supported => Ok(()),
             found => Err(Error::Unsupported {
-                path: root.to_owned(),
+                path: root.path.clone(),
                 found: format!("{what} {found}"),
                 supported: format!("{what} {supported}"),
             }),
@@ -91,7 +95,7 @@ impl ControlFile {
 
         if field(CONTROL_VERSION)?.swap_bytes() == version.control_version() {
             return Err(Error::Unsupported {
-                path: root.to_owned(),
+                path: root.path.clone(),
                 found: "big-endian byte order".to_owned(),
                 supported: "little-endian".to_owned(),
             });
@@ -116,7 +120,7 @@ impl ControlFile {
         )?;
         if !files::has_crc_at(&bytes, crc_offset) {
             return Err(Error::Unsupported {
-                path: root.to_owned(),
+                path: root.path.clone(),
                 found: "the layout of another platform".to_owned(),
                 supported: "that of 64-bit servers".to_owned(),
             });
@@ -157,14 +161,14 @@ impl ControlFile {
 }
 
 /// What it means that there is no control file at `path`.
-fn absent(root: &Path, path: &Path) -> Error {
-    let reason = if path.with_extension("old").exists() {
+fn absent(root: &Root, path: &Path) -> Error {
+    let reason = if root.has_file(&path.with_extension("old")) {
         "pg_upgrade has renamed its global/pg_control, and given its files to the new cluster"
-    } else if root.join("pg_xact").exists() {
+    } else if matches!(root.has_directory(&root.join("pg_xact")), Ok(true)) {
         return files::damaged(path, "it is missing");
     } else {
         "it has no global/pg_control"
     };
-    let path = root.to_owned();
+    let path = root.path.clone();
     Error::NotDataDirectory { path, reason }
 }

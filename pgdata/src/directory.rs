@@ -1,7 +1,7 @@
 //! A data directory as a whole: what it is, what state it is in, and where its files lie.
 
 use std::collections::BTreeSet;
-use std::fs;
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
@@ -9,16 +9,20 @@ use std::time::Duration;
 use access_common::RelationFile;
 use access_heap::Heap;
 use storage_page::LogPosition;
-use storage_readstream::{BufferPool, Fork, PoolFile, PoolSettings};
+use storage_readstream::{BufferPool, Fork, OsFileSystem, PoolFile, PoolSettings, ReadFiles};
 
 use crate::backup_label::BackupLabel;
 use crate::control::ControlFile;
+use crate::files::Root;
+use crate::layouts::Layouts;
 use crate::places::Places;
 use crate::server::{Presence, ServerWatch};
 use crate::transactions::Transactions;
 use crate::transactions::prepared::{self, Prepared};
 use crate::wal::Wal;
-use crate::{Error, Oid, OutsidePlace, Persistence, TablespaceMapping, Version, files};
+use crate::{
+    DirectoryState, Error, Oid, OutsidePlace, Persistence, TablespaceMapping, Version, files,
+};
 
 pub(crate) const DEFAULT_TABLESPACE: Oid = Oid(1663);
 pub(crate) const GLOBAL_TABLESPACE: Oid = Oid(1664);
@@ -26,29 +30,13 @@ pub(crate) const GLOBAL_TABLESPACE: Oid = Oid(1664);
 /// Long enough for a server to finish writing a page that we read half of.
 const REREAD_PAUSE: Duration = Duration::from_millis(20);
 
-/// How far a directory's files can be trusted to hold everything.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum DirectoryState {
-    /// The server shut down cleanly, so the files hold everything.
-    Consistent,
-    /// A server is running on these very files. Its latest changes may be only in memory and WAL.
-    Running,
-    /// A crashed cluster, a snapshot, a base backup or a stopped standby. Changes may be only in
-    /// WAL, and pages may be torn.
-    Unrecovered,
-    /// It has a `postmaster.pid` whose server cannot be seen. That has crashed, or runs in another
-    /// container or on another host.
-    NotShutDown,
-}
-
 /// An open data directory. Clones share it.
 #[derive(Clone, Debug)]
 pub struct DataDirectory(Arc<Shared>);
 
 #[derive(Debug)]
 struct Shared {
-    root: PathBuf,
+    root: Root,
     version: Version,
     control: ControlFile,
     label: Option<BackupLabel>,
@@ -62,15 +50,17 @@ struct Shared {
 impl DataDirectory {
     /// Checks that `root` is a directory that we can read rightly.
     pub fn open(root: impl AsRef<Path>) -> Result<Self, Error> {
-        Self::open_with(root, &[])
+        Self::open_with(Arc::new(OsFileSystem), root, &[])
     }
 
-    /// The same for a copy whose tablespaces are not where its links lead.
+    /// The same for a directory among any `files`, whose `tablespaces` may not be where its links lead.
     pub fn open_with(
+        files: Arc<dyn ReadFiles>,
         root: impl AsRef<Path>,
         tablespaces: &[TablespaceMapping],
     ) -> Result<Self, Error> {
-        let root: &Path = root.as_ref();
+        let path = root.as_ref().to_owned();
+        let root = &Root { files, path };
         let version: Version = read_version(root)?;
         let control: ControlFile = ControlFile::read(root, version)?;
         let label = BackupLabel::read(root)?;
@@ -81,7 +71,7 @@ impl DataDirectory {
         let consistent = opened_as == DirectoryState::Consistent;
         Ok(Self(Arc::new(Shared {
             transactions: Arc::new(Transactions::open(root, version, &control, consistent)?),
-            root: root.to_owned(),
+            root: root.clone(),
             version,
             control,
             label,
@@ -94,6 +84,10 @@ impl DataDirectory {
 
     /// The path that it was opened with.
     pub fn root(&self) -> &Path {
+        &self.0.root.path
+    }
+
+    pub(crate) fn files(&self) -> &Root {
         &self.0.root
     }
 
@@ -111,9 +105,9 @@ impl DataDirectory {
     /// opened, so ask after the work.
     pub fn state(&self) -> DirectoryState {
         let is_untouched = || {
-            ControlFile::read(self.root(), self.version()).is_ok_and(|now| now == self.0.control)
+            ControlFile::read(self.files(), self.version()).is_ok_and(|now| now == self.0.control)
         };
-        let server = self.0.server.look(self.root());
+        let server = self.0.server.look(self.files());
         match self.0.opened_as {
             DirectoryState::Consistent => state_of(is_untouched(), server),
             DirectoryState::NotShutDown if server != Presence::Seen => DirectoryState::NotShutDown,
@@ -129,12 +123,13 @@ impl DataDirectory {
     /// The names of the transactions that await `COMMIT PREPARED`, in any database. Unless the cluster is
     /// shut down, those prepared since its last checkpoint are not known.
     pub fn prepared_transactions(&self) -> Result<Vec<String>, Error> {
-        let all: Vec<Prepared> = prepared::read_all(self.root(), self.version())?;
+        let all: Vec<Prepared> = prepared::read_all(self.files(), self.version())?;
         Ok(all.into_iter().map(|prepared| prepared.name).collect())
     }
 
-    /// `settings`, with what this directory dictates: no writing, checksums, segment size and rereading.
+    /// `settings`, with what this directory dictates: its files, no writing, checksums, segment size and rereading.
     pub fn adapt(&self, mut settings: PoolSettings) -> PoolSettings {
+        settings.storage.file_system = Arc::clone(&self.files().files);
         settings.storage.writable = false;
         settings.verify_checksums = self.0.control.has_checksums;
         settings.storage.segment_blocks = self.0.control.segment_blocks;
@@ -156,7 +151,7 @@ impl DataDirectory {
         &self.0.places
     }
 
-    pub(crate) fn transactions(&self) -> &Transactions {
+    pub(crate) fn transactions(&self) -> &Arc<Transactions> {
         &self.0.transactions
     }
 
@@ -187,13 +182,13 @@ impl DataDirectory {
             (DirectoryState::Unrecovered, None) => control.checkpoint,
             // Unlike other tools, pg_basebackup takes either no WAL or all that the pages need.
             (DirectoryState::Unrecovered, Some(label))
-                if self.root().join("backup_manifest").exists() =>
+                if self.files().has_file(&self.root().join("backup_manifest")) =>
             {
                 label.checkpoint().ok()?
             }
             _ => return None,
         };
-        let wal = Wal::list(self.root(), self.version(), control).ok()?;
+        let wal = Wal::list(self.files(), self.version(), control).ok()?;
         wal.require(checkpoint).ok()?;
         Some(wal.end().ok()??.max(control.minimum_recovery_point))
     }
@@ -215,9 +210,9 @@ impl DataDirectory {
             return Ok(());
         }
         let path: PathBuf = self.0.places.resolve(&self.tablespace_folder(tablespace));
-        match files::unless_absent(&path, fs::metadata(&path))? {
-            Some(_) => Ok(()),
-            None => Err(Error::MissingTablespace {
+        match self.files().has_directory(&path)? {
+            true => Ok(()),
+            false => Err(Error::MissingTablespace {
                 oid: tablespace.0,
                 path,
             }),
@@ -245,23 +240,23 @@ fn state_of(is_shut_down: bool, server: Presence) -> DirectoryState {
     }
 }
 
-fn read_version(root: &Path) -> Result<Version, Error> {
+fn read_version(root: &Root) -> Result<Version, Error> {
     let not_one = |reason: &'static str| Error::NotDataDirectory {
-        path: root.to_owned(),
+        path: root.path.clone(),
         reason,
     };
-    match files::unless_absent(root, fs::metadata(root))? {
-        None => return Err(not_one("it does not exist")),
-        Some(metadata) if !metadata.is_dir() => return Err(not_one("it is a file")),
-        Some(_) => {}
+    match root.files.list(&root.path).map_err(|cause| cause.kind()) {
+        Err(io::ErrorKind::NotFound) => return Err(not_one("it does not exist")),
+        Err(io::ErrorKind::NotADirectory) => return Err(not_one("it is a file")),
+        _ => {}
     }
     let path = root.join("PG_VERSION");
-    let has_control_file = || root.join("global/pg_control").exists();
-    let Some(bytes) = files::read_start(&path, 32)? else {
+    let has_control_file = || root.has_file(&root.join("global/pg_control"));
+    let Some(bytes) = root.read_start(&path, 32)? else {
         if has_control_file() {
             return Err(files::damaged(&path, "it is missing"));
         }
-        let names: Vec<String> = files::list(root)?;
+        let names: Vec<String> = root.list(&root.path)?;
         return Err(not_one(
             if names.iter().any(|name| name.starts_with("base.tar")) {
                 "it holds a backup in tar format, which must be unpacked first"
@@ -280,21 +275,22 @@ fn read_version(root: &Path) -> Result<Version, Error> {
         .ok()
         .and_then(Version::from_major)
         .ok_or_else(|| Error::Unsupported {
-            path: root.to_owned(),
+            path: root.path.clone(),
             found: format!("PostgreSQL version {}", text.escape_debug()),
             supported: "14 to 18".to_owned(),
         })
 }
 
 /// An incremental backup lacks most files, and must never pass for a directory of empty tables.
-fn refuse_incremental_backup(root: &Path, label: Option<&BackupLabel>) -> Result<(), Error> {
+fn refuse_incremental_backup(root: &Root, label: Option<&BackupLabel>) -> Result<(), Error> {
     if label.is_some_and(BackupLabel::is_incremental)
-        || files::list(&root.join("global"))?
+        || root
+            .list(&root.join("global"))?
             .iter()
             .any(|name| name.starts_with("INCREMENTAL."))
     {
         return Err(Error::IncrementalBackup {
-            path: root.to_owned(),
+            path: root.path.clone(),
         });
     }
     Ok(())

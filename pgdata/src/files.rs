@@ -1,32 +1,64 @@
 //! Reading the small files that describe a cluster.
 
-use std::fs;
-use std::io::{self, Read};
-use std::path::Path;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use crate::Error;
+use catalog::Error;
+use storage_readstream::{Caching, ReadFile, ReadFiles};
 
-/// The first `limit` bytes of a file, or `None` if there is no such file.
-pub(crate) fn read_start(path: &Path, limit: u64) -> Result<Option<Vec<u8>>, Error> {
-    let read = || -> io::Result<Vec<u8>> {
-        // Opening a named pipe would hang.
-        if !fs::metadata(path)?.is_file() {
-            return Err(io::Error::other("not a regular file"));
-        }
-        let mut bytes: Vec<u8> = Vec::new();
-        fs::File::open(path)?.take(limit).read_to_end(&mut bytes)?;
-        Ok(bytes)
-    };
-    unless_absent(path, read())
+/// A data directory's path, and the files that it is a path in.
+#[derive(Clone, Debug)]
+pub(crate) struct Root {
+    pub files: Arc<dyn ReadFiles>,
+    pub path: PathBuf,
 }
 
-/// The names in a directory, or none if there is no such directory.
-pub(crate) fn list(path: &Path) -> Result<Vec<String>, Error> {
-    let name_of =
-        |entry: io::Result<fs::DirEntry>| Ok(entry?.file_name().to_string_lossy().into_owned());
-    let names: io::Result<Vec<String>> =
-        fs::read_dir(path).and_then(|entries| entries.map(name_of).collect());
-    Ok(unless_absent(path, names)?.unwrap_or_default())
+impl Root {
+    pub fn join(&self, relative: impl AsRef<Path>) -> PathBuf {
+        self.path.join(relative)
+    }
+
+    /// A file and its length, or `None` if there is no such file.
+    pub fn open(&self, path: &Path) -> io::Result<Option<(Arc<dyn ReadFile>, u64)>> {
+        let open = |length| Ok((self.files.open(path, Caching::Buffered)?, length));
+        match self.files.length(path).and_then(open) {
+            Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(None),
+            result => result.map(Some),
+        }
+    }
+
+    /// The first `limit` bytes of a file, or `None` if there is no such file.
+    pub fn read_start(&self, path: &Path, limit: u64) -> Result<Option<Vec<u8>>, Error> {
+        let read = |(file, length): (Arc<dyn ReadFile>, u64)| {
+            let mut bytes = vec![0; length.min(limit) as usize];
+            let filled = file.read_fully(&mut bytes, 0)?;
+            bytes.truncate(filled);
+            Ok(bytes)
+        };
+        (self.open(path).and_then(|file| file.map(read).transpose()))
+            .map_err(|cause| failed(path, cause))
+    }
+
+    /// The names in a directory, or none if there is no such directory.
+    pub fn list(&self, path: &Path) -> Result<Vec<String>, Error> {
+        let names = unless_absent(path, self.files.list(path))?.unwrap_or_default();
+        Ok(names
+            .iter()
+            .map(|name| name.to_string_lossy().into())
+            .collect())
+    }
+
+    pub fn has_file(&self, path: &Path) -> bool {
+        self.files.length(path).is_ok()
+    }
+
+    pub fn has_directory(&self, path: &Path) -> Result<bool, Error> {
+        match self.files.list(path) {
+            Err(cause) if cause.kind() == io::ErrorKind::NotADirectory => Ok(false),
+            result => Ok(unless_absent(path, result)?.is_some()),
+        }
+    }
 }
 
 /// Turns "not found" into `None`, and names `path` in any other error.

@@ -1,21 +1,26 @@
 //! Opens a PostgreSQL 14–18 data directory without a server: its control file, its catalogs and the
 //! status of its transactions.
 //!
-//! Nothing in the directory is ever created, changed or locked. Differences between major versions
-//! end here: the layers below get them as plain values.
+//! Every file is read through a [`ReadFiles`], and nothing is ever created, changed or locked. Differences
+//! between major versions end here: each database is a [`Catalog`] like any other.
 //!
 //! ```no_run
-//! use pgdata::common::{BufferPool, PoolSettings, ReadOptions};
-//! use pgdata::{DataDirectory, DirectoryState};
+//! use pgdata::common::{BufferPool, Fork, PoolSettings, ReadOptions};
+//! use pgdata::{Catalog, DataDirectory, DirectoryState, RelationFiles};
 //!
 //! let directory = DataDirectory::open("/var/lib/postgresql/18/main")?;
 //! let pool = BufferPool::new(directory.adapt(PoolSettings::default()))?;
 //! let options = ReadOptions::default();
 //! for database in directory.databases(&pool, &options)? {
 //!     let catalog = directory.catalog(&pool, &options, &database)?;
-//!     for relation in catalog.relations() {
-//!         if let Some(file) = catalog.open(relation)? {
+//!     let relations: Vec<_> = catalog.relations().collect();
+//!     let mut descriptions = catalog.describe(&relations)?;
+//!     for relation in relations {
+//!         if let Some(file) = catalog.open(relation, Fork::Main, options.clone())? {
 //!             println!("{} {}: {} blocks", relation.kind, relation.name, file.block_count());
+//!         }
+//!         for column in descriptions.remove(&relation.oid).ok_or("undescribed")??.columns {
+//!             println!("  {}", column.name);
 //!         }
 //!     }
 //! }
@@ -24,39 +29,28 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
-//! [`common`] has the rest of what these calls take, so this crate can be the only dependency. To look
-//! inside a file, add `access-heap` or the index's crate, such as `access-nbtree`. To read rows by the
-//! names and types of their columns, use `engine`.
+//! This crate re-exports `catalog`, and [`common`] has the rest of what these calls take, so it can be the only
+//! dependency. To look inside a file, add `access-heap` or the index's crate, such as `access-nbtree`. To read
+//! rows by the names of their columns, add `query`.
 
 mod backup_label;
-mod catalog;
 mod control;
 mod directory;
-mod encoding;
-mod error;
 mod files;
-mod identifier;
+mod layouts;
 mod places;
 mod schema;
 mod server;
 mod slots;
 mod startup;
+mod system;
 mod transactions;
-mod version;
 mod wal;
 
 pub use access_common as common;
-pub use catalog::{
-    AccessMethod, Catalog, DatabaseEntry, Oid, Persistence, RelationEntry, RelationKind,
-};
-pub use directory::{DataDirectory, DirectoryState};
-pub use encoding::Encoding;
-pub use error::Error;
+pub use catalog::*;
+pub use directory::DataDirectory;
 pub use places::{OutsidePlace, TablespaceMapping};
-pub use slots::{PreparedTransaction, ReplicationSlot};
-pub use startup::Startup;
-pub use version::Version;
-pub use schema::{
-    Collation, Column, ColumnType, Described, Generation, IndexDefinition, IndexKey, Schema,
-    StorageOptions,
-};
+#[doc(no_inline)]
+pub use storage_readstream::ReadFiles;
+pub use system::PostgresCatalog;

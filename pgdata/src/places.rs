@@ -5,13 +5,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
 use parking_lot::Mutex;
 
-use crate::{Error, Oid, files};
+use crate::files::Root;
+use crate::{Error, Oid};
 
 /// Where a tablespace's files are in this copy. It parses from `OLD=NEW`, with `\=` for a path's own `=`.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -68,9 +68,9 @@ impl fmt::Display for OutsidePlace {
 
 #[derive(Debug)]
 pub(crate) struct Places {
-    root: PathBuf,
-    /// The root, without links.
-    real_root: PathBuf,
+    root: Root,
+    /// The root without links, if the operating system has it.
+    real_root: Option<PathBuf>,
     /// What takes the place of some links in `pg_tblspc`.
     mapped: BTreeMap<Oid, PathBuf>,
     /// Each place that was asked about, and where the way to it leaves the directory.
@@ -78,7 +78,7 @@ pub(crate) struct Places {
 }
 
 impl Places {
-    pub fn new(root: &Path, mappings: &[TablespaceMapping]) -> Result<Self, Error> {
+    pub fn new(root: &Root, mappings: &[TablespaceMapping]) -> Result<Self, Error> {
         let mut mapped = BTreeMap::new();
         for mapping in mappings {
             let wrong = |problem| Error::Mapping {
@@ -86,7 +86,7 @@ impl Places {
                 problem,
             };
             let oid = identify(&mapping.old, &origins(root)?).map_err(wrong)?;
-            if !fs::metadata(&mapping.new).is_ok_and(|found| found.is_dir()) {
+            if !root.has_directory(&mapping.new)? {
                 return Err(wrong(format!("{:?} is not a folder", mapping.new)));
             }
             if mapped.insert(oid, mapping.new.clone()).is_some() {
@@ -94,8 +94,8 @@ impl Places {
             }
         }
         Ok(Self {
-            root: root.to_owned(),
-            real_root: fs::canonicalize(root).map_err(|cause| files::failed(root, cause))?,
+            root: root.clone(),
+            real_root: root.files.real_path(&root.path),
             mapped,
             visited: Mutex::default(),
         })
@@ -116,7 +116,9 @@ impl Places {
     /// Notes that a file is read, and says whether it lies outside.
     pub fn visit_file(&self, relative: &Path) -> bool {
         match relative.parent() {
-            Some(folder) if !self.resolve(relative).is_symlink() => self.visit(folder),
+            Some(folder) if self.root.files.read_link(&self.resolve(relative)).is_none() => {
+                self.visit(folder)
+            }
             _ => self.visit(relative),
         }
     }
@@ -125,9 +127,9 @@ impl Places {
     pub fn visit(&self, relative: &Path) -> bool {
         let find_exit = || {
             let outside = |name: &Path| {
-                let path = fs::canonicalize(self.resolve(name)).ok()?;
+                let path = self.root.files.real_path(&self.resolve(name))?;
                 let name = name.to_owned();
-                (!path.starts_with(&self.real_root)).then_some(OutsidePlace { name, path })
+                (!path.starts_with(self.real_root.as_ref()?)).then_some(OutsidePlace { name, path })
             };
             relative.ancestors().map_while(outside).last()
         };
@@ -143,12 +145,18 @@ impl Places {
 
 /// Each tablespace with its original path: from the links, and from the list that stands for them in a
 /// backup in tar format.
-fn origins(root: &Path) -> Result<Vec<(Oid, PathBuf)>, Error> {
+fn origins(root: &Root) -> Result<Vec<(Oid, PathBuf)>, Error> {
     let folder = root.join("pg_tblspc");
-    let follow =
-        |name: &String| Some((Oid(name.parse().ok()?), folder.join(name).read_link().ok()?));
-    let mut origins: Vec<_> = files::list(&folder)?.iter().filter_map(follow).collect();
-    let list = files::read_start(&root.join("tablespace_map"), 1 << 20)?.unwrap_or_default();
+    let follow = |name: &String| {
+        Some((
+            Oid(name.parse().ok()?),
+            root.files.read_link(&folder.join(name))?,
+        ))
+    };
+    let mut origins: Vec<_> = root.list(&folder)?.iter().filter_map(follow).collect();
+    let list = root
+        .read_start(&root.join("tablespace_map"), 1 << 20)?
+        .unwrap_or_default();
     origins.extend(String::from_utf8_lossy(&list).lines().filter_map(|line| {
         let (oid, path) = line.split_once(' ')?;
         Some((Oid(oid.parse().ok()?), path.replace("\\\\", "\\").into()))

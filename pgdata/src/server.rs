@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 use rustix::io::Errno;
 use rustix::process::{Pid, test_kill_process};
 
-use crate::files;
+use crate::files::Root;
 
 /// The lines of the file that have the data directory, and the key of the server's shared memory.
 const DIRECTORY_LINE: usize = 1;
@@ -35,14 +35,18 @@ pub(crate) struct ServerWatch {
 }
 
 impl ServerWatch {
-    pub fn look(&self, root: &Path) -> Presence {
-        let text = match files::read_start(&root.join("postmaster.pid"), 1 << 13) {
+    pub fn look(&self, root: &Root) -> Presence {
+        let text = match root.read_start(&root.join("postmaster.pid"), 1 << 13) {
             Ok(Some(bytes)) => String::from_utf8_lossy(&bytes).into_owned(),
             Ok(None) => return Presence::Absent,
             Err(_) => return Presence::Unseen,
         };
-        let Some(here) = Identity::of(root) else {
-            return Presence::Unseen;
+        let Some(here) = root
+            .files
+            .real_path(&root.path)
+            .and_then(|path| Identity::of(&path))
+        else {
+            return Presence::Elsewhere;
         };
         let line = |number| text.lines().nth(number).map(str::trim);
         // A server in single-user mode writes its process ID negated.
@@ -82,9 +86,9 @@ impl ServerWatch {
         {
             return *found;
         }
-        let names = files::list(Path::new("/proc")).unwrap_or_default();
-        let found = (names.iter())
-            .filter_map(|name| Pid::from_raw(name.parse().ok()?))
+        let names = fs::read_dir("/proc").into_iter().flatten().flatten();
+        let found = names
+            .filter_map(|entry| Pid::from_raw(entry.file_name().to_str()?.parse().ok()?))
             .find(is_server);
         *searched = Some((text.to_owned(), found));
         found

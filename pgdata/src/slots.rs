@@ -1,4 +1,4 @@
-//! What holds back a vacuum and outlives a shutdown: replication slots, and [`prepared`] transactions.
+//! Replication slots, which hold back a vacuum and outlive a shutdown.
 //!
 //! Each slot is a file `pg_replslot/NAME/state`, whose data `replication/slot.h` defines:
 //!
@@ -7,14 +7,10 @@
 //! | magic | CRC | version | length | name | database | persistency | xmin | catalog_xmin | restart_lsn | invalidated
 //! ```
 
-mod prepared;
-
 use access_common::TransactionId;
 
-pub use prepared::PreparedTransaction;
-
 use crate::files::{self, u32_at};
-use crate::{DataDirectory, Error, Version};
+use crate::{DataDirectory, Error, ReplicationSlot, Version};
 
 const MAGIC: u32 = 0x0105_1CA1;
 const CRC: usize = 4;
@@ -29,23 +25,11 @@ const INVALIDATED: usize = 104;
 const PERSISTENT: u32 = 0;
 const FILE_BYTES_MAX: u64 = 1 << 12;
 
-/// A replication slot that a server on this directory honours.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct ReplicationSlot {
-    /// Its name.
-    pub name: String,
-    /// Vacuum keeps the rows that this transaction or a later one deleted.
-    pub xmin: Option<TransactionId>,
-    /// The same, for the catalogs alone.
-    pub catalog_xmin: Option<TransactionId>,
-}
-
 impl DataDirectory {
     /// The replication slots as of the last checkpoint, ordered by name, without the invalidated ones. One
     /// that cannot be read does not hide the others.
     pub fn replication_slots(&self) -> Vec<Result<ReplicationSlot, Error>> {
-        let mut names = match files::list(&self.root().join("pg_replslot")) {
+        let mut names = match self.files().list(&self.root().join("pg_replslot")) {
             Ok(names) => names,
             Err(error) => return vec![Err(error)],
         };
@@ -58,12 +42,16 @@ impl DataDirectory {
     fn read_slot(&self, name: String) -> Result<Option<ReplicationSlot>, Error> {
         let folder = self.root().join("pg_replslot").join(&name);
         // A slot has this suffix while it is being created or dropped.
-        if name.ends_with(".tmp") || !folder.is_dir() {
+        if name.ends_with(".tmp") || !self.files().has_directory(&folder)? {
             return Ok(None);
         }
         let path = folder.join("state");
-        let bytes = files::read_start(&path, FILE_BYTES_MAX)?
-            .ok_or_else(|| files::damaged(&path, "it is missing"))?;
+        let bytes = match self.files().read_start(&path, FILE_BYTES_MAX)? {
+            Some(bytes) => bytes,
+            // A running server has dropped it meanwhile.
+            None if !self.files().has_directory(&folder)? => return Ok(None),
+            None => return Err(files::damaged(&path, "it is missing")),
+        };
         let state = State::parse(&bytes, self.version())
             .ok_or_else(|| files::damaged(&path, "its checksum or layout is wrong"))?;
         // A server drops the temporary ones when it starts.

@@ -2,14 +2,13 @@
 //!
 //! Configuration files are not among it: they often lie elsewhere.
 
-use std::fs;
 use std::path::Path;
 
 use crate::backup_label::BackupLabel;
 use crate::control::ControlFile;
-use crate::files::{self, u32_at};
+use crate::files;
 use crate::wal::Wal;
-use crate::{Catalog, DataDirectory, DirectoryState, Error};
+use crate::{DataDirectory, DatabaseEntry, DirectoryState, Error, Startup};
 
 /// A server stops without one of these, at the latest in its first checkpoint. The others it makes, or
 /// does without.
@@ -27,22 +26,8 @@ const FOLDERS: [&str; 11] = [
     "pg_xact",
 ];
 
-/// The checksum of a slot's state follows its magic number, and covers all that comes after it.
-const SLOT_CRC: usize = 4;
-
-/// Far more than a slot's state, or the progress of all replication origins.
+/// Far more than the progress of all replication origins.
 const STATE_BYTES_MAX: u64 = 16 << 20;
-
-/// What keeps a server from starting on a directory.
-#[derive(Debug, Default)]
-#[non_exhaustive]
-pub struct Startup {
-    /// [`Error::DamagedFile`] for each thing that is missing or wrong, and other errors for what could not
-    /// be read.
-    pub problems: Vec<Error>,
-    /// Whether it is a backup that is meant to get its WAL from an archive.
-    pub needs_archive: bool,
-}
 
 impl DataDirectory {
     /// Looks for the folders, WAL, status files and replication state without which no server starts.
@@ -59,14 +44,7 @@ impl DataDirectory {
         }
         startup.problems.extend(self.check_status_files());
         startup.problems.extend(self.require_origins().err());
-        match files::list(&self.root().join("pg_replslot")) {
-            Ok(slots) => (startup.problems).extend(
-                slots
-                    .iter()
-                    .filter_map(|slot| self.require_slot(slot).err()),
-            ),
-            Err(error) => startup.problems.push(error),
-        }
+        (startup.problems).extend(self.replication_slots().into_iter().filter_map(Result::err));
         // Those of a consistent directory were read when it was opened.
         if !self.was_consistent() && self.state() != DirectoryState::Running {
             startup.problems.extend(self.prepared_transactions().err());
@@ -77,9 +55,9 @@ impl DataDirectory {
     fn require_folder(&self, name: &str) -> Result<(), Error> {
         let path = self.root().join(name);
         self.places().visit(Path::new(name));
-        match files::unless_absent(&path, fs::metadata(&path))? {
-            Some(found) if found.is_dir() => Ok(()),
-            _ => Err(files::damaged(
+        match self.files().has_directory(&path)? {
+            true => Ok(()),
+            false => Err(files::damaged(
                 &path,
                 "the folder is missing, and a server needs it to start",
             )),
@@ -88,13 +66,13 @@ impl DataDirectory {
 
     /// False for a backup whose WAL is elsewhere.
     fn require_wal(&self) -> Result<bool, Error> {
-        let (root, version) = (self.root(), self.version());
+        let (root, version) = (self.files(), self.version());
         let mut control = ControlFile::read(root, version)?;
         if let Some(label) = BackupLabel::read(root)? {
             let wal = Wal::list(root, version, &control)?;
             let fetches_wal = ["recovery.signal", "standby.signal"]
                 .iter()
-                .any(|signal| root.join(signal).exists());
+                .any(|signal| root.has_file(&root.join(signal)));
             return match wal.require(label.checkpoint()?) {
                 Err(Error::DamagedFile { .. }) if wal.is_empty() || fetches_wal => Ok(false),
                 result => result.map(|()| true),
@@ -116,7 +94,8 @@ impl DataDirectory {
         // Recovery makes the newest pages again, and a vacuum may have removed the checkpoint's since.
         if self.state() != DirectoryState::Consistent {
             let has_others = |path: &Path| {
-                (path.parent()).is_some_and(|it| files::list(it).is_ok_and(|all| !all.is_empty()))
+                (path.parent())
+                    .is_some_and(|it| self.files().list(it).is_ok_and(|all| !all.is_empty()))
             };
             problems
                 .retain(|it| !matches!(it, Error::DamagedFile { path, .. } if has_others(path)));
@@ -124,43 +103,22 @@ impl DataDirectory {
         problems
     }
 
-    fn require_slot(&self, name: &str) -> Result<(), Error> {
-        let folder = self.root().join("pg_replslot").join(name);
-        let path = folder.join("state");
-        // A slot has the suffix while it is made or dropped.
-        if name.ends_with(".tmp") || !folder.is_dir() {
-            return Ok(());
-        }
-        let is_whole = |bytes: &[u8]| {
-            u32_at(bytes, SLOT_CRC).is_some_and(|crc| crc == crc32c::crc32c(&bytes[SLOT_CRC + 4..]))
-        };
-        match files::read_start(&path, STATE_BYTES_MAX)? {
-            Some(bytes) if is_whole(&bytes) => Ok(()),
-            Some(_) => Err(files::damaged(&path, "its checksum is wrong")),
-            None if folder.exists() => Err(files::damaged(&path, "it is missing")),
-            None => Ok(()),
-        }
-    }
-
     fn require_origins(&self) -> Result<(), Error> {
         let path = self.root().join("pg_logical/replorigin_checkpoint");
-        match files::read_start(&path, STATE_BYTES_MAX)? {
+        match self.files().read_start(&path, STATE_BYTES_MAX)? {
             Some(bytes) if !files::has_crc_at(&bytes, bytes.len().saturating_sub(4)) => {
                 Err(files::damaged(&path, "its checksum is wrong"))
             }
             _ => Ok(()),
         }
     }
-}
 
-impl Catalog {
-    /// Fails without the `PG_VERSION` that a server needs in order to connect to this database.
-    pub fn require_version_file(&self) -> Result<(), Error> {
-        let directory = self.reader().directory;
-        let folder = directory.folder(self.database.tablespace, self.database.oid);
-        let path = directory.places().resolve(&folder).join("PG_VERSION");
-        match files::read_start(&path, 32)? {
-            Some(text) if text.trim_ascii() == directory.version().to_string().as_bytes() => Ok(()),
+    /// Fails without the `PG_VERSION` that a server needs in order to connect to a database.
+    pub(crate) fn require_version_file(&self, database: &DatabaseEntry) -> Result<(), Error> {
+        let folder = self.folder(database.tablespace, database.oid);
+        let path = self.places().resolve(&folder).join("PG_VERSION");
+        match self.files().read_start(&path, 32)? {
+            Some(text) if text.trim_ascii() == self.version().to_string().as_bytes() => Ok(()),
             Some(_) => Err(files::damaged(&path, "it is not the cluster's version")),
             None => Err(files::damaged(&path, "it is missing")),
         }

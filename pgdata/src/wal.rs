@@ -3,14 +3,16 @@
 //! The layouts are those of `access/xlog_internal.h` and `access/xlogrecord.h`. Old segments are renamed
 //! for later use, so a page counts only if its header has the address that its place gives it.
 
-use std::fs::{self, File};
-use std::os::unix::fs::FileExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
+use std::sync::Arc;
 
 use storage_page::LogPosition;
+use storage_readstream::ReadFile;
 
 use crate::control::{Checkpoint, ControlFile};
+use crate::files::Root;
 use crate::files::{self, u16_at, u32_at, u64_at};
+use crate::layouts::Layouts;
 use crate::{Error, Version};
 
 const PAGE_ADDRESS: usize = 8;
@@ -40,6 +42,7 @@ struct SegmentName {
 
 /// The segments in `pg_wal`.
 pub(crate) struct Wal {
+    root: Root,
     folder: PathBuf,
     magic: u16,
     system_identifier: u64,
@@ -52,12 +55,13 @@ pub(crate) struct Wal {
 /// A segment of the right length, whose first page is the one that its name says.
 struct Segment {
     path: PathBuf,
-    file: File,
+    file: Arc<dyn ReadFile>,
 }
 
 impl Wal {
-    pub fn list(root: &Path, version: Version, control: &ControlFile) -> Result<Self, Error> {
+    pub fn list(root: &Root, version: Version, control: &ControlFile) -> Result<Self, Error> {
         let mut wal = Self {
+            root: root.clone(),
             folder: root.join("pg_wal"),
             magic: version.wal_magic(),
             system_identifier: control.system_identifier,
@@ -65,7 +69,7 @@ impl Wal {
             segment_bytes: control.wal_segment_bytes.into(),
             names: Vec::new(),
         };
-        let names = files::list(&wal.folder)?;
+        let names = root.list(&wal.folder)?;
         wal.names = names.iter().filter_map(|it| wal.parse_name(it)).collect();
         wal.names.sort_unstable();
         Ok(wal)
@@ -172,13 +176,17 @@ impl Wal {
     fn open(&self, name: SegmentName) -> Result<Segment, Error> {
         let path = self.path_of(name);
         let damaged = |problem| Err(files::damaged(&path, problem));
-        match files::unless_absent(&path, fs::metadata(&path))? {
-            Some(found) if found.is_file() && found.len() == self.segment_bytes => {}
+        let file = match self
+            .root
+            .open(&path)
+            .map_err(|cause| files::failed(&path, cause))?
+        {
+            Some((file, length)) if length == self.segment_bytes => file,
             Some(_) => return damaged("it does not have the length of a WAL segment"),
             None => return damaged("it is missing, and a server needs this WAL segment to start"),
-        }
+        };
         let segment = Segment {
-            file: File::open(&path).map_err(|cause| files::failed(&path, cause))?,
+            file,
             path: path.clone(),
         };
         match self.read_page(&segment, name.number * self.segment_bytes)? {
@@ -194,7 +202,7 @@ impl Wal {
     fn read_page(&self, segment: &Segment, address: u64) -> Result<Option<Vec<u8>>, Error> {
         let mut page = vec![0; self.page_bytes as usize];
         (segment.file)
-            .read_exact_at(&mut page, address % self.segment_bytes)
+            .read_fully(&mut page, address % self.segment_bytes)
             .map_err(|cause| files::failed(&segment.path, cause))?;
         let is_written =
             u16_at(&page, 0) == Some(self.magic) && u64_at(&page, PAGE_ADDRESS) == Some(address);

@@ -46,7 +46,11 @@ pub struct Read(Arc<Shared>);
 
 impl Read {
     /// Describes a read that fills `destination` from `offset` of `file`.
-    pub fn new(file: Arc<dyn ReadFile>, offset: u64, mut destination: Box<dyn Destination>) -> Self {
+    pub fn new(
+        file: Arc<dyn ReadFile>,
+        offset: u64,
+        mut destination: Box<dyn Destination>,
+    ) -> Self {
         let length: usize = destination
             .buffers()
             .0

@@ -55,6 +55,7 @@ pub use write::{
 
 pub use storage_aio::{IoMethod, IoSettings, StartError};
 pub use storage_smgr::{
-    Caching, FileError, Fork, LockMode, MemoryFiles, OsFileSystem, ReadFile, ReadFiles, StorageSettings,
+    Caching, FileError, Fork, LockMode, MemoryFiles, OsFileSystem, ReadFile, ReadFiles,
+    StorageSettings,
 };
 pub use storage_wal::Error as LogError;

@@ -47,9 +47,10 @@ pub use stream::{ReadStream, StreamStatistics};
 
 // What it takes to open a pool and read its pages, so that this crate can be the only dependency.
 pub use storage_bufmgr::{
-    BufferPool, COMBINE_LIMIT_MAX, Caching, Damage, Error, FileError, Fork, IoMethod, IoSettings, Leak,
-    LockMode, MemoryFiles, OnDamage, OsFileSystem, Pin, PoolError, PoolFile, PoolSettings, PoolStatistics,
-    ReadFile, ReadFiles, ResourceOwner, SharedGuard, StartError, StorageSettings, Strategy,
+    BufferPool, COMBINE_LIMIT_MAX, Caching, Damage, Error, FileError, Fork, IoMethod, IoSettings,
+    Leak, LockMode, MemoryFiles, OnDamage, OsFileSystem, Pin, PoolError, PoolFile, PoolSettings,
+    PoolStatistics, ReadFile, ReadFiles, ResourceOwner, SharedGuard, StartError, StorageSettings,
+    Strategy,
 };
 pub use storage_page::{
     BlockNumber, BlockRange, ItemNumber, ItemState, LinePointer, LogPosition, PAGE_SIZE, Page,

@@ -12,8 +12,8 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use parking_lot::{Mutex, MutexGuard};
 use storage_page::{BlockNumber, PAGE_SIZE};
 
-use crate::fork::PAGE_BYTES;
 use crate::descriptors::Segment;
+use crate::fork::PAGE_BYTES;
 use crate::{FileError, Fork, ForkFile, WriteFile};
 
 /// A fork grows by an eighth at a time, and by at most this: 16 MB.
@@ -95,11 +95,10 @@ impl ForkFile {
             let more: u32 = room.min(blocks - files.allocated);
             let start: u64 = u64::from(files.allocated % self.segment_blocks()) * PAGE_BYTES;
             let mut is_open: bool = false;
-            let result: Result<(), FileError> =
-                self.change_segment(files, segment, |file| {
-                    is_open = true;
-                    file.allocate(start, start + u64::from(more) * PAGE_BYTES)
-                });
+            let result: Result<(), FileError> = self.change_segment(files, segment, |file| {
+                is_open = true;
+                file.allocate(start, start + u64::from(more) * PAGE_BYTES)
+            });
             files.is_ragged = is_open && result.is_err();
             // If this fails too, it is tried again before the next change of length, or sync.
             let _ = self.trim(files);

@@ -38,7 +38,7 @@ pub use error::FileError;
 pub use fork::{Fork, ForkFile};
 pub use job::Job;
 pub use manager::{StorageManager, StorageSettings};
-pub use os::OsFileSystem;
 pub use memory::MemoryFiles;
+pub use os::OsFileSystem;
 pub use read_files::{Caching, LockMode, ReadFile, ReadFiles};
 pub use write_files::{WriteFile, WriteFiles};

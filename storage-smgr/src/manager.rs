@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use parking_lot::Mutex;
 
 use crate::descriptors::{self, DescriptorCache};
-use crate::{Caching, ReadFiles, Fork, ForkFile, OsFileSystem};
+use crate::{Caching, Fork, ForkFile, OsFileSystem, ReadFiles};
 
 /// PostgreSQL's default: segments of 1 GiB.
 const DEFAULT_SEGMENT_BLOCKS: NonZeroU32 = NonZeroU32::new(131_072).expect("not zero");

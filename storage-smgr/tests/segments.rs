@@ -84,7 +84,7 @@ fn only_the_most_recent_segments_stay_open() {
 #[cfg(target_os = "linux")]
 #[test]
 fn the_kernel_says_how_much_of_a_range_it_has_cached() {
-    use storage_smgr::{Caching, WriteFiles, OsFileSystem};
+    use storage_smgr::{Caching, OsFileSystem, WriteFiles};
 
     const MB: u64 = 1 << 20;
     let folder = tempfile::tempdir().unwrap();

@@ -81,8 +81,10 @@ impl Log {
     /// Makes an empty log, durable except for its name.
     pub fn create(file_system: &dyn ReadFiles, path: &Path) -> Result<Self, Error> {
         let named = Named::new(NAME, path);
-        let file = (file_system.writer().open_writable(path, Caching::Buffered, true))
-            .map_err(named.failure("create"))?;
+        let file = (file_system
+            .writer()
+            .open_writable(path, Caching::Buffered, true))
+        .map_err(named.failure("create"))?;
         (file.allocate(0, RESERVED_BYTES)).map_err(named.failure("create"))?;
         let mut log = Self::new(file_system, LogFile::new(file, named), Header::zeroed());
         log.restart(Self::FIRST_POSITION)?;
@@ -95,8 +97,10 @@ impl Log {
     /// the kernel's cache, and whatever is done with them must not outlive them.
     pub fn open(file_system: &dyn ReadFiles, path: &Path) -> Result<Self, Error> {
         let named = Named::new(NAME, path);
-        let file = (file_system.writer().open_writable(path, Caching::Buffered, false))
-            .map_err(named.failure("write"))?;
+        let file = (file_system
+            .writer()
+            .open_writable(path, Caching::Buffered, false))
+        .map_err(named.failure("write"))?;
         let shared = LogFile::new(file, named);
         let mut header = read_header(&*shared.file, &shared.named)?;
         if !header.is_closed() {

@@ -15,7 +15,7 @@ use std::sync::Arc;
 
 use bytemuck::{Pod, Zeroable};
 use storage_page::LogPosition;
-use storage_smgr::{Caching, WriteFile, ReadFiles};
+use storage_smgr::{Caching, ReadFiles, WriteFile};
 
 use crate::error::Named;
 use crate::{Error, Log, LogStatus};
@@ -100,8 +100,10 @@ impl ManifestFile {
     /// Opens the file, and makes it if it is absent.
     pub fn open(file_system: &dyn ReadFiles, path: &Path) -> Result<Self, Error> {
         let named = Named::new(NAME, path);
-        let file = (file_system.writer().open_writable(path, Caching::Buffered, true))
-            .map_err(named.failure("write"))?;
+        let file = (file_system
+            .writer()
+            .open_writable(path, Caching::Buffered, true))
+        .map_err(named.failure("write"))?;
         Ok(Self {
             length: file_system.length(path).map_err(named.failure("read"))?,
             noted: Default::default(),

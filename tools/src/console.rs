@@ -6,10 +6,10 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use engine::Progress;
+use engine::{Progress, Remedy};
+use formats::{LoadError, PrintError};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 
-use crate::load::LoadError;
 use crate::output::escape_controls;
 use crate::values::PAGE_BYTES;
 
@@ -25,13 +25,15 @@ pub enum Failure {
     Damage(String),
     #[error("{0}")]
     Unchecked(String),
-    #[error(transparent)]
+    #[error("{0}{flag}", flag = flag_for(.0))]
     Engine(#[from] engine::Error),
     /// The same, after words that say which database it is about.
-    #[error("{place}{cause}")]
+    #[error("{place}{cause}{}", flag_for(.cause))]
     Placed { place: String, cause: engine::Error },
-    #[error(transparent)]
-    Load(#[from] LoadError),
+    #[error("{}", crate::load::explain(.0))]
+    Load(LoadError),
+    #[error("cannot read {0}: {1}")]
+    Input(String, io::Error),
     #[error("the change is committed, but is only in the log so far: {0}")]
     Unclosed(engine::Error),
     #[error("the change is committed, but its result cannot be printed: {0}")]
@@ -46,6 +48,27 @@ pub enum Failure {
     Threshold(String),
     #[error("cannot write the output: {0}")]
     Output(#[from] io::Error),
+}
+
+impl From<PrintError> for Failure {
+    fn from(error: PrintError) -> Self {
+        match error {
+            PrintError::Scan(error) => error.into(),
+            PrintError::Output(error) => error.into(),
+        }
+    }
+}
+
+/// The flag that makes the choice which an error's message ends by suggesting.
+fn flag_for(error: &engine::Error) -> &'static str {
+    match error.remedy() {
+        None => "",
+        Some(Remedy::ChooseDatabase) => " (-d)",
+        Some(Remedy::LeaveOutColumn) => " (--columns)",
+        Some(Remedy::UseBitmap) => " (--bitmap)",
+        Some(Remedy::AllowInconsistent) => " (--allow-inconsistent)",
+        Some(Remedy::MapTablespace) => " (--tablespace OLD=NEW)",
+    }
 }
 
 /// How the program ends, from the least pressing to the most.

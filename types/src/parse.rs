@@ -4,8 +4,8 @@
 //! takes much more (`Jan 8 99`, `0x1F`, `10/8`), often depending on its settings or version. We
 //! refuse those, because a guess that differed from the server's would select the wrong rows.
 
-use crate::scanner::{from_ascii, leading_integer, plain_decimal};
 use crate::column_type::NAME_LENGTH;
+use crate::scanner::{from_ascii, leading_integer, plain_decimal};
 use crate::{
     ParseError, Type, array_parse, binary, datetime, float, inet, interval, jsonb, numeric,
 };

@@ -2,8 +2,8 @@
 
 use access_common::Error;
 use access_common::write::{IndexBuilder, IndexValues, NewPages};
+use storage_bufmgr::Writer;
 use storage_page::{BlockNumber, Page, TupleId};
-use storage_bufmgr::{Writer};
 
 use super::{BloomWriter, METAPAGE};
 use crate::page::{Metadata, PAGE_CAPACITY, entry_space, format_data_page};

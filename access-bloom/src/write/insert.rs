@@ -2,9 +2,9 @@
 
 use access_common::write::IndexValues;
 use access_common::{Error, inspect, revise};
-use storage_page::{BlockNumber, Page, TupleId};
 use storage_bufmgr::{Draft, Writer};
-use storage_readstream::{Pin};
+use storage_page::{BlockNumber, Page, TupleId};
+use storage_readstream::Pin;
 
 use super::{BloomWriter, METAPAGE};
 use crate::page::{Metadata, PAGE_CAPACITY, entry_space, format_data_page};

@@ -11,12 +11,12 @@ mod insert;
 mod shape;
 mod vacuum;
 
-use types::Type;
 use access_common::write::{
     DeadRows, FreeSpaceMap, IndexBuilder, IndexValues, IndexWriter, WriteContext,
 };
 use access_common::{Error, RelationFile};
 use storage_page::{BlockNumber, TupleId};
+use types::Type;
 
 use crate::signature::Signer;
 use build::Builder;

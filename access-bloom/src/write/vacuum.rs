@@ -2,8 +2,8 @@
 
 use access_common::write::DeadRows;
 use access_common::{Error, inspect};
-use storage_page::{BlockNumber, BlockRange, PAGE_SIZE, Page, TupleId};
 use storage_bufmgr::{Draft, Writer};
+use storage_page::{BlockNumber, BlockRange, PAGE_SIZE, Page, TupleId};
 use storage_readstream::{BlockReader, Pin, StreamSettings};
 
 use super::{BloomWriter, METAPAGE};

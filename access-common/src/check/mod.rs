@@ -2,54 +2,17 @@
 //! it met, and the terms in which an index is compared with its table.
 
 mod flaws;
+mod index;
 mod key;
 
-use storage_page::{
-    BlockNumber, BlockRange, ItemNumber, ItemState, PAGE_SIZE, Page, PageFault, TupleId,
-};
+use storage_page::{BlockNumber, BlockRange, ItemNumber, ItemState, PAGE_SIZE, Page, PageFault};
 use storage_readstream::{BlockReader, ResourceOwner, StreamSettings};
 
 pub use flaws::{Cause, Flaw, Flaws, Series};
+pub use index::{Coverage, Entry, IndexChecker, Placement, Targets};
 pub use key::{CheckedKey, Fingerprint, KeyOrder};
 
 use crate::{Fault, RelationFile};
-
-/// One row that an index leads to.
-#[derive(Clone, Copy, Debug)]
-pub struct Entry {
-    /// Where the row should be.
-    pub row: TupleId,
-    /// Its key, in a B-tree.
-    pub key: Fingerprint,
-    /// Whether it is marked dead, so that scans skip it.
-    pub is_killed: bool,
-}
-
-/// All that one page of an index leads to.
-#[derive(Debug, Default)]
-pub struct Targets {
-    /// Rows of the table.
-    pub entries: Vec<Entry>,
-    /// Pages of the index, which must exist and have been written.
-    pub links: Vec<BlockNumber>,
-}
-
-impl Targets {
-    /// Forgets the last page's.
-    pub fn clear(&mut self) {
-        self.entries.clear();
-        self.links.clear();
-    }
-
-    /// Adds entries of which only the rows are known.
-    pub fn add_rows(&mut self, rows: impl IntoIterator<Item = TupleId>) {
-        self.entries.extend(rows.into_iter().map(|row| Entry {
-            row,
-            key: Fingerprint::default(),
-            is_killed: false,
-        }));
-    }
-}
 
 impl RelationFile {
     /// Shows each page of `blocks` to `visit`. A page that cannot be read, or that `visit` rejects, is

@@ -4,7 +4,7 @@
 //! another. Ranges shorten towards the end of the fork, so that the jobs finish together.
 
 use std::panic::resume_unwind;
-use std::thread::{self, ScopedJoinHandle};
+use std::thread;
 
 use parking_lot::{Mutex, MutexGuard};
 use storage_page::{BlockNumber, BlockRange};
@@ -41,19 +41,23 @@ pub(super) fn gather<T: Send, E: Send>(
         done
     };
 
-    let mut done: Done<T, E> = thread::scope(|scope| {
-        // The work of a thread that the system will not start falls to the others.
-        let others: Vec<ScopedJoinHandle<'_, Done<T, E>>> = (1..jobs)
-            .filter_map(|_| thread::Builder::new().spawn_scoped(scope, job).ok())
-            .collect();
-        let mut done: Done<T, E> = job();
+    let mut done = on_threads(jobs, job);
+    done.sort_by_key(|&(start, _)| start);
+    done.into_iter().map(|(_, result)| result).collect()
+}
+
+/// Runs `job` on up to `jobs` threads, the caller's among them, and returns all that they have done. The work
+/// of a thread that the system will not start must fall to the others.
+pub fn on_threads<T: Send>(jobs: usize, job: impl Fn() -> Vec<T> + Sync) -> Vec<T> {
+    thread::scope(|scope| {
+        let start = |_| thread::Builder::new().spawn_scoped(scope, &job).ok();
+        let others: Vec<_> = (1..jobs).filter_map(start).collect();
+        let mut done = job();
         for other in others {
             done.extend(other.join().unwrap_or_else(|panic| resume_unwind(panic)));
         }
         done
-    });
-    done.sort_by_key(|&(start, _)| start);
-    done.into_iter().map(|(_, result)| result).collect()
+    })
 }
 
 /// Takes half as much as it leaves for each other job, in case this range or this core is a slow one.

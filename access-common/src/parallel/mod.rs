@@ -10,6 +10,7 @@ use storage_page::{BlockNumber, BlockRange, Page};
 use storage_readstream::ResourceOwner;
 
 use crate::{Error, Fault, RelationFile};
+pub use gather::on_threads;
 use relay::run_on_threads;
 
 /// The frames that a job needs to make reads of a useful size beside other jobs.

@@ -6,8 +6,8 @@
 //!
 //! The map is a hint. It changes in a step of its own, so whoever takes a page from it checks the page.
 
-use storage_page::{BlockNumber, PAGE_HEADER_SIZE, PAGE_SIZE, Page};
 use storage_bufmgr::{Draft, Writer};
+use storage_page::{BlockNumber, PAGE_HEADER_SIZE, PAGE_SIZE, Page};
 use storage_readstream::{Pin, PoolFile, Strategy};
 
 use crate::{Error, Fault, inspect};

@@ -17,13 +17,14 @@ mod sort;
 use std::fmt::Debug;
 
 use storage_page::TupleId;
-use storage_bufmgr::{Writer};
 
 pub use dead_rows::DeadRows;
 pub use form::{form_index_tuple, write_field, write_null_bitmap};
 pub use free_space::FreeSpaceMap;
 pub use new_pages::NewPages;
 pub use sort::{SortEntry, Sorter};
+#[doc(no_inline)]
+pub use storage_bufmgr::{Draft, FileNumber, Store, StoreSettings, Writer};
 
 use crate::{Error, FullTransactionId};
 
@@ -43,7 +44,17 @@ pub struct WriteContext<'a> {
     pub memory_bytes: usize,
 }
 
-impl WriteContext<'_> {
+impl<'a> WriteContext<'a> {
+    /// For a writer that has no transactions, and reuses no page.
+    pub fn new(writer: &'a Writer<'a>) -> Self {
+        Self {
+            writer,
+            transaction: FullTransactionId(0),
+            horizon: FullTransactionId(0),
+            memory_bytes: 64 << 20,
+        }
+    }
+
     /// Whether every snapshot was taken after `transaction` ended.
     #[inline]
     pub fn is_past(&self, transaction: FullTransactionId) -> bool {

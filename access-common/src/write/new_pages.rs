@@ -3,8 +3,8 @@
 //! Until its transaction commits, a crash would discard the fork, so its pages need no log records
 //! while it is built. At the end each is logged once, as it finally is.
 
-use storage_page::{BlockNumber, BlockRange, Page};
 use storage_bufmgr::{Draft, Writer};
+use storage_page::{BlockNumber, BlockRange, Page};
 use storage_readstream::{BlockReader, StreamSettings};
 
 use crate::{Error, RelationFile};

@@ -4,8 +4,8 @@
 
 use access_common::write::{FreeSpaceMap, WriteContext};
 use access_common::{FullTransactionId, ReadOptions, RelationFile};
-use storage_page::{BlockNumber, ItemNumber, TupleId};
 use storage_bufmgr::{FileNumber, Store, StoreSettings, Writer};
+use storage_page::{BlockNumber, ItemNumber, TupleId};
 use storage_readstream::{BufferPool, Fork, PoolSettings, ReadMode};
 use tempfile::TempDir;
 

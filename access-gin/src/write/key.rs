@@ -6,10 +6,10 @@
 
 use std::cmp::Ordering;
 
-use types::{Layout, MalformedValue, Type, Varlena, array_elements};
 use access_common::write::{IndexValues, form_index_tuple};
 use access_common::{Error, Fields, IndexTuple};
 use storage_page::{PageFault, TupleId};
+use types::{Layout, MalformedValue, Type, Varlena, array_elements};
 
 use super::tuple::{BAD_KEY, TUPLE_BYTES_MAX, field};
 use crate::entry::COLUMN_NUMBER;

@@ -3,8 +3,8 @@
 use std::cmp::Ordering;
 
 use access_common::{Error, partition_point};
+use storage_bufmgr::Draft;
 use storage_page::{BlockNumber, PageFault};
-use storage_bufmgr::{Draft};
 
 use super::key::{Key, KeyTypes};
 use super::node::Node;

@@ -27,12 +27,12 @@ mod shrink;
 mod split;
 mod tuple;
 
-use types::Type;
 use access_common::write::{
     DeadRows, FreeSpaceMap, IndexBuilder, IndexValues, IndexWriter, WriteContext,
 };
 use access_common::{Error, RelationFile};
 use storage_page::TupleId;
+use types::Type;
 
 use build::Builder;
 use key::{Key, KeyTypes, Refusal};

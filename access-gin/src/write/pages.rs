@@ -2,9 +2,9 @@
 
 use access_common::write::{FreeSpaceMap, WriteContext};
 use access_common::{Error, FullTransactionId, RelationFile, TransactionId, Walk, inspect};
-use storage_page::{BlockNumber, Page, PageFault};
 use storage_bufmgr::{Draft, Writer};
-use storage_readstream::{Pin};
+use storage_page::{BlockNumber, Page, PageFault};
+use storage_readstream::Pin;
 
 use super::node::Node;
 use crate::page::{METAPAGE, Metadata, Special, Structure};

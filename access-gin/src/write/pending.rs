@@ -6,8 +6,8 @@
 
 use access_common::write::IndexValues;
 use access_common::{Error, Fault, IndexTuple, Walk, inspect};
+use storage_bufmgr::Draft;
 use storage_page::{BlockNumber, PAGE_SIZE, Page, TupleId, item_space};
-use storage_bufmgr::{Draft};
 
 use super::inverter::Inverter;
 use super::items::Items;

@@ -6,8 +6,8 @@
 //! keeps an index from growing for ever when its keys or rows keep moving on.
 
 use access_common::{Error, Walk};
+use storage_bufmgr::Draft;
 use storage_page::{BlockNumber, PageFault};
-use storage_bufmgr::{Draft};
 
 use super::items::Items;
 use super::node::{CONTENT_BYTES, Node};

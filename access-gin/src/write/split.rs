@@ -5,8 +5,8 @@
 //! downlink, however deep the tree. A root keeps its block, and gets two new children.
 
 use access_common::{Error, partition_point};
+use storage_bufmgr::Draft;
 use storage_page::{BlockNumber, PageFault};
-use storage_bufmgr::{Draft};
 
 use super::node::Node;
 use super::pages::Pages;

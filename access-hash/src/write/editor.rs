@@ -3,9 +3,9 @@
 //! After an error the editor is dropped, and with it whatever it had not applied.
 
 use access_common::{Error, RelationFile, inspect, revise};
-use storage_page::{BlockNumber, Page, PageFault};
 use storage_bufmgr::{Draft, Writer};
-use storage_readstream::{Pin};
+use storage_page::{BlockNumber, Page, PageFault};
+use storage_readstream::Pin;
 
 use crate::metadata::{METAPAGE, Metadata};
 use crate::page::{Role, Special};

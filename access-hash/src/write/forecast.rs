@@ -1,44 +1,23 @@
 //! Forecasting a `REINDEX`: the buckets follow from the table's rows, and the overflow pages from how the
 //! live entries' hashes fall into them.
 
+use access_common::method::{Forecast, IndexShape, VersionCounter};
 use access_common::{Error, IndexTuple, RelationFile, SpaceMap};
-use storage_page::{BlockNumber, Page, TupleId};
+use storage_page::{BlockNumber, Page};
 use storage_readstream::ResourceOwner;
 
 use super::entry::{ENTRIES_PER_PAGE, ENTRY_SPACE};
 use crate::metadata::Metadata;
 use crate::page::{Role, Special, hash_at};
 
-/// What decides the size of a rebuilt hash index, besides its entries.
-#[derive(Clone, Copy, Debug)]
-pub struct HashShape {
-    /// The rows of its table.
-    pub table_rows: u64,
-    /// By how many rows the build's estimate of them may be off.
-    pub row_error: u64,
-    /// How full its buckets are made, in percent, if not as usual.
-    pub fillfactor: Option<u8>,
-}
-
-/// The size of a rebuilt hash index.
-#[derive(Clone, Copy, Debug)]
-pub struct HashForecast {
-    /// Its pages, if the build knows the table's rows.
-    pub blocks: u64,
-    /// The most that it has if the build's estimate is off.
-    pub blocks_max: u64,
-}
-
-/// What `index` would come to if it were built again. `versions_of` is asked once about each entry's row,
-/// and says how many entries would take its place. The entries' bytes are added to `map`.
-pub fn forecast(
+pub(crate) fn forecast(
     index: &RelationFile,
-    shape: HashShape,
-    mut versions_of: impl FnMut(TupleId) -> u8,
+    shape: &IndexShape,
+    counter: &mut VersionCounter<'_>,
     map: &mut SpaceMap,
-) -> Result<HashForecast, Error> {
+) -> Result<Forecast, Error> {
     let old: Metadata = Metadata::read(index)?;
-    let sized_for = |rows| Metadata::filled_to(shape.fillfactor, rows, old.hashm_procid);
+    let sized_for = |rows| Metadata::filled_to(shape.options.fillfactor, rows, old.hashm_procid);
     let mut exact = Build::new(sized_for(shape.table_rows));
     let estimates = [
         shape.table_rows.saturating_sub(shape.row_error),
@@ -60,7 +39,7 @@ pub fn forecast(
             let (entries, mut live): (usize, usize) = (page.line_pointers().len(), 0);
             for entry in 0..entries {
                 let hash: u32 = hash_at(page, entry)?;
-                let versions = versions_of(IndexTuple::at(page, entry)?.tuple_id());
+                let versions = counter.versions_of(IndexTuple::at(page, entry)?.tuple_id());
                 // A split leaves copies of what it moved, until the bucket is cleaned up.
                 if versions > 0 && old.bucket_of(hash) == bucket {
                     exact.add(hash, versions);
@@ -75,9 +54,11 @@ pub fn forecast(
         },
     )?;
     let blocks = exact.finish();
-    Ok(HashForecast {
+    let blocks_max = others.into_iter().map(Build::finish).fold(blocks, u64::max);
+    Ok(Forecast {
         blocks,
-        blocks_max: others.into_iter().map(Build::finish).fold(blocks, u64::max),
+        blocks_max,
+        reindexed_blocks: blocks_max,
     })
 }
 

@@ -21,12 +21,12 @@ mod split;
 mod sweep;
 mod vacuum;
 
-use types::Type;
 use access_common::write::{DeadRows, IndexBuilder, IndexValues, IndexWriter, WriteContext};
 use access_common::{Error, RelationFile};
 use storage_page::TupleId;
+use types::Type;
 
-pub use forecast::{HashForecast, HashShape, forecast};
+pub(crate) use forecast::forecast;
 
 use build::Builder;
 use editor::Editor;

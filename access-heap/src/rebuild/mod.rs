@@ -5,20 +5,19 @@
 //! that came before, and is done in order on the calling thread.
 
 mod causes;
-mod kept;
 mod packing;
 mod reform;
 mod survey;
 
 use std::collections::HashSet;
 
-use types::Storage;
 use access_common::{Error, SpaceMap, TransactionId};
 use storage_page::{BlockRange, PAGE_SIZE};
 use storage_readstream::ResourceOwner;
+use types::Storage;
 
+use access_common::method::KeptVersions;
 pub use causes::Causes;
-pub use kept::KeptVersions;
 
 use crate::{Attribute, Heap, Toast};
 use packing::Packing;

@@ -5,9 +5,9 @@
 //! Lengths are all that it takes to follow that, except to learn how well a value compresses.
 
 use access_common::Fields;
-use types::{Compressed, Layout, Length, Storage, ToastPointer, Varlena};
 use storage_page::PageFault;
 use storage_readstream::ResourceOwner;
+use types::{Compressed, Layout, Length, Storage, ToastPointer, Varlena};
 
 use super::{HeapShape, MovedValue};
 use crate::HeapTuple;

@@ -1,13 +1,13 @@
 //! One pass over a range of a heap: which rows a rebuild keeps, how long they will be, and what the
 //! pages' bytes are spent on now.
 
-use types::{Layout, Length, Varlena};
 use access_common::{Error, Fault, Fields, TransactionId};
 use storage_page::{
     BlockNumber, BlockRange, ItemNumber, ItemState, PAGE_HEADER_SIZE, PAGE_SIZE, Page, PageFault,
     TupleId, item_space,
 };
 use storage_readstream::ResourceOwner;
+use types::{Layout, Length, Varlena};
 
 use super::reform::Reformer;
 use super::{Causes, HeapShape, KeptVersions, MovedValue};

@@ -5,10 +5,10 @@
 
 use std::ops::Range;
 
-use types::{MalformedValue, Varlena};
 use access_common::{Direction, Error, Fault, ScanKey};
 use storage_page::{PageFault, TupleId};
 use storage_readstream::ResourceOwner;
+use types::{MalformedValue, Varlena};
 
 use super::decoder::{Columns, Decoder, SoleColumn};
 use super::{Selection, Table};

@@ -2,10 +2,10 @@
 
 use std::ops::Range;
 
-use types::{Length, Varlena};
 use access_common::{Fault, Fields, ScanKey};
 use storage_page::PageFault;
 use storage_readstream::ResourceOwner;
+use types::{Length, Varlena};
 
 use super::toast::ToastReader;
 use super::{Attribute, Table};

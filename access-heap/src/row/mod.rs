@@ -5,8 +5,8 @@ mod decoder;
 mod projection;
 mod toast;
 
-use types::Attribute;
 use std::sync::Arc;
+use types::Attribute;
 
 use access_common::{ChunkIndex, ScanKey};
 

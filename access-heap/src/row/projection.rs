@@ -1,11 +1,11 @@
 //! Picking an index's columns out of tuples.
 
-use types::Varlena;
 use access_common::write::IndexValues;
 use access_common::{Error, Fault};
 use smallvec::SmallVec;
 use storage_page::{BlockNumber, Page, TupleId};
 use storage_readstream::ResourceOwner;
+use types::Varlena;
 
 use super::Table;
 use super::decoder::{Columns, Decoder};

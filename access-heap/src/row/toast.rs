@@ -3,10 +3,10 @@
 //! A TOAST table's rows are `(value ID, chunk number, bytes)`. Chunks can lie in any order in the
 //! file, so they are found through the index and checked against their numbers.
 
-use types::{Compressed, Layout, Length, ToastPointer, Varlena};
 use access_common::{ChunkIndex, Fault, Fields};
 use storage_page::{PageFault, TupleId};
 use storage_readstream::{ResourceOwner, Strategy};
+use types::{Compressed, Layout, Length, ToastPointer, Varlena};
 
 use super::Toast;
 use crate::HeapTuple;

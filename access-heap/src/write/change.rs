@@ -2,8 +2,8 @@
 
 use access_common::write::WriteContext;
 use access_common::{Error, Fault, revise};
+use storage_bufmgr::Draft;
 use storage_page::{BlockNumber, ItemNumber, Page, PageFault, TupleId};
-use storage_bufmgr::{Draft};
 
 use super::insert::{Inserter, place, room_on};
 use super::prune::{Plan, may_be_prunable, note_prunable};

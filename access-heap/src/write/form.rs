@@ -1,7 +1,7 @@
 //! Forming tuples from columns. It needs no page, so any thread can do it.
 
-use types::{Layout, Length, Varlena};
 use access_common::write::{write_field, write_null_bitmap};
+use types::{Layout, Length, Varlena};
 
 use crate::tuple::infomask::{HAS_EXTERNAL, HAS_NULLS, HAS_VARIABLE_WIDTH, XMAX_INVALID};
 use crate::tuple::{HEADER_SIZE, HeapTuple};

@@ -3,12 +3,12 @@
 
 use access_common::write::WriteContext;
 use access_common::{Error, FreeSpaceRule, revise};
+use storage_bufmgr::Draft;
 use storage_page::{
     BlockNumber, ItemNumber, ItemState, PAGE_HEADER_SIZE, PAGE_SIZE, Page, PageFault, PageHeader,
     TupleId,
 };
-use storage_bufmgr::{Draft};
-use storage_readstream::{PoolFile};
+use storage_readstream::PoolFile;
 
 use super::HeapWriter;
 use crate::HeapTuple;

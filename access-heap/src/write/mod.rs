@@ -20,8 +20,8 @@ use std::cell::Cell;
 
 use access_common::write::{FreeSpaceMap, WriteContext};
 use access_common::{Error, inspect};
+use storage_bufmgr::Draft;
 use storage_page::{BlockNumber, PAGE_SIZE, Page, PageHeader, TupleId};
-use storage_bufmgr::{Draft};
 use storage_readstream::{Pin, PoolFile};
 
 pub(crate) use form::data_offset;

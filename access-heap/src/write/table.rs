@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use types::{Layout, Varlena};
 use access_common::write::{IndexValues, WriteContext};
 use access_common::{Error, Fault, Fields, inspect};
 use storage_page::{Page, PageFault, TupleId};
 use storage_readstream::Pin;
+use types::{Layout, Varlena};
 
 use super::insert::Inserter;
 use super::toast::{ROW_BYTES_TARGET, form_to_fit};

@@ -5,10 +5,10 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 
-use types::{Compressed, Layout, Length, ToastPointer, Type, Varlena};
 use access_common::write::{IndexWriter, WriteContext};
 use access_common::{ChunkIndex, Error, RelationFile};
 use storage_page::{BlockNumber, TupleId};
+use types::{Compressed, Layout, Length, ToastPointer, Type, Varlena};
 
 use super::form::tuple_length;
 use super::insert::{Inserter, TUPLE_BYTES_MAX};

@@ -10,8 +10,8 @@
 
 use access_common::write::{DeadRows, WriteContext};
 use access_common::{Error, RelationFile, inspect, revise};
+use storage_bufmgr::Draft;
 use storage_page::{BlockNumber, BlockRange, Page, PageHeader};
-use storage_bufmgr::{Draft};
 use storage_readstream::{BlockReader, Blocks, Next, Pin, StreamSettings};
 
 use super::HeapWriter;

@@ -4,9 +4,9 @@
 //! the two always agree. They may be set after the page's own flag, but are cleared together with it.
 
 use access_common::Error;
-use storage_page::BlockNumber;
 use storage_bufmgr::{Draft, Writer};
-use storage_readstream::{PoolFile};
+use storage_page::BlockNumber;
+use storage_readstream::PoolFile;
 
 use crate::maps::locate_visibility_bits;
 

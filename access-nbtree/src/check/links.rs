@@ -49,8 +49,8 @@ fn require(holds: bool, problem: &'static str) -> Result<(), PageFault> {
 }
 
 impl BtreeCheck<'_> {
-    /// Checks the place in the tree of a page that has passed [`Self::check_page`], and that `plan` covers.
-    pub fn check_place(
+    /// Checks the place in the tree of a page that has passed [`Self::check_alone`], and that `plan` covers.
+    pub(super) fn check_place(
         &self,
         plan: &Plan,
         owner: &ResourceOwner,

@@ -10,23 +10,24 @@ mod plan;
 use std::cmp::Ordering;
 use std::sync::atomic::{self, AtomicBool};
 
-use access_common::check::{CheckedKey, Entry, Fingerprint, Targets, check_line_pointers};
-use access_common::{RelationFile, inspect};
-use storage_page::{BlockNumber, ItemNumber, Page, PageFault, TupleId};
+use access_common::check::{
+    CheckedKey, Coverage, Entry, Fingerprint, IndexChecker, Placement, Targets, check_line_pointers,
+};
+use access_common::{Fault, RelationFile, inspect};
+use storage_page::{BlockNumber, BlockRange, ItemNumber, Page, PageFault, TupleId};
 use storage_readstream::ResourceOwner;
-
-pub use plan::Plan;
 
 use crate::page::{METAPAGE, Metadata, Node, Role, VERSION};
 use crate::tuple::BtreeTuple;
 use order::Key;
+use plan::Plan;
 
 /// No tree that fits a file is as high.
 const LEVEL_MAX: u32 = 64;
 
 /// The check of one B-tree.
 #[derive(Debug)]
-pub struct BtreeCheck<'a> {
+pub(crate) struct BtreeCheck<'a> {
     file: &'a RelationFile,
     keys: &'a [CheckedKey],
     /// `None` if the metapage is bad, which shows when its turn comes.
@@ -45,13 +46,8 @@ impl<'a> BtreeCheck<'a> {
         }
     }
 
-    /// Whether there were keys whose order could not be judged.
-    pub fn has_unknown_order(&self) -> bool {
-        self.has_unknown_order.load(atomic::Ordering::Relaxed)
-    }
-
     /// Checks a page that has been written, by itself, and adds what it leads to.
-    pub fn check_page(
+    fn check_alone(
         &self,
         block: BlockNumber,
         page: &Page,
@@ -133,10 +129,31 @@ impl<'a> BtreeCheck<'a> {
         }
         Ok(())
     }
+}
+
+impl IndexChecker for BtreeCheck<'_> {
+    fn check_page(&self, block: BlockNumber, page: &Page, out: &mut Targets) -> Result<(), Fault> {
+        Ok(self.check_alone(block, page, out)?)
+    }
+
+    fn coverage(&self) -> Coverage {
+        match self.has_unknown_order.load(atomic::Ordering::Relaxed) {
+            true => Coverage::UnknownOrder,
+            false => Coverage::Full,
+        }
+    }
+
+    fn placement(
+        &self,
+        first: BlockNumber,
+        memory_bytes: usize,
+    ) -> Option<Box<dyn Placement + '_>> {
+        Some(Box::new(Planned(self, self.plan(first, memory_bytes))))
+    }
 
     /// The page where a search for a row would end, as far as `values`, the first of its key's columns,
     /// and our knowledge of their order can lead. That is the metapage if the tree has no root.
-    pub fn place_of(&self, values: &[Option<Vec<u8>>], row: TupleId) -> BlockNumber {
+    fn place_of(&self, values: &[Option<Vec<u8>>], row: TupleId) -> BlockNumber {
         let wanted: Key<'_> = Key::of(values, (values.len() == self.keys.len()).then_some(row));
         let step_down = |page: &Page| {
             let node: Node<'_> = Node::parse(page)?;
@@ -160,6 +177,18 @@ impl<'a> BtreeCheck<'a> {
             |&block: &BlockNumber| inspect(&self.file.pin(&owner, block).ok()?, step_down).ok()?;
         let path = std::iter::successors(self.metadata.and_then(Metadata::root), below);
         path.take(LEVEL_MAX as usize).last().unwrap_or(METAPAGE)
+    }
+}
+
+struct Planned<'a>(&'a BtreeCheck<'a>, Plan);
+
+impl Placement for Planned<'_> {
+    fn blocks(&self) -> BlockRange {
+        self.1.blocks()
+    }
+
+    fn check(&self, owner: &ResourceOwner, block: BlockNumber, page: &Page) -> Result<(), Fault> {
+        Ok(self.0.check_place(&self.1, owner, block, page)?)
     }
 }
 

@@ -6,8 +6,8 @@ use std::sync::atomic;
 
 use access_common::Fields;
 use access_common::check::Fingerprint;
-use types::Varlena;
 use storage_page::{PageFault, TupleId};
+use types::Varlena;
 
 use super::BtreeCheck;
 use crate::page::{Metadata, VERSION};
@@ -82,7 +82,7 @@ impl BtreeCheck<'_> {
         for (column, (left, right)) in self.keys.iter().zip(left.values.iter().zip(&right.values)) {
             match column.compare(left.as_deref(), right.as_deref())? {
                 Some(Ordering::Equal) => {}
-                None if !self.has_unknown_order() => {
+                None if !self.has_unknown_order.load(atomic::Ordering::Relaxed) => {
                     self.has_unknown_order
                         .store(true, atomic::Ordering::Relaxed);
                     return Ok(None);

@@ -38,7 +38,7 @@ pub(super) struct Promise {
 
 /// The promises about some blocks of a B-tree.
 #[derive(Debug)]
-pub struct Plan {
+pub(super) struct Plan {
     blocks: BlockRange,
     promises: Vec<Option<Promise>>,
     /// Whether every page above the leaves could be followed.
@@ -79,7 +79,7 @@ pub(super) fn pivot_fingerprint(pivot: BtreeTuple<'_>) -> Fingerprint {
 
 impl BtreeCheck<'_> {
     /// Plans the blocks from `first` on, or as many of them as fit about `memory_bytes`.
-    pub fn plan(&self, first: BlockNumber, memory_bytes: usize) -> Plan {
+    pub(super) fn plan(&self, first: BlockNumber, memory_bytes: usize) -> Plan {
         let affordable: usize = memory_bytes / 2 / size_of::<Option<Promise>>();
         let mut length: u32 = u32::try_from(affordable).unwrap_or(u32::MAX);
         loop {
@@ -199,7 +199,7 @@ impl Planner<'_> {
             Box::new(*self.check.file.pin(&self.owner, block).ok()?.lock_shared());
         let is_sound: bool = self
             .check
-            .check_page(block, &page, &mut Targets::default())
+            .check_alone(block, &page, &mut Targets::default())
             .is_ok();
         is_sound.then_some(page)
     }

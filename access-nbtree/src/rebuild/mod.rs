@@ -7,10 +7,11 @@ mod chunk_index;
 mod leaves;
 mod levels;
 
-use types::{Layout, Varlena};
+use access_common::method::{Forecast, IndexShape, VersionCounter};
 use access_common::{Error, Fields, IndexTuple, RelationFile, SpaceMap};
 use storage_page::{BlockNumber, PageFault, TupleId, item_space};
 use storage_readstream::ResourceOwner;
+use types::{Layout, Varlena};
 
 pub use chunk_index::ChunkIndexForecast;
 
@@ -19,49 +20,23 @@ use crate::page::{Metadata, Node};
 use crate::tuple::{HEADER_SIZE, StoredRow, has_same_key};
 use levels::Levels;
 
-/// What decides the size of a rebuilt B-tree, besides its entries.
-#[derive(Clone, Debug)]
-pub struct BtreeShape {
-    /// Its key columns, without those of `INCLUDE`.
-    pub keys: Vec<Layout>,
-    /// How full its leaves are made, in percent, if not as usual.
-    pub fillfactor: Option<u8>,
-    /// Whether equal keys are merged, if their types allow that.
-    pub may_deduplicate: bool,
-    /// Whether they allow it. `None` leaves that to the metapage, which records it as of the last build.
-    pub is_equal_image: Option<bool>,
-    /// Whether it is unique, and so is built without merging by any command but a full vacuum.
-    pub is_unique: bool,
-    /// Whether its links hold. If they may be from different moments, the leaves are taken in file order,
-    /// which splits a few posting lists.
-    pub has_sound_links: bool,
-}
-
-/// The size of a rebuilt B-tree.
-#[derive(Clone, Copy, Debug)]
-pub struct BtreeForecast {
-    /// Its pages.
-    pub blocks: u64,
-    /// If it is unique and has keys to merge: its pages without that.
-    pub unmerged_blocks: Option<u64>,
-}
-
-/// What `index` would come to if it were built again. `versions_of` is asked once about each entry's row,
-/// and says how many entries would take its place. The entries' bytes are added to `map`.
-pub fn forecast(
+/// Unless the links hold, the leaves are taken in file order, which splits a few posting lists.
+pub(crate) fn forecast(
     index: &RelationFile,
-    shape: &BtreeShape,
-    mut versions_of: impl FnMut(TupleId) -> u8,
+    shape: &IndexShape,
+    counter: &mut VersionCounter<'_>,
     map: &mut SpaceMap,
-) -> Result<BtreeForecast, Error> {
+) -> Result<Forecast, Error> {
     let metadata: Metadata = Metadata::read(index)?;
     let fill: usize = shape
+        .options
         .fillfactor
         .map_or(LEAF_FILL, usize::from)
         .clamp(10, 100);
     let mut build: Build<'_> = Build {
         keys: &shape.keys,
-        deduplicates: shape.may_deduplicate
+        deduplicates: (shape.trusts_uniqueness || !shape.is_unique)
+            && shape.options.deduplicate_items != Some(false)
             && shape.is_equal_image.unwrap_or(metadata.is_equal_image()),
         levels: Levels::new(fill),
         pending_rows: 0,
@@ -77,7 +52,7 @@ pub fn forecast(
             let (key, rows): (&[u8], &[StoredRow]) = tuple.key_and_rows()?;
             let (mut live, mut versions) = (0, 0);
             for &row in rows {
-                let count = usize::from(versions_of(TupleId::from_bytes(row)));
+                let count = usize::from(counter.versions_of(TupleId::from_bytes(row)));
                 (live, versions) = (live + count.min(1), versions + count);
             }
             let space: usize = item_space(tuple.bytes().len());
@@ -100,10 +75,10 @@ pub fn forecast(
     }
     (build.place_pending(carried.each_ref().map(Vec::as_slice)))
         .map_err(|fault: PageFault| index.file().damage(BlockNumber(0), fault))?;
-    Ok(BtreeForecast {
-        blocks: build.levels.finish(),
-        unmerged_blocks: build.unmerged.map(Levels::finish),
-    })
+    let mut forecast = Forecast::exactly(build.levels.finish());
+    // Any command but a full vacuum builds a unique index without merging its keys.
+    forecast.reindexed_blocks = build.unmerged.map_or(forecast.blocks, Levels::finish);
+    Ok(forecast)
 }
 
 /// The keys of the last two tuples placed, between which a page would close, and of the pending one.

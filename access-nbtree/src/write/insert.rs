@@ -6,8 +6,8 @@
 
 use access_common::write::IndexValues;
 use access_common::{Error, IndexTuple, revise};
+use storage_bufmgr::Draft;
 use storage_page::{Page, PageFault, TupleId};
-use storage_bufmgr::{Draft};
 
 use super::form::{ENTRY_BYTES_MAX, Posting, start_copy};
 use super::key::Key;

@@ -6,11 +6,11 @@
 
 use std::cmp::Ordering;
 
-use types::{Layout, Type, Varlena};
 use access_common::write::{IndexValues, form_index_tuple};
 use access_common::{Error, Fields};
 use smallvec::SmallVec;
 use storage_page::{BlockNumber, ItemNumber, PageFault, TupleId};
+use types::{Layout, Type, Varlena};
 
 use super::form::{ENTRY_BYTES_MAX, make_pivot};
 use crate::tuple::BtreeTuple;

@@ -19,13 +19,13 @@ mod tree;
 mod unlink;
 mod vacuum;
 
-use types::Type;
 use access_common::write::{
     DeadRows, FreeSpaceMap, IndexBuilder, IndexValues, IndexWriter, WriteContext,
 };
 use access_common::{Error, FullTransactionId, RelationFile};
 use parking_lot::Mutex;
 use storage_page::TupleId;
+use types::Type;
 
 use build::Builder;
 use key::{BEFORE_ALL_ROWS, Columns};

@@ -8,8 +8,8 @@
 //! only two downlinks, and rows that arrive in falling order then make the tree deep.
 
 use access_common::{Error, revise};
+use storage_bufmgr::Draft;
 use storage_page::{BlockNumber, Page, PageFault};
-use storage_bufmgr::{Draft};
 
 use super::form::{PIVOT_BYTES_MAX, bare_pivot, set_child};
 use super::split_point::{self, Arrival};

@@ -5,9 +5,9 @@ use std::ops::Range;
 use access_common::write::{FreeSpaceMap, IndexValues, WriteContext};
 use access_common::{Error, Fault, RelationFile, Walk, inspect, partition_point, revise};
 use smallvec::SmallVec;
+use storage_bufmgr::Draft;
 use storage_page::{BlockNumber, Page, PageFault, TupleId};
-use storage_bufmgr::{Draft};
-use storage_readstream::{Pin};
+use storage_readstream::Pin;
 
 use super::key::{BEFORE_ALL_ROWS, Columns, Key};
 use crate::page::{BROKEN_LINK, METAPAGE, Metadata, Node, Role, Special, VERSION};

@@ -10,8 +10,8 @@
 //! a level stays for good. The tree never gets lower, but its fast root does.
 
 use access_common::{Error, revise};
+use storage_bufmgr::Draft;
 use storage_page::{BlockNumber, Page};
-use storage_bufmgr::{Draft};
 
 use super::form::{bare_pivot, set_child, view};
 use super::key::{Key, Values};

@@ -6,8 +6,8 @@
 
 use access_common::write::DeadRows;
 use access_common::{Error, inspect};
-use storage_page::{BlockNumber, BlockRange, Page, PageFault, TupleId};
 use storage_bufmgr::{Draft, Writer};
+use storage_page::{BlockNumber, BlockRange, Page, PageFault, TupleId};
 use storage_readstream::{BlockReader, StreamSettings};
 
 use super::form::{Posting, start_copy};

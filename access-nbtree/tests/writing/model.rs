@@ -6,8 +6,8 @@ use std::fs::OpenOptions;
 use access_common::value::Type;
 use access_common::{Comparison, Constant, Direction, ScanKey, Test};
 use fastrand::Rng;
+use storage_bufmgr::FileNumber;
 use storage_page::BlockNumber;
-use storage_bufmgr::{FileNumber};
 use storage_readstream::{Fork, ReadMode, Strategy};
 
 use crate::checker;

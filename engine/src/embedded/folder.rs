@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use storage_bufmgr::{FileNumber, StoreFiles};
 use storage_readstream::{Error as StorageError, FileError};
-use storage_smgr::{Caching, ReadFile, ReadFiles, WriteFile, Fork, LockMode, StorageSettings};
+use storage_smgr::{Caching, Fork, LockMode, ReadFile, ReadFiles, StorageSettings, WriteFile};
 
 use super::marker::{FORMAT_VERSION, MARKER, Marker, Unusable};
 use super::outcomes::{self, FIRST_OID};
@@ -98,11 +98,7 @@ fn read_marker(file: &dyn ReadFile) -> io::Result<Vec<u8>> {
 }
 
 /// `None` only if the file is known to be absent.
-fn length_of(
-    file_system: &dyn ReadFiles,
-    folder: &Path,
-    name: &str,
-) -> Result<Option<u64>, Error> {
+fn length_of(file_system: &dyn ReadFiles, folder: &Path, name: &str) -> Result<Option<u64>, Error> {
     match file_system.length(&folder.join(name)) {
         Ok(bytes) => Ok(Some(bytes)),
         Err(cause)
@@ -173,11 +169,15 @@ impl Folder {
     ) -> Result<Self, Error> {
         let marker_path = path.join(MARKER);
         let marker = match mode {
-            LockMode::Shared => (file_system.open(&marker_path, Caching::Buffered)).map(|it| (it, None)),
+            LockMode::Shared => {
+                (file_system.open(&marker_path, Caching::Buffered)).map(|it| (it, None))
+            }
             LockMode::Exclusive => {
                 refuse_postgres(&**file_system, path)?;
-                (file_system.writer().open_writable(&marker_path, Caching::Buffered, false))
-                    .map(|it| (it.clone() as _, Some(it)))
+                (file_system
+                    .writer()
+                    .open_writable(&marker_path, Caching::Buffered, false))
+                .map(|it| (it.clone() as _, Some(it)))
             }
         };
         let (marker, writable) = marker.map_err(|cause| match (cause.kind(), mode) {
@@ -238,7 +238,10 @@ impl Folder {
                 format_args!("cannot create a database there: {cause}"),
             )
         };
-        file_system.writer().create_directory(path).map_err(failure)?;
+        file_system
+            .writer()
+            .create_directory(path)
+            .map_err(failure)?;
         let names: Vec<OsString> = file_system.list(path).map_err(failure)?;
         // The root of a file system always has `lost+found`.
         if names.iter().any(|name| name != "lost+found")
@@ -250,8 +253,10 @@ impl Folder {
             ));
         }
         let marker =
-            (file_system.writer().open_writable(&path.join(MARKER), Caching::Buffered, true))
-                .map_err(failure)?;
+            (file_system
+                .writer()
+                .open_writable(&path.join(MARKER), Caching::Buffered, true))
+            .map_err(failure)?;
         let mut folder: Self = Self::lock(file_system, path, marker.clone(), Some(marker))?;
         folder.format.segment_blocks = storage.segment_blocks;
         if is_complete(&**file_system, path)?
@@ -259,7 +264,10 @@ impl Folder {
         {
             return Err(problem(path, "it holds a database already"));
         }
-        file_system.writer().copy_access(path, path).map_err(failure)?;
+        file_system
+            .writer()
+            .copy_access(path, path)
+            .map_err(failure)?;
         remove_store(&**file_system, path).map_err(failure)?;
         file_system.writer().sync_names(path).map_err(failure)?;
         sync_ancestors(&**file_system, path).map_err(failure)?;
@@ -292,8 +300,8 @@ impl Folder {
     pub fn mark_complete(&self) -> Result<(), Error> {
         let marker = (self.writable_marker.as_ref()).expect("only a writer completes a database");
         (marker.write_fully(self.format.to_string().as_bytes(), 0))
-        .and_then(|()| marker.sync())
-        .map_err(|cause| unwritable(&self.path, cause))
+            .and_then(|()| marker.sync())
+            .map_err(|cause| unwritable(&self.path, cause))
     }
 
     /// Ends a migration, once the other files are in the present format.

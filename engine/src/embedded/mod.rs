@@ -12,33 +12,37 @@
 //! Opened for writing it is a [`Store`]. Opened for reading it is only files, which are recovered first
 //! if the last writer did not close them.
 
-pub(crate) mod catalog;
-mod catalog_rows;
 pub(crate) mod folder;
 mod marker;
 mod open;
 pub(crate) mod outcomes;
+mod relation_rows;
+pub(crate) mod relations;
 mod snapshot;
+mod source;
 
 use std::path::Path;
 use std::sync::Arc;
 
 use access_common::{ReadOptions, RelationFile};
+use catalog::{DatabaseEntry, Encoding, Oid, Version};
 use parking_lot::Mutex;
 use storage_bufmgr::{FileNumber, Store, StoreFiles, StoreSettings};
 use storage_readstream::{BufferPool, Fork, PoolFile, PoolSettings};
 
-pub(crate) use snapshot::Snapshot;
-
 use crate::write::Ledger;
 use crate::{Error, Options};
-use catalog::{Catalog, Definition};
 use folder::Folder;
 use outcomes::{Counters, Outcomes};
+use relations::{Definition, Relations};
 use snapshot::Snapshots;
+
+/// That of the only database in a folder.
+const DATABASE_NAME: &str = "millrace";
 
 #[derive(Debug)]
 pub(crate) struct Embedded {
+    pub entry: DatabaseEntry,
     pub pool: BufferPool,
     pub outcomes: Arc<Outcomes>,
     pub snapshots: Snapshots,
@@ -78,7 +82,18 @@ impl Embedded {
         let outcomes: Arc<Outcomes> = Arc::new(Outcomes::open(&pool, file)?);
         let counters: Counters = outcomes.read_counters()?;
         Ok(Self {
-            snapshots: Snapshots::new(Catalog::built_in(), counters.ended_before()),
+            entry: DatabaseEntry {
+                oid: Oid(0),
+                name: DATABASE_NAME.to_owned(),
+                stored_name: DATABASE_NAME.into(),
+                encoding: Encoding::UTF8,
+                is_template: false,
+                allows_connections: true,
+                tablespace: Oid(0),
+                version: Version::NEWEST,
+                directory: folder.path().to_owned(),
+            },
+            snapshots: Snapshots::new(Relations::built_in(), counters.ended_before()),
             writing: store.map(|store: Store| Writing {
                 store,
                 ledger: Mutex::new(Ledger::new(counters)),

@@ -3,11 +3,12 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use storage_bufmgr::{Store};
-use storage_smgr::{ReadFiles, LockMode};
+use storage_bufmgr::Store;
+use storage_smgr::{LockMode, ReadFiles};
 
+use super::Embedded;
 use super::folder::Folder;
-use super::{Embedded, catalog};
+use super::relations::Relations;
 use crate::cluster::{Directory, Shared};
 use crate::{Cluster, Database, Error, Options};
 
@@ -55,13 +56,13 @@ impl Cluster {
     pub(crate) fn of_folder(folder: Folder, options: Options) -> Result<Self, Error> {
         let embedded: Embedded = Embedded::open(folder, &options)?;
         let cluster: Self = Self(Arc::new(Shared {
-            pool: embedded.pool.clone(),
+            settings: options.read_settings(embedded.pool.clone()),
             directory: Directory::Millrace(Box::new(embedded)),
             options,
         }));
         let database: Database = cluster.database(None)?;
         let relations: u64 = database.embedded()?.outcomes.read_counters()?.relations;
-        let catalog: catalog::Catalog = catalog::Catalog::read(&database.begin_read(), relations)?;
+        let catalog: Relations = Relations::read(&database.begin_read(), relations)?;
         database.embedded()?.start(catalog)?;
         Ok(cluster)
     }

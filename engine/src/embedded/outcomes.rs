@@ -16,8 +16,8 @@ use access_common::{
 use bytemuck::{Pod, Zeroable};
 use hashbrown::HashMap;
 use parking_lot::RwLock;
-use storage_page::{BlockNumber, PAGE_HEADER_SIZE, PAGE_SIZE, Page, PageFault};
 use storage_bufmgr::{Draft, FileNumber, Writer};
+use storage_page::{BlockNumber, PAGE_HEADER_SIZE, PAGE_SIZE, Page, PageFault};
 use storage_readstream::{BufferPool, PoolFile, ResourceOwner};
 
 pub(crate) const FILE: FileNumber = FileNumber(4);

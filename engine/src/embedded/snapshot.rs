@@ -10,7 +10,7 @@ use access_common::{FullTransactionId, TransactionStatus};
 use parking_lot::Mutex;
 
 use super::Embedded;
-use super::catalog::Catalog;
+use super::relations::Relations;
 
 #[derive(Debug)]
 pub(crate) struct Snapshots(Mutex<Register>);
@@ -18,14 +18,14 @@ pub(crate) struct Snapshots(Mutex<Register>);
 #[derive(Debug)]
 struct Register {
     /// What the next snapshot gets.
-    catalog: Arc<Catalog>,
+    catalog: Arc<Relations>,
     ended_before: FullTransactionId,
     /// How many are open with each number.
     open: BTreeMap<FullTransactionId, usize>,
 }
 
 impl Snapshots {
-    pub fn new(catalog: Catalog, ended_before: FullTransactionId) -> Self {
+    pub fn new(catalog: Relations, ended_before: FullTransactionId) -> Self {
         Self(Mutex::new(Register {
             catalog: Arc::new(catalog),
             ended_before,
@@ -34,12 +34,12 @@ impl Snapshots {
     }
 
     /// Lets new snapshots see the end of a transaction.
-    pub fn publish(&self, catalog: Arc<Catalog>, ended_before: FullTransactionId) {
+    pub fn publish(&self, catalog: Arc<Relations>, ended_before: FullTransactionId) {
         let register: &mut Register = &mut self.0.lock();
         (register.catalog, register.ended_before) = (catalog, ended_before);
     }
 
-    pub fn catalog(&self) -> Arc<Catalog> {
+    pub fn catalog(&self) -> Arc<Relations> {
         Arc::clone(&self.0.lock().catalog)
     }
 
@@ -56,7 +56,7 @@ impl Snapshots {
 #[derive(Debug)]
 pub(crate) struct Snapshot<'db> {
     pub embedded: &'db Embedded,
-    pub catalog: Arc<Catalog>,
+    pub catalog: Arc<Relations>,
     pub status: Arc<dyn TransactionStatus>,
     registered_as: Option<FullTransactionId>,
 }
@@ -78,7 +78,7 @@ impl Embedded {
     /// horizon cannot pass a transaction that has not ended.
     pub fn writers_snapshot(
         &self,
-        catalog: Arc<Catalog>,
+        catalog: Arc<Relations>,
         sees_before: FullTransactionId,
     ) -> Snapshot<'_> {
         Snapshot {

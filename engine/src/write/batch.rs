@@ -3,11 +3,11 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use types::{Layout, ToValue, Varlena};
 use access_heap::Tuples;
-use pgdata::Version;
+use query::ValueError;
+use types::{Layout, ToValue, Varlena};
 
-use crate::embedded::catalog::{Column, Definition};
+use crate::embedded::relations::{Column, Definition};
 
 /// Rows in a table's stored form, for a [`Loader`](crate::Loader). Any thread can fill one.
 #[derive(Clone, Debug)]
@@ -18,35 +18,6 @@ pub struct RowBatch {
     /// The datums of the row that is being added, and where each is.
     datums: Vec<u8>,
     places: Vec<Option<Range<usize>>>,
-}
-
-/// A value that does not suit its column, or a row with the wrong number of them.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{message}")]
-#[non_exhaustive]
-pub struct ValueError {
-    /// The column, counted from 0.
-    pub column: usize,
-    message: String,
-}
-
-impl ValueError {
-    #[cold]
-    pub(crate) fn new(column: usize, name: &str, problem: impl std::fmt::Display) -> Self {
-        let message: String = format!(
-            "column {}: {problem}",
-            Version::NEWEST.quote_identifier(name)
-        );
-        Self { column, message }
-    }
-
-    #[cold]
-    pub(crate) fn wrong_count(columns: usize, values: usize) -> Self {
-        Self {
-            column: columns.min(values),
-            message: format!("{values} values do not match {columns} columns"),
-        }
-    }
 }
 
 impl Column {

@@ -1,11 +1,11 @@
 //! How users describe new tables and indexes, and the checks on that.
 
-use access_bloom::BloomShape;
-use types::Type;
+use access_common::method::IndexOptions;
 use access_heap::COLUMNS_MAX;
-use pgdata::{AccessMethod, Version};
+use catalog::{AccessMethod, Version};
+use types::Type;
 
-use crate::embedded::catalog::{Column, Definition, Settings, number_columns};
+use crate::embedded::relations::{Column, Definition, Settings, number_columns};
 use crate::{Error, names};
 
 /// The most columns of an index, as in PostgreSQL.
@@ -103,9 +103,7 @@ fn quoted(name: &str) -> String {
 pub struct NewIndex {
     method: AccessMethod,
     columns: String,
-    is_unique: bool,
-    signature_bits: Option<u16>,
-    column_bits: Vec<u16>,
+    options: IndexOptions,
 }
 
 impl NewIndex {
@@ -133,34 +131,26 @@ impl NewIndex {
         Self {
             method,
             columns: columns.to_owned(),
-            is_unique: false,
-            signature_bits: None,
-            column_bits: Vec::new(),
+            options: IndexOptions::default(),
         }
     }
 
     /// For a B-tree: no two rows may have the same key, unless it has a NULL.
-    pub fn unique(self) -> Self {
-        Self {
-            is_unique: true,
-            ..self
-        }
+    pub fn unique(mut self) -> Self {
+        self.options.is_unique = true;
+        self
     }
 
     /// For a bloom index: the length of each row's signature. By default 80.
-    pub fn signature_bits(self, bits: u16) -> Self {
-        Self {
-            signature_bits: Some(bits),
-            ..self
-        }
+    pub fn signature_bits(mut self, bits: u16) -> Self {
+        self.options.signature_bits = Some(bits);
+        self
     }
 
     /// For a bloom index: how many bits a value of each column sets. By default 2.
-    pub fn column_bits(self, bits: &[u16]) -> Self {
-        Self {
-            column_bits: bits.to_vec(),
-            ..self
-        }
+    pub fn column_bits(mut self, bits: &[u16]) -> Self {
+        self.options.column_bits = bits.to_vec();
+        self
     }
 
     /// Its columns and settings on `table`.
@@ -176,59 +166,10 @@ impl NewIndex {
 
     fn settings(&self, columns: &[Column]) -> Result<Settings, String> {
         refuse_repeats(columns)?;
-        let scalar: Option<&Column> = columns
-            .iter()
-            .find(|column| !matches!(column.value_type, Type::Array(_)));
-        let has_bits: bool = self.signature_bits.is_some() || !self.column_bits.is_empty();
-        let problem: String = match (&self.method, scalar) {
-            _ if columns.len() > INDEX_COLUMNS_MAX => {
-                format!("an index has at most {INDEX_COLUMNS_MAX} columns")
-            }
-            (AccessMethod::Btree, _) if !has_bits => {
-                return Ok(Settings::Btree {
-                    is_unique: self.is_unique,
-                });
-            }
-            (AccessMethod::Bloom, _) if !self.is_unique => {
-                return self.bloom_shape(columns.len()).map(Settings::Bloom);
-            }
-            _ if has_bits && self.method != AccessMethod::Bloom => {
-                "only a bloom index has a length and bits".to_owned()
-            }
-            _ if self.is_unique => "only a B-tree can be unique".to_owned(),
-            (AccessMethod::Hash, _) if columns.len() == 1 => return Ok(Settings::Hash),
-            (AccessMethod::Hash, _) => "a hash index has exactly one column".to_owned(),
-            (_, None) => return Ok(Settings::Gin),
-            (
-                _,
-                Some(Column {
-                    name, value_type, ..
-                }),
-            ) => {
-                format!(
-                    "a GIN index is for arrays, and column {} has type {value_type}",
-                    quoted(name)
-                )
-            }
-        };
-        Err(problem)
-    }
-
-    fn bloom_shape(&self, columns: usize) -> Result<BloomShape, String> {
-        if self.column_bits.len() > columns {
-            return Err("there are more bit counts than columns".to_owned());
+        if columns.len() > INDEX_COLUMNS_MAX {
+            return Err(format!("an index has at most {INDEX_COLUMNS_MAX} columns"));
         }
-        let mut shape: BloomShape = BloomShape {
-            signature_bits: self
-                .signature_bits
-                .unwrap_or(BloomShape::DEFAULT_SIGNATURE_BITS),
-            bits_per_column: self.column_bits.clone(),
-        };
-        shape
-            .bits_per_column
-            .resize(columns, BloomShape::DEFAULT_COLUMN_BITS);
-        shape.check().map_err(|error| error.to_string())?;
-        Ok(shape)
+        Settings::of_index(&self.method, columns, self.options.clone())
     }
 }
 

@@ -8,8 +8,8 @@ use hashbrown::HashSet;
 use storage_bufmgr::{FileNumber, Writer};
 
 use crate::Error;
-use crate::embedded::catalog::Catalog;
 use crate::embedded::outcomes::{self, Counters, Outcomes};
+use crate::embedded::relations::Relations;
 use crate::embedded::{Embedded, Writing, folder};
 
 /// How many transaction IDs one log record reserves.
@@ -114,8 +114,8 @@ impl Embedded {
     }
 
     /// Ends the opening: installs the catalog, and clears away what a crash has left.
-    pub fn start(&self, catalog: Catalog) -> Result<(), Error> {
-        let catalog: Arc<Catalog> = Arc::new(catalog);
+    pub fn start(&self, catalog: Relations) -> Result<(), Error> {
+        let catalog: Arc<Relations> = Arc::new(catalog);
         self.snapshots
             .publish(Arc::clone(&catalog), self.snapshots.horizon());
         let Some(Writing { store, ledger, .. }) = &self.writing else {

@@ -28,7 +28,7 @@ mod vacuum;
 #[cfg(test)]
 mod wraparound_tests;
 
-pub use batch::{RowBatch, ValueError};
+pub use batch::RowBatch;
 pub use definitions::{NewIndex, NewTable};
 pub(crate) use ledger::Ledger;
 pub use load::Loader;

@@ -2,20 +2,15 @@
 
 use std::sync::Arc;
 
-use access_bloom::BloomWriter;
 use access_common::RelationFile;
-use types::Type;
 use access_common::write::{FreeSpaceMap, IndexBuilder, IndexValues, IndexWriter, WriteContext};
-use access_gin::GinWriter;
-use access_hash::HashWriter;
-use access_nbtree::BtreeWriter;
-use pgdata::Version;
+use catalog::Version;
+use storage_bufmgr::Store;
 use storage_page::TupleId;
-use storage_bufmgr::{Store};
-use storage_readstream::{Fork};
+use storage_readstream::Fork;
 
 use super::open_table::{OpenTable, open_main};
-use crate::embedded::catalog::{Definition, Settings};
+use crate::embedded::relations::Definition;
 use crate::{Error, Options};
 
 /// How much of a duplicate key's text an error shows.
@@ -38,16 +33,9 @@ impl OpenIndex {
     ) -> Result<Self, Error> {
         let file: RelationFile = open_main(store, options, definition)?;
         let map: FreeSpaceMap = FreeSpaceMap::new(store.file(definition.file, Fork::FreeSpace));
-        let (main, mut types): (RelationFile, Vec<Type>) = (file.clone(), definition.key_types());
-        let entries: Box<dyn IndexWriter> = match &definition.settings {
-            Settings::Btree { is_unique } => {
-                Box::new(BtreeWriter::new(main, map, types, *is_unique))
-            }
-            Settings::Hash => Box::new(HashWriter::new(main, types.swap_remove(0))),
-            Settings::Bloom(shape) => Box::new(BloomWriter::new(main, map, types, shape.clone())),
-            Settings::Gin => Box::new(GinWriter::new(main, map, types)),
-            Settings::Heap { .. } => return Err(definition.refusal("it is not an index")),
-        };
+        let (writing, chosen) = (definition.settings.writing())
+            .ok_or_else(|| definition.refusal("it is not an index"))?;
+        let entries = writing.open(file.clone(), map, definition.key_types(), chosen);
         Ok(Self {
             columns: definition
                 .columns

@@ -6,20 +6,20 @@
 use std::rc::Rc;
 use std::sync::Arc;
 
-use types::Type;
 use access_common::write::{IndexValues, WriteContext};
 use access_common::{FullTransactionId, KeyColumn, RelationFile};
 use access_heap::{Heap, HeapWriter, Insertion, Projection, TableWriter, ToastWriter, Updated};
 use access_nbtree::BtreeIndex;
-use pgdata::Oid;
+use catalog::Oid;
+use storage_bufmgr::Store;
 use storage_page::TupleId;
-use storage_bufmgr::{Store};
-use storage_readstream::{Fork};
+use storage_readstream::Fork;
+use types::Type;
 
 use super::open_index::OpenIndex;
 use super::{RowBatch, WriteTransaction};
-use crate::embedded::catalog::{Catalog, Definition, Settings};
 use crate::embedded::outcomes::AGE_MAX;
+use crate::embedded::relations::{Definition, Relations, Settings};
 use crate::{Error, Options};
 
 #[derive(Debug)]
@@ -34,7 +34,8 @@ pub(super) fn open_main(
     options: &Options,
     definition: &Definition,
 ) -> Result<RelationFile, Error> {
-    let options = options.for_method(definition.entry.access_method.as_ref());
+    let options = (options.read_settings(store.pool().clone()))
+        .for_method(definition.entry.access_method.as_ref());
     RelationFile::measure(
         store.pool(),
         store.file(definition.file, Fork::Main),
@@ -57,7 +58,7 @@ impl WriteTransaction<'_> {
         Ok(table)
     }
 
-    pub(super) fn open_table_in(&self, catalog: &Catalog, oid: Oid) -> Result<OpenTable, Error> {
+    pub(super) fn open_table_in(&self, catalog: &Relations, oid: Oid) -> Result<OpenTable, Error> {
         let definition: &Arc<Definition> = catalog
             .get(oid)
             .ok_or(Error::Misuse("the table has been dropped"))?;

@@ -7,22 +7,22 @@ use std::sync::Arc;
 
 use access_common::{Direction, FreeSpaceRule, RelationFile};
 use access_heap::{Cursor, Heap, Insertion, Selection, Table};
-use pgdata::{Oid, RelationKind};
-use storage_bufmgr::{FileNumber};
-use storage_readstream::{ResourceOwner};
+use catalog::{Oid, RelationKind};
+use storage_bufmgr::FileNumber;
+use storage_readstream::ResourceOwner;
 
 use super::open_table::OpenTable;
 use super::statement::Statement;
 use super::{RowBatch, Vacuumed};
 use crate::Error;
-use crate::embedded::catalog::{Catalog, Definition};
+use crate::embedded::relations::{Definition, Relations};
 
 const BATCH_BYTES: usize = 256 << 10;
 
 impl Statement<'_> {
     /// Rebuilds a table, unless it has been dropped meanwhile.
     pub fn rebuild(&mut self, table: Oid) -> Result<Vec<Vacuumed>, Error> {
-        let old: Arc<Catalog> = self.transaction.catalog();
+        let old: Arc<Relations> = self.transaction.catalog();
         let family: Vec<Arc<Definition>> = old
             .get(table)
             .map(|table| old.family_of(table))
@@ -31,7 +31,7 @@ impl Statement<'_> {
             return Ok(Vec::new());
         }
 
-        let mut new: Catalog = Catalog::default();
+        let mut new: Relations = Relations::default();
         for member in &family {
             let moved: Definition =
                 Definition::clone(member).moved_to(FileNumber(self.take_numbers(1)?));

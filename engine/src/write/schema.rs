@@ -3,16 +3,15 @@
 use std::rc::Rc;
 use std::sync::Arc;
 
-use access_common::FullTransactionId;
 use access_common::write::WriteContext;
-use pgdata::{Oid, RelationKind};
+use catalog::{Oid, RelationKind};
 use storage_bufmgr::{Store, Writer};
 
 use super::open_index::OpenIndex;
 use super::open_table::OpenTable;
 use super::statement::Statement;
 use super::{NewIndex, NewTable, Table, WriteTransaction};
-use crate::embedded::catalog::{Catalog, Definition};
+use crate::embedded::relations::{Definition, Relations};
 use crate::{Error, Options, ReadTransaction, Relation, names};
 
 /// A table, its TOAST table and that one's index.
@@ -23,8 +22,9 @@ impl WriteTransaction<'_> {
     pub fn create_table(&self, name: &str, table: impl Into<NewTable>) -> Result<Table<'_>, Error> {
         let name: (String, String) = self.unused_name(name, None)?;
         let (columns, fillfactor) = table.into().check().map_err(|reason| Error::Refused {
-            relation: names::qualify(pgdata::Version::NEWEST, &name.0, &name.1),
+            relation: catalog::Version::NEWEST.qualify(&name.0, &name.1),
             reason,
+            remedy: None,
         })?;
 
         let mut statement: Statement<'_> = Statement::begin(self)?;
@@ -84,7 +84,7 @@ impl WriteTransaction<'_> {
     fn find(&self, name: &str) -> Result<Arc<Definition>, Error> {
         let now: ReadTransaction<'_> = self.peek();
         let relation: Relation<'_> = now.relation(name)?;
-        (self.catalog().get(relation.entry.oid).cloned())
+        (self.catalog().get(relation.entry().oid).cloned())
             .filter(|_| !relation.is_system())
             .ok_or_else(|| {
                 relation
@@ -155,13 +155,8 @@ fn format_if_index(
 /// Makes the files of a new database's catalog.
 pub(crate) fn create_built_in(store: &Store, options: &Options) -> Result<(), Error> {
     let writer: Writer<'_> = store.writer();
-    let context: WriteContext<'_> = WriteContext {
-        writer: &writer,
-        transaction: FullTransactionId(0),
-        horizon: FullTransactionId(0),
-        memory_bytes: options.work_memory,
-    };
-    Catalog::built_in()
+    let context = WriteContext::new(&writer);
+    Relations::built_in()
         .definitions()
         .try_for_each(|definition| {
             writer.create(definition.file)?;

@@ -8,15 +8,15 @@ use std::sync::Arc;
 use access_common::FullTransactionId;
 use access_common::write::WriteContext;
 use access_heap::Insertion;
-use pgdata::RelationEntry;
+use catalog::RelationEntry;
+use storage_bufmgr::FileNumber;
 use storage_page::TupleId;
-use storage_bufmgr::{FileNumber};
 
 use super::transaction::{Changes, Phase};
 use super::{RowBatch, WriteTransaction};
 use crate::Error;
-use crate::embedded::catalog::{CATALOG, Catalog, Definition};
 use crate::embedded::outcomes::FIRST_OID;
+use crate::embedded::relations::{CATALOG, Definition, Relations};
 
 #[derive(Debug)]
 pub(super) struct Statement<'t> {
@@ -96,7 +96,7 @@ impl<'t> Statement<'t> {
         let changes: &mut Changes = &mut self.transaction.changes.borrow_mut();
         if !self.defined.is_empty() || !self.undefined.is_empty() {
             changes.open_tables.retain(|&oid, _| oid == CATALOG);
-            let catalog: &mut Catalog = Arc::make_mut(&mut changes.catalog);
+            let catalog: &mut Relations = Arc::make_mut(&mut changes.catalog);
             self.undefined
                 .drain(..)
                 .for_each(|entry| catalog.undefine(&entry));

@@ -4,15 +4,15 @@ use std::ops::Range;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use types::{ToValue, Type};
 use access_common::write::WriteContext;
 use storage_page::TupleId;
+use types::{ToValue, Type};
 
 use super::open_table::OpenTable;
 use super::statement::Statement;
 use super::transaction::Phase;
 use super::{Loader, RowBatch, WriteTransaction};
-use crate::embedded::catalog::{Column, Definition};
+use crate::embedded::relations::{Column, Definition};
 use crate::{Error, Query, ReadTransaction, Row, Scan};
 
 /// Rows are deleted in batches of this many, so that each page changes once.

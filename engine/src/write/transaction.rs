@@ -7,17 +7,16 @@ use std::thread;
 
 use access_common::FullTransactionId;
 use access_common::write::WriteContext;
+use catalog::Oid;
 use hashbrown::HashMap;
 use parking_lot::MutexGuard;
-use pgdata::Oid;
 use storage_bufmgr::{FileNumber, Writer};
 
 use super::Ledger;
 use super::open_table::OpenTable;
-use crate::embedded::catalog::Catalog;
 use crate::embedded::outcomes::{AGE_MAX, Counters};
+use crate::embedded::relations::Relations;
 use crate::embedded::{Embedded, Writing};
-use crate::source::Source;
 use crate::{Database, Error, ReadTransaction};
 
 /// Changes that happen together or not at all. Dropping it without [`Self::commit`] rolls them back.
@@ -50,7 +49,7 @@ pub(super) enum Phase {
 /// What has become of the relations.
 #[derive(Debug, Default)]
 pub(super) struct Changes {
-    pub catalog: Arc<Catalog>,
+    pub catalog: Arc<Relations>,
     pub created: Vec<FileNumber>,
     pub dropped: Vec<FileNumber>,
     pub open_tables: HashMap<Oid, Rc<OpenTable>>,
@@ -96,10 +95,8 @@ impl<'db> WriteTransaction<'db> {
     /// A snapshot that is good only until the next change.
     pub(super) fn peek(&self) -> ReadTransaction<'_> {
         let sees_before: FullTransactionId = self.ledger().next_transaction;
-        ReadTransaction {
-            database: self.database,
-            source: Source::Millrace(self.embedded.writers_snapshot(self.catalog(), sees_before)),
-        }
+        let snapshot = self.embedded.writers_snapshot(self.catalog(), sees_before);
+        self.database.read(Arc::new(snapshot))
     }
 
     /// Makes the changes durable, and then visible.
@@ -108,7 +105,7 @@ impl<'db> WriteTransaction<'db> {
     /// takes no more changes until it is opened again, with either all of these or none.
     pub fn commit(self) -> Result<(), Error> {
         self.require_idle()?;
-        let catalog: Arc<Catalog> = self.catalog();
+        let catalog: Arc<Relations> = self.catalog();
         let ledger: &mut Ledger = &mut self.ledger();
         if ledger.is_unsettled() {
             let settled: Counters = Counters {
@@ -138,7 +135,7 @@ impl<'db> WriteTransaction<'db> {
     /// Discards the changes, as dropping it does.
     pub fn rollback(self) {}
 
-    pub(super) fn catalog(&self) -> Arc<Catalog> {
+    pub(super) fn catalog(&self) -> Arc<Relations> {
         Arc::clone(&self.changes.borrow().catalog)
     }
 

@@ -7,16 +7,17 @@ use std::sync::Arc;
 
 use access_common::write::{DeadRows, WriteContext};
 use access_common::{FullTransactionId, RelationFile};
+use access_heap::Estimate;
 use access_heap::{HeapVacuum, HeapWriter};
+use catalog::{Oid, RelationKind};
 use parking_lot::Mutex;
-use pgdata::{Oid, RelationKind, Version};
 
 use super::open_table::OpenTable;
 use super::statement::Statement;
 use super::{Ledger, WriteTransaction};
 use crate::embedded::Embedded;
-use crate::embedded::catalog::{CATALOG, Definition};
 use crate::embedded::outcomes::AGE_MAX;
+use crate::embedded::relations::{CATALOG, Definition};
 use crate::{Database, Error};
 
 /// The whole database is vacuumed unasked when that would make its oldest transaction this much younger.
@@ -214,7 +215,12 @@ impl Statement<'_> {
             report.size_bytes = index.file.size_bytes();
         }
 
-        let estimate = table.definition.entry.estimate(Version::NEWEST);
+        let estimate = Estimate {
+            pages: table.definition.entry.pages,
+            tuples: table.definition.entry.tuples,
+            ignores_small_samples: true,
+            truncates_scanned_percent: false,
+        };
         let tuples: i64 =
             estimate.tuple_count(main.block_count(), found.scanned_pages, found.live_tuples);
         truncate_if_unread(context, table).map_err(|cause| table.failure(cause))?;

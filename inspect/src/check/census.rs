@@ -9,8 +9,8 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use access_common::Merge;
 use access_common::check::{CheckedKey, Fingerprint};
-use types::Varlena;
 use storage_page::{BlockNumber, BlockRange, ItemNumber, TupleId};
+use types::Varlena;
 
 use super::chunks::{Chunk, Value};
 

@@ -6,10 +6,10 @@
 use std::cmp::Ordering;
 
 use access_common::check::Fingerprint;
-use types::{ToastPointer, Varlena};
 use access_heap::check::CHUNK_BYTES;
-use engine::Relation;
+use query::Relation;
 use storage_page::TupleId;
+use types::{ToastPointer, Varlena};
 
 use super::heap::HeapCheck;
 

@@ -7,9 +7,9 @@ use std::time::Duration;
 
 use access_common::check::Flaws;
 use access_common::{Emit, Merge, ReadOptions, RelationFile};
-use engine::physical::PhysicalRelation;
-use engine::{DirectoryState, Error, Relation};
-use pgdata::Persistence;
+use catalog::DirectoryState;
+use catalog::Persistence;
+use query::{Error, Relation};
 use storage_page::{BlockNumber, BlockRange, PAGE_SIZE};
 use storage_readstream::{BufferPool, FileError, Fork, PoolFile, ResourceOwner, StorageSettings};
 
@@ -46,11 +46,10 @@ impl Context<'_> {
                 Fork::Init => is_unlogged && self.is_postgres,
                 _ => !is_forfeit,
             };
-            let open = || match fork {
+            let open = || match relation.open_fork(fork) {
                 // Without its first segment it is absent, which for an unlogged relation is no loss.
-                Fork::Main if is_unlogged && relation.map_fork(fork)?.is_none() => Ok(None),
-                Fork::Main => relation.main_fork().map(Some),
-                _ => relation.map_fork(fork),
+                Err(error) if is_unlogged && is_first_segment_missing(&error) => Ok(None),
+                opened => opened,
             };
             if !is_checked {
                 continue;
@@ -77,8 +76,13 @@ impl Context<'_> {
                 }
                 Err(error) => {
                     let is_of_file: bool = file_error(&error).is_some();
-                    let (pool, options): (BufferPool, ReadOptions) = relation.reading();
-                    check_remains(Some(relation), (&pool, &options), error, tally);
+                    let pool = &relation.transaction().settings().pool;
+                    check_remains(
+                        Some(relation),
+                        (pool, &relation.read_options()),
+                        error,
+                        tally,
+                    );
                     // Anything else, such as a lost tablespace, would be said again of each fork.
                     if !is_of_file {
                         break;
@@ -88,6 +92,10 @@ impl Context<'_> {
         }
         forks
     }
+}
+
+fn is_first_segment_missing(error: &Error) -> bool {
+    matches!(file_error(error), Some(FileError::Missing { path }) if path.extension().is_none())
 }
 
 /// Checks the checksums and headers of a fork, and says whether all are good.
@@ -102,7 +110,7 @@ pub(super) fn check_headers(
     is_sound
 }
 
-fn scan_headers(file: &RelationFile, blocks: BlockRange) -> Flaws {
+pub(super) fn scan_headers(file: &RelationFile, blocks: BlockRange) -> Flaws {
     fold(file, blocks, |owner: &ResourceOwner, range: BlockRange| {
         file.check_pages(owner, range, |_, _| Ok(()))
     })

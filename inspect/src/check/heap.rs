@@ -4,15 +4,15 @@ use std::convert::Infallible;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use access_common::check::{Fingerprint, Flaws};
-use types::Varlena;
 use access_common::{Emit, Fault, Merge, RelationFile};
 use access_heap::check::{LiveRow, Root, RowCheck, check_page};
 use access_heap::{Attribute, Heap};
-use engine::physical::PhysicalRelation;
-use engine::{AccessMethod, Relation, RelationKind};
-use pgdata::Column;
+use catalog::Column;
+use catalog::{AccessMethod, RelationKind};
+use query::Relation;
 use storage_page::{BlockNumber, BlockRange, Page, PageFault, TupleId};
 use storage_readstream::ResourceOwner;
+use types::Varlena;
 
 use super::census::{Census, Slot, key_of};
 use super::chunks::{Chunk, Value, Values};
@@ -308,7 +308,7 @@ impl<'a> Table<'a> {
         }
         Some(Self {
             relation,
-            heap: relation.as_heap(main),
+            heap: relation.heap(main),
             attributes: columns.map(|columns| {
                 columns
                     .iter()

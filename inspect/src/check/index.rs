@@ -1,18 +1,17 @@
 //! The check of one index: its pages and links once, and its entries against each census of its table.
 
-use access_common::check::{CheckedKey, Flaws, KeyOrder};
-use types::Type;
+use access_common::check::{CheckedKey, Coverage, Flaws, KeyOrder};
 use access_common::{Merge, RelationFile};
-use engine::physical::PhysicalRelation;
-use engine::{AccessMethod, Relation};
-use pgdata::{Column, IndexDefinition, IndexKey};
+use catalog::{Column, IndexDefinition, IndexKey};
+use query::Relation;
 use storage_page::BlockNumber;
+use types::Type;
 
 use super::census::Census;
 use super::entries::{BlockSet, Overhang, Strays};
+use super::files::scan_headers;
 use super::heap::Table;
 use super::pass::{Found, Pass, reachable_pages};
-use super::rules::Rules;
 use super::tally::Tally;
 use super::{Context, GapKind, missing};
 
@@ -46,7 +45,11 @@ impl<'a> IndexCheck<'a> {
         }
         let file: RelationFile = context.open(relation, tally).main?;
         let definition: Option<&IndexDefinition> = (context.definitions)
-            .filter(|_| relation.access_method() == Some(&AccessMethod::Btree))
+            .filter(|_| {
+                relation
+                    .index_method()
+                    .is_some_and(|it| it.properties().is_ordered)
+            })
             .and_then(|all| {
                 all.index(relation)
                     .map_err(|error| tally.add_error(error))
@@ -98,14 +101,20 @@ impl<'a> IndexCheck<'a> {
     /// Returns false, and notes nothing, if it finds flaws under an order that is only presumed.
     fn read(&mut self, context: &Context<'_>, against: Option<(&Table<'_>, &Census)>) -> bool {
         let is_settled: bool = context.setting.is_settled;
-        let rules: Rules<'_> = Rules::of(self.relation, &self.file, &self.keys, is_settled);
+        let method = self.relation.index_method();
+        let Some(checker) = method.and_then(|it| it.checker(&self.file, &self.keys, is_settled))
+        else {
+            let headers = || scan_headers(&self.file, self.file.blocks_from(0));
+            self.structure.get_or_insert_with(headers);
+            self.gap = Some(GapKind::UnknownMethod);
+            return true;
+        };
         let new_set = || BlockSet::new(self.file.block_count());
-        let checks_links: bool =
-            is_settled && self.structure.is_none() && !matches!(rules, Rules::Unknown);
+        let checks_links = is_settled && self.structure.is_none();
         let read = |reachable: Option<BlockSet>| {
             let pass: Pass<'_> = Pass {
                 file: &self.file,
-                rules: &rules,
+                checker: &*checker,
                 against,
                 tree: self.tree,
                 links: checks_links.then(|| (new_set(), new_set())),
@@ -114,8 +123,10 @@ impl<'a> IndexCheck<'a> {
             pass.run(context.memory_bytes)
         };
         let mut found: Found = read(None);
-        if matches!(rules, Rules::Gin) && !(found.links.is_empty() && found.strays.is_empty()) {
-            found = read(Some(reachable_pages(&self.file, &rules)));
+        if method.is_some_and(|it| it.properties().has_unlinked_pages)
+            && !(found.links.is_empty() && found.strays.is_empty())
+        {
+            found = read(Some(reachable_pages(&self.file, &*checker)));
         }
         found.pages.merge(found.links);
         if self.structure.is_none() && !self.presumed.is_empty() && !found.pages.is_empty() {
@@ -124,19 +135,18 @@ impl<'a> IndexCheck<'a> {
         self.strays.merge(found.strays);
         let is_sound: bool = self.structure.get_or_insert(found.pages).is_empty();
 
-        self.gap = self.gap.or(match &rules {
-            Rules::Btree(btree) if btree.has_unknown_order() => Some(GapKind::KeyOrder),
-            Rules::Slotted(_) => Some(GapKind::Entries),
-            Rules::Unknown => Some(GapKind::UnknownMethod),
-            _ => None,
+        self.gap = self.gap.or(match checker.coverage() {
+            Coverage::Full => None,
+            Coverage::UnknownOrder => Some(GapKind::KeyOrder),
+            Coverage::Layout => Some(GapKind::Entries),
         });
-        if let Rules::Btree(btree) = &rules {
-            // What a damaged tree lacks follows from its damage.
-            if let (Some(tree), Some(against), true) = (self.tree, against, is_sound) {
-                let found: Flaws =
-                    missing::name_rows((btree, &self.file, &self.keys), tree, against);
-                self.missing.merge(found);
-            }
+        // What a damaged tree lacks follows from its damage.
+        if let (Some(tree), Some(against), true) = (self.tree, against, is_sound) {
+            (self.missing).merge(missing::name_rows(
+                (&*checker, &self.file, &self.keys),
+                tree,
+                against,
+            ));
         }
         true
     }
@@ -202,15 +212,7 @@ fn describe_key(key: &IndexKey, columns: Option<&[Column]>, is_settled: bool) ->
             source: key.table_column.map(|column| (column, Type::Bytea)),
         };
     }
-    let source = |column: usize| {
-        let decoded_as = columns?
-            .get(column)?
-            .column_type
-            .as_ref()?
-            .decoded_as
-            .clone()?;
-        Some((column, decoded_as))
-    };
+    let source = |column: usize| Some((column, columns?.get(column)?.decoded_as()?.clone()));
     CheckedKey {
         column: key.column,
         // An enum's newest labels may not have reached the catalog's files.
@@ -219,7 +221,7 @@ fn describe_key(key: &IndexKey, columns: Option<&[Column]>, is_settled: bool) ->
             .map(KeyOrder::Of),
         source: key
             .table_column
-            .filter(|_| key.is_understood)
+            .filter(|_| key.operator_class.is_builtin && key.operator_class.fits_column)
             .and_then(source),
     }
 }

@@ -3,7 +3,7 @@
 use access_common::RelationFile;
 use access_common::check::Flaws;
 use access_heap::check::{is_all_visible, last_all_visible};
-use engine::RelationKind;
+use catalog::RelationKind;
 use storage_page::BlockNumber;
 use storage_readstream::ResourceOwner;
 

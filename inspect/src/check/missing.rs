@@ -3,13 +3,12 @@
 
 use std::collections::BTreeMap;
 
-use access_common::check::{CheckedKey, Entry, Fingerprint, Flaws, Targets};
-use types::Varlena;
+use access_common::check::{CheckedKey, Entry, Fingerprint, Flaws, IndexChecker, Targets};
 use access_common::{Merge, RelationFile};
 use access_heap::check::{Root, RowCheck};
-use access_nbtree::BtreeCheck;
 use storage_page::{BlockNumber, BlockRange, Page, TupleId};
 use storage_readstream::ResourceOwner;
+use types::Varlena;
 
 use super::census::{Census, key_of};
 use super::files::fold;
@@ -42,7 +41,7 @@ impl Merge for Entries {
 /// One flaw for each block of the table that the tree is wrong about. It is placed on the tree's page
 /// that has the wrong entry, or should have the missing one.
 pub(super) fn name_rows(
-    (btree, file, keys): (&BtreeCheck<'_>, &RelationFile, &[CheckedKey]),
+    (checker, file, keys): (&dyn IndexChecker, &RelationFile, &[CheckedKey]),
     tree: usize,
     (table, census): (&Table<'_>, &Census),
 ) -> Flaws {
@@ -51,7 +50,7 @@ pub(super) fn name_rows(
     if blocks.is_empty() {
         return flaws;
     }
-    let entries: Entries = entries_into(btree, file, &blocks);
+    let entries: Entries = entries_into(checker, file, &blocks);
     let owner: ResourceOwner = ResourceOwner::with_budget(file.pool(), "missing rows", 0);
     let mut rows: RowCheck<'_> = table.heap.row_check(table.attributes.as_deref());
     let mut unnamed: usize = census.unbalanced(tree).count();
@@ -80,7 +79,7 @@ pub(super) fn name_rows(
                 };
             count += 1;
             first.get_or_insert_with(|| {
-                let search = || btree.place_of(&leading_values(keys, live.fields), row);
+                let search = || checker.place_of(&leading_values(keys, live.fields), row);
                 (row, place.unwrap_or_else(search), how)
             });
             Ok(())
@@ -105,7 +104,11 @@ pub(super) fn name_rows(
     flaws
 }
 
-fn entries_into(btree: &BtreeCheck<'_>, file: &RelationFile, blocks: &[BlockNumber]) -> Entries {
+fn entries_into(
+    checker: &dyn IndexChecker,
+    file: &RelationFile,
+    blocks: &[BlockNumber],
+) -> Entries {
     fold(
         file,
         file.blocks_from(1),
@@ -114,7 +117,7 @@ fn entries_into(btree: &BtreeCheck<'_>, file: &RelationFile, blocks: &[BlockNumb
             let is_wanted = |entry: &&Entry| !entry.is_killed && blocks.contains(&entry.row.block);
             file.check_pages(owner, range, |place: BlockNumber, page: &Page| {
                 targets.clear();
-                btree.check_page(place, page, &mut targets)?;
+                checker.check_page(place, page, &mut targets)?;
                 for entry in targets.entries.iter().filter(is_wanted) {
                     found.add(entry.row, (place, entry.key));
                 }

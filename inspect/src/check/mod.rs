@@ -16,13 +16,13 @@ mod lost;
 mod missing;
 mod pass;
 mod result;
-mod rules;
 mod tally;
 mod unopened;
 
-use engine::physical::{Definitions, PhysicalDatabase, PhysicalRelation};
-use engine::{Cluster, DirectoryState, ReadTransaction, Relation, RelationKind};
+use crate::definitions::Definitions;
+use catalog::{DirectoryState, RelationKind};
 use hashbrown::HashSet;
+use query::{Error, ReadTransaction, Relation};
 
 pub use result::{Check, Finding, Gap, GapKind, Omission};
 pub use unopened::check_unopened;
@@ -50,7 +50,7 @@ struct Context<'a> {
 /// under way already, only the checks of single pages are made.
 ///
 /// ```
-/// use engine::{Database, Options};
+/// use query::{Database, Options};
 ///
 /// # let folder = tempfile::tempdir()?;
 /// let database = Database::create(folder.path(), Options::default())?;
@@ -59,11 +59,11 @@ struct Context<'a> {
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 pub fn check(snapshot: &ReadTransaction<'_>, scope: Scope<'_>) -> Check {
-    let cluster: &Cluster = snapshot.database().cluster();
-    if let Some(_stillness) = snapshot.hold_still() {
+    let catalog = snapshot.catalog();
+    if let Some(_pause) = catalog.pause_writes() {
         let check: Check = check_as(snapshot, scope, true);
         // A server that started meanwhile has made pages disagree.
-        if cluster.state() == DirectoryState::Consistent {
+        if catalog.state() == DirectoryState::Consistent {
             return check;
         }
     }
@@ -71,19 +71,19 @@ pub fn check(snapshot: &ReadTransaction<'_>, scope: Scope<'_>) -> Check {
 }
 
 fn check_as(snapshot: &ReadTransaction<'_>, scope: Scope<'_>, is_settled: bool) -> Check {
-    let cluster: &Cluster = snapshot.database().cluster();
+    let catalog = snapshot.catalog();
     let setting: Setting<'_> = Setting {
-        directory: snapshot.directory(),
-        state: cluster.state(),
+        directory: &catalog.database().directory,
+        state: catalog.state(),
         is_settled,
-        has_checksums: cluster.pool().settings().verify_checksums,
+        has_checksums: snapshot.settings().pool.settings().verify_checksums,
     };
-    let definitions: Result<Definitions, engine::Error> = snapshot.definitions();
+    let definitions: Result<Definitions, Error> = Definitions::read(snapshot);
     let context: Context<'_> = Context {
         setting,
         definitions: definitions.as_ref().ok(),
-        is_postgres: cluster.is_postgres(),
-        memory_bytes: snapshot.options().work_memory / 2,
+        is_postgres: catalog.server().is_some(),
+        memory_bytes: snapshot.settings().work_memory / 2,
     };
     let mut tally: Tally<'_> = Tally::new(setting);
     let omissions: [(bool, Omission); 3] = [
@@ -98,7 +98,7 @@ fn check_as(snapshot: &ReadTransaction<'_>, scope: Scope<'_>, is_settled: bool) 
     );
 
     let families: Vec<Family<'_>> = scope.families(snapshot, context.definitions);
-    for check in for_each_family(&families, snapshot.options(), |family, _| {
+    for check in for_each_family(&families, snapshot.settings(), |family, _| {
         context.check_family(family)
     }) {
         tally.check.append(check);
@@ -110,7 +110,7 @@ fn check_as(snapshot: &ReadTransaction<'_>, scope: Scope<'_>, is_settled: bool) 
         context.check_stray(index, &mut tally);
     }
     if !matches!(scope, Scope::Relations(_))
-        && let Some(outcomes) = snapshot.outcomes_file()
+        && let Some(outcomes) = catalog.transaction_pages()
     {
         files::check_headers(None, outcomes, &mut tally);
     }
@@ -123,17 +123,21 @@ fn check_as(snapshot: &ReadTransaction<'_>, scope: Scope<'_>, is_settled: bool) 
 }
 
 fn check_startup(snapshot: &ReadTransaction<'_>, scope: Scope<'_>, tally: &mut Tally<'_>) {
+    let Some(server) = snapshot.catalog().server() else {
+        return;
+    };
     if matches!(scope, Scope::Database) {
-        let startup = snapshot.database().cluster().check_startup();
+        let startup = server.check_startup();
+        // These already allow for whatever a checkpoint or recovery would mend.
         for problem in startup.problems {
-            tally.add_error(problem);
+            tally.add_error(Error::from_directory(problem, DirectoryState::Consistent));
         }
         (tally.check.omissions).extend(startup.needs_archive.then_some(Omission::Wal));
     }
     if !matches!(scope, Scope::Relations(_))
-        && let Err(error) = snapshot.check_connection()
+        && let Err(cause) = server.check_connection()
     {
-        tally.add_error(error);
+        tally.add_error(snapshot.failure(cause));
     }
 }
 
@@ -161,8 +165,7 @@ fn complete_gaps(
 
 /// Whether `index` is in no family, because the catalogs have lost its table.
 fn is_stray(snapshot: &ReadTransaction<'_>, index: Relation<'_>) -> bool {
-    let table: Option<Relation<'_>> =
-        (index.entry().indexed_table).and_then(|oid| snapshot.by_oid(oid));
+    let table = (index.entry().indexed_table).and_then(|oid| snapshot.catalog().relation(oid));
     index.kind() == RelationKind::Index && index.path().is_some() && table.is_none()
 }
 

@@ -1,8 +1,7 @@
 //! Reading an index from end to end.
 
-use access_common::check::{Flaws, Targets};
-use access_common::{Merge, RelationFile, inspect};
-use access_nbtree::Plan;
+use access_common::check::{Flaws, IndexChecker, Placement, Targets};
+use access_common::{Fault, Merge, RelationFile, inspect};
 use storage_page::{BlockNumber, BlockRange, Page};
 use storage_readstream::ResourceOwner;
 
@@ -10,7 +9,6 @@ use super::census::Census;
 use super::entries::{BlockSet, Strays};
 use super::files::fold;
 use super::heap::Table;
-use super::rules::Rules;
 
 /// GiST has its root there instead.
 const METAPAGE: BlockNumber = BlockNumber(0);
@@ -18,7 +16,7 @@ const METAPAGE: BlockNumber = BlockNumber(0);
 /// One reading of an index.
 pub(super) struct Pass<'a> {
     pub file: &'a RelationFile,
-    pub rules: &'a Rules<'a>,
+    pub checker: &'a dyn IndexChecker,
     pub against: Option<(&'a Table<'a>, &'a Census)>,
     pub tree: Option<usize>,
     /// If it is to check links: the pages that they lead to, and those that are all zeros.
@@ -47,14 +45,12 @@ impl Pass<'_> {
         let mut found: Found = Found::default();
         let mut blocks: BlockRange = self.file.blocks_from(0);
         while !blocks.is_empty() {
-            let plan: Option<Plan> = match (self.rules, &self.links) {
-                (Rules::Btree(btree), Some(_)) => Some(btree.plan(blocks.start, memory_bytes)),
-                _ => None,
-            };
-            let part: BlockRange = plan.as_ref().map_or(blocks.clone(), Plan::blocks);
+            let plan = (self.links.as_ref())
+                .and_then(|_| self.checker.placement(blocks.start, memory_bytes));
+            let part = plan.as_ref().map_or(blocks.clone(), |plan| plan.blocks());
             blocks.start = part.end;
             found.merge(fold(self.file, part, |owner, range| {
-                self.read(plan.as_ref(), owner, range)
+                self.read(plan.as_deref(), owner, range)
             }));
         }
         if let Some((linked, zeroed)) = &self.links {
@@ -79,13 +75,18 @@ impl Pass<'_> {
         found
     }
 
-    fn read(&self, plan: Option<&Plan>, owner: &ResourceOwner, blocks: BlockRange) -> Found {
+    fn read(
+        &self,
+        plan: Option<&dyn Placement>,
+        owner: &ResourceOwner,
+        blocks: BlockRange,
+    ) -> Found {
         let mut found: Found = Found::default();
         let mut targets: Targets = Targets::default();
         found.pages = self
             .file
             .check_pages(owner, blocks, |block: BlockNumber, page: &Page| {
-                self.rules.check_page(block, page, &mut targets)?;
+                check_page(self.checker, block, page, &mut targets)?;
                 if self
                     .reachable
                     .as_ref()
@@ -115,18 +116,29 @@ impl Pass<'_> {
                         .strays
                         .look_up(against, self.tree, block, &targets.entries);
                 }
-                if let (Rules::Btree(btree), Some(plan)) = (self.rules, plan) {
-                    btree.check_place(plan, owner, block, page)?;
-                }
-                Ok(())
+                plan.map_or(Ok(()), |plan| plan.check(owner, block, page))
             });
         found
     }
 }
 
+/// Checks a page by itself, and replaces `out` with what it leads to.
+pub(super) fn check_page(
+    checker: &dyn IndexChecker,
+    block: BlockNumber,
+    page: &Page,
+    out: &mut Targets,
+) -> Result<(), Fault> {
+    out.clear();
+    match page.is_new() {
+        true => Ok(()),
+        false => checker.check_page(block, page, out),
+    }
+}
+
 /// The pages that links lead to from the metapage. This reads one at a time, and is needed only after a
 /// crash or damage.
-pub(super) fn reachable_pages(file: &RelationFile, rules: &Rules<'_>) -> BlockSet {
+pub(super) fn reachable_pages(file: &RelationFile, checker: &dyn IndexChecker) -> BlockSet {
     let reached: BlockSet = BlockSet::new(file.block_count());
     let owner: ResourceOwner = ResourceOwner::with_budget(file.pool(), "reachable pages", 0);
     let mut targets: Targets = Targets::default();
@@ -134,7 +146,7 @@ pub(super) fn reachable_pages(file: &RelationFile, rules: &Rules<'_>) -> BlockSe
     while let Some(block) = to_visit.pop() {
         let mut check = |pin| {
             inspect(&pin, |page: &Page| {
-                rules.check_page(block, page, &mut targets)
+                check_page(checker, block, page, &mut targets)
             })
         };
         if block.0 < file.block_count()

@@ -12,7 +12,7 @@ pub struct Check {
     /// Bad pages of a cluster that is not shut down, which may be half written or await recovery.
     pub unverified: Vec<Finding>,
     /// What could not be read for some other reason than damage.
-    pub failures: Vec<engine::Error>,
+    pub failures: Vec<query::Error>,
     /// The checks that were not made at all.
     pub omissions: Vec<Omission>,
     /// What was not verified in single relations.

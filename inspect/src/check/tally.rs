@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use access_common::check::{Cause, Flaw, Flaws};
 use access_common::{Error as AccessError, RelationFile};
-use engine::physical::{PhysicalRelation, error_of};
-use engine::{DirectoryState, Error, Relation, Verdict};
+use catalog::DirectoryState;
+use query::{Error, Relation, Verdict};
 use storage_page::BlockNumber;
 use storage_readstream::{Error as StorageError, FileError};
 
@@ -136,8 +136,8 @@ impl<'a> Tally<'a> {
 
     fn blame(&self, relation: Option<Relation<'_>>, cause: AccessError) -> Error {
         match relation {
-            Some(relation) => relation.blame(cause),
-            None => error_of(cause, self.setting.state),
+            Some(relation) => relation.failure(cause),
+            None => Error::from_storage(cause, self.setting.state),
         }
     }
 
@@ -238,14 +238,9 @@ impl<'a> Tally<'a> {
 }
 
 pub(super) fn verdict_of(error: &Error) -> Verdict {
-    match error {
-        Error::Directory { verdict, .. }
-        | Error::Relation { verdict, .. }
-        | Error::Storage { verdict, .. } => match verdict {
-            Verdict::Foreign => Verdict::Failure,
-            verdict => *verdict,
-        },
-        _ => Verdict::Failure,
+    match error.verdict() {
+        Verdict::Foreign => Verdict::Failure,
+        verdict => verdict,
     }
 }
 
@@ -315,10 +310,10 @@ impl<'a> Described<'a> {
             } => (Some(relation.clone()), Self::of(cause)),
             Error::Storage { cause, .. } => (None, Self::of(cause)),
             Error::Directory { cause, .. } => match &**cause {
-                pgdata::Error::Catalog { catalog, cause } => {
+                catalog::Error::Catalog { catalog, cause } => {
                     (Some(format!("pg_catalog.{catalog}")), Self::of(cause))
                 }
-                pgdata::Error::DamagedFile { path, problem } => {
+                catalog::Error::DamagedFile { path, problem } => {
                     (None, Self::new(Some(path), problem))
                 }
                 cause => (None, Self::new(None, cause)),

@@ -5,9 +5,10 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use access_common::{ReadOptions, RelationFile};
-use engine::physical::{error_of, read_options};
-use engine::{DirectoryState, Error, Options, Verdict};
+use catalog::DirectoryState;
+use engine::Options;
 use pgdata::DataDirectory;
+use query::{Error, Verdict};
 use storage_readstream::{BufferPool, Fork, PoolFile, PoolSettings};
 
 use super::files::{check_headers, check_remains};
@@ -20,8 +21,12 @@ use super::{Check, Omission};
 /// folder have their checksums and page headers checked. For a shared catalog, so do the files of all
 /// databases in the default tablespace. Nothing then tells which relation a file belongs to, if any.
 pub fn check_unopened(directory: &Path, options: &Options, error: Error) -> Check {
-    let postgres: Option<DataDirectory> =
-        DataDirectory::open_with(directory, &options.tablespaces).ok();
+    let postgres: Option<DataDirectory> = DataDirectory::open_with(
+        options.pool.storage.file_system.clone(),
+        directory,
+        &options.tablespaces,
+    )
+    .ok();
     let settings: PoolSettings = match &postgres {
         Some(postgres) => postgres.adapt(options.pool.clone()),
         None => options.pool.clone(),
@@ -42,7 +47,7 @@ pub fn check_unopened(directory: &Path, options: &Options, error: Error) -> Chec
     // Without its control file, or before its recovery, nothing tells what a directory's pages should be.
     let is_judgeable: bool = match error {
         Error::Directory { .. } => postgres.is_some(),
-        Error::Recovery { .. } => false,
+        Error::Storage { .. } => false,
         _ => true,
     };
     let folder: Option<PathBuf> = (Described::of_error(&error).1.path)
@@ -61,7 +66,12 @@ pub fn check_unopened(directory: &Path, options: &Options, error: Error) -> Chec
             folders.push(folder);
         }
         for folder in folders {
-            check_folder(&pool, &read_options(options), &folder, &mut tally);
+            check_folder(
+                &pool,
+                &options.read_settings(pool.clone()).for_method(None),
+                &folder,
+                &mut tally,
+            );
         }
     }
     for (named, swept) in [
@@ -96,7 +106,7 @@ fn check_folder(pool: &BufferPool, options: &ReadOptions, folder: &Path, tally: 
             Err(cause) => check_remains(
                 None,
                 (pool, options),
-                error_of(cause, tally.setting.state),
+                Error::from_storage(cause, tally.setting.state),
                 tally,
             ),
         }

@@ -4,8 +4,7 @@
 //! `VACUUM FULL` does it all, but stops all use of the table. Each promises the least that it is expected
 //! to free.
 
-use engine::physical::PhysicalRelation;
-use engine::{AccessMethod, Relation};
+use query::Relation;
 use storage_page::PAGE_SIZE;
 
 use super::commands::Command;
@@ -70,7 +69,7 @@ pub(super) fn give<'db>(
     let rows = (toast.members()).fold(Sizes::default().plus(heap), |sum, member| sum.plus(member));
     let mut all = main.indexes.iter().fold(rows, Sizes::plus);
     all.gain -= unpredicted_growth(heap, &main.indexes).cast_signed();
-    let vacuum_gain = rows.tail - pending_growth(&main.indexes).cast_signed();
+    let vacuum_gain = rows.tail - vacuum_growth(&main.indexes).cast_signed();
     let mut adviser = Adviser {
         context,
         table,
@@ -158,13 +157,16 @@ fn unpredicted_growth(heap: &Member<'_>, indexes: &[Member<'_>]) -> u64 {
         / 100
 }
 
-/// A plain vacuum moves a GIN index's pending list into its tree, whose new pages may be half full.
-fn pending_growth(indexes: &[Member<'_>]) -> u64 {
-    let pending_pages = (indexes.iter())
-        .filter(|index| index.relation.access_method() == Some(&AccessMethod::Gin))
-        .filter_map(|index| index.relation.pgstatginindex().ok())
-        .map(|statistics| u64::from(statistics.pending_pages));
-    2 * pending_pages.sum::<u64>() * PAGE_SIZE as u64
+/// How much a plain vacuum may add to the indexes.
+fn vacuum_growth(indexes: &[Member<'_>]) -> u64 {
+    let pages = |index: &Member<'_>| {
+        index
+            .relation
+            .index_method()?
+            .vacuum_growth(&index.file)
+            .ok()
+    };
+    indexes.iter().filter_map(pages).sum::<u64>() * PAGE_SIZE as u64
 }
 
 struct Adviser<'a, 'db> {

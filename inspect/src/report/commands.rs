@@ -1,7 +1,6 @@
 //! The text of the commands that are advised.
 
-use engine::physical::RebuildCatalog;
-use engine::{AccessMethod, Relation};
+use query::Relation;
 
 use super::{AdviceKind, Context, Obstacle, quoting};
 
@@ -28,28 +27,17 @@ impl Command<'_> {
         }
     }
 
-    /// Its SQL statements, or the one shell command for a Millrace database.
+    /// Its SQL statements.
     pub fn statements(
         self,
         context: Context<'_>,
         table: Relation<'_>,
     ) -> Result<Vec<String>, Obstacle> {
-        if !context.is_postgres {
-            let flag = if matches!(self, Self::VacuumFull) {
-                " --full"
-            } else {
-                ""
-            };
-            return Ok(vec![format!(
-                "tools vacuum{flag} {}",
-                quoting::for_shell(table)
-            )]);
-        }
-        let catalog: &RebuildCatalog = context.catalog.ok_or(Obstacle::Unreadable)?;
-        if !catalog.allows_connections {
+        if !context.database.allows_connections {
             return Err(Obstacle::NoConnections);
         }
-        let name = |relation| quoting::for_sql(relation, catalog).ok_or(Obstacle::InexactName);
+        let name =
+            |relation| quoting::for_sql(relation, context.database).ok_or(Obstacle::InexactName);
         Ok(match self {
             // With few dead rows a vacuum would skip the indexes, and so could not remove the line pointers
             // that keep it from truncating.
@@ -69,10 +57,11 @@ impl Command<'_> {
                 let is_concurrent = reindexes_concurrently(context, table, index);
                 let manner = if is_concurrent { " CONCURRENTLY" } else { "" };
                 let reindex = format!("REINDEX INDEX{manner} {};", name(index)?);
-                match index.access_method() {
-                    // It takes its number of buckets from the table's statistics.
-                    Some(AccessMethod::Hash) => vec![format!("ANALYZE {};", name(table)?), reindex],
-                    _ => vec![reindex],
+                match (index.index_method())
+                    .is_some_and(|it| it.properties().is_sized_by_statistics)
+                {
+                    true => vec![format!("ANALYZE {};", name(table)?), reindex],
+                    false => vec![reindex],
                 }
             }
         })

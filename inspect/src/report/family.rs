@@ -2,18 +2,22 @@
 
 use std::num::NonZeroUsize;
 
-use types::Storage;
+use crate::definitions::Definitions;
 use access_common::{RelationFile, SpaceMap, TransactionId};
 use access_heap::{HeapForecast, HeapShape, RangeForecast, Toast};
 use access_nbtree::ChunkIndexForecast;
-use engine::physical::{Definitions, PhysicalRelation};
-use engine::{AccessMethod, Error, Relation};
-use pgdata::{Column, StorageOptions};
+use catalog::AccessMethod;
+use catalog::{Column, Oid, StorageOptions};
+use query::{Error, Relation};
 use storage_page::PAGE_SIZE;
+use types::Storage;
 
 use super::indexes::Indexes;
 use super::{Context, Holder, RelationReport, advice};
 use crate::scope::Family;
+
+/// The catalogs have lower OIDs.
+const FIRST_UNPINNED: Oid = Oid(12_000);
 
 /// A smaller relation has no map.
 const MAPPED_BYTES_MIN: u64 = 1 << 20;
@@ -56,7 +60,7 @@ pub(super) struct Member<'db> {
 
 impl<'db> Member<'db> {
     fn open(family: &Family<'db>, relation: Relation<'db>) -> Result<Self, Error> {
-        let file: RelationFile = relation.main_fork()?;
+        let file: RelationFile = relation.open_main()?;
         let report: RelationReport = RelationReport {
             name: relation.name(),
             kind: relation.kind(),
@@ -140,9 +144,8 @@ pub(super) fn report(
             .filter_map(&mut open)
             .collect(),
     };
-    let is_catalog = context
-        .catalog
-        .is_none_or(|catalog| catalog.is_catalog(family.table));
+    let is_catalog = family.table.entry().oid < FIRST_UNPINNED
+        || (context.definitions).is_none_or(|all| all.options(family.table).user_catalog_table);
     let (holders, horizons) = context.horizons.of(is_catalog);
     if let Some(definitions) = context.definitions {
         let forecaster: Forecaster<'_> = Forecaster {
@@ -191,7 +194,7 @@ impl Forecaster<'_> {
     fn family(self, main: &mut Branch<'_>, toast: &mut Branch<'_>) {
         // A broken TOAST table is reported in its own turn.
         let values: Option<Toast> =
-            (toast.heap.as_ref()).and_then(|heap| heap.relation.as_toast().ok());
+            (toast.heap.as_ref()).and_then(|heap| heap.relation.open_toast().ok());
         let mut chunk_index: ChunkIndexForecast = ChunkIndexForecast::new(self.context.work_memory);
         // A server gives new values IDs above those in use, and Millrace gives every value a new one.
         let mut new_ids = (1 << 31)..=u32::MAX;
@@ -287,9 +290,9 @@ impl Forecaster<'_> {
                 };
                 (heap
                     .relation
-                    .as_heap(heap.file.clone())
+                    .heap(heap.file.clone())
                     .forecast(&shape, consume))
-                .map_err(|cause| heap.relation.blame(cause))
+                .map_err(|cause| heap.relation.failure(cause))
             });
         let forecast: HeapForecast = forecast.map_err(|error| heap.failure = Some(error)).ok()?;
         indexes.finish(&heap.file, &forecast);

@@ -1,10 +1,9 @@
 //! The replication slots and prepared transactions that make a rebuild keep dead rows, or wait.
 
 use access_common::TransactionId;
-use engine::physical::{PhysicalDatabase, PhysicalRelation};
-use engine::{Error, ReadTransaction, Relation};
+use catalog::Oid;
 use hashbrown::HashMap;
-use pgdata::Oid;
+use query::{Error, ReadTransaction, Relation};
 
 use super::Holder;
 
@@ -27,8 +26,11 @@ impl Horizons {
     /// Reads what it can, and returns the errors too.
     pub fn read(snapshot: &ReadTransaction<'_>) -> (Self, Vec<Error>) {
         let (mut horizons, mut failures) = (Self::default(), Vec::new());
-        for slot in snapshot.replication_slots() {
-            let Ok(slot) = slot.map_err(|error| failures.push(error)) else {
+        let Some(server) = snapshot.catalog().server() else {
+            return (horizons, failures);
+        };
+        for slot in server.replication_slots() {
+            let Ok(slot) = slot.map_err(|error| failures.push(snapshot.failure(error))) else {
                 continue;
             };
             let horizon = Horizon {
@@ -40,7 +42,8 @@ impl Horizons {
                 .push((Holder::ReplicationSlot(slot.name), horizon));
         }
         // One in any database counts, because the rebuild's own snapshot sees it running.
-        let prepared = (snapshot.prepared_transactions()).map_err(|error| failures.push(error));
+        let prepared = (server.prepared_transactions())
+            .map_err(|error| failures.push(snapshot.failure(error)));
         for transaction in prepared.unwrap_or_default() {
             let locks = transaction
                 .locked

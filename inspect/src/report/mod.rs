@@ -9,7 +9,6 @@ mod commands;
 mod family;
 mod horizons;
 mod indexes;
-mod liveness;
 pub(crate) mod quoting;
 mod result;
 
@@ -17,10 +16,11 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
 
-use engine::physical::{Definitions, PhysicalDatabase, PhysicalRelation, RebuildCatalog};
-use engine::{DirectoryState, Error, ReadTransaction, Relation};
+use crate::definitions::Definitions;
+use catalog::DirectoryState;
+use catalog::{DatabaseEntry, Oid, Persistence};
 use hashbrown::HashMap;
-use pgdata::{Oid, Persistence};
+use query::{Error, ReadTransaction, Relation};
 
 pub use access_common::Stretch;
 pub use access_heap::Causes;
@@ -58,8 +58,7 @@ impl Default for ReportOptions {
 struct Context<'a> {
     /// Without them, relations are only measured.
     definitions: Option<&'a Definitions>,
-    /// Without it, a PostgreSQL database gets no advice.
-    catalog: Option<&'a RebuildCatalog>,
+    database: &'a DatabaseEntry,
     horizons: &'a Horizons,
     min_gain_bytes: u64,
     is_postgres: bool,
@@ -85,21 +84,13 @@ pub fn report_with(
         warnings: Vec::new(),
         holders: Vec::new(),
         unmeasured: Vec::new(),
-        connection_name: Vec::new(),
+        connection_name: snapshot.catalog().database().stored_name.clone(),
         failures: Vec::new(),
     };
-    let definitions: Option<Definitions> = (snapshot.definitions())
+    let definitions: Option<Definitions> = Definitions::read(snapshot)
         .map_err(|error: Error| report.failures.push(error))
         .ok();
-    let is_postgres = snapshot.database().cluster().is_postgres();
-    let catalog = definitions
-        .as_ref()
-        .filter(|_| is_postgres)
-        .and_then(|definitions| {
-            (RebuildCatalog::read(snapshot, definitions))
-                .map_err(|error| report.failures.push(error))
-                .ok()
-        });
+    let catalog = snapshot.catalog();
     let (horizons, failures) = Horizons::read(snapshot);
     // The databases share those files, as they do some catalogs.
     if !matches!(scope, Scope::Unshared) {
@@ -111,18 +102,18 @@ pub fn report_with(
     }
     let context: Context<'_> = Context {
         definitions: definitions.as_ref(),
-        catalog: catalog.as_ref(),
+        database: catalog.database(),
         horizons: &horizons,
         min_gain_bytes: options.min_gain_bytes,
-        is_postgres,
-        is_consistent: snapshot.database().cluster().state() == DirectoryState::Consistent,
-        work_memory: snapshot.options().work_memory,
+        is_postgres: catalog.server().is_some(),
+        is_consistent: catalog.state() == DirectoryState::Consistent,
+        work_memory: snapshot.settings().work_memory,
     };
     let mut families: Vec<Family<'_>> = scope.families(snapshot, context.definitions);
     families.retain(|family: &Family<'_>| family.table.kind().holds_rows());
     let results: Vec<FamilyReport> = for_each_family(
         &families,
-        snapshot.options(),
+        snapshot.settings(),
         |family, jobs: NonZeroUsize| family::report(context, family, jobs),
     );
 
@@ -163,15 +154,12 @@ pub fn report_with(
         });
     report.warnings.splice(..0, first);
     report.holders = held.into_iter().collect();
-    report.connection_name = catalog
-        .map(|catalog| catalog.database_name)
-        .unwrap_or_default();
     report
 }
 
 fn temporary_tables(snapshot: &ReadTransaction<'_>) -> Vec<String> {
     let is_temporary_table = |relation: &Relation<'_>| {
-        relation.kind() == engine::RelationKind::Table
+        relation.kind() == catalog::RelationKind::Table
             && relation.entry().persistence == Persistence::Temporary
     };
     (snapshot.relations().filter(is_temporary_table))
@@ -206,7 +194,7 @@ fn rank(table: &TableReport) -> (Reverse<i64>, Reverse<u64>, String) {
 fn refusal(named: &Relation<'_>) -> Option<Error> {
     let kind = named.kind();
     let reason: String = match (
-        kind.holds_rows() || kind == engine::RelationKind::Index,
+        kind.holds_rows() || kind == catalog::RelationKind::Index,
         named.path(),
     ) {
         (true, Some(_)) => return None,
@@ -214,5 +202,5 @@ fn refusal(named: &Relation<'_>) -> Option<Error> {
         (true, None) => "it is temporary, and its files are not read".to_owned(),
         (false, _) => format!("it is a {kind}, and only tables and indexes are rebuilt"),
     };
-    Some(named.refuse(reason))
+    Some(named.refusal(reason))
 }

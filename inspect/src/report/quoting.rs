@@ -1,8 +1,8 @@
 //! Names in commands, which people copy from a screen. A command has to be one line that shows all that
 //! it says, so characters that would break or disguise it are written as escapes.
 
-use engine::Relation;
-use engine::physical::{PhysicalRelation, RebuildCatalog};
+use catalog::DatabaseEntry;
+use query::Relation;
 
 /// Controls, line separators, and the marks that reorder text.
 pub fn is_unprintable(character: char) -> bool {
@@ -13,14 +13,16 @@ pub fn is_unprintable(character: char) -> bool {
 
 /// `None` if no text names the relation exactly. Where the database's encoding is not UTF-8, all but ASCII
 /// is escaped, so that the name is right in a client of any encoding.
-pub(super) fn for_sql(relation: Relation<'_>, catalog: &RebuildCatalog) -> Option<String> {
+pub(super) fn for_sql(relation: Relation<'_>, database: &DatabaseEntry) -> Option<String> {
+    let encoding = database.encoding.to_string();
+    // A server takes UTF-8 as it is into either, but has nothing to convert an escape to in the second.
+    let stores_utf8 = matches!(encoding.as_str(), "UTF8" | "SQL_ASCII");
     let name: String = relation.name();
-    let needs_escape = |character: char| {
-        is_unprintable(character) || !(character.is_ascii() || catalog.stores_utf8)
-    };
+    let needs_escape =
+        |character: char| is_unprintable(character) || !(character.is_ascii() || stores_utf8);
     let is_unconvertible = |character: char| needs_escape(character) && !character.is_ascii();
-    if !catalog.is_named_exactly(relation)
-        || (name.contains(is_unconvertible) && !catalog.converts_escapes)
+    if !relation.entry().has_exact_name
+        || (name.contains(is_unconvertible) && encoding == "SQL_ASCII")
     {
         return None;
     }
@@ -35,28 +37,4 @@ pub(super) fn for_sql(relation: Relation<'_>, catalog: &RebuildCatalog) -> Optio
     let quote = |part: &str| format!("U&\"{}\"", part.chars().map(escape).collect::<String>());
     let entry = relation.entry();
     Some(format!("{}.{}", quote(&entry.schema), quote(&entry.name)))
-}
-
-pub(super) fn for_shell(relation: Relation<'_>) -> String {
-    let name: String = relation.name();
-    if name
-        .chars()
-        .all(|character| character.is_ascii_alphanumeric() || "._".contains(character))
-    {
-        return name;
-    }
-    let escape = |character: char| match character {
-        '\'' => r"'\''".to_owned(),
-        _ if is_unprintable(character) => {
-            let bytes = character.to_string().into_bytes().into_iter();
-            format!(
-                "'$'{}''",
-                bytes
-                    .map(|byte: u8| format!("\\x{byte:02x}"))
-                    .collect::<String>()
-            )
-        }
-        _ => character.to_string(),
-    };
-    format!("'{}'", name.chars().map(escape).collect::<String>())
 }

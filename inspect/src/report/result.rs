@@ -4,7 +4,7 @@ use std::fmt;
 
 use access_common::Stretch;
 use access_heap::Causes;
-use engine::{AccessMethod, RelationKind};
+use catalog::{AccessMethod, RelationKind};
 
 /// Where a database's disk space goes, and what a rebuild would give back.
 #[derive(Debug)]
@@ -23,7 +23,7 @@ pub struct Report {
     pub connection_name: Vec<u8>,
     /// What could not be read. Each error names its relation, which is listed as not predicted if its
     /// size is known.
-    pub failures: Vec<engine::Error>,
+    pub failures: Vec<query::Error>,
 }
 
 /// A table, with its partitions, TOAST tables and indexes.
@@ -115,7 +115,7 @@ impl RelationReport {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Advice {
-    /// SQL for a PostgreSQL database, and a shell command for a Millrace one.
+    /// As SQL. For a Millrace database it stands for the `Vacuum` that [`Self::kind`] names.
     pub command: String,
     /// The statements of `command`, in order. Each has to run in a transaction of its own.
     pub statements: Vec<String>,

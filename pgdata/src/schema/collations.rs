@@ -1,106 +1,130 @@
-//! Collations, as far as they decide what can be done with text without them.
+//! Collations, and how far their order is known without their library.
 
+use std::sync::Arc;
+
+use catalog::{Collation, Error, Oid, Provider, TextOrder};
 use hashbrown::HashMap;
 
-use super::{Cell, NamedRows};
-use crate::catalog::{CatalogId, PG_DATABASE};
-use crate::{Error, Oid};
+use super::named_rows::{Cell, NamedRows};
+use crate::system::{CatalogId, PG_DATABASE};
 
 const PG_COLLATION: CatalogId = CatalogId(Oid(3456), "pg_collation");
 
 /// The first glibc whose `C.UTF-8` sorts by code point throughout.
 const RECENT_GLIBC: (u32, u32) = (2, 35);
 
-/// How a column's or an index's text compares.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Collation {
-    /// Byte by byte; also for everything that is not text.
-    Bytewise,
-    /// The C library's `C.UTF-8`: byte by byte since glibc 2.35, and before that only within ASCII. A
-    /// directory records no version for it.
-    PresumedBytewise {
-        /// Whether other collations show that the cluster was made under glibc 2.35 or later.
-        has_recent_library: bool,
-    },
-    /// In a language's order, which only its library knows. Equal text is still equal bytes.
-    Linguistic(String),
-    /// So that even equality needs the library, as when case is ignored.
-    Nondeterministic(String),
+pub(super) struct Collations(HashMap<Oid, Arc<Collation>>);
+
+impl Collations {
+    /// OID 0 stands for none.
+    pub fn get(&self, oid: Oid) -> Result<Option<Arc<Collation>>, Error> {
+        let find = || {
+            self.0
+                .get(&oid)
+                .cloned()
+                .ok_or_else(|| Error::missing("collation", oid))
+        };
+        (oid != Oid(0)).then(find).transpose()
+    }
 }
 
-/// Every collation by its OID, and 0 for none.
-pub(super) fn read_all(rows: &NamedRows<'_>) -> Result<HashMap<Oid, Collation>, Error> {
-    let mut default: Collation = Collation::Linguistic("default".to_owned());
-    rows.read(
-        PG_DATABASE,
-        ["oid", "datlocprovider", "datcollate"],
-        &[],
-        |[oid, provider, locale]| {
-            // Before version 15 the C library was the only provider.
-            let provider: u8 = provider.byte().unwrap_or(b'c');
-            if oid.oid()? == rows.catalog.database.oid {
-                if let Some(collation) = by_bytes(provider, locale) {
-                    default = collation;
-                } else if provider == b'c' {
-                    default = Collation::Linguistic(rows.decode_name(locale));
-                }
-            }
-            Ok(())
-        },
-    )?;
+pub(super) fn read_all(rows: &NamedRows<'_>) -> Result<Collations, Error> {
+    let mut default = describe(rows, [Cell(None); 5]);
+    let names = [
+        "oid",
+        "datlocprovider",
+        "datcollversion",
+        "datlocale",
+        "daticulocale",
+        "datcollate",
+    ];
+    rows.read(PG_DATABASE, names, &[], |[oid, rest @ ..]| {
+        if oid.oid()? == rows.catalog.database().oid {
+            default = describe(rows, rest);
+        }
+        Ok(())
+    })?;
 
-    let mut collations: HashMap<Oid, Collation> = HashMap::from([(Oid(0), Collation::Bytewise)]);
-    let names: [&str; 6] = [
+    let mut collations = Vec::new();
+    let names = [
         "oid",
         "collname",
-        "collprovider",
         "collisdeterministic",
-        "collcollate",
+        "collprovider",
         "collversion",
+        "colllocale",
+        "colliculocale",
+        "collcollate",
     ];
-    let mut library_versions = Vec::new();
     rows.read(
         PG_COLLATION,
         names,
         &[],
-        |[oid, name, provider, is_deterministic, locale, version]| {
-            if oid.oid()?.is_builtin() && provider.byte()? == b'c' {
-                library_versions.extend(parse_version(version));
-            }
-            let collation: Collation = match provider.byte()? {
+        |[oid, name, is_deterministic, rest @ ..]| {
+            let mut collation = match rest[0].byte()? {
                 b'd' => default.clone(),
-                _ if !is_deterministic.bool()? => {
-                    Collation::Nondeterministic(rows.decode_name(name))
-                }
-                provider => by_bytes(provider, locale)
-                    .unwrap_or_else(|| Collation::Linguistic(rows.decode_name(name))),
+                _ => describe(rows, rest),
             };
-            collations.insert(oid.oid()?, collation);
+            collation.name = rows.decode_name(name);
+            if !is_deterministic.bool()? {
+                collation.order = TextOrder::Nondeterministic;
+            }
+            collations.push((oid.oid()?, collation));
             Ok(())
         },
     )?;
-    let is_recent = (library_versions.iter().min()).is_some_and(|oldest| *oldest >= RECENT_GLIBC);
-    for collation in collations.values_mut() {
-        if let Collation::PresumedBytewise { has_recent_library } = collation {
-            *has_recent_library = is_recent;
+
+    // initdb records the C library's version with each locale that it finds.
+    let oldest = (collations.iter())
+        .filter(|(oid, collation)| oid.is_builtin() && collation.provider == Provider::Libc)
+        .filter_map(|(_, collation)| glibc_version(collation.version.as_ref()?))
+        .min();
+    let share = |(oid, mut collation): (Oid, Collation)| {
+        if let TextOrder::PresumedBytewise { has_recent_library } = &mut collation.order {
+            *has_recent_library = oldest >= Some(RECENT_GLIBC);
         }
-    }
-    Ok(collations)
+        (oid, Arc::new(collation))
+    };
+    Ok(Collations(collations.into_iter().map(share).collect()))
 }
 
-/// The built-in provider sorts by code point, which for UTF-8 is the order of the bytes.
-fn by_bytes(provider: u8, locale: Cell<'_>) -> Option<Collation> {
-    match (provider, locale.text().to_ascii_lowercase().as_slice()) {
-        (b'b', _) | (b'c', b"c" | b"posix") => Some(Collation::Bytewise),
-        (b'c', b"c.utf-8" | b"c.utf8") => Some(Collation::PresumedBytewise {
-            has_recent_library: false,
-        }),
-        _ => None,
+/// Takes a provider, a version, and the columns that have held the locale in different major versions.
+fn describe(rows: &NamedRows<'_>, [provider, version, locales @ ..]: [Cell<'_>; 5]) -> Collation {
+    let provider = match provider.byte() {
+        Ok(b'i') => Provider::Icu,
+        Ok(b'b') => Provider::Builtin,
+        // Before version 15 a database had no other.
+        _ => Provider::Libc,
+    };
+    let locale = locales.into_iter().find(|cell| cell.0.is_some());
+    let locale = locale
+        .map(|cell| rows.decode_name(cell))
+        .unwrap_or_default();
+    Collation {
+        name: String::new(),
+        provider,
+        version: version.0.map(|_| rows.decode_name(version)),
+        order: match (provider, locale.to_ascii_lowercase().as_str()) {
+            // The built-in provider sorts by code point, which for UTF-8 is the order of the bytes.
+            (Provider::Builtin, _) | (Provider::Libc, "c" | "posix") => TextOrder::Bytewise,
+            (Provider::Libc, "c.utf-8" | "c.utf8") => TextOrder::PresumedBytewise {
+                has_recent_library: false,
+            },
+            _ => TextOrder::Linguistic,
+        },
+        locale,
     }
 }
 
 /// glibc's versions start with 2. Other systems' count something else.
-fn parse_version(version: Cell<'_>) -> Option<(u32, u32)> {
-    let minor = str::from_utf8(version.text()).ok()?.strip_prefix("2.")?;
-    Some((2, minor.split('.').next()?.parse().ok()?))
+fn glibc_version(version: &str) -> Option<(u32, u32)> {
+    Some((
+        2,
+        version
+            .strip_prefix("2.")?
+            .split('.')
+            .next()?
+            .parse()
+            .ok()?,
+    ))
 }

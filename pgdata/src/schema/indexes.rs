@@ -1,16 +1,20 @@
-//! What an index is on, and whether its operator classes are ones whose behaviour we know.
+//! What an index is on, and what its operator classes say of its keys.
 
 use access_common::check::KeyOrder;
-use types::{Layout, Type};
 use access_common::{KeyColumn, Test};
+use catalog::{
+    Column, Error, IndexDefinition, IndexKey, Oid, OperatorClass, RelationEntry, TextOrder,
+};
 use hashbrown::HashMap;
-
 use storage_page::PageFault;
+use types::Type;
 
-use super::{Cell, Collation, Column, Described, Schema};
-use crate::catalog::{CatalogId, PG_INDEX, missing};
-use crate::{AccessMethod, Error, Oid, RelationEntry};
+use super::collations::Collations;
+use super::columns::Columns;
+use super::named_rows::{Cell, NamedRows};
+use crate::system::{CatalogId, PG_INDEX};
 
+const PG_AMPROC: CatalogId = CatalogId(Oid(2603), "pg_amproc");
 const PG_OPCLASS: CatalogId = CatalogId(Oid(2616), "pg_opclass");
 
 const OID: Oid = Oid(26);
@@ -22,93 +26,44 @@ const ANY_ENUM: Oid = Oid(3500);
 const DESCENDING: i16 = 1;
 const NULLS_FIRST: i16 = 2;
 
-/// One key column of an index.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct IndexKey {
-    /// The table's column, counted from 0; `None` for an expression.
-    pub table_column: Option<usize>,
-    /// How the index stores and sorts it.
-    pub column: KeyColumn,
-    /// How its text compares in the index, which need not be as in the table.
-    pub collation: Collation,
-    /// The name of its operator class.
-    pub operator_class: String,
-    /// Whether that class compares and hashes the table's column as its [`Type`] does.
-    pub is_understood: bool,
-    /// The type whose order its stored values have, if we know that order. An expression can have one too.
-    pub ordered_as: Option<Type>,
-    /// Whether that order is only [presumed](Collation::PresumedBytewise).
-    pub presumes_order: bool,
-    /// Its order, if its class sorts by OIDs whatever the column's type, as in some of the catalogs' indexes.
-    pub oid_order: Option<KeyOrder>,
+/// The number of the B-tree support function that says whether equal values have equal bytes, and the two
+/// that PostgreSQL has.
+const EQUAL_IMAGE_SUPPORT: i16 = 4;
+const BTVARSTREQUALIMAGE: Oid = Oid(5050);
+const BTEQUALIMAGE: Oid = Oid(5051);
+
+/// Catalogs from before late 2023 list `btequalimage` for it, and the server answers no.
+const INTERVAL: Oid = Oid(1186);
+
+/// One row of `pg_opclass`.
+struct ClassRow {
+    class: OperatorClass,
+    equal_image_function: Option<Oid>,
 }
 
-/// What an index holds.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct IndexDefinition {
-    /// Its key columns, without those of `INCLUDE`.
-    pub keys: Vec<IndexKey>,
-    /// Whether it holds only the rows that pass a `WHERE`.
-    pub is_partial: bool,
-    /// Whether no two live rows may have the same key.
-    pub is_unique: bool,
-    /// Whether it enforces an exclusion constraint.
-    pub is_exclusion: bool,
-}
-
-impl IndexDefinition {
-    /// An index of all rows, on pairs of a table's column and the type of its keys, under the default
-    /// operator classes. It is for a catalog that is kept elsewhere.
-    pub fn new(keys: impl IntoIterator<Item = (usize, Type)>, is_unique: bool) -> Self {
-        let describe = |(table_column, key_type): (usize, Type)| IndexKey {
-            table_column: Some(table_column),
-            column: KeyColumn::ascending(&key_type),
-            collation: Collation::Bytewise,
-            operator_class: "default".to_owned(),
-            is_understood: true,
-            presumes_order: false,
-            oid_order: None,
-            ordered_as: Some(key_type).filter(Type::has_order),
-        };
-        Self {
-            keys: keys.into_iter().map(describe).collect(),
-            is_partial: false,
-            is_unique,
-            is_exclusion: false,
-        }
-    }
-}
-
-struct OperatorClass {
-    oid: Oid,
-    name: String,
-    input_type: Oid,
-}
-
-impl OperatorClass {
-    /// A class can be used on any type of the same representation, as `oid_ops` on an integer, and then
-    /// gives it another order.
-    fn is_standard_for(&self, column_type: &Type, method: Option<&AccessMethod>) -> bool {
-        let is_shipped: bool = match method {
-            Some(AccessMethod::Bloom) => matches!(
-                (self.name.as_str(), self.input_type.0),
-                ("int4_ops", 23) | ("text_ops", 25)
-            ),
-            Some(AccessMethod::Gin) => self.oid.is_builtin() && self.input_type == ANY_ARRAY,
-            _ => self.oid.is_builtin(),
-        };
-        let canonical: &Type = match column_type {
-            Type::Array(_) => return is_shipped && self.input_type == ANY_ARRAY,
-            Type::Enum(_) => return is_shipped && self.input_type == ANY_ENUM,
+impl ClassRow {
+    fn is_for(&self, column_type: &Type) -> bool {
+        let input_type = self.class.input_type;
+        let canonical = match column_type {
+            Type::Array(_) => return input_type == ANY_ARRAY,
+            Type::Enum(_) => return input_type == ANY_ENUM,
             Type::Varchar => &Type::Text,
             Type::Cidr => &Type::Inet,
             Type::RawChar => &Type::Char,
             Type::FiniteInterval => &Type::Interval,
             other => other,
         };
-        is_shipped && Type::builtin(self.input_type.0).as_ref() == Some(canonical)
+        Type::builtin(input_type.0).as_ref() == Some(canonical)
+    }
+
+    /// `None` if that is up to a function that we do not know.
+    fn is_equal_image(&self, key: &IndexKey) -> Option<bool> {
+        match self.equal_image_function {
+            None => Some(false),
+            Some(BTEQUALIMAGE) => Some(true),
+            Some(BTVARSTREQUALIMAGE) => Some(key.column.is_deterministic),
+            Some(_) => None,
+        }
     }
 }
 
@@ -139,11 +94,11 @@ impl IndexRow {
             is_unique,
             is_exclusion,
         ] = cells;
-        let (short, long): (Layout, Layout) = (Type::Int2.layout(), Type::Oid.layout());
+        let (short, long) = (Type::Int2.layout(), Type::Oid.layout());
         // Only `indkey` goes on to the columns of `INCLUDE`.
         let what = (columns.elements(short)?.into_iter()).zip(collations.elements(long)?);
         let how = (classes.elements(long)?.into_iter()).zip(options.elements(short)?);
-        let mut keys: Vec<KeyRow> = Vec::new();
+        let mut keys = Vec::new();
         for ((column, collation), (class, options)) in what.zip(how) {
             keys.push(KeyRow {
                 table_column: column.i16()?,
@@ -161,140 +116,159 @@ impl IndexRow {
     }
 }
 
-impl Schema<'_> {
-    /// The definitions of `indexes`, at the cost of one pass over the catalogs.
-    pub fn indexes(&self, indexes: &[&RelationEntry]) -> Result<Described<IndexDefinition>, Error> {
-        let with_table =
-            |index: &&RelationEntry| index.indexed_table.into_iter().chain([index.oid]);
-        let columns: Described<Vec<Column>> =
-            self.columns(&indexes.iter().flat_map(with_table).collect::<Vec<Oid>>())?;
-        self.indexes_given(indexes, &columns)
+/// The definitions of those of `relations` that are indexes, given the `columns` of them and of their tables.
+pub(super) fn read(
+    rows: &NamedRows<'_>,
+    collations: &Collations,
+    relations: &[&RelationEntry],
+    columns: &Columns,
+) -> Result<HashMap<Oid, Result<IndexDefinition, Error>>, Error> {
+    let indexes = || (relations.iter()).filter_map(|entry| Some((entry.oid, entry.indexed_table?)));
+    if indexes().next().is_none() {
+        return Ok(HashMap::new());
     }
-
-    /// The same, for a caller that has the `columns` of those indexes and of their tables.
-    pub fn indexes_given(
-        &self,
-        indexes: &[&RelationEntry],
-        columns: &Described<Vec<Column>>,
-    ) -> Result<Described<IndexDefinition>, Error> {
-        let classes: HashMap<Oid, OperatorClass> = self.operator_classes()?;
-        let mut rows: HashMap<Oid, IndexRow> = self.index_rows()?;
-        let columns_of = |oid: Oid| match columns.get(&oid) {
-            Some(Ok(columns)) => Ok(columns.as_slice()),
-            _ => Err(missing("some column of relation", oid)),
-        };
-        let mut describe = |index: &RelationEntry| {
-            let row: Option<IndexRow> = rows.remove(&index.oid).filter(|row| !row.keys.is_empty());
-            let (row, table): (IndexRow, Oid) = (row.zip(index.indexed_table))
-                .ok_or_else(|| missing("the keys of index", index.oid))?;
-            let table_columns: &[Column] = columns_of(table)?;
-            let describe_key = |(key, stored): (&KeyRow, &Column)| {
-                let class: &OperatorClass = (classes.get(&key.operator_class))
-                    .ok_or_else(|| missing("operator class", key.operator_class))?;
-                self.describe_key(index, (key, class), stored, table_columns)
-            };
-            let keys = row.keys.iter().zip(columns_of(index.oid)?);
-            Ok(IndexDefinition {
-                keys: keys.map(describe_key).collect::<Result<_, Error>>()?,
-                is_partial: row.is_partial,
-                is_unique: row.is_unique,
-                is_exclusion: row.is_exclusion,
-            })
-        };
-        Ok((indexes.iter())
-            .map(|index: &&RelationEntry| (index.oid, describe(index)))
-            .collect())
-    }
-
-    fn describe_key(
-        &self,
-        index: &RelationEntry,
-        (row, class): (&KeyRow, &OperatorClass),
-        stored: &Column,
-        table_columns: &[Column],
-    ) -> Result<IndexKey, Error> {
-        let table_column: Option<usize> = usize::try_from(row.table_column)
-            .ok()
-            .and_then(|number| number.checked_sub(1));
-        let column_type: Option<&Type> = (table_column
-            .and_then(|column| table_columns.get(column)))
-        .and_then(|column: &Column| column.column_type.as_ref()?.decoded_as.as_ref());
-        let is_understood: bool = column_type.is_some_and(|column_type| {
-            class.is_standard_for(column_type, index.access_method.as_ref())
-        });
-        let collation: Collation = self.collation(row.collation)?;
-        let is_bytewise: bool =
-            collation == Collation::Bytewise || class.name.ends_with("_pattern_ops");
-        let presumes_order =
-            !is_bytewise && matches!(collation, Collation::PresumedBytewise { .. });
-        let stored_type: Option<&Type> =
-            (stored.column_type.as_ref()).and_then(|stored| stored.decoded_as.as_ref());
-        let ordered_as: Option<&Type> = column_type.or(stored_type).filter(|key_type: &&Type| {
-            (is_bytewise || presumes_order)
-                && key_type.has_order()
-                && class.is_standard_for(key_type, index.access_method.as_ref())
-        });
-        let mut column: KeyColumn = KeyColumn::unordered(stored.attribute.layout);
-        column.is_ordered =
-            is_understood && is_bytewise && column_type.is_some_and(Type::has_order);
-        column.descending = row.options & DESCENDING != 0;
-        column.nulls_first = row.options & NULLS_FIRST != 0;
-        Ok(IndexKey {
-            ordered_as: ordered_as.cloned(),
-            presumes_order,
-            oid_order: match class.input_type {
-                OID if class.oid.is_builtin() => Some(KeyOrder::Of(Type::Oid)),
-                OID_VECTOR if class.oid.is_builtin() => Some(KeyOrder::OidVector),
-                _ => None,
+    let (classes, index_rows) = (read_classes(rows)?, read_index_rows(rows)?);
+    let columns_of = |oid: Oid| match columns.get(&oid) {
+        Some(Ok(columns)) => Ok(columns.as_slice()),
+        _ => Err(Error::missing("some column of relation", oid)),
+    };
+    let describe = |index: Oid, table: Oid| {
+        let row = (index_rows.get(&index).filter(|row| !row.keys.is_empty()))
+            .ok_or_else(|| Error::missing("the keys of index", index))?;
+        let stored = columns_of(index)?;
+        // The columns of `INCLUDE` rule equal images out.
+        let (mut keys, mut images) = (Vec::new(), vec![Some(stored.len() == row.keys.len())]);
+        for (key, stored) in row.keys.iter().zip(stored) {
+            let class = (classes.get(&key.operator_class))
+                .ok_or_else(|| Error::missing("operator class", key.operator_class))?;
+            let key = describe_key(key, class, collations, stored, columns_of(table)?)?;
+            images.push(class.is_equal_image(&key));
+            keys.push(key);
+        }
+        Ok(IndexDefinition {
+            keys,
+            is_partial: row.is_partial,
+            is_unique: row.is_unique,
+            is_exclusion: row.is_exclusion,
+            is_equal_image: match images.contains(&Some(false)) {
+                true => Some(false),
+                false => (!images.contains(&None)).then_some(true),
             },
-            table_column,
-            column,
-            collation,
-            operator_class: class.name.clone(),
-            is_understood,
         })
-    }
+    };
+    Ok(indexes()
+        .map(|(index, table)| (index, describe(index, table)))
+        .collect())
+}
 
-    fn index_rows(&self) -> Result<HashMap<Oid, IndexRow>, Error> {
-        let mut rows: HashMap<Oid, IndexRow> = HashMap::new();
-        let names: [&str; 7] = [
-            "indexrelid",
-            "indkey",
-            "indcollation",
-            "indclass",
-            "indoption",
-            "indisunique",
-            "indisexclusion",
-        ];
-        self.rows.read(PG_INDEX, names, &[], |[index, rest @ ..]| {
-            rows.insert(index.oid()?, IndexRow::parse(rest)?);
-            Ok(())
-        })?;
-        // A predicate may be out of line, so it is tested rather than read.
-        let has_predicate: [(&str, Test); 1] = [("indpred", Test::IsNotNull)];
-        (self.rows).read(PG_INDEX, ["indexrelid"], &has_predicate, |[index]| {
-            (rows.entry(index.oid()?)).and_modify(|row: &mut IndexRow| row.is_partial = true);
-            Ok(())
-        })?;
-        Ok(rows)
-    }
+fn describe_key(
+    row: &KeyRow,
+    class: &ClassRow,
+    collations: &Collations,
+    stored: &Column,
+    table_columns: &[Column],
+) -> Result<IndexKey, Error> {
+    let table_column =
+        (usize::try_from(row.table_column).ok()).and_then(|number| number.checked_sub(1));
+    let column_type = table_column.and_then(|column| table_columns.get(column)?.decoded_as());
+    let operator_class = OperatorClass {
+        fits_column: column_type.is_some_and(|column_type| class.is_for(column_type)),
+        ..class.class.clone()
+    };
+    let collation = collations.get(row.collation)?;
+    let order = TextOrder::of(collation.as_deref());
+    let is_bytewise = order == TextOrder::Bytewise || operator_class.name.ends_with("_pattern_ops");
+    let presumes_order = !is_bytewise && matches!(order, TextOrder::PresumedBytewise { .. });
+    let ordered_as = column_type.or(stored.decoded_as()).filter(|key_type| {
+        (is_bytewise || presumes_order)
+            && key_type.has_order()
+            && operator_class.is_builtin
+            && class.is_for(key_type)
+    });
+    let mut column = KeyColumn::unordered(stored.attribute.layout);
+    column.is_ordered = is_bytewise && column_type.is_some() && ordered_as.is_some();
+    column.is_deterministic = order != TextOrder::Nondeterministic;
+    column.descending = row.options & DESCENDING != 0;
+    column.nulls_first = row.options & NULLS_FIRST != 0;
+    Ok(IndexKey {
+        ordered_as: ordered_as.cloned(),
+        presumes_order,
+        oid_order: match operator_class.input_type {
+            OID if operator_class.is_builtin => Some(KeyOrder::Of(Type::Oid)),
+            OID_VECTOR if operator_class.is_builtin => Some(KeyOrder::OidVector),
+            _ => None,
+        },
+        table_column,
+        column,
+        collation,
+        operator_class,
+    })
+}
 
-    fn operator_classes(&self) -> Result<HashMap<Oid, OperatorClass>, Error> {
-        let mut classes: HashMap<Oid, OperatorClass> = HashMap::new();
-        self.rows.read(
-            PG_OPCLASS,
-            ["oid", "opcname", "opcintype"],
-            &[],
-            |[oid, name, input_type]| {
-                let class: OperatorClass = OperatorClass {
-                    oid: oid.oid()?,
-                    name: self.rows.decode_name(name),
-                    input_type: input_type.oid()?,
-                };
-                classes.insert(class.oid, class);
-                Ok(())
+fn read_index_rows(rows: &NamedRows<'_>) -> Result<HashMap<Oid, IndexRow>, Error> {
+    let mut found = HashMap::new();
+    let names = [
+        "indexrelid",
+        "indkey",
+        "indcollation",
+        "indclass",
+        "indoption",
+        "indisunique",
+        "indisexclusion",
+    ];
+    rows.read(PG_INDEX, names, &[], |[index, rest @ ..]| {
+        found.insert(index.oid()?, IndexRow::parse(rest)?);
+        Ok(())
+    })?;
+    // A predicate may be out of line, so it is tested rather than read.
+    rows.read(
+        PG_INDEX,
+        ["indexrelid"],
+        &[("indpred", Test::IsNotNull)],
+        |[index]| {
+            (found.entry(index.oid()?)).and_modify(|row| row.is_partial = true);
+            Ok(())
+        },
+    )?;
+    Ok(found)
+}
+
+fn read_classes(rows: &NamedRows<'_>) -> Result<HashMap<Oid, ClassRow>, Error> {
+    let mut functions = HashMap::new();
+    let names = [
+        "amprocfamily",
+        "amproclefttype",
+        "amprocrighttype",
+        "amprocnum",
+        "amproc",
+    ];
+    // Reading rows must not depend on this catalog. Without it, no merging of keys is promised.
+    let _ = rows.read(
+        PG_AMPROC,
+        names,
+        &[],
+        |[family, left, right, number, function]| {
+            if left.0 == right.0 && number.i16()? == EQUAL_IMAGE_SUPPORT && left.oid()? != INTERVAL
+            {
+                functions.insert((family.oid()?, left.oid()?), function.oid()?);
+            }
+            Ok(())
+        },
+    );
+    let mut classes = HashMap::new();
+    let names = ["oid", "opcname", "opcfamily", "opcintype"];
+    rows.read(PG_OPCLASS, names, &[], |[oid, name, family, input_type]| {
+        let row = ClassRow {
+            class: OperatorClass {
+                name: rows.decode_name(name),
+                input_type: input_type.oid()?,
+                is_builtin: oid.oid()?.is_builtin(),
+                fits_column: false,
             },
-        )?;
-        Ok(classes)
-    }
+            equal_image_function: functions.get(&(family.oid()?, input_type.oid()?)).copied(),
+        };
+        classes.insert(oid.oid()?, row);
+        Ok(())
+    })?;
+    Ok(classes)
 }

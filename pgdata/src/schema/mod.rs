@@ -1,51 +1,40 @@
 //! What it takes to read a table's rows: its columns, their types, and its indexes' definitions.
+//!
+//! The columns of each catalog are those of its header in PostgreSQL's `catalog` folder.
 
 mod collations;
 mod columns;
 mod indexes;
 mod named_rows;
 mod options;
-mod partitions;
-mod types;
+mod tables;
+mod type_names;
 
-use hashbrown::HashMap;
-use storage_page::PageFault;
+use catalog::{Description, Descriptions, Error, Oid, RelationEntry};
 
-pub use collations::Collation;
-pub use columns::{Column, Generation};
-pub use indexes::{IndexDefinition, IndexKey};
-pub use options::StorageOptions;
-pub use types::ColumnType;
+pub(crate) use named_rows::NamedRows;
+pub(crate) use tables::{constraints, inheritance};
 
-use crate::catalog::CatalogId;
-use crate::{Catalog, Error, Oid};
-use named_rows::{Cell, NamedRows};
-use types::Types;
-
-const PG_ATTRIBUTE: CatalogId = CatalogId(Oid(1249), "pg_attribute");
-
-const BAD_LAYOUT: PageFault =
-    PageFault::Content("a catalog row has an impossible length or alignment");
-
-/// An answer for each relation asked about. One that the catalogs get wrong does not spoil the others.
-pub type Described<T> = HashMap<Oid, Result<T, Error>>;
-
-/// The types and collations of a database, and the means to describe its tables.
-#[derive(Debug)]
-pub struct Schema<'a> {
-    rows: NamedRows<'a>,
-    types: Types,
-    collations: HashMap<Oid, Collation>,
-}
-
-impl Catalog {
-    /// Reads the database's types and collations.
-    pub fn schema(&self) -> Result<Schema<'_>, Error> {
-        let rows: NamedRows<'_> = NamedRows::bootstrap(self)?;
-        Ok(Schema {
-            types: Types::read(&rows)?,
-            collations: collations::read_all(&rows)?,
-            rows,
+pub(crate) fn describe(
+    rows: NamedRows<'_>,
+    relations: &[&RelationEntry],
+) -> Result<Descriptions, Error> {
+    let collations = collations::read_all(&rows)?;
+    let with_table = |entry: &&RelationEntry| entry.indexed_table.into_iter().chain([entry.oid]);
+    let oids: Vec<Oid> = relations.iter().flat_map(with_table).collect();
+    let mut columns = columns::read(&rows, &collations, &oids)?;
+    let mut indexes = indexes::read(&rows, &collations, relations, &columns)?;
+    let options = options::read_all(&rows)?;
+    let mut describe = |oid| {
+        Ok(Description {
+            index: indexes.remove(&oid).transpose()?,
+            columns: (columns.remove(&oid)).ok_or_else(|| Error::missing("relation", oid))??,
+            options: options.get(&oid).copied().unwrap_or_default(),
         })
+    };
+    let mut descriptions = Descriptions::new();
+    for entry in relations {
+        (descriptions.entry(entry.oid)).or_insert_with(|| describe(entry.oid));
     }
+    Ok(descriptions)
 }

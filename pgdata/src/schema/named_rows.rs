@@ -4,16 +4,23 @@
 //! `pg_attribute` describes them all, itself included, and only its first few columns need fixed
 //! offsets.
 
-use types::{Layout, MalformedValue, array_elements};
+use std::path::Path;
+
 use access_common::{Direction, Fault, ScanKey, Test};
 use access_heap::{Attribute, Cursor, HeapTuple, Scan, Selection, Table};
 use hashbrown::HashMap;
 use storage_page::PageFault;
 use storage_readstream::ResourceOwner;
+use types::{Layout, MalformedValue, array_elements};
 
-use super::{BAD_LAYOUT, PG_ATTRIBUTE};
-use crate::catalog::{CatalogId, FixedRow, missing};
+use crate::layouts::Layouts;
+use crate::system::{CatalogId, CatalogReader, FixedRow};
 use crate::{Catalog, Error, Oid, Version};
+
+pub(super) const PG_ATTRIBUTE: CatalogId = CatalogId(Oid(1249), "pg_attribute");
+
+pub(super) const BAD_LAYOUT: PageFault =
+    PageFault::Content("a catalog row has an impossible length or alignment");
 
 /// One column of a catalog's row. NULL, and a column that this version lacks, are `None`.
 #[derive(Clone, Copy)]
@@ -58,16 +65,16 @@ impl<'a> Cell<'a> {
 }
 
 /// Reads catalogs by the names of their columns.
-#[derive(Debug)]
-pub(super) struct NamedRows<'a> {
-    pub catalog: &'a Catalog,
+pub(crate) struct NamedRows<'a> {
+    pub catalog: &'a dyn Catalog,
+    reader: CatalogReader<'a>,
     /// The number, name and layout of each built-in relation's columns, in order.
     columns: HashMap<Oid, Vec<(i16, Vec<u8>, Layout)>>,
 }
 
 impl<'a> NamedRows<'a> {
-    pub fn bootstrap(catalog: &'a Catalog) -> Result<Self, Error> {
-        let [length, number, alignment] = catalog.reader().directory.version().attribute_offsets();
+    pub fn bootstrap(catalog: &'a dyn Catalog, reader: CatalogReader<'a>) -> Result<Self, Error> {
+        let [length, number, alignment] = catalog.database().version.attribute_offsets();
         let mut columns: HashMap<Oid, Vec<(i16, Vec<u8>, Layout)>> = HashMap::new();
         let collect = |tuple: HeapTuple<'_>| {
             let row: FixedRow<'_> = FixedRow(tuple.data());
@@ -82,25 +89,27 @@ impl<'a> NamedRows<'a> {
             }
             Ok::<(), Fault>(())
         };
-        catalog
-            .reader()
-            .scan(PG_ATTRIBUTE, catalog.path_of(PG_ATTRIBUTE)?, collect)?;
+        reader.scan(PG_ATTRIBUTE, path_of(catalog, PG_ATTRIBUTE)?, collect)?;
         columns
             .values_mut()
             .for_each(|columns| columns.sort_by_key(|column| column.0));
-        Ok(Self { catalog, columns })
+        Ok(Self {
+            catalog,
+            reader,
+            columns,
+        })
     }
 
     pub fn version(&self) -> Version {
-        self.catalog.reader().directory.version()
+        self.catalog.database().version
     }
 
-    pub fn decode_name(&self, cell: Cell<'_>) -> String {
-        self.catalog.database.encoding.decode_name(cell.text())
+    pub(super) fn decode_name(&self, cell: Cell<'_>) -> String {
+        self.catalog.database().encoding.decode_name(cell.text())
     }
 
     /// Shows the columns `names` of each committed row that passes `tests` to `visit`.
-    pub fn read<const N: usize>(
+    pub(super) fn read<const N: usize>(
         &self,
         id: CatalogId,
         names: [&str; N],
@@ -113,7 +122,7 @@ impl<'a> NamedRows<'a> {
                 .zip(1..)
                 .all(|(column, number)| column.0 == number)
         };
-        let incomplete = || missing("the columns of relation", id.0);
+        let incomplete = || Error::missing("the columns of relation", id.0);
         let columns = self
             .columns
             .get(&id.0)
@@ -141,18 +150,17 @@ impl<'a> NamedRows<'a> {
             &positions.into_iter().flatten().collect::<Vec<usize>>(),
         );
 
-        let path = self.catalog.path_of(id)?;
+        let path = path_of(self.catalog, id)?;
         let mut read = || {
             let table: Table = Table::new(
-                self.catalog.reader().open(path)?,
+                self.reader.open(path)?,
                 columns
                     .iter()
                     .map(|column| Attribute::new(column.2))
                     .collect(),
                 None,
             );
-            let owner: ResourceOwner =
-                ResourceOwner::new(self.catalog.reader().pool, "catalog scan");
+            let owner: ResourceOwner = ResourceOwner::new(self.reader.pool, "catalog scan");
             let scan: Scan<'_> = table.heap.sequential_scan(
                 &owner,
                 table.heap.file().blocks_from(0),
@@ -168,4 +176,12 @@ impl<'a> NamedRows<'a> {
         };
         read().map_err(|cause| id.error(cause))
     }
+}
+
+/// Where a catalog lies, relative to the root.
+fn path_of(catalog: &dyn Catalog, id: CatalogId) -> Result<&Path, Error> {
+    (catalog
+        .relation(id.0)
+        .and_then(|entry| entry.path.as_deref()))
+    .ok_or_else(|| Error::missing(id.1, id.0))
 }

@@ -1,43 +1,23 @@
 //! The storage parameters of `CREATE TABLE ... WITH` that decide how large a relation is.
 
 use access_common::Test;
-use types::{Layout, Type};
 use hashbrown::HashMap;
+use types::Type;
 
-use super::Schema;
-use crate::catalog::PG_CLASS;
-use crate::{Error, Oid};
+use super::named_rows::NamedRows;
+use crate::system::PG_CLASS;
+use crate::{Error, Oid, StorageOptions};
 
-/// A relation's storage parameters. `None` stands for its access method's default.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct StorageOptions {
-    /// How full a rebuild makes its pages, in percent.
-    pub fillfactor: Option<u8>,
-    /// The length to which a long row is cut down.
-    pub toast_tuple_target: Option<u16>,
-    /// Whether a B-tree's equal keys share an entry.
-    pub deduplicate_items: Option<bool>,
-    /// Whether vacuum cuts off a table's empty tail.
-    pub vacuum_truncate: Option<bool>,
-    /// The bits in a bloom index's signatures.
-    pub length: Option<u16>,
-}
-
-impl StorageOptions {
-    /// Takes in one `name=value`, which is stored as it was typed.
-    fn set(&mut self, option: &str) {
-        let Some((name, value)) = option.split_once('=') else {
-            return;
-        };
-        match name {
-            "fillfactor" => self.fillfactor = parse_integer(value),
-            "toast_tuple_target" => self.toast_tuple_target = parse_integer(value),
-            "deduplicate_items" => self.deduplicate_items = Some(is_true(value)),
-            "vacuum_truncate" => self.vacuum_truncate = Some(is_true(value)),
-            "length" => self.length = parse_integer(value),
-            _ => {}
-        }
+/// Takes in one `name=value`, which is stored as it was typed.
+fn set(options: &mut StorageOptions, option: &str) {
+    match option.split_once('=').unwrap_or_default() {
+        ("fillfactor", value) => options.fillfactor = parse_integer(value),
+        ("toast_tuple_target", value) => options.toast_tuple_target = parse_integer(value),
+        ("deduplicate_items", value) => options.deduplicate_items = Some(is_true(value)),
+        ("vacuum_truncate", value) => options.vacuum_truncate = Some(is_true(value)),
+        ("length", value) => options.length = parse_integer(value),
+        ("user_catalog_table", value) => options.user_catalog_table = is_true(value),
+        _ => {}
     }
 }
 
@@ -58,24 +38,20 @@ fn is_true(text: &str) -> bool {
     text.starts_with(['t', 'T', 'y', 'Y', '1']) || text.eq_ignore_ascii_case("on")
 }
 
-impl Schema<'_> {
-    /// The parameters of every relation that has some.
-    pub fn storage_options(&self) -> Result<HashMap<Oid, StorageOptions>, Error> {
-        let text: Layout = Type::Text.layout();
-        let mut found: HashMap<Oid, StorageOptions> = HashMap::new();
-        self.rows.read(
-            PG_CLASS,
-            ["oid", "reloptions"],
-            &[("reloptions", Test::IsNotNull)],
-            |[oid, list]| {
-                let mut options: StorageOptions = StorageOptions::default();
-                for option in list.elements(text)? {
-                    options.set(&String::from_utf8_lossy(option.text()));
-                }
-                found.insert(oid.oid()?, options);
-                Ok(())
-            },
-        )?;
-        Ok(found)
-    }
+/// The parameters of every relation that has some.
+pub(super) fn read_all(rows: &NamedRows<'_>) -> Result<HashMap<Oid, StorageOptions>, Error> {
+    let mut found = HashMap::new();
+    rows.read(
+        PG_CLASS,
+        ["oid", "reloptions"],
+        &[("reloptions", Test::IsNotNull)],
+        |[oid, list]| {
+            let options = found.entry(oid.oid()?).or_default();
+            for option in list.elements(Type::Text.layout())? {
+                set(options, &String::from_utf8_lossy(option.text()));
+            }
+            Ok(())
+        },
+    )?;
+    Ok(found)
 }

@@ -8,12 +8,12 @@ pub(crate) mod prepared;
 mod status_files;
 
 use std::io;
-use std::path::Path;
 
 use access_common::{Error, MultiXactId, Outcome, TransactionId, TransactionStatus};
 use hashbrown::HashSet;
 
 use crate::control::ControlFile;
+use crate::files::Root;
 use crate::{Version, files};
 use status_files::{PAGE_BYTES, StatusError, StatusFiles};
 
@@ -45,7 +45,7 @@ pub(crate) struct Transactions {
 
 impl Transactions {
     pub fn open(
-        root: &Path,
+        root: &Root,
         version: Version,
         control: &ControlFile,
         consistent: bool,
@@ -59,9 +59,9 @@ impl Transactions {
                     .collect(),
                 false => HashSet::new(),
             },
-            outcomes: StatusFiles::new(root.join("pg_xact")),
-            multixact_offsets: StatusFiles::new(root.join("pg_multixact/offsets")),
-            multixact_members: StatusFiles::new(root.join("pg_multixact/members")),
+            outcomes: StatusFiles::new(root, "pg_xact"),
+            multixact_offsets: StatusFiles::new(root, "pg_multixact/offsets"),
+            multixact_members: StatusFiles::new(root, "pg_multixact/members"),
             next_transaction: TransactionId(control.next_transaction),
             next_multixact: control.next_multixact,
             next_multixact_offset: control.next_multixact_offset,

@@ -3,12 +3,12 @@
 //! Each file holds 32 pages without headers or checksums, and is named by its number in hexadecimal.
 //! These are not relation pages, so they do not go through the pool.
 
-use std::fs::File;
 use std::io;
-use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 
 use parking_lot::{Mutex, MutexGuard};
+
+use crate::files::Root;
 
 pub(super) const PAGE_BYTES: u64 = storage_page::PAGE_SIZE as u64;
 const PAGES_PER_FILE: u64 = 32;
@@ -31,15 +31,17 @@ struct CachedPage {
 
 #[derive(Debug)]
 pub(super) struct StatusFiles {
+    root: Root,
     directory: PathBuf,
     /// A page's slot is its number modulo the size.
     cache: Box<[Mutex<Option<CachedPage>>]>,
 }
 
 impl StatusFiles {
-    pub fn new(directory: PathBuf) -> Self {
+    pub fn new(root: &Root, directory: &str) -> Self {
         Self {
-            directory,
+            root: root.clone(),
+            directory: root.join(directory),
             cache: (0..CACHE_SLOTS).map(|_| Mutex::new(None)).collect(),
         }
     }
@@ -74,21 +76,12 @@ impl StatusFiles {
 
     fn load(&self, number: u64) -> io::Result<CachedPage> {
         let mut bytes: Box<[u8]> = vec![0; PAGE_BYTES as usize].into();
-        let result: io::Result<()> = File::open(self.path_of(number)).and_then(|file: File| {
-            file.read_exact_at(&mut bytes, number % PAGES_PER_FILE * PAGE_BYTES)
-        });
-        let bytes: Option<Box<[u8]>> = match result {
-            Ok(()) => Some(bytes),
-            Err(cause)
-                if matches!(
-                    cause.kind(),
-                    io::ErrorKind::NotFound | io::ErrorKind::UnexpectedEof
-                ) =>
-            {
-                None
-            }
-            Err(cause) => return Err(cause),
+        let offset = number % PAGES_PER_FILE * PAGE_BYTES;
+        let filled = match self.root.open(&self.path_of(number))? {
+            Some((file, _)) => file.read_fully(&mut bytes, offset)?,
+            None => 0,
         };
+        let bytes = (filled == bytes.len()).then_some(bytes);
         Ok(CachedPage { number, bytes })
     }
 

@@ -10,7 +10,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
 use storage_page::BlockNumber;
-use storage_smgr::{ReadFiles, Job};
+use storage_smgr::{Job, ReadFiles};
 use storage_wal::Log;
 
 use super::Draft;

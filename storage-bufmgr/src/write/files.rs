@@ -13,7 +13,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use storage_page::{BlockNumber, BlockRange, LogPosition, PAGE_SIZE, Page, PageHash};
-use storage_smgr::{FileError, ReadFiles, Fork};
+use storage_smgr::{FileError, Fork, ReadFiles};
 use storage_wal::{Log, LogStatus, StoredManifest};
 
 use super::batch::{Aligned, COMBINE_LIMIT};

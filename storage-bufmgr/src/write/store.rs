@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering;
 
 use parking_lot::Mutex;
 use storage_page::LogPosition;
-use storage_smgr::{Caching, WriteFile, FileError, ReadFile, ReadFiles, Fork, LockMode};
+use storage_smgr::{Caching, FileError, Fork, LockMode, ReadFile, ReadFiles, WriteFile};
 use storage_wal::{Log, ManifestFile};
 
 use super::checkpoint::Manifest;
@@ -201,7 +201,10 @@ impl Store {
 /// Keeps other writers out, for as long as the result lives.
 fn lock(files: &StoreFiles, create: bool) -> Result<Arc<dyn WriteFile>, Error> {
     let path = files.folder.join(StoreFiles::LOG);
-    let file = match (files.file_system()).writer().open_writable(&path, Caching::Buffered, create) {
+    let file = match (files.file_system())
+        .writer()
+        .open_writable(&path, Caching::Buffered, create)
+    {
         Err(cause) if cause.kind() == std::io::ErrorKind::NotFound => {
             return Err(FileError::Missing { path }.into());
         }

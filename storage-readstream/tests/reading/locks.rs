@@ -6,7 +6,9 @@ use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use std::thread;
 
 use storage_bufmgr::{FileNumber, Store, StoreSettings};
-use storage_readstream::{BlockNumber, BufferPool, Page, Pin, PoolFile, PoolSettings, ResourceOwner, Strategy};
+use storage_readstream::{
+    BlockNumber, BufferPool, Page, Pin, PoolFile, PoolSettings, ResourceOwner, Strategy,
+};
 use tempfile::TempDir;
 
 use crate::threads::{THREADS, together};

@@ -7,8 +7,8 @@ use std::sync::{Arc, Condvar, Mutex};
 use std::time::Duration;
 
 use storage_readstream::{
-    BlockRange, BufferPool, Caching, Fork, IoMethod, PoolSettings, ReadFile, ReadFiles,
-    ReadStream, ResourceOwner, StreamSettings,
+    BlockRange, BufferPool, Caching, Fork, IoMethod, PoolSettings, ReadFile, ReadFiles, ReadStream,
+    ResourceOwner, StreamSettings,
 };
 
 const BLOCKS: u32 = 4096;
@@ -65,7 +65,10 @@ fn under_every_method() {
         let pool = BufferPool::new(settings).unwrap();
         let file = pool.open(Path::new("object"), Fork::Main);
         let owner = ResourceOwner::new(&pool, "test");
-        let (blocks, hints) = (BlockRange::new(0, BLOCKS), StreamSettings::default().full_scan());
+        let (blocks, hints) = (
+            BlockRange::new(0, BLOCKS),
+            StreamSettings::default().full_scan(),
+        );
         let mut stream = ReadStream::new(&owner, &file, blocks, hints);
         while stream.next_block().unwrap().is_some() {}
         let most = distant.0.0.lock().unwrap().most;

@@ -6,7 +6,10 @@ use std::io::{self, ErrorKind, IoSliceMut};
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 
-use storage_readstream::{BufferPool, Caching, Fork, IoMethod, PAGE_SIZE, PoolSettings, ReadStream, ResourceOwner, StreamSettings, ReadFile, ReadFiles};
+use storage_readstream::{
+    BufferPool, Caching, Fork, IoMethod, PAGE_SIZE, PoolSettings, ReadFile, ReadFiles, ReadStream,
+    ResourceOwner, StreamSettings,
+};
 
 use crate::rig::{Io, list};
 

@@ -10,7 +10,7 @@ use engine::{
     Database, Error, IoMethod, Options, ReadMode, ReadModes, ReadTransaction, RelationKind, Vacuum,
 };
 use fastrand::Rng;
-use storage_bufmgr::{Store};
+use storage_bufmgr::Store;
 
 use crate::damage::{Moment, Trial};
 use crate::disk::{Barrier, Call, Disk, FOLDER, Hazards, Phase, Power, names_a_failure};

@@ -134,7 +134,10 @@ impl Collector<'_> {
             runner.repeat(|_| Ok(self.console.with_progress(bytes_to_read, measure)))?;
 
         self.survey.caveat = runner.caveat();
-        for ((database, snapshot), report) in databases.iter().zip(&snapshots).zip(reports) {
+        for ((database, snapshot), mut report) in databases.iter().zip(&snapshots).zip(reports) {
+            if !runner.cluster.is_postgres() {
+                crate::report::shell::reword_advice(&mut report);
+            }
             self.add(database.name(), snapshot, report);
         }
         Ok(())

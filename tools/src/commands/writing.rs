@@ -68,12 +68,12 @@ fn change(
         }
         WritingCommand::Load(arguments) => {
             change_rows(database, &arguments.table, |table: &Table<'_>| {
-                Ok(load::run(
+                load::run(
                     table,
                     arguments,
                     runner.flags.engine_options().jobs,
                     runner.console,
-                )?)
+                )
             })
         }
         WritingCommand::Update { rows, assignments } => {

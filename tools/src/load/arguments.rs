@@ -3,8 +3,9 @@
 use std::num::NonZeroU64;
 use std::path::PathBuf;
 
-use clap::{Args, ValueEnum, value_parser};
-use encoding_rs::Encoding;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::{Args, value_parser};
+use formats::{CsvOptions, DateOrder, DecimalMark, EmptyRows, Encoding};
 
 use crate::values;
 
@@ -33,7 +34,7 @@ pub struct LoadArguments {
     #[arg(long = "null", value_name = "TEXT", allow_hyphen_values = true)]
     pub null_markers: Vec<String>,
     /// What a row of empty fields is [default: null in a file as scan prints it, else skip]
-    #[arg(long, value_name = "ACTION")]
+    #[arg(long, value_name = "ACTION", value_parser = empty_rows())]
     pub empty_rows: Option<EmptyRows>,
     /// Numbers are written like 1.234,5
     #[arg(long, conflicts_with = "decimal_point")]
@@ -42,7 +43,7 @@ pub struct LoadArguments {
     #[arg(long)]
     pub decimal_point: bool,
     /// The order of day, month and year in dates such as 01/02/2024
-    #[arg(long, value_name = "ORDER", ignore_case = true)]
+    #[arg(long, value_name = "ORDER", ignore_case = true, value_parser = date_order())]
     pub date_order: Option<DateOrder>,
     /// Two-digit years mean the hundred years from this one on
     #[arg(long, value_name = "YEAR", value_parser = value_parser!(u32).range(1000..=9900))]
@@ -52,30 +53,45 @@ pub struct LoadArguments {
     pub row_limit: NonZeroU64,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
-pub enum EmptyRows {
-    /// A row of NULLs
-    Null,
-    /// A blank line, as spreadsheets save one
-    Skip,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
-pub enum DateOrder {
-    /// Day, month, year
-    Dmy,
-    /// Month, day, year
-    Mdy,
-    /// Year, month, day
-    Ymd,
-}
-
-pub(super) fn delimiter(text: &str) -> Result<u8, &'static str> {
-    match text.as_bytes() {
-        b"tab" | b"\\t" => Ok(b'\t'),
-        &[byte] if !matches!(byte, b'"' | b'\n' | b'\r') => Ok(byte),
-        _ => Err("expected tab, or one ASCII character that is not a quote or a line end"),
+impl LoadArguments {
+    pub fn options(&self) -> CsvOptions {
+        let mut options = CsvOptions::default();
+        options.delimiter = self.delimiter;
+        options.encoding = self.encoding;
+        options.header_line = self.header_line;
+        options.ignore_extra_columns = self.ignore_extra_columns;
+        options.allow_missing_columns = self.allow_missing_columns;
+        options.null_markers = self.null_markers.clone();
+        options.empty_rows = self.empty_rows;
+        options.decimal_mark = (self.decimal_point.then_some(DecimalMark::Point))
+            .or(self.decimal_comma.then_some(DecimalMark::Comma));
+        options.date_order = self.date_order;
+        options.first_year = self.first_year;
+        options.row_limit = self.row_limit;
+        options
     }
+}
+
+fn empty_rows() -> impl TypedValueParser<Value = EmptyRows> {
+    PossibleValuesParser::new(["null", "skip"]).map(|name| {
+        if name == "null" {
+            EmptyRows::Null
+        } else {
+            EmptyRows::Skip
+        }
+    })
+}
+
+fn date_order() -> impl TypedValueParser<Value = DateOrder> {
+    PossibleValuesParser::new(["dmy", "mdy", "ymd"]).try_map(|name| {
+        let is_named = |order: &DateOrder| order.name().eq_ignore_ascii_case(&name);
+        (DateOrder::ALL.iter().copied().find(is_named)).ok_or("unknown order")
+    })
+}
+
+fn delimiter(text: &str) -> Result<u8, &'static str> {
+    formats::parse_delimiter(text)
+        .ok_or("expected tab, or one ASCII character that is not a quote or a line end")
 }
 
 fn encoding(name: &str) -> Result<&'static Encoding, &'static str> {

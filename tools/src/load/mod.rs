@@ -1,59 +1,19 @@
-//! `load`: CSV as people save it, into a table.
-//!
-//! A file is read in one way or refused: nothing that could mean two things is guessed at. The
-//! stages are [`input`] (bytes to text), [`record`] (text to fields), [`header`] (fields to
-//! columns) and [`spelling`] (a field to its type's usual text), which [`rows`] joins.
-//!
-//! One thread parses rows into batches while the caller's stores them, in file order. More would
-//! not help, as storing is the slower of the two. A few batches go round between them, so memory
-//! follows the longest row and not the file.
+//! `load`: a CSV file into a table, and the flag that would settle each refusal.
 
 mod arguments;
-mod dates;
-mod error;
-mod header;
-mod input;
-mod numbers;
-mod record;
-mod rows;
-mod spelling;
 #[cfg(test)]
 mod tests;
 
 use std::fs::File;
-use std::io;
+use std::io::{self, Read};
 use std::num::NonZeroUsize;
-use std::sync::mpsc::{self, Receiver, Sender};
-use std::thread;
 
-use engine::{Loader, RowBatch, Table};
+use engine::Table;
+use formats::{CsvReader, HeaderProblem, LoadError, SyntaxProblem, ValueProblem};
 
-use crate::console::Console;
 pub use arguments::LoadArguments;
-pub use error::LoadError;
-use header::Column;
-use input::Input;
-use rows::Rows;
 
-/// Small enough to be stored while it is still in the processor's cache.
-const BATCH_BYTES: usize = 256 << 10;
-const BATCH_ROWS_MAX: usize = 8192;
-/// Enough for either thread to ride out a pause of the other.
-const BATCHES: usize = 8;
-
-/// Rows on their way to the table, with the line on which each starts.
-#[derive(Clone)]
-struct Batch {
-    rows: RowBatch,
-    lines: Vec<u64>,
-}
-
-impl Batch {
-    /// A batch with a huge row is stored before another is filled, and its memory is not kept.
-    fn is_huge(&self) -> bool {
-        self.rows.size_bytes() > 16 * BATCH_BYTES
-    }
-}
+use crate::console::{Console, Failure};
 
 /// Appends the file's rows to `table`, and returns how many there were.
 pub fn run(
@@ -61,32 +21,22 @@ pub fn run(
     arguments: &LoadArguments,
     jobs: NonZeroUsize,
     console: &Console,
-) -> Result<u64, LoadError> {
-    let columns = (table.columns()).map(|(name, column_type)| Column::new(name, column_type));
-    let mut rows: Rows = Rows::open(open(arguments)?, columns.collect(), arguments)?;
-    let mut batch: Batch = Batch {
-        rows: table.batch(),
-        lines: Vec::new(),
+) -> Result<u64, Failure> {
+    let is_stdin = arguments.file.as_os_str() == "-";
+    let load = || {
+        let source: Box<dyn Read + Send> = match is_stdin {
+            true => Box::new(io::stdin()),
+            false => Box::new(File::open(&arguments.file).map_err(LoadError::Read)?),
+        };
+        let mut rows = CsvReader::open(source, table.columns(), &arguments.options())?;
+        Ok((formats::load(table, &mut rows, jobs)?, rows.skipped_rows()))
     };
-
-    let mut loader: Loader<'_> = table.loader()?;
-    let mut store = |batch: &Batch| {
-        loader.append(&batch.rows).map_err(|source: engine::Error| {
-            match source.row().and_then(|row| batch.lines.get(row)) {
-                Some(&line) => LoadError::Row { line, source },
-                None => source.into(),
-            }
-        })
-    };
-    if jobs.get() == 1 {
-        while fill(&mut batch, &mut rows)? {
-            store(&batch)?;
-        }
-    } else {
-        parse_ahead(&mut rows, &batch, store)?;
-    }
-    let count: u64 = loader.finish()?;
-    if let (skipped @ 1.., None) = (rows.skipped_rows(), arguments.empty_rows) {
+    let (count, skipped) = load().map_err(|error| match error {
+        LoadError::Read(cause) if is_stdin => Failure::Input("standard input".to_owned(), cause),
+        LoadError::Read(cause) => Failure::Input(arguments.file.display().to_string(), cause),
+        error => Failure::Load(error),
+    })?;
+    if skipped > 0 && arguments.empty_rows.is_none() {
         console.warn(format_args!(
             "rows of empty fields were skipped as blank lines ({skipped} of them); to store them \
              as NULLs, pass --empty-rows null"
@@ -95,69 +45,50 @@ pub fn run(
     Ok(count)
 }
 
-fn open(arguments: &LoadArguments) -> Result<Input, LoadError> {
-    if arguments.file.as_os_str() == "-" {
-        let name: String = "standard input".to_owned();
-        return Ok(Input::new(name, Box::new(io::stdin()), arguments.encoding));
-    }
-    let name: String = arguments.file.display().to_string();
-    match File::open(&arguments.file) {
-        Ok(file) => Ok(Input::new(name, Box::new(file), arguments.encoding)),
-        Err(source) => Err(LoadError::Read { name, source }),
-    }
-}
-
-/// Replaces the batch's rows with the next ones, and says whether there were any.
-fn fill(batch: &mut Batch, rows: &mut Rows) -> Result<bool, LoadError> {
-    batch.rows.clear();
-    batch.lines.clear();
-    while batch.rows.size_bytes() < BATCH_BYTES
-        && batch.lines.len() < BATCH_ROWS_MAX
-        && rows.advance()?
-    {
-        while let Err(error) = batch.rows.push(rows.values()) {
-            rows.reconsider(error.column, error.to_string())?;
-        }
-        batch.lines.push(rows.line());
-    }
-    Ok(!batch.lines.is_empty())
-}
-
-/// Fills copies of `empty` on another thread, and stores them on this one.
-fn parse_ahead(
-    rows: &mut Rows,
-    empty: &Batch,
-    mut store: impl FnMut(&Batch) -> Result<(), LoadError>,
-) -> Result<(), LoadError> {
-    thread::scope(|scope| {
-        // Whichever side stops drops its ends of these, which stops the other.
-        let (send_full, full): (Sender<Batch>, Receiver<Batch>) = mpsc::channel();
-        let (send_spare, spare): (Sender<Batch>, Receiver<Batch>) = mpsc::channel();
-        let mut idle: Vec<Batch> = vec![empty.clone(); BATCHES];
-        let parser = scope.spawn(move || {
-            while let Some(mut batch) = idle.pop().or_else(|| spare.recv().ok())
-                && fill(&mut batch, rows)?
-            {
-                let is_huge: bool = batch.is_huge();
-                if send_full.send(batch).is_err() {
-                    break;
-                }
-                if is_huge {
-                    idle.extend(spare.iter().take(BATCHES - idle.len()));
-                }
+/// The error's message, and the flag that would settle it.
+pub fn explain(error: &LoadError) -> String {
+    const EXTRA: &str = "to leave it out, pass --ignore-extra-columns";
+    let advice = match error {
+        LoadError::Header { problem, .. } => match problem {
+            HeaderProblem::NotFound { .. } => {
+                "if another character separates them, pass --delimiter"
             }
-            Ok(())
-        });
-        for batch in full {
-            store(&batch)?;
-            let _ = send_spare.send(if batch.is_huge() {
-                empty.clone()
-            } else {
-                batch
-            });
-        }
-        parser
-            .join()
-            .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-    })
+            HeaderProblem::Blank => "give its line with --header-line",
+            HeaderProblem::Unknown { .. } => EXTRA,
+            HeaderProblem::Missing { .. } => "to store NULL there, pass --allow-missing-columns",
+            HeaderProblem::DataAbove { header_line, .. } => {
+                &format!("to skip what is above it, pass --header-line {header_line}")
+            }
+            _ => "",
+        },
+        LoadError::Syntax { problem, .. } => match problem {
+            SyntaxProblem::Encoding { .. } => {
+                "if this is a CSV file, name its encoding, as in --encoding windows-1252"
+            }
+            SyntaxProblem::Binary => {
+                "for UTF-16 without a byte-order mark, pass --encoding utf-16le or utf-16be"
+            }
+            SyntaxProblem::TooLong { .. } => "if not, raise --row-limit",
+            SyntaxProblem::Unnamed { .. } => EXTRA,
+            _ => "",
+        },
+        LoadError::Value { problem, .. } => match &**problem {
+            ValueProblem::NullMarker(marker) => &format!("if so, pass --null '{marker}'"),
+            ValueProblem::AmbiguousNumber { .. } | ValueProblem::OtherDecimalMark(_) => {
+                "--decimal-point or --decimal-comma chooses for the whole file"
+            }
+            ValueProblem::AmbiguousDate(_) | ValueProblem::OtherDateOrder(_) => {
+                "--date-order chooses for the whole file"
+            }
+            ValueProblem::ShortYear => {
+                "to read two-digit years as 1950 to 2049, pass --first-year 1950"
+            }
+            _ => "",
+        },
+        _ => "",
+    };
+    match advice {
+        "" => error.to_string(),
+        _ => format!("{error}; {advice}"),
+    }
 }

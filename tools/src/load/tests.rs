@@ -6,7 +6,9 @@ use clap::Parser;
 use engine::value::Type;
 use fastrand::Rng;
 
-use super::{Column, Input, LoadArguments, LoadError, Rows};
+use formats::{CsvReader, LoadError};
+
+use super::{LoadArguments, explain};
 
 type Row = Vec<Option<String>>;
 
@@ -26,16 +28,8 @@ fn read(table: &str, flags: &str, file: &[u8]) -> Result<Vec<(u64, Row)>, LoadEr
         .map(|column| column.split_once(' ').unwrap())
         .map(|(name, type_name)| (name, type_name.parse::<Type>().unwrap()))
         .unzip();
-    let columns = names
-        .iter()
-        .zip(&types)
-        .map(|(name, column_type)| Column::new(name, column_type));
-    let input = Input::new(
-        "-".into(),
-        Box::new(Cursor::new(file.to_vec())),
-        arguments.encoding,
-    );
-    let mut rows = Rows::open(input, columns.collect(), &arguments)?;
+    let columns = names.into_iter().zip(&types);
+    let mut rows = CsvReader::open(Cursor::new(file.to_vec()), columns, &arguments.options())?;
     let mut found = Vec::new();
     let reprint = |(column, text): (usize, Option<&str>)| -> Result<_, (usize, String)> {
         let Some(text) = text else { return Ok(None) };
@@ -70,7 +64,7 @@ fn check(table: &str, flags: &str, file: impl AsRef<[u8]>, expected: &str) {
     };
     let outcome = read(table, flags, file.as_ref())
         .map(|rows| rows.into_iter().map(join).collect::<Vec<_>>().join(" / "))
-        .map_err(|error| error.to_string());
+        .map_err(|error| explain(&error));
     let is_right = match expected.strip_prefix('!') {
         Some(part) => outcome.as_ref().is_err_and(|error| error.contains(part)),
         None => outcome.as_deref() == Ok(expected),

@@ -1,13 +1,11 @@
 //! Results laid out for people.
 
-use unicode_width::UnicodeWidthStr;
+use comfy_table::{CellAlignment, ColumnConstraint, Table, Width, presets};
 
 use super::{Cell, escape_controls};
 
-/// A longer cell sticks out instead of widening its column, so one huge value cannot pad every row.
-const COLUMN_WIDTH_MAX: usize = 100;
-
-const GAP: usize = 2;
+/// A longer cell is wrapped, so that one huge value cannot pad every row.
+const COLUMN_WIDTH_MAX: u16 = 1000;
 
 /// A heading and one line for each row, with numbers to the right.
 pub fn render(columns: &[&str], rows: &[Vec<Cell>]) -> String {
@@ -35,36 +33,22 @@ pub fn render_sideways(columns: &[&str], row: &[Cell]) -> String {
 }
 
 /// Lines of cells in columns, with whatever would drive a terminal spelled out.
-pub fn lay_out(mut lines: Vec<Vec<String>>, right_aligned: &[bool]) -> String {
-    let mut widths: Vec<usize> = vec![0; right_aligned.len()];
-    for line in &mut lines {
-        for (cell, width) in line.iter_mut().zip(&mut widths) {
-            *cell = escape_controls(cell).into_owned();
-            *width = cell.width().min(COLUMN_WIDTH_MAX).max(*width);
-        }
-    }
-
-    let mut text: String = String::new();
+pub fn lay_out(lines: Vec<Vec<String>>, right_aligned: &[bool]) -> String {
+    let mut table = Table::new();
+    table.load_preset(presets::NOTHING);
     for line in lines {
-        // Spaces are written only once something follows them.
-        let mut spaces: usize = 0;
-        for ((cell, width), &is_right_aligned) in line.iter().zip(&widths).zip(right_aligned) {
-            let padding: usize = width.saturating_sub(cell.width());
-            let (before, after) = if is_right_aligned {
-                (padding, 0)
-            } else {
-                (0, padding)
-            };
-            spaces += before;
-            if !cell.is_empty() {
-                text.extend(std::iter::repeat_n(' ', std::mem::take(&mut spaces)));
-                text.push_str(cell);
-            }
-            spaces += after + GAP;
-        }
-        text.push('\n');
+        table.add_row(line.iter().map(|cell| escape_controls(cell)));
     }
-    text
+    for (column, &is_right_aligned) in table.column_iter_mut().zip(right_aligned) {
+        column.set_padding((0, 2));
+        column.set_constraint(ColumnConstraint::UpperBoundary(Width::Fixed(
+            COLUMN_WIDTH_MAX,
+        )));
+        if is_right_aligned {
+            column.set_cell_alignment(CellAlignment::Right);
+        }
+    }
+    (table.lines().map(|line| line.trim_end().to_owned() + "\n")).collect()
 }
 
 #[cfg(test)]
@@ -89,6 +73,6 @@ mod tests {
             vec!["x".repeat(100_000).into(), 1_u32.into()],
             vec![Cell::Null, 2_u32.into()],
         ];
-        assert!(render(&["a", "b"], &rows).len() < 101_000);
+        assert!(render(&["a", "b"], &rows).len() < 103_000);
     }
 }

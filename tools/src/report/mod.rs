@@ -6,6 +6,7 @@ pub mod html;
 mod prometheus;
 mod records;
 mod script;
+pub mod shell;
 mod terminal;
 pub mod threshold;
 

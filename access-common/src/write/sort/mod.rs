@@ -11,9 +11,9 @@ use std::cmp::Ordering;
 use std::io;
 use std::path::Path;
 
+use storage_bufmgr::Store;
 use storage_page::{BlockNumber, ItemNumber, TupleId};
-use storage_bufmgr::{Store};
-use storage_smgr::{WriteFiles, Job};
+use storage_smgr::{Job, WriteFiles};
 
 use super::WriteContext;
 use crate::Error;

@@ -6,10 +6,10 @@
 
 use std::cmp::Ordering;
 
-use types::Type;
 use access_common::write::{IndexValues, SortEntry};
 use access_common::{Error, IndexTuple};
 use storage_page::TupleId;
+use types::Type;
 
 use crate::tuple::{BtreeTuple, HEADER_SIZE};
 use crate::write::key::Columns;

@@ -30,7 +30,7 @@ impl Disk {
 
 impl ReadFiles for Disk {
     fn open(&self, path: &Path, caching: Caching) -> io::Result<Arc<dyn ReadFile>> {
-        self.open_writable(path, caching, false)
+        Ok(self.open_writable(path, caching, false)?)
     }
 
     fn length(&self, path: &Path) -> io::Result<u64> {
@@ -54,7 +54,12 @@ impl ReadFiles for Disk {
 }
 
 impl WriteFiles for Disk {
-    fn open_writable(&self, path: &Path, _: Caching, create: bool) -> io::Result<Arc<dyn WriteFile>> {
+    fn open_writable(
+        &self,
+        path: &Path,
+        _: Caching,
+        create: bool,
+    ) -> io::Result<Arc<dyn WriteFile>> {
         let (state, path) = (&mut *self.state(), resolve(path));
         state.admit(Call::Look, &path)?;
         let inode = match state.tree.find(&path) {

@@ -1,0 +1,107 @@
+//! Why a catalog, or the directory that holds it, cannot be read.
+
+use std::io;
+use std::path::PathBuf;
+
+use crate::Oid;
+
+/// Why a catalog, or the directory that holds it, cannot be read.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The path leads somewhere else.
+    #[error("{path:?} is not a PostgreSQL data directory: {reason}")]
+    NotDataDirectory {
+        /// The path given.
+        path: PathBuf,
+        /// What is there instead.
+        reason: &'static str,
+    },
+    /// The operating system refused or failed.
+    #[error("cannot read {path:?}: {cause}{}", permission_advice(.cause))]
+    Io {
+        /// The file or directory.
+        path: PathBuf,
+        /// What the operating system said.
+        cause: io::Error,
+    },
+    /// The directory comes from a server whose files we cannot read.
+    #[error("{path:?} has {found}; only {supported} is supported")]
+    Unsupported {
+        /// The directory.
+        path: PathBuf,
+        /// What it has.
+        found: String,
+        /// What it would need.
+        supported: String,
+    },
+    /// The directory holds only the pages changed since another backup.
+    #[error("{path:?} is an incremental backup; make a full one of it with pg_combinebackup")]
+    IncrementalBackup {
+        /// The directory.
+        path: PathBuf,
+    },
+    /// A tablespace's directory is not where its link leads.
+    #[error(
+        "tablespace {oid} is missing: there is no {path:?}; mount or copy it, and say where it is"
+    )]
+    MissingTablespace {
+        /// The tablespace's OID.
+        oid: u32,
+        /// Where it should be.
+        path: PathBuf,
+    },
+    /// A tablespace's mapping is malformed, or does not fit the directory.
+    #[error("cannot map the tablespace {mapping}: {problem}")]
+    Mapping {
+        /// The mapping, as `OLD=NEW`.
+        mapping: String,
+        /// What is wrong with it.
+        problem: String,
+    },
+    /// A small file that describes the cluster is missing or wrong.
+    #[error("file {path:?} is damaged: {problem}")]
+    DamagedFile {
+        /// The file.
+        path: PathBuf,
+        /// What is wrong with it.
+        problem: &'static str,
+    },
+    /// A catalog could not be read.
+    #[error("pg_catalog.{catalog}: {cause}")]
+    Catalog {
+        /// The catalog's name.
+        catalog: &'static str,
+        /// What went wrong.
+        cause: access_common::Error,
+    },
+    /// A relation's file could not be opened.
+    #[error("relation {name:?}: {cause}")]
+    Relation {
+        /// Its schema and name, unquoted.
+        name: String,
+        /// What went wrong.
+        cause: access_common::Error,
+    },
+    /// The catalogs disagree with each other.
+    #[error("the catalogs have no entry for {what}")]
+    MissingEntry {
+        /// What another entry refers to.
+        what: String,
+    },
+}
+
+impl Error {
+    /// An [`Error::MissingEntry`] for the object of this kind and OID.
+    pub fn missing(kind: &str, oid: Oid) -> Self {
+        let what = format!("{kind} {oid}");
+        Self::MissingEntry { what }
+    }
+}
+
+fn permission_advice(cause: &io::Error) -> &'static str {
+    match cause.kind() {
+        io::ErrorKind::PermissionDenied => "; run as a user who may read the data directory",
+        _ => "",
+    }
+}

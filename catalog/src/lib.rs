@@ -1,0 +1,48 @@
+//! Descriptions of relations, and [`Catalog`], the trait of whatever holds them.
+//!
+//! `pgdata` implements it for a database of a PostgreSQL cluster, and `engine` for a snapshot of a Millrace
+//! database. `query` and `inspect` work on either, as does this function:
+//!
+//! ```
+//! use catalog::{Catalog, Error};
+//!
+//! fn print_columns(catalog: &dyn Catalog, table: &str) -> Result<(), Error> {
+//!     let found = Vec::from_iter(catalog.relation_named("public", table));
+//!     for description in catalog.describe(&found)?.into_values() {
+//!         for column in description?.columns {
+//!             if let Some(column_type) = column.column_type {
+//!                 println!("{} {}", column.name, column_type.name);
+//!             }
+//!         }
+//!     }
+//!     Ok(())
+//! }
+//! ```
+
+mod collation;
+mod column;
+mod constraint;
+mod database;
+mod encoding;
+mod error;
+mod identifier;
+mod index;
+mod oid;
+mod relation;
+mod server;
+mod source;
+mod version;
+
+pub use access_common::method::StorageOptions;
+pub use collation::{Collation, Provider, TextOrder};
+pub use column::{Column, ColumnType, Generation};
+pub use constraint::{Constraint, ConstraintKind};
+pub use database::{DatabaseEntry, DirectoryState};
+pub use encoding::Encoding;
+pub use error::Error;
+pub use index::{IndexDefinition, IndexKey, OperatorClass};
+pub use oid::Oid;
+pub use relation::{AccessMethod, Persistence, RelationEntry, RelationKind};
+pub use server::{PreparedTransaction, ReplicationSlot, Server, Startup};
+pub use source::{Catalog, Description, Descriptions, Entries, RelationFiles, WritePause};
+pub use version::Version;

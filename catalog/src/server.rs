@@ -1,0 +1,53 @@
+//! What only a PostgreSQL cluster has: the state that its server keeps beside the relations.
+
+use access_common::TransactionId;
+
+use crate::{Error, Oid};
+
+/// What a server would find on starting, as one database sees it.
+pub trait Server {
+    /// The replication slots, ordered by name, without the invalidated ones. One that cannot be read does not
+    /// hide the others.
+    fn replication_slots(&self) -> Vec<Result<ReplicationSlot, Error>>;
+
+    /// The prepared transactions of the whole cluster, ordered by name.
+    fn prepared_transactions(&self) -> Result<Vec<PreparedTransaction>, Error>;
+
+    /// Looks for the folders, WAL, status files and replication state without which no server starts.
+    fn check_startup(&self) -> Startup;
+
+    /// Fails if a server would refuse to connect to this database for lack of a file.
+    fn check_connection(&self) -> Result<(), Error>;
+}
+
+/// A replication slot that a server on this directory honours.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ReplicationSlot {
+    /// Its name.
+    pub name: String,
+    /// Vacuum keeps the rows that this transaction or a later one deleted.
+    pub xmin: Option<TransactionId>,
+    /// The same, for the catalogs alone.
+    pub catalog_xmin: Option<TransactionId>,
+}
+
+/// A transaction that awaits `COMMIT PREPARED`, as one database sees it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct PreparedTransaction {
+    /// The name that it was prepared under.
+    pub name: String,
+    /// Its ID.
+    pub id: TransactionId,
+    /// The relations of the database that it has locked, in any mode.
+    pub locked: Vec<Oid>,
+}
+
+/// What keeps a server from starting on a directory.
+#[derive(Debug, Default)]
+pub struct Startup {
+    /// [`Error::DamagedFile`] for each thing that is missing or wrong, and other errors for what could not
+    /// be read.
+    pub problems: Vec<Error>,
+    /// Whether it is a backup that is meant to get its WAL from an archive.
+    pub needs_archive: bool,
+}

@@ -1,0 +1,130 @@
+//! Opening the files of a database's relations, and the rest of what its server keeps.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use access_common::write::FreeSpaceMap;
+use access_common::{ReadOptions, RelationFile, TransactionStatus};
+use catalog::{
+    DirectoryState, Error, Oid, Persistence, PreparedTransaction, RelationEntry, RelationFiles,
+    ReplicationSlot, Server, Startup, WritePause,
+};
+use storage_page::BlockNumber;
+use storage_readstream::{FileError, Fork};
+
+use super::PostgresCatalog;
+use crate::transactions::prepared::{self, Prepared};
+
+impl RelationFiles for PostgresCatalog {
+    fn open(
+        &self,
+        relation: &RelationEntry,
+        fork: Fork,
+        options: ReadOptions,
+    ) -> Result<Option<RelationFile>, Error> {
+        let Some(path) = &relation.path else {
+            return Ok(None);
+        };
+        let opened = match fork {
+            Fork::Main => self.open_main(relation, path, &options).map(Some),
+            _ => self.open_map(relation, path, fork, &options),
+        };
+        if opened.is_err()
+            || (matches!(opened, Ok(None)) && relation.persistence == Persistence::Unlogged)
+        {
+            self.directory.require_tablespace(relation.tablespace)?;
+        }
+        opened.map_err(|cause| Error::Relation {
+            name: format!("{}.{}", relation.schema, relation.name),
+            cause,
+        })
+    }
+
+    fn transactions(&self) -> Arc<dyn TransactionStatus> {
+        self.directory.transactions().clone()
+    }
+
+    fn state(&self) -> DirectoryState {
+        self.directory.state()
+    }
+
+    fn pause_writes(&self) -> Option<WritePause<'_>> {
+        (self.state() == DirectoryState::Consistent).then_some(WritePause(None))
+    }
+
+    fn server(&self) -> Option<&dyn Server> {
+        Some(self)
+    }
+}
+
+impl PostgresCatalog {
+    fn open_main(
+        &self,
+        relation: &RelationEntry,
+        path: &Path,
+        options: &ReadOptions,
+    ) -> Result<RelationFile, access_common::Error> {
+        let fork = if relation.is_reset {
+            Fork::Init
+        } else {
+            Fork::Main
+        };
+        let file = (self.directory).fork(&self.pool, path, fork, relation.persistence);
+        let main = RelationFile::measure(&self.pool, file, options.clone())?;
+
+        // A fork that ends exactly with a segment may have lost the next one. Truncation would have
+        // left that in place, so any record of blocks further on gives the loss away.
+        let end = BlockNumber(main.block_count());
+        if !main.file().has_segment_for(end)? {
+            let map = self.open_map(relation, path, Fork::FreeSpace, options)?;
+            let map_reaches_further =
+                map.is_some_and(|map| map.block_count() > FreeSpaceMap::locate(end).0.plus(1).0);
+            if relation.pages > end.0 || map_reaches_further {
+                let path = main.file().path_of(end);
+                return Err(storage_readstream::Error::from(FileError::Missing { path }).into());
+            }
+        }
+        Ok(main.settled(self.directory.was_consistent()))
+    }
+
+    fn open_map(
+        &self,
+        relation: &RelationEntry,
+        path: &Path,
+        fork: Fork,
+        options: &ReadOptions,
+    ) -> Result<Option<RelationFile>, access_common::Error> {
+        let file = (self.directory).fork(&self.pool, path, fork, relation.persistence);
+        if !file.has_segment_for(BlockNumber(0))? || (fork != Fork::Init && relation.is_reset) {
+            return Ok(None);
+        }
+        RelationFile::measure(&self.pool, file, options.clone()).map(Some)
+    }
+}
+
+impl Server for PostgresCatalog {
+    fn replication_slots(&self) -> Vec<Result<ReplicationSlot, Error>> {
+        self.directory.replication_slots()
+    }
+
+    fn prepared_transactions(&self) -> Result<Vec<PreparedTransaction>, Error> {
+        let is_here = |(database, _): &(Oid, Oid)| [Oid(0), self.database.oid].contains(database);
+        let describe = |Prepared { name, ids, locked }| PreparedTransaction {
+            name,
+            id: ids[0],
+            locked: (locked.into_iter().filter(is_here))
+                .map(|(_, relation)| relation)
+                .collect(),
+        };
+        let all = prepared::read_all(self.directory.files(), self.directory.version())?;
+        Ok(all.into_iter().map(describe).collect())
+    }
+
+    fn check_startup(&self) -> Startup {
+        self.directory.check_startup()
+    }
+
+    fn check_connection(&self) -> Result<(), Error> {
+        self.directory.require_version_file(&self.database)
+    }
+}

@@ -1,0 +1,353 @@
+//! The one error of reading and writing a database, and whether it means damage.
+//!
+//! The same bad bytes mean different things. In a cleanly stopped cluster they are damage. In a
+//! backup, WAL replay may well repair them.
+
+use std::fmt;
+use std::io::ErrorKind;
+use std::path::PathBuf;
+
+use catalog::DirectoryState;
+use storage_bufmgr::LogError;
+use storage_page::PageFault;
+use storage_readstream::{Damage, Error as StorageError, FileError, PoolError};
+
+use crate::ValueError;
+
+/// Why something could not be done with a database.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The data directory or its catalogs cannot be read.
+    #[error("{cause}{verdict}")]
+    Directory {
+        /// What went wrong.
+        cause: Box<catalog::Error>,
+        /// What it means.
+        verdict: Verdict,
+    },
+    /// The buffer pool cannot be set up as asked.
+    #[error(transparent)]
+    Pool(#[from] PoolError),
+    /// A name is malformed, unknown or ambiguous. The message has suggestions.
+    #[error("{0}")]
+    Name(String),
+    /// A name is in several databases, or may be in another. The message has suggestions.
+    #[error("{0}")]
+    WhichDatabase(String),
+    /// A name could be in a database that cannot be read.
+    #[error("cannot look in database {database:?}: {cause}; to pass it over, choose another")]
+    Lookup {
+        /// That database.
+        database: String,
+        /// Why it cannot be read.
+        cause: Box<Error>,
+    },
+    /// The operation does not apply to this relation, or we could not do it rightly.
+    #[error("{relation}: {reason}")]
+    Refused {
+        /// The relation's qualified name.
+        relation: String,
+        /// Why, and what to do instead.
+        reason: String,
+        /// The same advice, for a program.
+        remedy: Option<Remedy>,
+    },
+    /// A relation's files cannot be read.
+    #[error("{relation}: {cause}{verdict}")]
+    Relation {
+        /// The relation's qualified name.
+        relation: String,
+        /// What went wrong.
+        cause: Box<access_common::Error>,
+        /// What it means.
+        verdict: Verdict,
+    },
+    /// A Millrace database's log, or another file of its own, cannot be read or written.
+    #[error("{cause}")]
+    Storage {
+        /// What went wrong.
+        cause: Box<access_common::Error>,
+        /// What it means.
+        verdict: Verdict,
+    },
+    /// The path leads to neither kind of directory.
+    #[error("{path:?} is not a PostgreSQL data directory or a Millrace database: {reason}")]
+    NotDatabase {
+        /// The path given.
+        path: PathBuf,
+        /// What is there instead.
+        reason: &'static str,
+    },
+    /// A Millrace database cannot be made, opened or changed in this folder.
+    #[error("{path:?}: {reason}")]
+    Folder {
+        /// The folder.
+        path: PathBuf,
+        /// Why not.
+        reason: String,
+    },
+    /// Someone else has the database open, and one of the two would write.
+    #[error(
+        "{path:?} is in use: it is locked by another process, and a writer shares it with nobody"
+    )]
+    InUse {
+        /// Its folder.
+        path: PathBuf,
+    },
+    /// The database was not closed, and could not be recovered for reading.
+    #[error(
+        "{path:?} was not closed, and its recovery, which needs write permission, failed: {cause}"
+    )]
+    Recovery {
+        /// Its folder.
+        path: PathBuf,
+        /// What went wrong.
+        cause: Box<Error>,
+    },
+    /// Something would have been written in a PostgreSQL directory.
+    #[error("{path:?} is a PostgreSQL data directory, in which Millrace never writes")]
+    PostgresIsReadOnly {
+        /// The directory.
+        path: PathBuf,
+    },
+    /// A new relation's name is taken.
+    #[error("{relation} already exists")]
+    AlreadyExists {
+        /// Its qualified name.
+        relation: String,
+    },
+    /// Two rows would have the same key in a unique index.
+    #[error("{index}: duplicate key {key}")]
+    DuplicateKey {
+        /// The index's qualified name.
+        index: String,
+        /// The key, as in `(id)=(5)`.
+        key: String,
+        /// See [`Error::row`].
+        row: Option<usize>,
+    },
+    /// A row is too large for its table, or a key for its index.
+    #[error("{relation}: too large: {reason}")]
+    TooLarge {
+        /// The relation's qualified name.
+        relation: String,
+        /// The size, and the limit.
+        reason: String,
+        /// See [`Error::row`].
+        row: Option<usize>,
+    },
+    /// A value does not suit its column, or the Rust type that it is read as.
+    #[error(transparent)]
+    Value(#[from] ValueError),
+    /// The call is not possible in the transaction's present state.
+    #[error("{0}")]
+    Misuse(&'static str),
+}
+
+impl From<access_common::Error> for Error {
+    fn from(cause: access_common::Error) -> Self {
+        Self::from_storage(cause, DirectoryState::Consistent)
+    }
+}
+
+impl From<StorageError> for Error {
+    fn from(cause: StorageError) -> Self {
+        access_common::Error::from(cause).into()
+    }
+}
+
+impl Error {
+    /// Whether the files are known to be damaged.
+    pub fn is_damage(&self) -> bool {
+        self.verdict() == Verdict::Damage
+    }
+
+    /// What it says about the files.
+    pub fn verdict(&self) -> Verdict {
+        match self {
+            Self::Directory { verdict, .. }
+            | Self::Relation { verdict, .. }
+            | Self::Storage { verdict, .. } => *verdict,
+            Self::Lookup { cause, .. } => cause.verdict(),
+            _ => Verdict::Failure,
+        }
+    }
+
+    /// The position in its batch of the row that was refused, if one was.
+    pub fn row(&self) -> Option<usize> {
+        match self {
+            Self::DuplicateKey { row, .. } | Self::TooLarge { row, .. } => *row,
+            _ => None,
+        }
+    }
+
+    /// The choice that its message ends by suggesting, if it does.
+    pub fn remedy(&self) -> Option<Remedy> {
+        match self {
+            Self::Refused { remedy, .. } => *remedy,
+            Self::Lookup { .. } | Self::WhichDatabase(_) => Some(Remedy::ChooseDatabase),
+            Self::Directory { cause, .. }
+                if matches!(**cause, catalog::Error::MissingTablespace { .. }) =>
+            {
+                Some(Remedy::MapTablespace)
+            }
+            _ => (self.verdict() == Verdict::Foreign).then_some(Remedy::MapTablespace),
+        }
+    }
+
+    pub(crate) fn with_remedy(mut self, suggested: Remedy) -> Self {
+        if let Self::Refused { remedy, .. } = &mut self {
+            *remedy = Some(suggested);
+        }
+        self
+    }
+
+    /// The same error about the row at `position` in a batch, if it is about a row.
+    #[must_use]
+    pub fn at_row(mut self, position: usize) -> Self {
+        if let Self::DuplicateKey { row, .. } | Self::TooLarge { row, .. } = &mut self {
+            *row = Some(position);
+        }
+        self
+    }
+
+    /// What `cause` means in a file of no known relation, in a directory in this `state`.
+    pub fn from_storage(cause: access_common::Error, state: DirectoryState) -> Self {
+        Self::Storage {
+            verdict: Verdict::of(&cause, state),
+            cause: Box::new(cause),
+        }
+    }
+
+    /// What an error of the catalogs means in a directory in this `state`.
+    pub fn from_directory(cause: catalog::Error, state: DirectoryState) -> Self {
+        let verdict: Verdict = match &cause {
+            catalog::Error::Catalog { cause, .. } => Verdict::in_postgres(cause, state),
+            catalog::Error::DamagedFile { .. } | catalog::Error::MissingEntry { .. } => {
+                Verdict::of_absence(state)
+            }
+            _ => Verdict::Failure,
+        };
+        Self::Directory {
+            cause: Box::new(cause),
+            verdict,
+        }
+    }
+}
+
+/// A choice that would let a refused call go ahead.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Remedy {
+    /// Name a database.
+    ChooseDatabase,
+    /// Name the columns, and leave one out.
+    LeaveOutColumn,
+    /// Go through a bitmap.
+    UseBitmap,
+    /// Accept the rows of a cluster that is not shut down.
+    AllowInconsistent,
+    /// Say where a tablespace is.
+    MapTablespace,
+}
+
+/// What a failure to read says about the files. It displays as the end of an error's message.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Verdict {
+    /// Nothing: the cause lies elsewhere, as with a missing permission.
+    Failure,
+    /// They are damaged.
+    Damage,
+    /// A page is bad, but may be half written, or one that WAL replay would replace.
+    Unverified,
+    /// Something is absent that may not have left the server's memory and WAL yet.
+    NotCheckpointed,
+    /// A page outside the directory is newer than the directory's WAL, and so is another cluster's.
+    Foreign,
+}
+
+impl Verdict {
+    /// Of a PostgreSQL directory's pages, only those outside it are held against its WAL.
+    pub(crate) fn in_postgres(cause: &access_common::Error, state: DirectoryState) -> Self {
+        match cause {
+            access_common::Error::Storage(StorageError::Damaged(damage))
+                if matches!(damage.fault, PageFault::PastLog { .. }) =>
+            {
+                match state {
+                    // It has been started since the directory was opened.
+                    DirectoryState::Running => Self::NotCheckpointed,
+                    _ => Self::Foreign,
+                }
+            }
+            _ => Self::of(cause, state),
+        }
+    }
+
+    /// What `cause` means in a directory in this `state`.
+    pub fn of(cause: &access_common::Error, state: DirectoryState) -> Self {
+        match cause {
+            access_common::Error::Storage(StorageError::Damaged(damage)) => {
+                Self::of_page(damage, state)
+            }
+            access_common::Error::Storage(StorageError::File(error)) => match **error {
+                FileError::Missing { .. } | FileError::Length { .. } => Self::of_absence(state),
+                _ => Self::Failure,
+            },
+            access_common::Error::Storage(StorageError::Read { cause, .. })
+            | access_common::Error::TransactionStatus { cause, .. } => match cause.kind() {
+                ErrorKind::UnexpectedEof | ErrorKind::NotFound | ErrorKind::InvalidData => {
+                    Self::of_absence(state)
+                }
+                _ => Self::Failure,
+            },
+            access_common::Error::Storage(StorageError::Log(error)) => match &**error {
+                LogError::Damaged { .. } => Self::Damage,
+                LogError::Io { cause, .. } if cause.kind() == ErrorKind::NotFound => Self::Damage,
+                _ => Self::Failure,
+            },
+            _ => Self::Failure,
+        }
+    }
+
+    fn of_absence(state: DirectoryState) -> Self {
+        match state {
+            DirectoryState::Consistent => Self::Damage,
+            _ => Self::NotCheckpointed,
+        }
+    }
+
+    fn of_page(damage: &Damage, state: DirectoryState) -> Self {
+        match (state, damage.fault) {
+            (DirectoryState::Consistent, _) => Self::Damage,
+            // A page can be sound in itself and yet older than the pages that lead to it.
+            (_, PageFault::Content(_)) => Self::NotCheckpointed,
+            // The pool rereads what fails these two checks, and a write does not take that long.
+            (DirectoryState::Running, PageFault::Checksum { .. } | PageFault::Header(_))
+                if !damage.changing =>
+            {
+                Self::Damage
+            }
+            _ => Self::Unverified,
+        }
+    }
+}
+
+impl fmt::Display for Verdict {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(match self {
+            Self::Failure | Self::Damage => "",
+            Self::Foreign => {
+                "; the page is newer than this directory's WAL: if this is a copy, its link still leads to \
+                 the original's tablespace, so say where the copied one is"
+            }
+            Self::Unverified => {
+                "; the page is unverified: it may be half written, or one that recovery would replace from WAL"
+            }
+            Self::NotCheckpointed => {
+                "; the cluster is not shut down, so what changed since its last checkpoint may be only in WAL: \
+                 run CHECKPOINT on the server and try again, or recover this copy"
+            }
+        })
+    }
+}

@@ -1,0 +1,164 @@
+//! Deciding whether an index can answer a query, and asking it.
+
+use access_common::method::{IndexMethod, IndexSearch, Matches, SearchRequest};
+use access_common::{Direction, ScanKey, TidBitmap};
+use catalog::{IndexDefinition, RelationKind};
+use storage_readstream::ResourceOwner;
+
+use super::columns::TableColumns;
+use crate::{Error, Relation, Remedy};
+
+const SCAN_INSTEAD: &str = "use another index, or none";
+
+/// An open index, with the question for it.
+#[derive(Debug)]
+pub(super) struct IndexPlan<'db> {
+    pub index: Relation<'db>,
+    search: Box<dyn IndexSearch>,
+    /// The table's columns on which the index answers every key exactly.
+    answered_columns: Vec<usize>,
+}
+
+impl<'db> IndexPlan<'db> {
+    /// Plans the search of `index` for the rows that pass `keys`.
+    pub fn new(
+        index: Relation<'db>,
+        columns: TableColumns<'_>,
+        definition: &IndexDefinition,
+        keys: &[ScanKey],
+    ) -> Result<Self, Error> {
+        let refuse = |problem: &str| index.refusal(format!("{problem}; {SCAN_INSTEAD}"));
+        if definition.is_partial {
+            return Err(refuse(
+                "it is a partial index, and may lack rows that meet the conditions",
+            ));
+        }
+        let (method, plan) = (index
+            .index_method()
+            .and_then(|method| Some((method, method.planner()?))))
+        .ok_or_else(|| {
+            refuse(&format!(
+                "it is {}, which cannot be searched",
+                index.description()
+            ))
+        })?;
+        let keys = translate_keys(method, columns, definition, keys).map_err(|it| refuse(&it))?;
+        if keys.is_empty() && definition.keys[0].table_column.is_none() {
+            return Err(refuse(
+                "it is an index on an expression, and conditions name only columns",
+            ));
+        }
+        let answered_columns = (keys.iter().filter(|_| is_ordered(index)))
+            .filter_map(|key| definition.keys[key.column].table_column)
+            .collect();
+        let request = SearchRequest {
+            file: index.open_main()?,
+            columns: definition.keys.iter().map(|key| key.column).collect(),
+            keys,
+        };
+        let search = plan(request).map_err(|cause| match cause {
+            access_common::Error::Unsearchable(problem) => refuse(problem),
+            cause => index.failure(cause),
+        })?;
+        Ok(Self {
+            index,
+            search,
+            answered_columns,
+        })
+    }
+
+    pub fn is_ordered(&self) -> bool {
+        is_ordered(self.index)
+    }
+
+    /// Whether every row that the index leads to passes this key of the table.
+    pub fn answers(&self, key: &ScanKey) -> bool {
+        self.answered_columns.contains(&key.column)
+    }
+
+    pub fn search<'a>(
+        &'a self,
+        owner: &'a ResourceOwner,
+        through_bitmap: bool,
+        direction: Direction,
+    ) -> Result<Matches<'a>, Error> {
+        let memory = self.index.transaction.settings().work_memory;
+        let search = || match self.search.run(owner, direction, memory)? {
+            Matches::InOrder(mut source) if through_bitmap => {
+                let mut bitmap = TidBitmap::new(memory);
+                bitmap.add_all(&mut source)?;
+                Ok(Matches::Bitmap(bitmap))
+            }
+            matches => Ok(matches),
+        };
+        search().map_err(|cause| self.index.failure(cause))
+    }
+}
+
+pub(super) fn is_ordered(index: Relation<'_>) -> bool {
+    (index.index_method()).is_some_and(|method| method.properties().is_ordered)
+}
+
+/// An index is always in its table's schema, so that is where a bare name is looked for first.
+pub(super) fn find_index<'db>(
+    table: Relation<'db>,
+    name: &str,
+    through_bitmap: bool,
+) -> Result<Relation<'db>, Error> {
+    let beside_table: String = format!(
+        "{}.{name}",
+        table.version().quote_identifier(&table.entry.schema)
+    );
+    let index: Relation<'db> = table
+        .transaction
+        .relation(&beside_table)
+        .or_else(|_| table.transaction.relation(name))?;
+    if index.entry.indexed_table != Some(table.entry.oid) {
+        let names: Vec<String> = table.indexes().map(|index| index.name()).collect();
+        let known: String = if names.is_empty() {
+            "none".to_owned()
+        } else {
+            names.join(", ")
+        };
+        return Err(index.refusal(format!(
+            "it is not an index of {}, which has {known}",
+            table.name()
+        )));
+    }
+    if !index.entry.is_valid {
+        return Err(index.refusal(format!("it is invalid, and may lack rows; {SCAN_INSTEAD}")));
+    }
+    if is_ordered(index) && !through_bitmap && index.kind() == RelationKind::PartitionedIndex {
+        let reason = "it is partitioned, and so has no single order; scan one partition, or go through a bitmap";
+        return Err(index
+            .refusal(reason.to_owned())
+            .with_remedy(Remedy::UseBitmap));
+    }
+    Ok(index)
+}
+
+/// The keys on the index's columns, numbered as the index numbers them, or why one cannot be.
+fn translate_keys(
+    method: &dyn IndexMethod,
+    columns: TableColumns<'_>,
+    definition: &IndexDefinition,
+    keys: &[ScanKey],
+) -> Result<Vec<ScanKey>, String> {
+    let mut translated = Vec::new();
+    for (column, index_key) in definition.keys.iter().enumerate() {
+        let class = &index_key.operator_class;
+        let is_known =
+            class.is_builtin || method.has_operator_class(&class.name, class.input_type.0);
+        for key in (keys.iter()).filter(|key| index_key.table_column == Some(key.column)) {
+            if key.test.needs_datum() && !(is_known && class.fits_column) {
+                let (name, class) = (columns.quoted(key.column), &class.name);
+                return Err(format!(
+                    "its column {name} has the operator class {class}, which is not supported"
+                ));
+            }
+            let test = key.test.clone();
+            translated.push(ScanKey { column, test });
+        }
+    }
+    Ok(translated)
+}

@@ -1,0 +1,177 @@
+//! Scans of tables: a [`Query`] is checked against the catalogs once, and the resulting [`Scan`] can
+//! then be read, counted or summed any number of times.
+
+mod aggregate;
+mod byte_order;
+mod columns;
+mod condition;
+mod from_row;
+mod index;
+mod part;
+mod request;
+mod rows;
+
+use access_common::{Direction, Emit};
+use catalog::{DirectoryState, Encoding};
+use hashbrown::HashMap;
+use storage_page::BlockRange;
+use storage_readstream::ResourceOwner;
+use types::Type;
+
+pub use condition::{Condition, ConditionError};
+pub use from_row::FromRow;
+pub use request::Query;
+pub use rows::{Row, Rows};
+
+use crate::{Error, Relation, Remedy};
+use columns::{Output, TableColumns};
+use index::find_index;
+use part::{Part, require_heap};
+use request::Access;
+
+/// The size of a range whose rows are returned: 2 MB, so that its results can wait for their turn
+/// without holding the job back.
+const ROW_RANGE_BLOCKS: u32 = 256;
+
+/// A query that is ready to run.
+#[derive(Debug)]
+pub struct Scan<'db> {
+    table: Relation<'db>,
+    encoding: &'db Encoding,
+    outputs: Vec<Output>,
+    parts: Vec<Part<'db>>,
+    direction: Direction,
+    limit: Option<u64>,
+}
+
+impl<'db> Relation<'db> {
+    /// Prepares a scan of a table, materialized view or sequence. A partitioned table stands for its
+    /// partitions; a table that others inherit from, only for its own rows.
+    ///
+    /// Whatever could give a wrong answer is refused here, before any row is read.
+    pub fn scan(&self, query: &Query) -> Result<Scan<'db>, Error> {
+        let catalog = self.transaction.catalog();
+        if !query.allows_inconsistent && catalog.state() != DirectoryState::Consistent {
+            let reason = "the cluster is not shut down cleanly, so rows may be missing, outdated or doubled; \
+                          stop it, or let the query accept that";
+            return Err(self
+                .refusal(reason.to_owned())
+                .with_remedy(Remedy::AllowInconsistent));
+        }
+        let heaps = self.leaves()?;
+        heaps.iter().copied().try_for_each(require_heap)?;
+        let indexes = match &query.access {
+            Access::Index {
+                name,
+                through_bitmap,
+            } => find_index(*self, name, *through_bitmap)?.leaves()?,
+            _ => Vec::new(),
+        };
+
+        let partitioned = self.kind().is_partitioned().then_some(self);
+        let described = heaps.iter().chain(partitioned).chain(&indexes).copied();
+        let definitions = self.transaction.describe(described)?;
+        let columns_of =
+            |table| (definitions.columns(table)).map(|columns| TableColumns { table, columns });
+        let outputs = columns_of(*self)?.outputs(query.columns.as_deref())?;
+        // A wrong condition is the table's error, even if it has no partition yet.
+        for condition in query.conditions.iter().filter(|_| partitioned.is_some()) {
+            columns_of(*self)?.key(condition)?;
+        }
+        let by_table: HashMap<_, _> = (indexes.iter())
+            .map(|&index| (index.entry.indexed_table, index))
+            .collect();
+        let parts = heaps.into_iter().map(|heap| {
+            let index = (by_table.get(&Some(heap.entry.oid))).map(|&index| {
+                definitions
+                    .index(index)
+                    .map(|definition| (index, definition))
+            });
+            Part::new(heap, columns_of(heap)?, index.transpose()?, query, &outputs)
+        });
+        Ok(Scan {
+            table: *self,
+            encoding: &catalog.database().encoding,
+            parts: parts.collect::<Result<_, _>>()?,
+            outputs,
+            direction: if query.backward {
+                Direction::Backward
+            } else {
+                Direction::Forward
+            },
+            limit: query.limit,
+        })
+    }
+}
+
+impl<'db> Scan<'db> {
+    /// The names and types of the columns that it returns.
+    pub fn columns(&self) -> impl ExactSizeIterator<Item = (&str, &Type)> {
+        self.outputs
+            .iter()
+            .map(|output| (output.name.as_str(), &output.value_type))
+    }
+
+    /// The relations whose rows it reads: the table, or its partitions.
+    pub fn tables(&self) -> impl Iterator<Item = Relation<'db>> {
+        self.parts.iter().map(|part| part.relation)
+    }
+
+    /// Its rows, on the calling thread. Get an `owner` from [`ReadTransaction::owner`](crate::ReadTransaction::owner).
+    pub fn rows<'a>(&'a self, owner: &'a ResourceOwner) -> Rows<'a> {
+        Rows::new(self, owner)
+    }
+
+    /// Shows each row to `visit`, on the calling thread, until that fails.
+    pub fn for_each<E: From<Error>>(
+        &self,
+        mut visit: impl FnMut(Row<'_>) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let owner: ResourceOwner = self.table.transaction.owner();
+        let mut rows: Rows<'_> = self.rows(&owner);
+        while let Some(row) = rows.next_row()? {
+            visit(row)?;
+        }
+        Ok(())
+    }
+
+    /// Reads the rows on several threads where the plan allows, and keeps their order.
+    ///
+    /// `work` gets the rows a stretch at a time, and emits what it makes of them; it should stop when told
+    /// that no more is wanted. `consume` gets all of that on the calling thread, in the rows' order.
+    pub fn map_rows<T: Send, E: From<Error>>(
+        &self,
+        work: impl Fn(&mut Rows<'_>, Emit<'_, T>) -> Result<(), Error> + Sync,
+        mut consume: impl FnMut(T) -> Result<(), E>,
+    ) -> Result<(), E> {
+        if !self.is_divisible() || self.direction == Direction::Backward {
+            let owner: ResourceOwner = self.table.transaction.owner();
+            return access_common::run_inline(|emit| work(&mut self.rows(&owner), emit), consume);
+        }
+        for (position, part) in self.parts.iter().enumerate() {
+            let work_on_range = |owner: &ResourceOwner, range: BlockRange, emit: Emit<'_, T>| {
+                work(
+                    &mut Rows::of_cursor(self, owner, position, part.open_range(owner, range)),
+                    emit,
+                )
+            };
+            part.main().map_ranges(
+                part.main().blocks_from(0),
+                ROW_RANGE_BLOCKS,
+                work_on_range,
+                &mut consume,
+            )?;
+        }
+        Ok(())
+    }
+
+    /// Whether the rows can be split by block range.
+    fn is_divisible(&self) -> bool {
+        self.limit.is_none() && self.parts.iter().all(Part::is_sequential)
+    }
+
+    #[inline]
+    fn encoding(&self) -> &Encoding {
+        self.encoding
+    }
+}

@@ -1,0 +1,202 @@
+//! A scan's work on one heap: the table itself, or one of its partitions.
+
+use access_common::method::Matches;
+use access_common::{Direction, RelationFile, ScanKey};
+use access_heap::{Cursor, Selection, Table};
+use catalog::{AccessMethod, IndexDefinition, RelationKind};
+use storage_page::BlockRange;
+use storage_readstream::ResourceOwner;
+use types::Length;
+
+use super::byte_order;
+use super::columns::{Output, TableColumns};
+use super::index::IndexPlan;
+use super::request::Access;
+use crate::{Error, Query, Relation};
+
+#[derive(Debug)]
+enum Plan<'db> {
+    Sequential,
+    Sample {
+        blocks: u32,
+        seed: u64,
+    },
+    Index {
+        plan: Box<IndexPlan<'db>>,
+        through_bitmap: bool,
+    },
+}
+
+#[derive(Debug)]
+pub(super) struct Part<'db> {
+    pub relation: Relation<'db>,
+    pub table: Table,
+    /// Where the scan's columns are in this table.
+    pub positions: Vec<usize>,
+    selection: Selection,
+    plan: Plan<'db>,
+}
+
+impl<'db> Part<'db> {
+    /// Plans the work on `relation`. If the query names an index, `index` is its part on this table.
+    pub fn new(
+        relation: Relation<'db>,
+        columns: TableColumns<'_>,
+        index: Option<(Relation<'db>, &IndexDefinition)>,
+        query: &Query,
+        outputs: &[Output],
+    ) -> Result<Self, Error> {
+        let keys: Vec<ScanKey> = query
+            .conditions
+            .iter()
+            .map(|condition| columns.key(condition))
+            .collect::<Result<_, _>>()?;
+        (keys.iter()).try_for_each(|key| byte_order::confirm(columns, key))?;
+        let positions: Vec<usize> = outputs
+            .iter()
+            .map(|output| columns.position_of(&output.name))
+            .collect::<Result<_, _>>()?;
+        let plan: Plan<'db> = match query.access {
+            Access::Sequential => Plan::Sequential,
+            Access::Sample { blocks, seed } => Plan::Sample { blocks, seed },
+            Access::Index { through_bitmap, .. } => {
+                let (index, definition) = index.ok_or_else(|| {
+                    relation.refusal("it has no partition of that index".to_owned())
+                })?;
+                let plan: Box<IndexPlan<'db>> =
+                    Box::new(IndexPlan::new(index, columns, definition, &keys)?);
+                Plan::Index {
+                    plan,
+                    through_bitmap,
+                }
+            }
+        };
+        if query.backward && !plan.can_go_backward() {
+            let reason: &str =
+                "only a sequential scan, or a B-tree scan without a bitmap, can go backward";
+            return Err(relation.refusal(reason.to_owned()));
+        }
+
+        // A broken TOAST table should not keep anyone from the columns that cannot be in it.
+        let mut read_columns = positions
+            .iter()
+            .copied()
+            .chain(keys.iter().map(|key| key.column));
+        let needs_toast: bool = read_columns
+            .any(|column| columns.columns[column].attribute.layout.length == Length::Varlena);
+        let table: Table = Table::new(
+            relation.heap(relation.open_main()?),
+            columns
+                .columns
+                .iter()
+                .map(|column| column.attribute.clone())
+                .collect(),
+            relation
+                .toast()?
+                .filter(|_| needs_toast)
+                .map(|toast| toast.open_toast())
+                .transpose()?,
+        );
+        let selection: Selection = Selection::new(keys, &positions).trusting_index(
+            |key: &ScanKey| matches!(&plan, Plan::Index { plan, .. } if plan.answers(key)),
+        );
+        Ok(Self {
+            relation,
+            table,
+            positions,
+            selection,
+            plan,
+        })
+    }
+
+    pub fn is_sequential(&self) -> bool {
+        matches!(self.plan, Plan::Sequential)
+    }
+
+    pub fn main(&self) -> &RelationFile {
+        self.table.heap.file()
+    }
+
+    /// Starts reading the rows. An index that goes through a bitmap is searched here and now.
+    pub fn open<'a>(
+        &'a self,
+        owner: &'a ResourceOwner,
+        direction: Direction,
+    ) -> Result<Cursor<'a>, Error> {
+        let heap = &self.table.heap;
+        let everything = || heap.sequential_scan(owner, self.main().blocks_from(0), direction);
+        let scan: access_heap::Scan<'a> = match &self.plan {
+            Plan::Sequential => everything(),
+            Plan::Sample { blocks, seed } => heap.sample_scan(owner, *blocks, *seed),
+            Plan::Index {
+                plan,
+                through_bitmap,
+            } => match plan.search(owner, *through_bitmap, direction)? {
+                Matches::InOrder(search) => heap.index_scan(owner, search),
+                Matches::Bitmap(bitmap) => heap.bitmap_scan(owner, bitmap),
+                Matches::Unrestricted => everything(),
+            },
+        };
+        Ok(self.table.cursor(owner, scan, &self.selection))
+    }
+
+    /// Starts reading the rows in `blocks`, for one job of a parallel sequential scan.
+    pub fn open_range<'a>(&'a self, owner: &'a ResourceOwner, blocks: BlockRange) -> Cursor<'a> {
+        let scan: access_heap::Scan<'a> =
+            self.table
+                .heap
+                .sequential_scan(owner, blocks, Direction::Forward);
+        self.table.cursor(owner, scan, &self.selection)
+    }
+
+    /// Names the relation whose file is at fault: a cursor reads its index and TOAST table too.
+    #[cold]
+    pub fn failure(&self, cause: access_common::Error) -> Error {
+        let toast: Option<Relation<'db>> = self.relation.toast().ok().flatten();
+        let mut others = (self.relation.indexes())
+            .chain(toast)
+            .chain(toast.iter().flat_map(Relation::indexes));
+        let culprit: Option<Relation<'db>> = cause
+            .path()
+            .and_then(|path| others.find(|other| other.owns_file(path)));
+        let mut error: Error = culprit.unwrap_or(self.relation).failure(cause);
+        // When the table disagrees with an index entry, either may be the damaged one.
+        if let (None, Plan::Index { plan, .. }, Error::Relation { relation, .. }) =
+            (culprit, &self.plan, &mut error)
+        {
+            *relation = format!("{relation}, through {}", plan.index.name());
+        }
+        error
+    }
+}
+
+impl Plan<'_> {
+    fn can_go_backward(&self) -> bool {
+        match self {
+            Self::Sequential => true,
+            Self::Sample { .. } => false,
+            Self::Index {
+                plan,
+                through_bitmap,
+            } => plan.is_ordered() && !through_bitmap,
+        }
+    }
+}
+
+/// Refuses a relation whose rows are not in heap files of this directory.
+pub(super) fn require_heap(relation: Relation<'_>) -> Result<(), Error> {
+    let is_heap: bool = relation.access_method() == Some(&AccessMethod::Heap)
+        || relation.kind() == RelationKind::Sequence;
+    if !is_heap || relation.path().is_none() {
+        return Err(relation.refusal(format!(
+            "it is {}, which has no rows that can be scanned",
+            relation.description()
+        )));
+    }
+    if !relation.entry.is_populated {
+        return Err(
+            relation.refusal("it is a materialized view that has not been populated".to_owned())
+        );
+    }
+    Ok(())
+}

@@ -1,0 +1,227 @@
+//! Rows, lent one at a time.
+
+use access_common::{Direction, Fault};
+use access_heap::Cursor;
+use storage_page::TupleId;
+use storage_readstream::ResourceOwner;
+use types::{FromValue, MalformedValue, Value};
+
+use super::part::Part;
+use crate::{Error, Remedy, Scan, ValueError};
+
+/// A position in a [`Scan`]'s rows. No lock is held between calls, and nothing is allocated per row
+/// except to fetch out-of-line values.
+pub struct Rows<'a> {
+    scan: &'a Scan<'a>,
+    owner: &'a ResourceOwner,
+    direction: Direction,
+    /// The part being read, and its cursor. The last stays here when it ends, to be able to turn round.
+    current: Option<(usize, Cursor<'a>)>,
+    /// Whether other parts may follow: not for one job's range, nor after an error.
+    continues: bool,
+    rows_left: u64,
+}
+
+impl<'a> Rows<'a> {
+    pub(super) fn new(scan: &'a Scan<'a>, owner: &'a ResourceOwner) -> Self {
+        Self {
+            scan,
+            owner,
+            direction: scan.direction,
+            current: None,
+            continues: true,
+            rows_left: scan.limit.unwrap_or(u64::MAX),
+        }
+    }
+
+    /// The rows of one cursor on the part at `position`, and no others.
+    pub(super) fn of_cursor(
+        scan: &'a Scan<'a>,
+        owner: &'a ResourceOwner,
+        position: usize,
+        cursor: Cursor<'a>,
+    ) -> Self {
+        Self {
+            current: Some((position, cursor)),
+            continues: false,
+            ..Self::new(scan, owner)
+        }
+    }
+
+    /// The next row, or `None` at the end. An error is the end too.
+    #[inline(always)]
+    pub fn next_row(&mut self) -> Result<Option<Row<'_>>, Error> {
+        if self.rows_left == 0 || !self.advance().inspect_err(|_| self.rows_left = 0)? {
+            return Ok(None);
+        }
+        self.rows_left -= 1;
+        Ok(self.current.as_ref().map(|(position, cursor)| Row {
+            scan: self.scan,
+            part: &self.scan.parts[*position],
+            row: cursor.row(),
+        }))
+    }
+
+    #[inline]
+    fn advance(&mut self) -> Result<bool, Error> {
+        loop {
+            if let Some((position, cursor)) = &mut self.current
+                && cursor
+                    .advance()
+                    .map_err(|cause| self.scan.parts[*position].failure(cause))?
+            {
+                return Ok(true);
+            }
+            let Some(next) = self.next_part() else {
+                return Ok(false);
+            };
+            // The old cursor's pins go back to the budget first.
+            self.current = None;
+            self.current = Some((
+                next,
+                self.scan.parts[next].open(self.owner, self.direction)?,
+            ));
+        }
+    }
+
+    fn next_part(&self) -> Option<usize> {
+        let count: usize = self.scan.parts.len();
+        let current: Option<usize> = self.current.as_ref().map(|(position, _)| *position);
+        let next: usize = match self.direction {
+            Direction::Forward => current.map_or(0, |position| position + 1),
+            Direction::Backward => current.unwrap_or(count).checked_sub(1)?,
+        };
+        (self.continues && next < count).then_some(next)
+    }
+
+    /// Turns a sequential scan round, like SQL's `FETCH BACKWARD`: the next row is the one before the
+    /// row last returned, or the last one if the end was reached.
+    pub fn reverse(&mut self) -> Result<(), Error> {
+        if !self.scan.parts.iter().all(Part::is_sequential) {
+            return Err(self
+                .scan
+                .table
+                .refusal("only a sequential scan can change direction".to_owned()));
+        }
+        if self.current.is_none()
+            && let Some(first) = self.next_part()
+        {
+            self.current = Some((
+                first,
+                self.scan.parts[first].open(self.owner, self.direction)?,
+            ));
+        }
+        if let Some((_, cursor)) = &mut self.current {
+            cursor.reverse();
+        }
+        self.direction = self.direction.reversed();
+        Ok(())
+    }
+
+    /// Starts over, from the end at which the present direction begins.
+    pub fn rewind(&mut self) {
+        self.rows_left = self.scan.limit.unwrap_or(u64::MAX);
+        let is_only_cursor: bool = !self.continues || self.scan.parts.len() == 1;
+        if !(is_only_cursor
+            && self
+                .current
+                .as_mut()
+                .is_some_and(|(_, cursor)| cursor.rewind()))
+        {
+            self.current = None;
+        }
+    }
+}
+
+/// One row of a [`Scan`]. Its columns are numbered as in [`Scan::columns`]; asking for one past the last
+/// panics.
+#[derive(Clone, Copy)]
+pub struct Row<'a> {
+    scan: &'a Scan<'a>,
+    part: &'a Part<'a>,
+    row: &'a access_heap::Row,
+}
+
+impl<'a> Row<'a> {
+    /// A column as a Rust value, converted as [`FromValue`] describes. For one that may be NULL, ask for
+    /// an `Option`. Text is not converted from the database's encoding: [`Self::text`] does that.
+    #[inline]
+    pub fn get<T: FromValue<'a>>(&self, column: usize) -> Result<T, Error> {
+        T::from_value(self.value(column)?).map_err(|problem| {
+            ValueError::new(column, &self.scan.outputs[column].name, problem).into()
+        })
+    }
+
+    #[inline]
+    fn value(&self, column: usize) -> Result<Option<Value<'a>>, Error> {
+        let decode = |datum: &'a [u8]| self.scan.outputs[column].value_type.decode(datum);
+        self.datum(column)
+            .map(decode)
+            .transpose()
+            .map_err(|error| self.malformed(error))
+    }
+
+    /// Appends a column as the server would print it, in UTF-8, UTC and ISO style. Returns false,
+    /// appending nothing, if it is NULL.
+    #[inline(always)]
+    pub fn write_text(&self, column: usize, out: &mut Vec<u8>) -> Result<bool, Error> {
+        let Some(datum) = self.datum(column) else {
+            return Ok(false);
+        };
+        let start: usize = out.len();
+        let written: Result<(), MalformedValue> =
+            self.scan.outputs[column].value_type.write_text(datum, out);
+        if written.is_ok() && self.scan.encoding().convert_to_utf8(out, start) {
+            return Ok(true);
+        }
+        out.truncate(start);
+        Err(written.map_or_else(
+            |error| self.malformed(error),
+            |()| self.unconvertible(column),
+        ))
+    }
+
+    /// The same text as a string, or `None` if the column is NULL. Unlike [`Self::write_text`], which
+    /// passes a UTF-8 database's bytes on as the server does, this refuses text that is not valid.
+    pub fn text(&self, column: usize) -> Result<Option<String>, Error> {
+        let mut text: Vec<u8> = Vec::new();
+        let is_present: bool = self.write_text(column, &mut text)?;
+        is_present
+            .then(|| String::from_utf8(text).map_err(|_| self.unconvertible(column)))
+            .transpose()
+    }
+
+    /// Its address in its table.
+    pub fn id(&self) -> TupleId {
+        self.row.tuple_id()
+    }
+
+    pub(super) fn require_columns(&self, count: usize) -> Result<(), ValueError> {
+        match self.scan.outputs.len() {
+            columns if columns == count => Ok(()),
+            columns => Err(ValueError::wrong_count(columns, count)),
+        }
+    }
+
+    #[inline]
+    pub(super) fn datum(&self, column: usize) -> Option<&'a [u8]> {
+        self.row.datum(column)
+    }
+
+    /// An error that says that the row is damaged in this way.
+    #[cold]
+    pub fn malformed(&self, error: impl Into<Fault>) -> Error {
+        self.part
+            .failure(self.part.table.damage(self.row.tuple_id(), error))
+    }
+
+    #[cold]
+    fn unconvertible(&self, column: usize) -> Error {
+        self.part.relation.refusal(format!(
+            "column {} of the row at {} has bytes that cannot be converted from the encoding {} to UTF-8; leave it out of the columns",
+            self.part.relation.version().quote_identifier(&self.scan.outputs[column].name),
+            self.row.tuple_id(),
+            self.scan.encoding(),
+        )).with_remedy(Remedy::LeaveOutColumn)
+    }
+}
