@@ -1,7 +1,7 @@
 //! Checking a bloom index's pages.
 
 use access_common::check::{IndexChecker, Targets};
-use access_common::{Fault, RelationFile};
+use access_common::{RelationFile, VisitError};
 use storage_page::{BlockNumber, Page, TupleId};
 
 use crate::page::Metadata;
@@ -23,7 +23,12 @@ impl BloomCheck {
 }
 
 impl IndexChecker for BloomCheck {
-    fn check_page(&self, block: BlockNumber, page: &Page, out: &mut Targets) -> Result<(), Fault> {
+    fn check_page(
+        &self,
+        block: BlockNumber,
+        page: &Page,
+        out: &mut Targets,
+    ) -> Result<(), VisitError> {
         if block == BlockNumber(0) {
             Metadata::of(page)?;
             return Ok(Metadata::first_not_full(page).map(drop)?);

@@ -2,12 +2,14 @@
 //!
 //! An entry is a TID followed by its row's signature. All entries have one size, so they are packed
 //! after the page header, with no line pointers.
+//!
+//! PostgreSQL defines the format in `contrib/bloom/bloom.h`.
 
 use std::mem::offset_of;
 
 use access_common::{Error, RelationFile};
 use bytemuck::{Pod, Zeroable};
-use storage_page::{BlockNumber, PAGE_HEADER_SIZE, PAGE_SIZE, Page, PageFault, TupleId};
+use storage_page::{BlockNumber, PAGE_HEADER_SIZE, PAGE_SIZE, Page, PageError, TupleId};
 
 const MAGIC: u32 = 0xDBAC_0DED;
 const PAGE_ID: u16 = 0xFF83;
@@ -58,7 +60,7 @@ impl Metadata {
         index.inspect_metapage(|page: &Page| Ok(Self::of(page)?))
     }
 
-    pub fn of(page: &Page) -> Result<Self, PageFault> {
+    pub fn of(page: &Page) -> Result<Self, PageError> {
         let metadata: Self = page.contents();
         let words_max: u32 = (SIGNATURE_BITS_MAX / WORD_BITS).into();
         if metadata.magic != MAGIC
@@ -66,7 +68,7 @@ impl Metadata {
             || !(1..=words_max).contains(&metadata.signature_words)
             || (metadata.bits_per_column.iter()).any(|&bits| bits > SIGNATURE_BITS_MAX.into())
         {
-            return Err(PageFault::Content("it is not a bloom index's metapage"));
+            return Err(PageError::Content("it is not a bloom index's metapage"));
         }
         Ok(metadata)
     }
@@ -86,11 +88,11 @@ impl Metadata {
     }
 
     /// The first page on the not-full list of `metapage`.
-    pub fn first_not_full(metapage: &Page) -> Result<Option<BlockNumber>, PageFault> {
+    pub fn first_not_full(metapage: &Page) -> Result<Option<BlockNumber>, PageError> {
         let [start, end]: [usize; 2] = metapage.contents::<Self>().not_full.map(usize::from);
         let (slots, _) = metapage.bytes()[NOT_FULL_OFFSET..].as_chunks();
         let listed: &[[u8; 4]] = (slots[..NOT_FULL_MAX].get(start..end)).ok_or(
-            PageFault::Content("its list of pages with room is out of bounds"),
+            PageError::Content("its list of pages with room is out of bounds"),
         )?;
         Ok((listed.first()).map(|&slot| BlockNumber(u32::from_le_bytes(slot))))
     }
@@ -112,20 +114,20 @@ impl Metadata {
 
     /// The packed entries of a page, or `None` if the page is deleted or was never formatted.
     #[inline]
-    pub fn entries_of<'page>(&self, page: &'page Page) -> Result<Option<&'page [u8]>, PageFault> {
+    pub fn entries_of<'page>(&self, page: &'page Page) -> Result<Option<&'page [u8]>, PageError> {
         if page.is_new() {
             return Ok(None);
         }
         let special: Special = page.special()?;
         if special.page_id != PAGE_ID || special.flags & META != 0 {
-            return Err(PageFault::Content("it is not a data page of a bloom index"));
+            return Err(PageError::Content("it is not a data page of a bloom index"));
         }
         if special.flags & DELETED != 0 {
             return Ok(None);
         }
         let entries: &[u8] = page.lower_part();
         if entries.len() != usize::from(special.entry_count) * self.entry_bytes() {
-            return Err(PageFault::Content(
+            return Err(PageError::Content(
                 "its count of entries disagrees with pd_lower",
             ));
         }

@@ -1,6 +1,6 @@
 //! The kinds of page, as PostgreSQL's `access/brin_page.h` defines them.
 
-use access_common::{Page, PageFault};
+use access_common::{Page, PageError};
 
 /// What a page holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -15,12 +15,12 @@ pub enum PageKind {
 
 impl PageKind {
     /// That of a page that has been written.
-    pub fn of(page: &Page) -> Result<Self, PageFault> {
+    pub fn of(page: &Page) -> Result<Self, PageError> {
         match page.special::<[u16; 4]>()? {
             [.., 0xF091] => Ok(Self::Meta),
             [.., 0xF092] => Ok(Self::RangeMap),
             [.., 0xF093] => Ok(Self::Summaries),
-            _ => Err(PageFault::Content("it is not a BRIN page")),
+            _ => Err(PageError::Content("it is not a BRIN page")),
         }
     }
 }

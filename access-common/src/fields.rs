@@ -4,11 +4,11 @@
 //! variable-length value with a one-byte header, which starts at once. Padding is zeros and no such
 //! header is, so one look tells the two apart.
 
-use storage_page::PageFault;
+use storage_page::PageError;
 
 use types::{Layout, Length, Varlena};
 
-const TRUNCATED: PageFault = PageFault::Content("a tuple ends in the middle of a column");
+const TRUNCATED: PageError = PageError::Content("a tuple ends in the middle of a column");
 
 /// A position in a tuple's columns. It has to be told each column's layout in turn.
 #[derive(Clone, Copy, Debug)]
@@ -46,7 +46,7 @@ impl<'a> Fields<'a> {
 
     /// The next column as it is stored, or `None` if it is NULL. Fixed-width values are `Plain`.
     #[inline(always)]
-    pub fn next_field(&mut self, layout: Layout) -> Result<Option<Varlena<'a>>, PageFault> {
+    pub fn next_field(&mut self, layout: Layout) -> Result<Option<Varlena<'a>>, PageError> {
         Ok(self.next_measured(layout)?.map(|(field, _)| field))
     }
 
@@ -55,7 +55,7 @@ impl<'a> Fields<'a> {
     pub fn next_measured(
         &mut self,
         layout: Layout,
-    ) -> Result<Option<(Varlena<'a>, usize)>, PageFault> {
+    ) -> Result<Option<(Varlena<'a>, usize)>, PageError> {
         let column: usize = self.column;
         self.column += 1;
         if let Some(bitmap) = self.present
@@ -102,7 +102,7 @@ impl<'a> Fields<'a> {
         &mut self,
         layout: Layout,
         scratch: &'out mut Vec<u8>,
-    ) -> Result<Option<&'out [u8]>, PageFault>
+    ) -> Result<Option<&'out [u8]>, PageError>
     where
         'a: 'out,
     {
@@ -115,7 +115,7 @@ impl<'a> Fields<'a> {
                 Ok(Some(scratch))
             }
             Some(Varlena::External(_)) => {
-                Err(PageFault::Content("a value that must be inline is not"))
+                Err(PageError::Content("a value that must be inline is not"))
             }
         }
     }

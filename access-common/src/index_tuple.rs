@@ -4,8 +4,10 @@
 //! 0       6        8              8 or 16
 //! | t_tid | t_info | null bitmap? | columns
 //! ```
+//!
+//! PostgreSQL defines the format in `access/itup.h`.
 
-use storage_page::{ItemNumber, LinePointer, Page, PageFault, TupleId};
+use storage_page::{ItemNumber, LinePointer, Page, PageError, TupleId};
 
 use crate::Fields;
 
@@ -27,14 +29,14 @@ pub struct IndexTuple<'page> {
 impl<'page> IndexTuple<'page> {
     /// The tuple of the line pointer at `index`, counted from 0.
     #[inline]
-    pub fn at(page: &'page Page, index: usize) -> Result<Self, PageFault> {
+    pub fn at(page: &'page Page, index: usize) -> Result<Self, PageError> {
         let item: ItemNumber = ItemNumber::from_index(index);
         let problem: &str = "it is missing";
         let pointer: Option<&LinePointer> = page.line_pointers().get(index);
         Self::behind(
             page,
             index,
-            *pointer.ok_or(PageFault::Item { item, problem })?,
+            *pointer.ok_or(PageError::Item { item, problem })?,
         )
     }
 
@@ -44,10 +46,10 @@ impl<'page> IndexTuple<'page> {
         page: &'page Page,
         index: usize,
         pointer: LinePointer,
-    ) -> Result<Self, PageFault> {
+    ) -> Result<Self, PageError> {
         let item: ItemNumber = ItemNumber::from_index(index);
         let problem: &str = "it is too short";
-        Self::new(page.item_at(item, pointer)?).ok_or(PageFault::Item { item, problem })
+        Self::new(page.item_at(item, pointer)?).ok_or(PageError::Item { item, problem })
     }
 
     /// The tuple in `bytes`, unless they are too few.

@@ -14,7 +14,6 @@ mod bitmap;
 pub mod check;
 mod direction;
 mod error;
-mod fault;
 mod fields;
 mod index;
 mod index_tuple;
@@ -26,13 +25,13 @@ mod relation;
 mod space;
 mod statistics;
 mod transaction;
+mod visit;
 mod walk;
 pub mod write;
 
 pub use bitmap::{ItemSet, PageItems, TidBitmap};
 pub use direction::Direction;
 pub use error::Error;
-pub use fault::{Fault, inspect, revise};
 pub use fields::Fields;
 pub use index::{ChunkIndex, KeyColumn, TidSource};
 pub use index_tuple::{IndexTuple, partition_point};
@@ -44,11 +43,12 @@ pub use space::{SpaceMap, Stretch};
 pub use statistics::{FreeSpaceRule, TupleStatistics, percent, round_to_hundredths};
 pub use transaction::{FullTransactionId, MultiXactId, Outcome, TransactionId, TransactionStatus};
 pub use types as value;
+pub use visit::{VisitError, inspect, revise};
 pub use walk::Walk;
 
 // What it takes to open and read a file, so that no storage crate need be a dependency.
 #[doc(no_inline)]
-pub use storage_page::{BlockNumber, BlockRange, ItemNumber, Page, PageFault, TupleId};
+pub use storage_page::{BlockNumber, BlockRange, ItemNumber, Page, PageError, TupleId};
 #[doc(no_inline)]
 pub use storage_readstream::{
     BufferPool, Error as StorageError, Fork, PoolSettings, ReadMode, ResourceOwner, StreamSettings,

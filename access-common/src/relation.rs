@@ -4,13 +4,13 @@ use std::path::Path;
 use std::sync::Arc;
 
 use storage_bufmgr::{FileNumber, Writer};
-use storage_page::{BlockNumber, BlockRange, Page, PageFault};
+use storage_page::{BlockNumber, BlockRange, Page, PageError};
 use storage_readstream::{
     BlockReader, BlockSource, BufferPool, Fork, Pin, PoolFile, ResourceOwner, Strategy,
     StreamSettings,
 };
 
-use crate::{Error, Fault, ReadOptions, inspect};
+use crate::{Error, ReadOptions, VisitError, inspect};
 
 /// The file of a table or index, with the pool and the options by which it is read.
 #[derive(Clone, Debug)]
@@ -138,7 +138,7 @@ impl RelationFile {
         &self,
         owner: &ResourceOwner,
         blocks: BlockRange,
-        mut visit: impl FnMut(BlockNumber, &Page) -> Result<(), Fault>,
+        mut visit: impl FnMut(BlockNumber, &Page) -> Result<(), VisitError>,
     ) -> Result<(), Error> {
         let mut reader: BlockReader<'_, BlockRange> =
             self.reader(owner, blocks, StreamSettings::full_scan);
@@ -163,7 +163,7 @@ impl RelationFile {
     /// Looks at block 0, where indexes keep their metapage.
     pub fn inspect_metapage<T>(
         &self,
-        look: impl FnOnce(&Page) -> Result<T, Fault>,
+        look: impl FnOnce(&Page) -> Result<T, VisitError>,
     ) -> Result<T, Error> {
         let owner: ResourceOwner = ResourceOwner::with_budget(&self.pool, "metapage", 0);
         inspect(&self.pin(&owner, BlockNumber(0))?, look)
@@ -179,6 +179,6 @@ impl RelationFile {
     /// An error that says what is wrong with `block`.
     #[cold]
     pub fn damage(&self, block: BlockNumber, problem: &'static str) -> Error {
-        self.file.damage(block, PageFault::Content(problem)).into()
+        self.file.damage(block, PageError::Content(problem)).into()
     }
 }

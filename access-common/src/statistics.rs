@@ -1,6 +1,6 @@
 //! pgstattuple's report, which tables and three kinds of index share, and its arithmetic.
 
-use storage_page::{ItemNumber, ItemState, LinePointer, PAGE_SIZE, Page, PageFault};
+use storage_page::{ItemNumber, ItemState, LinePointer, PAGE_SIZE, Page, PageError};
 
 use crate::Merge;
 
@@ -82,7 +82,7 @@ impl TupleStatistics {
         page: &Page,
         skipped: usize,
         rule: FreeSpaceRule,
-    ) -> Result<(), PageFault> {
+    ) -> Result<(), PageError> {
         self.free_space += rule.free_space(page);
         for (index, &pointer) in page.line_pointers().iter().enumerate().skip(skipped) {
             let item: &[u8] = page.item_at(ItemNumber::from_index(index), pointer)?;

@@ -4,8 +4,8 @@
 //! leave them stranded, where no vacuum reaches them, so only pages that links lead to speak for the index.
 
 use access_common::check::{IndexChecker, Targets, check_line_pointers};
-use access_common::{Fault, IndexTuple};
-use storage_page::{BlockNumber, PAGE_HEADER_SIZE, Page, PageFault, TupleId};
+use access_common::{IndexTuple, VisitError};
+use storage_page::{BlockNumber, PAGE_HEADER_SIZE, Page, PageError, TupleId};
 
 use crate::entry::read_rows;
 use crate::page::{KEY_TREE_ROOT, METAPAGE, Metadata, Special, Structure, link};
@@ -17,7 +17,12 @@ const DOWNLINK_BYTES: usize = 10;
 pub(crate) struct GinCheck;
 
 impl IndexChecker for GinCheck {
-    fn check_page(&self, block: BlockNumber, page: &Page, out: &mut Targets) -> Result<(), Fault> {
+    fn check_page(
+        &self,
+        block: BlockNumber,
+        page: &Page,
+        out: &mut Targets,
+    ) -> Result<(), VisitError> {
         if block == METAPAGE {
             out.links.extend(link(Metadata::of(page)?.head));
             out.links.push(KEY_TREE_ROOT);
@@ -41,7 +46,7 @@ impl IndexChecker for GinCheck {
         } else if special.is_leaf() {
             visit_tree_page(page, &mut rows)?;
             if !rows.is_sorted_by(|left, right| left < right) {
-                return Err(PageFault::Content("its posting list is out of order").into());
+                return Err(PageError::Content("its posting list is out of order").into());
             }
         } else {
             let (slots, _) =

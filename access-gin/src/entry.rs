@@ -3,11 +3,13 @@
 //! A tuple holds a key, preceded by its column's number if the index has several columns. They sort
 //! by column, then by key. After a column's keys come placeholders, stored as NULL, for NULL elements
 //! and for empty and NULL arrays; no search for elements wants those.
+//!
+//! PostgreSQL defines the format in `access/ginblock.h`.
 
 use std::cmp::Ordering;
 
 use access_common::{Fields, IndexTuple, KeyColumn};
-use storage_page::{BlockNumber, PageFault, TupleId};
+use storage_page::{BlockNumber, PageError, TupleId};
 use types::{Layout, Length, Type};
 
 use crate::posting::{self, MALFORMED};
@@ -48,14 +50,14 @@ impl<'a> KeyComparer<'a> {
     }
 
     /// Where `tuple` lies relative to `key`.
-    pub fn compare(&mut self, tuple: IndexTuple<'_>, key: &[u8]) -> Result<Ordering, PageFault> {
+    pub fn compare(&mut self, tuple: IndexTuple<'_>, key: &[u8]) -> Result<Ordering, PageError> {
         let mut fields: Fields<'_> = tuple.fields();
         if self.columns.len() > 1 {
             let number: Option<&[u8; 2]> = fields
                 .next_datum(COLUMN_NUMBER, &mut self.scratch)?
                 .and_then(<[u8]>::first_chunk);
             let number: u16 =
-                u16::from_le_bytes(*number.ok_or(PageFault::Content("a key has no column"))?);
+                u16::from_le_bytes(*number.ok_or(PageError::Content("a key has no column"))?);
             if usize::from(number) != self.column + 1 {
                 return Ok(usize::from(number).cmp(&(self.column + 1)));
             }
@@ -71,7 +73,7 @@ impl<'a> KeyComparer<'a> {
 pub(crate) fn read_rows(
     tuple: IndexTuple<'_>,
     out: &mut Vec<TupleId>,
-) -> Result<Option<BlockNumber>, PageFault> {
+) -> Result<Option<BlockNumber>, PageError> {
     let TupleId { block, item } = tuple.tuple_id();
     let list = || {
         tuple

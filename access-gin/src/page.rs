@@ -1,8 +1,10 @@
 //! The pages of a GIN index. Block 0 is the metapage, and block 1 the root of the tree of keys.
+//!
+//! PostgreSQL defines the format in `access/ginblock.h`.
 
 use access_common::{Error, RelationFile};
 use bytemuck::{Pod, Zeroable};
-use storage_page::{BlockNumber, Page, PageFault};
+use storage_page::{BlockNumber, Page, PageError};
 
 pub(crate) const METAPAGE: BlockNumber = BlockNumber(0);
 pub(crate) const KEY_TREE_ROOT: BlockNumber = BlockNumber(1);
@@ -51,9 +53,9 @@ impl Metadata {
         index.inspect_metapage(|page: &Page| Ok(Self::of(page)?))
     }
 
-    pub fn of(page: &Page) -> Result<Self, PageFault> {
+    pub fn of(page: &Page) -> Result<Self, PageError> {
         if page.special::<Special>()?.flags != META {
-            return Err(PageFault::Content("it is not a GIN index's metapage"));
+            return Err(PageError::Content("it is not a GIN index's metapage"));
         }
         Ok(page.contents())
     }
@@ -154,10 +156,10 @@ impl Special {
     }
 
     /// The special space of `page`, which must belong to `structure`.
-    pub fn of(page: &Page, structure: Structure) -> Result<Self, PageFault> {
+    pub fn of(page: &Page, structure: Structure) -> Result<Self, PageError> {
         let special: Self = page.special()?;
         if special.flags & (DATA | DELETED | META | LIST) != structure.flags() {
-            return Err(PageFault::Content(
+            return Err(PageError::Content(
                 "it is not the kind of page that the GIN index's links promise",
             ));
         }
@@ -172,7 +174,7 @@ impl Special {
     }
 
     /// What a page after the metapage belongs to, unless it is free.
-    pub fn of_page_in_use(page: &Page) -> Result<Option<(Structure, Self)>, PageFault> {
+    pub fn of_page_in_use(page: &Page) -> Result<Option<(Structure, Self)>, PageError> {
         if page.is_new() || page.special::<Self>()?.is_deleted() {
             return Ok(None);
         }

@@ -6,7 +6,7 @@
 //! that is on the first or last step.
 
 use access_common::{Error, IndexTuple, RelationFile, Walk};
-use storage_page::{BlockNumber, Page, PageFault};
+use storage_page::{BlockNumber, Page, PageError};
 use storage_readstream::{Pin, ResourceOwner, SharedGuard};
 
 use crate::page::{METAPAGE, Metadata, Special, Structure, link};
@@ -15,18 +15,19 @@ use crate::page::{METAPAGE, Metadata, Special, Structure, link};
 pub(crate) fn visit_tuples(
     file: &RelationFile,
     owner: &ResourceOwner,
-    mut visit: impl FnMut(IndexTuple<'_>) -> Result<(), PageFault>,
+    mut visit: impl FnMut(IndexTuple<'_>) -> Result<(), PageError>,
 ) -> Result<(), Error> {
     let mut walk: Walk<'_> = Walk::new(file, owner);
     let mut even: Pin<'_> = file.pin(owner, METAPAGE)?;
     let mut even_page: SharedGuard<'_> = even.lock_shared();
-    let metadata: Metadata = Metadata::of(&even_page).map_err(|fault| even.damage(fault))?;
+    let metadata: Metadata =
+        Metadata::of(&even_page).map_err(|page_error| even.damage(page_error))?;
 
     // A busy writer could keep the end out of reach, and what it adds is too new to be wanted.
     let last: Option<BlockNumber> = link(metadata.tail).filter(|_| !file.is_settled());
     let mut read = |pin: &Pin<'_>, page: &Page| {
         let right: Option<BlockNumber> =
-            visit_page(page, &mut visit).map_err(|fault| pin.damage(fault))?;
+            visit_page(page, &mut visit).map_err(|page_error| pin.damage(page_error))?;
         Ok::<_, Error>(right.filter(|_| Some(pin.block()) != last))
     };
 
@@ -51,8 +52,8 @@ pub(crate) fn visit_tuples(
 
 fn visit_page(
     page: &Page,
-    mut visit: impl FnMut(IndexTuple<'_>) -> Result<(), PageFault>,
-) -> Result<Option<BlockNumber>, PageFault> {
+    mut visit: impl FnMut(IndexTuple<'_>) -> Result<(), PageError>,
+) -> Result<Option<BlockNumber>, PageError> {
     let special: Special = Special::of(page, Structure::PendingList)?;
     (0..page.line_pointers().len()).try_for_each(|index| visit(IndexTuple::at(page, index)?))?;
     Ok(special.right())

@@ -3,8 +3,10 @@
 //! A list is a series of *segments*: a first TID in full, a 16-bit length, and then the distance from
 //! each TID to the next, seven bits to a byte, low bits first. Distances are between TIDs read as
 //! `block << 11 | item`.
+//!
+//! PostgreSQL defines the format in `access/ginblock.h`.
 
-use storage_page::{BlockNumber, ItemNumber, PAGE_HEADER_SIZE, Page, PageFault, TupleId};
+use storage_page::{BlockNumber, ItemNumber, PAGE_HEADER_SIZE, Page, PageError, TupleId};
 
 use crate::page::{Special, Structure};
 use crate::varint::{self, WORD_BYTES};
@@ -20,7 +22,7 @@ pub(crate) const SEGMENT_HEADER_BYTES: usize = 8;
 /// No distance between rows takes more.
 const DISTANCE_BYTES_MAX: usize = 7;
 
-pub(crate) const MALFORMED: PageFault = PageFault::Content("a posting list is malformed");
+pub(crate) const MALFORMED: PageError = PageError::Content("a posting list is malformed");
 
 /// A TID as the number that distances are measured in.
 pub(crate) type Row = u64;
@@ -41,7 +43,7 @@ pub(crate) fn tuple_id(row: Row) -> TupleId {
 
 /// The row whose TID `bytes` start with.
 #[inline]
-pub(crate) fn read_row(bytes: &[u8]) -> Result<Row, PageFault> {
+pub(crate) fn read_row(bytes: &[u8]) -> Result<Row, PageError> {
     let id: TupleId = TupleId::from_bytes(*bytes.first_chunk().ok_or(MALFORMED)?);
     (id.item.0 >> ITEM_BITS == 0)
         .then(|| row(id))
@@ -49,7 +51,7 @@ pub(crate) fn read_row(bytes: &[u8]) -> Result<Row, PageFault> {
 }
 
 #[inline]
-fn distance_bytes(segment: &[u8]) -> Result<usize, PageFault> {
+fn distance_bytes(segment: &[u8]) -> Result<usize, PageError> {
     let &[.., low, high] = segment
         .first_chunk::<SEGMENT_HEADER_BYTES>()
         .ok_or(MALFORMED)?;
@@ -58,13 +60,13 @@ fn distance_bytes(segment: &[u8]) -> Result<usize, PageFault> {
 
 /// The length, with padding, that the segment at the start of `bytes` claims.
 #[inline]
-pub(crate) fn segment_length(bytes: &[u8]) -> Result<usize, PageFault> {
+pub(crate) fn segment_length(bytes: &[u8]) -> Result<usize, PageError> {
     Ok(SEGMENT_HEADER_BYTES + distance_bytes(bytes)?.next_multiple_of(2))
 }
 
 /// Shows `visit` the rows of the segment at the start of `bytes`, and returns what follows it.
 #[inline]
-pub(crate) fn decode_segment(bytes: &[u8], mut visit: impl FnMut(Row)) -> Result<&[u8], PageFault> {
+pub(crate) fn decode_segment(bytes: &[u8], mut visit: impl FnMut(Row)) -> Result<&[u8], PageError> {
     let end: usize = SEGMENT_HEADER_BYTES + distance_bytes(bytes)?;
     if end > bytes.len() {
         return Err(MALFORMED);
@@ -109,7 +111,7 @@ pub(crate) fn encode_segment(rows: &[Row], bytes_max: usize, out: &mut Vec<u8>) 
 pub(crate) fn read_segment<'a>(
     bytes: &'a [u8],
     out: &mut Vec<TupleId>,
-) -> Result<&'a [u8], PageFault> {
+) -> Result<&'a [u8], PageError> {
     decode_segment(bytes, |row: Row| out.push(tuple_id(row)))
 }
 
@@ -118,7 +120,7 @@ pub(crate) fn decode_plain(
     bytes: &[u8],
     count: u16,
     out: &mut Vec<TupleId>,
-) -> Result<(), PageFault> {
+) -> Result<(), PageError> {
     let ids: &[[u8; TupleId::SIZE]] = bytes.as_chunks().0.get(..count.into()).ok_or(MALFORMED)?;
     out.extend(ids.iter().copied().map(TupleId::from_bytes));
     Ok(())
@@ -129,7 +131,7 @@ pub(crate) fn decode_plain(
 pub(crate) fn visit_tree_page(
     page: &Page,
     out: &mut Vec<TupleId>,
-) -> Result<Option<BlockNumber>, PageFault> {
+) -> Result<Option<BlockNumber>, PageError> {
     let special: Special = Special::of(page, Structure::PostingTree)?;
     let items: &[u8] = &page.bytes()[PAGE_HEADER_SIZE + BOUND_BYTES..];
     if !special.is_leaf() {

@@ -9,7 +9,7 @@ use std::ops::Range;
 use access_common::{
     Error, IndexTuple, KeyColumn, RelationFile, TidBitmap, Walk, inspect, partition_point,
 };
-use storage_page::{BlockNumber, Page, PageFault, TupleId};
+use storage_page::{BlockNumber, Page, PageError, TupleId};
 use storage_readstream::ResourceOwner;
 use types::Type;
 
@@ -131,7 +131,7 @@ impl GinIndex {
         start: Option<BlockNumber>,
         structure: Structure,
         rows: &mut TidBitmap,
-        mut visit: impl FnMut(&Page, &mut Vec<TupleId>) -> Result<Option<BlockNumber>, PageFault>,
+        mut visit: impl FnMut(&Page, &mut Vec<TupleId>) -> Result<Option<BlockNumber>, PageError>,
     ) -> Result<(), Error> {
         let mut found: Vec<TupleId> = Vec::new();
         let mut next: Option<BlockNumber> = start;
@@ -163,7 +163,7 @@ fn find_key<'page>(
     page: &'page Page,
     comparer: &mut KeyComparer<'_>,
     key: &[u8],
-) -> Result<Step<'page>, PageFault> {
+) -> Result<Step<'page>, PageError> {
     let special: Special = Special::of(page, Structure::KeyTree)?;
     let tuples: Range<usize> = 0..page.line_pointers().len();
     let child = |index: usize| {
@@ -188,7 +188,7 @@ fn find_key<'page>(
     let is_unlimited: bool = !special.is_leaf() && special.right().is_none();
     let limited: Range<usize> = 0..tuples.end.saturating_sub(usize::from(is_unlimited));
     let index: usize = partition_point(limited, |index| {
-        Ok::<bool, PageFault>(comparer.compare(IndexTuple::at(page, index)?, key)?.is_lt())
+        Ok::<bool, PageError>(comparer.compare(IndexTuple::at(page, index)?, key)?.is_lt())
     })?;
     if index == tuples.end {
         // The page may have split without its parent hearing of it.

@@ -1,7 +1,7 @@
 //! Checking a GiST index's pages.
 
 use access_common::check::{IndexChecker, Targets, check_line_pointers};
-use access_common::{Fault, IndexTuple};
+use access_common::{IndexTuple, VisitError};
 use storage_page::{BlockNumber, Page, TupleId};
 
 use crate::page::{DELETED, LEAF, flags_of};
@@ -9,7 +9,7 @@ use crate::page::{DELETED, LEAF, flags_of};
 pub(crate) struct GistCheck;
 
 impl IndexChecker for GistCheck {
-    fn check_page(&self, _: BlockNumber, page: &Page, out: &mut Targets) -> Result<(), Fault> {
+    fn check_page(&self, _: BlockNumber, page: &Page, out: &mut Targets) -> Result<(), VisitError> {
         let flags: u16 = flags_of(page)?;
         if flags & DELETED != 0 {
             return Ok(());

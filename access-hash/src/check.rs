@@ -4,8 +4,8 @@
 //! So even those lead to an item that is in use.
 
 use access_common::check::{IndexChecker, Targets, check_line_pointers};
-use access_common::{Fault, IndexTuple, RelationFile};
-use storage_page::{BlockNumber, ItemNumber, Page, PageFault};
+use access_common::{IndexTuple, RelationFile, VisitError};
+use storage_page::{BlockNumber, ItemNumber, Page, PageError};
 
 use crate::metadata::{METAPAGE, Metadata};
 use crate::page::{Role, Special, hash_at};
@@ -14,7 +14,12 @@ use crate::page::{Role, Special, hash_at};
 pub(crate) struct HashCheck<'a>(pub Option<&'a RelationFile>);
 
 impl IndexChecker for HashCheck<'_> {
-    fn check_page(&self, block: BlockNumber, page: &Page, out: &mut Targets) -> Result<(), Fault> {
+    fn check_page(
+        &self,
+        block: BlockNumber,
+        page: &Page,
+        out: &mut Targets,
+    ) -> Result<(), VisitError> {
         if block == METAPAGE {
             let Some(index) = self.0 else {
                 return Ok(Metadata::of(page).map(drop)?);
@@ -34,7 +39,7 @@ impl IndexChecker for HashCheck<'_> {
         for index in 0..page.line_pointers().len() {
             let hash: u32 = hash_at(page, index)?;
             if hash < std::mem::replace(&mut previous, hash) {
-                return Err(PageFault::Item {
+                return Err(PageError::Item {
                     item: ItemNumber::from_index(index),
                     problem: "its hash is out of order with the one before it",
                 }

@@ -8,10 +8,12 @@
 //! ```
 //!
 //! So a primary page never moves, and an old copy of the metapage is right about every bucket it knows.
+//!
+//! PostgreSQL defines the format in `access/hash.h`.
 
 use access_common::{Error, RelationFile};
 use bytemuck::{Pod, Zeroable};
-use storage_page::{BlockNumber, Page, PageFault};
+use storage_page::{BlockNumber, Page, PageError};
 
 use crate::page::Special;
 
@@ -57,17 +59,17 @@ impl Metadata {
         index.inspect_metapage(|page: &Page| Ok(Self::of(page)?))
     }
 
-    pub fn of(page: &Page) -> Result<Self, PageFault> {
+    pub fn of(page: &Page) -> Result<Self, PageError> {
         let metadata: Self = page.contents();
         if metadata.hashm_magic != MAGIC || !page.special::<Special>()?.is_metapage() {
-            return Err(PageFault::Content("it is not a hash index's metapage"));
+            return Err(PageError::Content("it is not a hash index's metapage"));
         }
         Ok(metadata)
     }
 
     /// Reads it and checks what a search steers by, which could otherwise lead to a wrong, but sound,
     /// bucket.
-    pub fn verified(page: &Page, index: &RelationFile) -> Result<Self, PageFault> {
+    pub fn verified(page: &Page, index: &RelationFile) -> Result<Self, PageError> {
         let metadata: Self = Self::of(page)?;
         let (low, last, high) = (
             u64::from(metadata.hashm_lowmask),
@@ -78,7 +80,7 @@ impl Metadata {
             && high == 2 * low + 1
             && (low..=high).contains(&last.into());
         if !masks_fit || last >= index.block_count() {
-            return Err(PageFault::Content(
+            return Err(PageError::Content(
                 "its bucket count and masks do not fit each other and the file",
             ));
         }

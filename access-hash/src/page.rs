@@ -2,10 +2,12 @@
 //! and any number of overflow pages, and bitmap pages record which overflow pages are free.
 //!
 //! Primary pages are reserved many at a time, so a healthy index holds runs of all-zero pages.
+//!
+//! PostgreSQL defines the format in `access/hash.h`.
 
 use access_common::IndexTuple;
 use bytemuck::{Pod, Zeroable};
-use storage_page::{BlockNumber, Page, PageFault};
+use storage_page::{BlockNumber, Page, PageError};
 
 const PAGE_ID: u16 = 0xFF80;
 
@@ -67,9 +69,9 @@ impl Special {
 
     /// That of a page which must have this role in this bucket.
     #[inline]
-    pub fn in_chain(page: &Page, role: Role, bucket: u32) -> Result<Self, PageFault> {
+    pub fn in_chain(page: &Page, role: Role, bucket: u32) -> Result<Self, PageError> {
         if Role::of(page)? != role || page.special::<Self>()?.hasho_bucket != bucket {
-            return Err(PageFault::Content(
+            return Err(PageError::Content(
                 "it does not belong to the bucket that leads to it",
             ));
         }
@@ -101,7 +103,7 @@ pub(crate) enum Role {
 
 impl Role {
     #[inline]
-    pub fn of(page: &Page) -> Result<Self, PageFault> {
+    pub fn of(page: &Page) -> Result<Self, PageError> {
         if page.is_new() {
             return Ok(Self::Unused);
         }
@@ -111,7 +113,7 @@ impl Role {
             (PAGE_ID, BUCKET) => Ok(Self::Bucket),
             (PAGE_ID, OVERFLOW) => Ok(Self::Overflow),
             (PAGE_ID, BITMAP) => Ok(Self::Bitmap),
-            _ => Err(PageFault::Content(
+            _ => Err(PageError::Content(
                 "it is no kind of page that a hash index has here",
             )),
         }
@@ -120,10 +122,10 @@ impl Role {
 
 /// The hash of the entry at `index`. Entries are sorted by it within each page, but not across pages.
 #[inline]
-pub(crate) fn hash_at(page: &Page, index: usize) -> Result<u32, PageFault> {
+pub(crate) fn hash_at(page: &Page, index: usize) -> Result<u32, PageError> {
     let tuple: IndexTuple<'_> = IndexTuple::at(page, index)?;
     let hash: Option<&[u8; 4]> = tuple.bytes().get(8..).and_then(<[u8]>::first_chunk);
-    Ok(u32::from_le_bytes(*hash.ok_or(PageFault::Content(
+    Ok(u32::from_le_bytes(*hash.ok_or(PageError::Content(
         "an entry is too short for its hash",
     ))?))
 }

@@ -6,7 +6,7 @@
 //! needs that lock to move an entry or free a page, so the search meets each entry exactly once.
 
 use access_common::{Error, IndexTuple, RelationFile, TidSource, Walk, inspect, partition_point};
-use storage_page::{BlockNumber, ItemState, Page, PageFault, TupleId};
+use storage_page::{BlockNumber, ItemState, Page, PageError, TupleId};
 use storage_readstream::{Pin, ResourceOwner};
 
 use crate::metadata::{METAPAGE, Metadata, parent_of};
@@ -121,10 +121,10 @@ impl Search<'_> {
         page: &Page,
         skips_copies: bool,
         out: &mut Vec<TupleId>,
-    ) -> Result<(), PageFault> {
+    ) -> Result<(), PageError> {
         let entries: usize = page.line_pointers().len();
         let first: usize = partition_point(0..entries, |index| {
-            Ok::<bool, PageFault>(hash_at(page, index)? < self.hash)
+            Ok::<bool, PageError>(hash_at(page, index)? < self.hash)
         })?;
         for index in first..entries {
             if hash_at(page, index)? != self.hash {

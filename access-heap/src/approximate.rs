@@ -2,7 +2,7 @@
 //! is taken from the free-space map, and the rest of them counts as live.
 
 use access_common::{
-    Error, Fault, FreeSpaceRule, Merge, RelationFile, TupleStatistics, inspect, percent,
+    Error, FreeSpaceRule, Merge, RelationFile, TupleStatistics, VisitError, inspect, percent,
 };
 use storage_page::{BlockRange, PAGE_HEADER_SIZE, PAGE_SIZE, Page};
 use storage_readstream::{BlockReader, BlockSource, Next, ResourceOwner, StreamSettings};
@@ -10,7 +10,7 @@ use storage_readstream::{BlockReader, BlockSource, Next, ResourceOwner, StreamSe
 use crate::Heap;
 use crate::maps::MapReader;
 use crate::statistics::add_page;
-use crate::visibility::{Fate, Judge};
+use crate::visibility::{TupleState, Visibility};
 
 /// A heap's two maps, where it has them.
 #[derive(Clone, Debug, Default)]
@@ -173,12 +173,12 @@ impl Heap {
             settings
         };
         let mut reader: BlockReader<'_, NotAllVisible<'_>> = self.main.reader(owner, source, hints);
-        let mut judge: Judge<'_> = self.judge();
+        let mut visibility: Visibility<'_> = self.visibility();
         let mut totals: Totals = Totals::default();
         while let Some((pin, ())) = reader.next_block()? {
             totals.scanned_pages += 1;
             inspect(&pin, |page: &Page| {
-                add_scanned_page(&mut totals.tuples, page, &mut judge, rule)
+                add_scanned_page(&mut totals.tuples, page, &mut visibility, rule)
             })?;
         }
         totals.tuples.merge(reader.source_mut().skipped);
@@ -189,11 +189,13 @@ impl Heap {
 fn add_scanned_page(
     totals: &mut TupleStatistics,
     page: &Page,
-    judge: &mut Judge<'_>,
+    visibility: &mut Visibility<'_>,
     rule: FreeSpaceRule,
-) -> Result<(), Fault> {
+) -> Result<(), VisitError> {
     if page.is_new() && rule == FreeSpaceRule::Usable {
         totals.free_space += (PAGE_SIZE - PAGE_HEADER_SIZE) as u64;
     }
-    add_page(totals, page, judge, rule, |fate: Fate| fate == Fate::Live)
+    add_page(totals, page, visibility, rule, |state: TupleState| {
+        state == TupleState::Live
+    })
 }

@@ -1,9 +1,9 @@
 //! Checking a heap's pages: their line pointers, tuple headers and HOT chains, and the rows that live.
 
 use access_common::check::check_line_pointers;
-use access_common::{Error, Fault, Fields, RelationFile, TransactionId};
+use access_common::{Error, Fields, RelationFile, TransactionId, VisitError};
 use storage_page::{
-    BlockNumber, ItemNumber, ItemState, LinePointer, PAGE_HEADER_SIZE, PAGE_SIZE, Page, PageFault,
+    BlockNumber, ItemNumber, ItemState, LinePointer, PAGE_HEADER_SIZE, PAGE_SIZE, Page, PageError,
 };
 use storage_readstream::ResourceOwner;
 use types::Varlena;
@@ -12,7 +12,7 @@ use crate::maps::{MapReader, VISIBILITY_BLOCKS_PER_PAGE, locate_visibility_bits}
 use crate::page::{HeapPage, TUPLES_PER_PAGE_MAX};
 use crate::tuple::HEADER_SIZE;
 use crate::tuple::infomask::*;
-use crate::visibility::{Fate, Judge};
+use crate::visibility::{TupleState, Visibility};
 use crate::{Attribute, COLUMNS_MAX, Heap, HeapTuple};
 
 /// A row that a query would see.
@@ -36,10 +36,10 @@ pub enum Root<'a> {
 }
 
 /// Checks what a page of a table or sequence says of itself, which holds at any moment.
-pub fn check_page(page: &Page, is_sequence: bool) -> Result<(), PageFault> {
+pub fn check_page(page: &Page, is_sequence: bool) -> Result<(), PageError> {
     let heap_page: HeapPage<'_> = HeapPage::parse(page)?;
     if (usize::from(page.header().pd_special) != PAGE_SIZE) != is_sequence {
-        return Err(PageFault::Content("it belongs to another kind of relation"));
+        return Err(PageError::Content("it belongs to another kind of relation"));
     }
     check_line_pointers(page)?;
     for (index, &pointer) in page.line_pointers().iter().enumerate() {
@@ -51,7 +51,7 @@ pub fn check_page(page: &Page, is_sequence: bool) -> Result<(), PageFault> {
             ItemState::Dead | ItemState::Unused => None,
         };
         if let Some(problem) = problem {
-            return Err(PageFault::Item { item, problem });
+            return Err(PageError::Item { item, problem });
         }
     }
     Ok(())
@@ -87,7 +87,7 @@ fn later_version(page: HeapPage<'_>, item: ItemNumber) -> Option<HeapTuple<'_>> 
 
 /// Finds the live rows of pages, for one thread. The outcomes of transactions must all be on record.
 pub struct RowCheck<'a> {
-    judge: Judge<'a>,
+    visibility: Visibility<'a>,
     attributes: Option<&'a [Attribute]>,
     next_transaction: Option<TransactionId>,
 }
@@ -96,7 +96,7 @@ impl Heap {
     /// A check of its rows, and with `attributes` of their columns too.
     pub fn row_check<'a>(&'a self, attributes: Option<&'a [Attribute]>) -> RowCheck<'a> {
         RowCheck {
-            judge: self.judge(),
+            visibility: self.visibility(),
             attributes,
             next_transaction: self.status.next_transaction(),
         }
@@ -109,7 +109,7 @@ impl<'a> RowCheck<'a> {
         &mut self,
         page: &Page,
         mut visit: impl FnMut(Root<'_>) -> Result<(), &'static str>,
-    ) -> Result<(), Fault> {
+    ) -> Result<(), VisitError> {
         let heap_page: HeapPage<'_> = HeapPage::parse(page)?;
         let mut fields: Vec<Option<Varlena<'_>>> = Vec::new();
         // The live tuples that only a HOT chain leads to, and those that one did lead to.
@@ -117,7 +117,7 @@ impl<'a> RowCheck<'a> {
         let mut is_reached: [bool; TUPLES_PER_PAGE_MAX] = [false; TUPLES_PER_PAGE_MAX];
         for (index, &pointer) in page.line_pointers().iter().enumerate() {
             let root: ItemNumber = ItemNumber::from_index(index);
-            let invalid = |item: ItemNumber| move |problem| PageFault::Item { item, problem };
+            let invalid = |item: ItemNumber| move |problem| PageError::Item { item, problem };
             let live: Option<(ItemNumber, HeapTuple<'_>)> = match pointer.state() {
                 ItemState::Unused => continue,
                 ItemState::Dead => None,
@@ -125,13 +125,13 @@ impl<'a> RowCheck<'a> {
                 ItemState::Normal => {
                     let tuple: HeapTuple<'_> = heap_page.tuple_at(root, pointer)?;
                     self.check_transactions(tuple).map_err(invalid(root))?;
-                    match (self.judge.fate(tuple)?, tuple.hot_successor()) {
-                        (fate, _) if tuple.is_heap_only() => {
-                            chained.extend((fate == Fate::Live).then_some(root));
+                    match (self.visibility.state_of(tuple)?, tuple.hot_successor()) {
+                        (state, _) if tuple.is_heap_only() => {
+                            chained.extend((state == TupleState::Live).then_some(root));
                             continue;
                         }
-                        (Fate::Live, _) => Some((root, tuple)),
-                        (Fate::Deleted, Some(next)) => self.follow(heap_page, next.item)?,
+                        (TupleState::Live, _) => Some((root, tuple)),
+                        (TupleState::Deleted, Some(next)) => self.follow(heap_page, next.item)?,
                         _ => None,
                     }
                 }
@@ -153,7 +153,7 @@ impl<'a> RowCheck<'a> {
             None => Ok(()),
             Some(item) => {
                 let problem: &str = "it is a live row's later version, but no chain leads to it";
-                Err(PageFault::Item { item, problem }.into())
+                Err(PageError::Item { item, problem }.into())
             }
         }
     }
@@ -163,19 +163,19 @@ impl<'a> RowCheck<'a> {
         &mut self,
         page: HeapPage<'page>,
         mut item: ItemNumber,
-    ) -> Result<Option<(ItemNumber, HeapTuple<'page>)>, Fault> {
+    ) -> Result<Option<(ItemNumber, HeapTuple<'page>)>, VisitError> {
         for _ in 0..TUPLES_PER_PAGE_MAX {
             let Some(tuple) = later_version(page, item) else {
                 return Ok(None);
             };
-            item = match (self.judge.fate(tuple)?, tuple.hot_successor()) {
-                (Fate::Live, _) => return Ok(Some((item, tuple))),
-                (Fate::Deleted, Some(next)) => next.item,
+            item = match (self.visibility.state_of(tuple)?, tuple.hot_successor()) {
+                (TupleState::Live, _) => return Ok(Some((item, tuple))),
+                (TupleState::Deleted, Some(next)) => next.item,
                 _ => return Ok(None),
             };
         }
         let problem: &str = "its chain of row versions never ends";
-        Err(PageFault::Item { item, problem }.into())
+        Err(PageError::Item { item, problem }.into())
     }
 
     /// A number that counts is less than half the circle behind the next, or it would have been frozen.

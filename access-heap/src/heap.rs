@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use access_common::{Direction, Error, Fault, RelationFile, TransactionStatus};
-use storage_page::{BlockNumber, PageFault};
+use access_common::{Direction, Error, RelationFile, TransactionStatus, VisitError};
+use storage_page::{BlockNumber, PageError};
 use storage_readstream::ResourceOwner;
 
-use crate::visibility::Judge;
+use crate::visibility::Visibility;
 use crate::{HeapTuple, Scan};
 
 /// A table, TOAST table, materialized view or sequence.
@@ -29,7 +29,7 @@ impl Heap {
         let is_within: bool = block.0 < self.main.block_count();
         if !is_within && self.main.is_settled() {
             let problem: &str = "an index entry leads to it, but the table ends before it";
-            return Err(self.main.file().damage(block, PageFault::Content(problem)));
+            return Err(self.main.file().damage(block, PageError::Content(problem)));
         }
         Ok(is_within)
     }
@@ -39,15 +39,15 @@ impl Heap {
         &self.main
     }
 
-    pub(crate) fn judge(&self) -> Judge<'_> {
-        Judge::new(&*self.status, self.main.is_settled())
+    pub(crate) fn visibility(&self) -> Visibility<'_> {
+        Visibility::new(&*self.status, self.main.is_settled())
     }
 
     /// Shows every tuple that a query would see to `visit`, in file order, under its page's lock.
     pub fn for_each_visible(
         &self,
         owner: &ResourceOwner,
-        mut visit: impl FnMut(HeapTuple<'_>) -> Result<(), Fault>,
+        mut visit: impl FnMut(HeapTuple<'_>) -> Result<(), VisitError>,
     ) -> Result<(), Error> {
         let mut scan: Scan<'_> =
             self.sequential_scan(owner, self.main.blocks_from(0), Direction::Forward);

@@ -1,4 +1,4 @@
-//! Reads tables in PostgreSQL's heap format: their rows, and what `pgstattuple` says of them.
+//! Reads and writes tables in PostgreSQL's heap format, and says of them what `pgstattuple` does.
 //!
 //! A [`Heap`] knows only tuples. A [`Scan`] of it chooses which to visit: all of them, those of a
 //! bitmap, or those that an index names. A [`Table`] adds the columns, and its [`Cursor`] turns a
@@ -7,8 +7,9 @@
 //! ```
 //! use std::sync::Arc;
 //!
-//! use access_heap::common::{value::Type, *};
-//! use access_heap::{Attribute, Heap, Selection, Table};
+//! use access_heap::common::value::{Type, Varlena};
+//! use access_heap::common::{write::*, *};
+//! use access_heap::{Heap, HeapWriter, Insertion, Selection, TableWriter, Tuples};
 //!
 //! /// Believes every transaction. `pgdata` knows what really became of a server's.
 //! #[derive(Debug)]
@@ -25,24 +26,26 @@
 //! }
 //!
 //! # let folder = tempfile::tempdir()?;
-//! # let database = engine::Database::create(folder.path(), engine::Options::default())?;
-//! # let transaction = database.begin_write()?;
-//! # let orders = transaction.create_table("orders", "id int4, item text")?;
-//! # (0..1000).try_for_each(|id: i32| orders.insert(&[&id, &format!("item {id}")]))?;
-//! # transaction.commit()?;
-//! # let path = folder.path().join(database.begin_read().relation("orders")?.path().unwrap());
-//! # database.close()?;
-//! // The table at `path` has 1,000 rows of (id int4, item text).
-//! let pool = BufferPool::new(PoolSettings::default())?;
-//! let file = RelationFile::open(&pool, path, ReadOptions::default())?;
-//! let blocks = file.blocks_from(0);
-//! let heap = Heap::new(file, Arc::new(AllCommitted));
-//! assert_eq!(heap.tuple_statistics(FreeSpaceRule::Exact)?.tuple_count, 1000);
+//! let mut settings = PoolSettings::default();
+//! settings.storage.writable = true;
+//! let store = Store::create(folder.path(), BufferPool::new(settings)?, StoreSettings::default())?;
+//! let writer = store.writer();
+//! let heap = Heap::new(RelationFile::create(&writer, FileNumber(1))?, Arc::new(AllCommitted));
+//! let [visibility, free_space] = [Fork::Visibility, Fork::FreeSpace].map(|fork| store.file(FileNumber(1), fork));
+//! let layouts = [Type::Int4, Type::Text].map(|column| column.layout());
+//! let orders = TableWriter::new(HeapWriter::new(heap, visibility, free_space, 100), None, layouts.into());
 //!
-//! let attributes = [Type::Int4, Type::Text].map(|column| Attribute::new(column.layout()));
-//! let table = Table::new(heap, attributes.into(), None);
-//! let owner = ResourceOwner::new(&pool, "example");
-//! let scan = table.heap.sequential_scan(&owner, blocks, Direction::Backward);
+//! let mut tuples = Tuples::default();
+//! for id in 0..1000_i32 {
+//!     let (id, item) = (id.to_le_bytes(), format!("item {id}"));
+//!     tuples.push(&layouts, [&id, item.as_bytes()].into_iter().map(|datum| Some(Varlena::Plain(datum))));
+//! }
+//! orders.insert(WriteContext::new(&writer), &tuples, Insertion::Frozen, &mut Vec::new())?;
+//!
+//! let table = orders.table();
+//! assert_eq!(table.heap.tuple_statistics(FreeSpaceRule::Exact)?.tuple_count, 1000);
+//! let owner = ResourceOwner::new(store.pool(), "example");
+//! let scan = table.heap.sequential_scan(&owner, table.heap.file().blocks_from(0), Direction::Backward);
 //! let items = Selection::new(Vec::new(), &[1]);
 //! let mut cursor = table.cursor(&owner, scan, &items);
 //! let last = cursor.next_row()?.ok_or("the table is empty")?;
@@ -54,7 +57,7 @@
 //! of transactions are cached instead.
 //!
 //! [`common`] has the rest of what these calls take, so this crate can be the only dependency. `pgdata`
-//! finds the heaps of a PostgreSQL directory. `engine` looks up their columns too, and changes tables.
+//! finds the heaps of a PostgreSQL directory, and their columns.
 
 mod approximate;
 pub mod check;
@@ -70,18 +73,13 @@ mod visibility;
 mod write;
 
 pub use access_common as common;
-pub use approximate::ApproximateStatistics;
+pub use approximate::{ApproximateStatistics, Estimate, HeapMaps};
 pub use heap::Heap;
-pub use rebuild::Causes;
-pub use row::{Cursor, Row, Selection, Table, Toast};
+pub use rebuild::{Causes, HeapForecast, HeapShape, MovedValue, RangeForecast};
+pub use row::{Cursor, Projection, Row, Selection, Table, Toast};
 pub use scan::Scan;
+pub use tuple::HeapTuple;
 pub use types::Attribute;
-pub use {
-    approximate::{Estimate, HeapMaps},
-    rebuild::{HeapForecast, HeapShape, MovedValue, RangeForecast},
-    row::Projection,
-    tuple::HeapTuple,
-    write::{
-        COLUMNS_MAX, HeapVacuum, HeapWriter, Insertion, TableWriter, ToastWriter, Tuples, Updated,
-    },
+pub use write::{
+    COLUMNS_MAX, HeapVacuum, HeapWriter, Insertion, TableWriter, ToastWriter, Tuples, Updated,
 };

@@ -1,6 +1,8 @@
 //! The visibility map and the free-space map: a few bits about each heap page, in forks of their own.
 //!
 //! Both grow lazily, so a missing fork or page reads as zeros.
+//!
+//! PostgreSQL defines the format in `access/visibilitymapdefs.h`.
 
 use access_common::RelationFile;
 use access_common::write::FreeSpaceMap;

@@ -1,16 +1,18 @@
 //! A page of a heap.
+//!
+//! PostgreSQL defines the format in `access/htup_details.h`.
 
 use std::iter::StepBy;
 use std::ops::Range;
 
-use access_common::{Fault, FreeSpaceRule};
+use access_common::{FreeSpaceRule, VisitError};
 use storage_page::{
     CACHE_LINE_BYTES, ItemNumber, ItemState, LinePointer, PAGE_HEADER_SIZE, PAGE_SIZE, Page,
-    PageFault, PageHeader, prefetch,
+    PageError, PageHeader, prefetch,
 };
 
 use crate::HeapTuple;
-use crate::visibility::{Fate, Judge};
+use crate::visibility::{TupleState, Visibility};
 
 /// As many of the smallest tuples as fit on a page. A heap never makes more line pointers.
 pub(crate) const TUPLES_PER_PAGE_MAX: usize = 291;
@@ -53,15 +55,15 @@ pub(crate) struct HeapPage<'page>(&'page Page);
 
 impl<'page> HeapPage<'page> {
     #[inline]
-    pub fn parse(page: &'page Page) -> Result<Self, PageFault> {
+    pub fn parse(page: &'page Page) -> Result<Self, PageError> {
         if usize::from(page.header().pd_special) != PAGE_SIZE
             && !page.is_new()
             && page.special::<[u32; 2]>()?[0] != SEQUENCE_MAGIC
         {
-            return Err(PageFault::Content("it is not a table's page"));
+            return Err(PageError::Content("it is not a table's page"));
         }
         if page.line_pointers().len() > TUPLES_PER_PAGE_MAX {
-            return Err(PageFault::Content(
+            return Err(PageError::Content(
                 "it has more line pointers than a table's page can",
             ));
         }
@@ -76,8 +78,8 @@ impl<'page> HeapPage<'page> {
     #[inline]
     pub fn for_each_tuple(
         self,
-        mut visit: impl FnMut(ItemNumber, HeapTuple<'page>) -> Result<(), Fault>,
-    ) -> Result<(), Fault> {
+        mut visit: impl FnMut(ItemNumber, HeapTuple<'page>) -> Result<(), VisitError>,
+    ) -> Result<(), VisitError> {
         let next_frame: *const u8 = self.0.bytes().as_ptr().wrapping_add(PAGE_SIZE);
         for line in self.further_line_pointer_lines() {
             prefetch(next_frame.wrapping_add(line));
@@ -96,12 +98,12 @@ impl<'page> HeapPage<'page> {
     #[inline]
     pub fn for_each_visible(
         self,
-        judge: &mut Judge<'_>,
-        mut visit: impl FnMut(ItemNumber, HeapTuple<'page>) -> Result<(), Fault>,
-    ) -> Result<(), Fault> {
+        visibility: &mut Visibility<'_>,
+        mut visit: impl FnMut(ItemNumber, HeapTuple<'page>) -> Result<(), VisitError>,
+    ) -> Result<(), VisitError> {
         let all_visible: bool = self.is_all_visible();
         self.for_each_tuple(|item: ItemNumber, tuple: HeapTuple<'page>| {
-            if all_visible || judge.fate(tuple)? == Fate::Live {
+            if all_visible || visibility.state_of(tuple)? == TupleState::Live {
                 visit(item, tuple)?;
             }
             Ok(())
@@ -112,9 +114,9 @@ impl<'page> HeapPage<'page> {
     #[inline]
     pub fn for_each_root(
         self,
-        judge: &mut Judge<'_>,
-        mut visit: impl FnMut(ItemNumber, HeapTuple<'page>) -> Result<(), Fault>,
-    ) -> Result<(), Fault> {
+        visibility: &mut Visibility<'_>,
+        mut visit: impl FnMut(ItemNumber, HeapTuple<'page>) -> Result<(), VisitError>,
+    ) -> Result<(), VisitError> {
         for (index, &pointer) in self.0.line_pointers().iter().enumerate() {
             let root: ItemNumber = ItemNumber::from_index(index);
             let mut found: Option<HeapTuple<'page>> = None;
@@ -123,10 +125,12 @@ impl<'page> HeapPage<'page> {
                 if tuple.is_heap_only() {
                     continue;
                 }
-                found = (judge.fate(tuple)? == Fate::Live).then_some(tuple);
+                found = (visibility.state_of(tuple)? == TupleState::Live).then_some(tuple);
             }
             if found.is_none() && pointer.state() != ItemState::Unused {
-                found = self.visible_version(root, judge)?.map(|(_, tuple)| tuple);
+                found = self
+                    .visible_version(root, visibility)?
+                    .map(|(_, tuple)| tuple);
             }
             if let Some(tuple) = found {
                 visit(root, tuple)?;
@@ -137,7 +141,7 @@ impl<'page> HeapPage<'page> {
 
     /// Counts them. On an all-visible page that takes only the line pointers.
     #[inline]
-    pub fn count_visible(self, judge: &mut Judge<'_>) -> Result<u64, Fault> {
+    pub fn count_visible(self, visibility: &mut Visibility<'_>) -> Result<u64, VisitError> {
         if self.is_all_visible() {
             let is_tuple = |pointer: &LinePointer| u32::from(pointer.state() == ItemState::Normal);
             return Ok(self
@@ -149,7 +153,7 @@ impl<'page> HeapPage<'page> {
                 .into());
         }
         let mut count: u64 = 0;
-        self.for_each_visible(judge, |_, _| {
+        self.for_each_visible(visibility, |_, _| {
             count += 1;
             Ok(())
         })?;
@@ -164,19 +168,19 @@ impl<'page> HeapPage<'page> {
     pub fn visible_version(
         self,
         root: ItemNumber,
-        judge: &mut Judge<'_>,
-    ) -> Result<Option<(ItemNumber, HeapTuple<'page>)>, Fault> {
+        visibility: &mut Visibility<'_>,
+    ) -> Result<Option<(ItemNumber, HeapTuple<'page>)>, VisitError> {
         let mut item: ItemNumber = root;
         for _ in 0..=TUPLES_PER_PAGE_MAX {
             let pointer: Option<LinePointer> = self.0.line_pointers().get(item.index()).copied();
             let Some(pointer) = pointer.filter(|pointer| pointer.state() != ItemState::Unused)
             else {
-                if !judge.is_settled {
+                if !visibility.is_settled {
                     return Ok(None);
                 }
                 let problem: &str =
                     "an index entry or a row's older version leads to it, but it is unused";
-                return Err(PageFault::Item { item, problem }.into());
+                return Err(PageError::Item { item, problem }.into());
             };
             item = match pointer.state() {
                 ItemState::Normal => {
@@ -185,12 +189,12 @@ impl<'page> HeapPage<'page> {
                         return Ok(Some((item, tuple)));
                     }
                     // Only a committed update is sure to have left its successor in place.
-                    match (judge.fate(tuple)?, tuple.hot_successor()) {
-                        (Fate::Live, _) => return Ok(Some((item, tuple))),
-                        (Fate::Uncommitted, _) if judge.trusts_inserts => {
+                    match (visibility.state_of(tuple)?, tuple.hot_successor()) {
+                        (TupleState::Live, _) => return Ok(Some((item, tuple))),
+                        (TupleState::Uncommitted, _) if visibility.trusts_inserts => {
                             return Ok(Some((item, tuple)));
                         }
-                        (Fate::Deleted, Some(successor)) => successor.item,
+                        (TupleState::Deleted, Some(successor)) => successor.item,
                         _ => return Ok(None),
                     }
                 }
@@ -199,7 +203,7 @@ impl<'page> HeapPage<'page> {
             };
         }
         let problem: &str = "its chain of row versions never ends";
-        Err(PageFault::Item {
+        Err(PageError::Item {
             item: root,
             problem,
         }
@@ -250,18 +254,18 @@ impl<'page> HeapPage<'page> {
         self,
         item: ItemNumber,
         pointer: LinePointer,
-    ) -> Result<HeapTuple<'page>, PageFault> {
-        HeapTuple::parse(self.0.item_at(item, pointer)?).ok_or(PageFault::Item {
+    ) -> Result<HeapTuple<'page>, PageError> {
+        HeapTuple::parse(self.0.item_at(item, pointer)?).ok_or(PageError::Item {
             item,
             problem: "its tuple header does not fit its length",
         })
     }
 
     /// The tuple at `item`, which must have one.
-    pub fn tuple(self, item: ItemNumber) -> Result<HeapTuple<'page>, PageFault> {
+    pub fn tuple(self, item: ItemNumber) -> Result<HeapTuple<'page>, PageError> {
         match self.0.line_pointers().get(item.index()) {
             Some(&pointer) if pointer.state() == ItemState::Normal => self.tuple_at(item, pointer),
-            _ => Err(PageFault::Item {
+            _ => Err(PageError::Item {
                 item,
                 problem: "a row should be there, but is not",
             }),

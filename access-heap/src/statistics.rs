@@ -1,11 +1,11 @@
 //! `pgstattuple` for heaps: tuples and free space, in one pass.
 
-use access_common::{Error, Fault, FreeSpaceRule, TupleStatistics};
+use access_common::{Error, FreeSpaceRule, TupleStatistics, VisitError};
 use storage_page::{BlockRange, Page};
 use storage_readstream::ResourceOwner;
 
 use crate::page::HeapPage;
-use crate::visibility::{Fate, Judge};
+use crate::visibility::{TupleState, Visibility};
 use crate::{Heap, HeapTuple};
 
 impl Heap {
@@ -13,11 +13,15 @@ impl Heap {
     pub fn tuple_statistics(&self, rule: FreeSpaceRule) -> Result<TupleStatistics, Error> {
         let measure = |owner: &ResourceOwner, range: BlockRange| {
             let mut totals: TupleStatistics = TupleStatistics::default();
-            let mut judge: Judge<'_> = self.judge();
+            let mut visibility: Visibility<'_> = self.visibility();
             self.main.visit_pages(owner, range, |_, page: &Page| {
-                add_page(&mut totals, page, &mut judge, rule, |fate: Fate| {
-                    matches!(fate, Fate::Live | Fate::Uncommitted)
-                })
+                add_page(
+                    &mut totals,
+                    page,
+                    &mut visibility,
+                    rule,
+                    |state: TupleState| matches!(state, TupleState::Live | TupleState::Uncommitted),
+                )
             })?;
             Ok(totals)
         };
@@ -32,15 +36,15 @@ impl Heap {
 pub(crate) fn add_page(
     totals: &mut TupleStatistics,
     page: &Page,
-    judge: &mut Judge<'_>,
+    visibility: &mut Visibility<'_>,
     rule: FreeSpaceRule,
-    counts_as_live: impl Fn(Fate) -> bool,
-) -> Result<(), Fault> {
+    counts_as_live: impl Fn(TupleState) -> bool,
+) -> Result<(), VisitError> {
     let page: HeapPage<'_> = HeapPage::parse(page)?;
     let mut counts: TupleStatistics = *totals;
     counts.free_space += page.free_space(rule);
     page.for_each_tuple(|_, tuple: HeapTuple<'_>| {
-        counts.add_tuple(tuple.length(), counts_as_live(judge.fate(tuple)?));
+        counts.add_tuple(tuple.length(), counts_as_live(visibility.state_of(tuple)?));
         Ok(())
     })?;
     *totals = counts;

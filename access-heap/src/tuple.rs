@@ -4,9 +4,11 @@
 //! 0      4      8      12      18           20          22       23            t_hoff
 //! | xmin | xmax | cid  | ctid  | infomask2  | infomask  | t_hoff | null bitmap | columns
 //! ```
+//!
+//! PostgreSQL defines the format in `access/htup_details.h`.
 
 use access_common::{Fields, TransactionId};
-use storage_page::{ItemNumber, Page, PageFault, TupleId};
+use storage_page::{ItemNumber, Page, PageError, TupleId};
 
 use infomask::*;
 
@@ -152,10 +154,10 @@ impl<'page> HeaderEditor<'page> {
     const INFOMASK: usize = 20;
 
     #[inline]
-    pub fn of(page: &'page mut Page, item: ItemNumber) -> Result<Self, PageFault> {
+    pub fn of(page: &'page mut Page, item: ItemNumber) -> Result<Self, PageError> {
         let problem: &str = "it is too short for a tuple";
         let header: Option<&mut [u8; HEADER_SIZE]> = page.item_mut(item.index())?.first_chunk_mut();
-        header.map(Self).ok_or(PageFault::Item { item, problem })
+        header.map(Self).ok_or(PageError::Item { item, problem })
     }
 
     /// Completes a tuple that has just been placed at `own`.

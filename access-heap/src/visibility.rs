@@ -3,7 +3,7 @@
 //! Hint bits are trusted first, because the status of old transactions is eventually thrown away.
 //! Without them, the inserter's and the deleter's outcomes decide.
 
-use access_common::{Fault, MultiXactId, Outcome, TransactionId, TransactionStatus};
+use access_common::{MultiXactId, Outcome, TransactionId, TransactionStatus, VisitError};
 
 use crate::HeapTuple;
 use crate::tuple::infomask::*;
@@ -13,7 +13,7 @@ const CACHE_SLOTS: usize = 256;
 
 /// Where a tuple stands. Queries see only the live ones; the reports differ on the uncommitted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Fate {
+pub(crate) enum TupleState {
     /// Its insert committed, and no delete has.
     Live,
     /// Its inserter is still running.
@@ -24,8 +24,8 @@ pub(crate) enum Fate {
     Deleted,
 }
 
-/// Decides fates for one thread, and remembers the outcomes that it had to look up.
-pub(crate) struct Judge<'a> {
+/// Decides the states of tuples for one thread, and remembers the outcomes that it had to look up.
+pub(crate) struct Visibility<'a> {
     status: &'a dyn TransactionStatus,
     /// Whether an index entry that leads to an unused item is damage.
     pub is_settled: bool,
@@ -35,7 +35,7 @@ pub(crate) struct Judge<'a> {
     cache: [(TransactionId, Outcome); CACHE_SLOTS],
 }
 
-impl<'a> Judge<'a> {
+impl<'a> Visibility<'a> {
     pub fn new(status: &'a dyn TransactionStatus, is_settled: bool) -> Self {
         Self {
             status,
@@ -47,10 +47,10 @@ impl<'a> Judge<'a> {
     }
 
     #[inline(always)]
-    pub fn fate(&mut self, tuple: HeapTuple<'_>) -> Result<Fate, Fault> {
+    pub fn state_of(&mut self, tuple: HeapTuple<'_>) -> Result<TupleState, VisitError> {
         const PLAINLY_LIVE: u16 = XMIN_COMMITTED | XMAX_INVALID;
         if tuple.infomask() & PLAINLY_LIVE == PLAINLY_LIVE {
-            return Ok(Fate::Live);
+            return Ok(TupleState::Live);
         }
         // The next commonest: never deleted, and inserted by a transaction that is known to have committed.
         const DECIDING: u16 = XMAX_INVALID | XMIN_INVALID | MOVED_IN | MOVED_OFF;
@@ -58,22 +58,22 @@ impl<'a> Judge<'a> {
         if tuple.infomask() & DECIDING == XMAX_INVALID
             && self.cache[inserter.0 as usize % CACHE_SLOTS] == (inserter, Outcome::Committed)
         {
-            return Ok(Fate::Live);
+            return Ok(TupleState::Live);
         }
-        self.work_out_fate(tuple)
+        self.work_out_state(tuple)
     }
 
-    fn work_out_fate(&mut self, tuple: HeapTuple<'_>) -> Result<Fate, Fault> {
+    fn work_out_state(&mut self, tuple: HeapTuple<'_>) -> Result<TupleState, VisitError> {
         Ok(match self.insert_outcome(tuple)? {
-            Outcome::Aborted => Fate::Aborted,
-            Outcome::Running => Fate::Uncommitted,
-            Outcome::Committed if self.is_deleted(tuple)? => Fate::Deleted,
-            Outcome::Committed => Fate::Live,
+            Outcome::Aborted => TupleState::Aborted,
+            Outcome::Running => TupleState::Uncommitted,
+            Outcome::Committed if self.is_deleted(tuple)? => TupleState::Deleted,
+            Outcome::Committed => TupleState::Live,
         })
     }
 
     #[inline]
-    fn insert_outcome(&mut self, tuple: HeapTuple<'_>) -> Result<Outcome, Fault> {
+    fn insert_outcome(&mut self, tuple: HeapTuple<'_>) -> Result<Outcome, VisitError> {
         let mask: u16 = tuple.infomask();
         // A frozen tuple has both bits, so the order of these tests matters.
         if mask & XMIN_COMMITTED != 0 {
@@ -89,7 +89,7 @@ impl<'a> Judge<'a> {
 
     /// Of a moved tuple's two copies, the new one counts if the move committed, else the old one.
     #[cold]
-    fn move_outcome(&mut self, tuple: HeapTuple<'_>) -> Result<Outcome, Fault> {
+    fn move_outcome(&mut self, tuple: HeapTuple<'_>) -> Result<Outcome, VisitError> {
         let moved: bool = self.outcome(tuple.mover())? == Outcome::Committed;
         let is_new_copy: bool = tuple.infomask() & MOVED_IN != 0;
         Ok(if moved == is_new_copy {
@@ -100,7 +100,7 @@ impl<'a> Judge<'a> {
     }
 
     #[inline]
-    fn is_deleted(&mut self, tuple: HeapTuple<'_>) -> Result<bool, Fault> {
+    fn is_deleted(&mut self, tuple: HeapTuple<'_>) -> Result<bool, VisitError> {
         let mask: u16 = tuple.infomask();
         // Servers before 9.3 marked an exclusive row lock without the lock-only bit.
         let is_old_lock: bool = mask & (XMAX_IS_MULTI | XMAX_EXCLUSIVE_LOCK | XMAX_KEY_SHARE_LOCK)
@@ -118,7 +118,7 @@ impl<'a> Judge<'a> {
     }
 
     #[inline]
-    fn outcome(&mut self, transaction: TransactionId) -> Result<Outcome, Fault> {
+    fn outcome(&mut self, transaction: TransactionId) -> Result<Outcome, VisitError> {
         let slot: &mut (TransactionId, Outcome) =
             &mut self.cache[transaction.0 as usize % CACHE_SLOTS];
         if slot.0 != transaction {

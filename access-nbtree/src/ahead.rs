@@ -8,7 +8,7 @@ use std::collections::VecDeque;
 use std::fmt;
 use std::ops::Range;
 
-use access_common::{Direction, Error, Fault, RelationFile, Walk, inspect};
+use access_common::{Direction, Error, RelationFile, VisitError, Walk, inspect};
 use storage_page::{BlockNumber, Page};
 use storage_readstream::{
     BlockReader, BlockSource, Next, Pin, ResourceOwner, Strategy, StreamSettings,
@@ -55,7 +55,7 @@ impl Downlinks<'_> {
     }
 
     /// A downlink's key is the least of its leaf. The first has none.
-    fn queue_rightwards(&mut self, parent: Node<'_>) -> Result<Option<BlockNumber>, Fault> {
+    fn queue_rightwards(&mut self, parent: Node<'_>) -> Result<Option<BlockNumber>, VisitError> {
         let entries: Range<usize> = parent.entries();
         for index in entries.clone() {
             if index > entries.start && self.bounds.is_past_end(parent.tuple(index)?)? {
@@ -66,7 +66,7 @@ impl Downlinks<'_> {
         Ok(parent.next())
     }
 
-    fn queue_leftwards(&mut self, parent: Node<'_>) -> Result<Option<BlockNumber>, Fault> {
+    fn queue_leftwards(&mut self, parent: Node<'_>) -> Result<Option<BlockNumber>, VisitError> {
         let entries: Range<usize> = parent.entries();
         for index in entries.clone().rev() {
             self.queue(parent.tuple(index)?.child());

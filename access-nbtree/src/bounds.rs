@@ -9,7 +9,7 @@
 use std::cmp::Ordering;
 
 use access_common::{Comparison, Constant, Fields, KeyColumn, ScanKey, Test};
-use storage_page::PageFault;
+use storage_page::PageError;
 
 use crate::tuple::BtreeTuple;
 
@@ -145,26 +145,26 @@ impl<'k> Bounds<'k> {
     }
 
     #[inline]
-    pub fn is_before_start(&mut self, tuple: BtreeTuple<'_>) -> Result<bool, PageFault> {
+    pub fn is_before_start(&mut self, tuple: BtreeTuple<'_>) -> Result<bool, PageError> {
         let ordering: Ordering = compare(tuple, &self.start, self.columns, &mut self.scratch)?;
         Ok(ordering.is_lt() || (ordering.is_eq() && !self.start.inclusive))
     }
 
     #[inline]
-    pub fn is_past_end(&mut self, tuple: BtreeTuple<'_>) -> Result<bool, PageFault> {
+    pub fn is_past_end(&mut self, tuple: BtreeTuple<'_>) -> Result<bool, PageError> {
         let ordering: Ordering = compare(tuple, &self.end, self.columns, &mut self.scratch)?;
         Ok(ordering.is_gt() || (ordering.is_eq() && !self.end.inclusive))
     }
 
     /// Whether an entry within the stretch passes the other keys.
     #[inline]
-    pub fn passes_filters(&mut self, tuple: BtreeTuple<'_>) -> Result<bool, PageFault> {
+    pub fn passes_filters(&mut self, tuple: BtreeTuple<'_>) -> Result<bool, PageError> {
         Ok(self.filters.is_empty() || self.test_filters(tuple)?)
     }
 
     /// Kept out of a leaf's loop, which mostly has no filters and needs its registers.
     #[inline(never)]
-    fn test_filters(&mut self, tuple: BtreeTuple<'_>) -> Result<bool, PageFault> {
+    fn test_filters(&mut self, tuple: BtreeTuple<'_>) -> Result<bool, PageError> {
         let mut fields: Fields<'_> = tuple.fields();
         for same_column in self
             .filters
@@ -192,7 +192,7 @@ fn compare(
     bound: &Bound<'_>,
     columns: &[KeyColumn],
     scratch: &mut Vec<u8>,
-) -> Result<Ordering, PageFault> {
+) -> Result<Ordering, PageError> {
     let mut fields: Fields<'_> = tuple.fields();
     for (value, column) in bound.values.iter().zip(columns) {
         if tuple.kept_columns() == Some(fields.position()) {

@@ -3,12 +3,14 @@
 //!
 //! On every page but the rightmost of its level, item 1 is the *high key*: an upper bound for the
 //! page's keys, not an entry.
+//!
+//! PostgreSQL defines the format in `access/nbtree.h`.
 
 use std::ops::Range;
 
 use access_common::{Error, FullTransactionId, IndexTuple, RelationFile, inspect};
 use bytemuck::{Pod, Zeroable};
-use storage_page::{BlockNumber, ItemState, PAGE_HEADER_SIZE, PAGE_SIZE, Page, PageFault};
+use storage_page::{BlockNumber, ItemState, PAGE_HEADER_SIZE, PAGE_SIZE, Page, PageError};
 use storage_readstream::ResourceOwner;
 
 use crate::tuple::BtreeTuple;
@@ -18,8 +20,8 @@ pub(crate) const METAPAGE: BlockNumber = BlockNumber(0);
 /// The bytes that a node has for tuples and their line pointers.
 pub(crate) const NODE_CAPACITY: usize = PAGE_SIZE - PAGE_HEADER_SIZE - size_of::<Special>();
 
-pub(crate) const BROKEN_LINK: PageFault =
-    PageFault::Content("it is not the node that the B-tree's links promise");
+pub(crate) const BROKEN_LINK: PageError =
+    PageError::Content("it is not the node that the B-tree's links promise");
 
 const MAGIC: u32 = 0x05_3162;
 /// The format in which the row is the last key column, and pivots are truncated.
@@ -79,13 +81,13 @@ impl Metadata {
         inspect(&index.pin(owner, METAPAGE)?, |page| Ok(Self::parse(page)?))
     }
 
-    pub fn parse(page: &Page) -> Result<Self, PageFault> {
+    pub fn parse(page: &Page) -> Result<Self, PageError> {
         let metadata: Self = page.contents();
         if metadata.btm_magic != MAGIC || page.special::<Special>()?.btpo_flags & META == 0 {
-            return Err(PageFault::Content("it is not a B-tree's metapage"));
+            return Err(PageError::Content("it is not a B-tree's metapage"));
         }
         if (metadata.btm_root == 0) != (metadata.btm_fastroot == 0) {
-            return Err(PageFault::Content(
+            return Err(PageError::Content(
                 "it has only one of a root and a fast root",
             ));
         }
@@ -185,7 +187,7 @@ pub(crate) struct Node<'page> {
 
 impl<'page> Node<'page> {
     #[inline]
-    pub fn parse(page: &'page Page) -> Result<Self, PageFault> {
+    pub fn parse(page: &'page Page) -> Result<Self, PageError> {
         // Hash and GiST pages have a special space of the same size, and end in a larger ID.
         const CYCLE_ID_MAX: u16 = 0xFF7F;
         let special: Special = if page.is_new() {
@@ -194,7 +196,7 @@ impl<'page> Node<'page> {
             page.special()?
         };
         if special.btpo_cycleid > CYCLE_ID_MAX || special.btpo_flags & META != 0 {
-            return Err(PageFault::Content("it is not a node of a B-tree"));
+            return Err(PageError::Content("it is not a node of a B-tree"));
         }
         Ok(Self { page, special })
     }
@@ -212,7 +214,7 @@ impl<'page> Node<'page> {
 
     /// The node, if it is part of the tree on this level.
     #[inline]
-    pub fn parse_on_level(page: &'page Page, level: u32) -> Result<Self, PageFault> {
+    pub fn parse_on_level(page: &'page Page, level: u32) -> Result<Self, PageError> {
         let node: Self = Self::parse(page)?;
         match (node.role(), level) {
             (Role::Leaf, 0) | (Role::Internal, 1..) if node.level() == level => Ok(node),
@@ -262,12 +264,12 @@ impl<'page> Node<'page> {
 
     /// The tuple at line pointer `index`.
     #[inline]
-    pub fn tuple(self, index: usize) -> Result<BtreeTuple<'page>, PageFault> {
+    pub fn tuple(self, index: usize) -> Result<BtreeTuple<'page>, PageError> {
         IndexTuple::at(self.page, index).map(BtreeTuple)
     }
 
     /// The upper bound of the page's keys, unless it is the rightmost.
-    pub fn high_key(self) -> Result<Option<BtreeTuple<'page>>, PageFault> {
+    pub fn high_key(self) -> Result<Option<BtreeTuple<'page>>, PageError> {
         self.next().map(|_| self.tuple(0)).transpose()
     }
 
@@ -282,8 +284,8 @@ impl<'page> Node<'page> {
     pub fn for_each_unkilled(
         self,
         indexes: Range<usize>,
-        mut visit: impl FnMut(BtreeTuple<'page>) -> Result<(), PageFault>,
-    ) -> Result<(), PageFault> {
+        mut visit: impl FnMut(BtreeTuple<'page>) -> Result<(), PageError>,
+    ) -> Result<(), PageError> {
         let pointers = self.page.line_pointers().iter().enumerate();
         for (index, &pointer) in pointers.take(indexes.end).skip(indexes.start) {
             if pointer.state() != ItemState::Dead {

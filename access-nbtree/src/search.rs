@@ -13,9 +13,9 @@
 use std::ops::Range;
 
 use access_common::{
-    Direction, Error, Fault, RelationFile, ScanKey, TidSource, Walk, inspect, partition_point,
+    Direction, Error, RelationFile, ScanKey, TidSource, VisitError, Walk, inspect, partition_point,
 };
-use storage_page::{BlockNumber, Page, PageFault, TupleId};
+use storage_page::{BlockNumber, Page, PageError, TupleId};
 use storage_readstream::{Pin, ReadMode, ResourceOwner, Strategy};
 
 use crate::BtreeIndex;
@@ -130,8 +130,8 @@ impl<'a> Search<'a> {
         block: BlockNumber,
         node: Node<'_>,
         out: &mut Vec<TupleId>,
-    ) -> Result<Step, Fault> {
-        let right: Result<Step, PageFault> = node.next().map(Step::Descend).ok_or(BROKEN_LINK);
+    ) -> Result<Step, VisitError> {
+        let right: Result<Step, PageError> = node.next().map(Step::Descend).ok_or(BROKEN_LINK);
         Ok(match node.role() {
             Role::New => return Err(BROKEN_LINK.into()),
             Role::Deleted | Role::HalfDead => right?,
@@ -154,7 +154,7 @@ impl<'a> Search<'a> {
         block: BlockNumber,
         node: Node<'_>,
         out: &mut Vec<TupleId>,
-    ) -> Result<Step, Fault> {
+    ) -> Result<Step, VisitError> {
         let (behind, ahead) = self.neighbours(node);
         let links_back: bool = match node.role() {
             Role::Leaf | Role::HalfDead => behind == Some(from),
@@ -217,27 +217,27 @@ impl<'a> Search<'a> {
         block: BlockNumber,
         leaf: Node<'_>,
         out: &mut Vec<TupleId>,
-    ) -> Result<Step, PageFault> {
+    ) -> Result<Step, PageError> {
         let continues: bool = self.collect(leaf, out)?;
         let (_, ahead) = self.neighbours(leaf);
         Ok(Step::cross(block, ahead.filter(|_| continues)))
     }
 
     /// Whether the search starts at or after this pivot.
-    fn starts_right_of(&mut self, pivot: BtreeTuple<'_>) -> Result<bool, PageFault> {
+    fn starts_right_of(&mut self, pivot: BtreeTuple<'_>) -> Result<bool, PageError> {
         match self.direction {
             Direction::Forward => self.bounds.is_before_start(pivot),
             Direction::Backward => Ok(!self.bounds.is_past_end(pivot)?),
         }
     }
 
-    fn lies_to_the_right(&mut self, node: Node<'_>) -> Result<bool, PageFault> {
+    fn lies_to_the_right(&mut self, node: Node<'_>) -> Result<bool, PageError> {
         node.high_key()?
             .map_or(Ok(false), |high_key| self.starts_right_of(high_key))
     }
 
     /// The first downlink has no key: it covers everything below the second.
-    fn choose_child(&mut self, node: Node<'_>) -> Result<BlockNumber, PageFault> {
+    fn choose_child(&mut self, node: Node<'_>) -> Result<BlockNumber, PageError> {
         let with_keys: Range<usize> = node.entries().start + 1..node.entries().end;
         let too_far: usize =
             partition_point(with_keys, |index| self.starts_right_of(node.tuple(index)?))?;
@@ -245,7 +245,7 @@ impl<'a> Search<'a> {
     }
 
     /// Appends a leaf's matches, and says whether the next leaf may have more.
-    fn collect(&mut self, leaf: Node<'_>, out: &mut Vec<TupleId>) -> Result<bool, PageFault> {
+    fn collect(&mut self, leaf: Node<'_>, out: &mut Vec<TupleId>) -> Result<bool, PageError> {
         let entries: Range<usize> = leaf.entries();
         let bounds: &mut Bounds<'_> = &mut self.bounds;
         // Most leaves of a long stretch lie wholly within it, which their outermost entries show.

@@ -9,9 +9,11 @@
 //! A posting tuple stands for several rows with equal keys. Pivots are high keys and downlinks; they
 //! drop the trailing columns that are not needed to separate two pages. The row counts as one more
 //! column: a pivot that needs even that has `HAS_ROW` in its TID's item, and ends with the row.
+//!
+//! PostgreSQL defines the format in `access/nbtree.h`.
 
 use access_common::{Fields, IndexTuple};
-use storage_page::{BlockNumber, PageFault, TupleId};
+use storage_page::{BlockNumber, PageError, TupleId};
 
 const COUNT_MASK: u16 = 0x0FFF;
 pub(crate) const HAS_ROW: u16 = 0x1000;
@@ -22,7 +24,7 @@ pub(crate) const HEADER_SIZE: usize = 8;
 /// A row's TID as tuples hold it.
 pub(crate) type StoredRow = [u8; TupleId::SIZE];
 
-const MALFORMED_POSTING: PageFault = PageFault::Content("a posting list is malformed");
+const MALFORMED_POSTING: PageError = PageError::Content("a posting list is malformed");
 
 /// Whether two leaf tuples, without their posting lists, have the same columns byte for byte.
 #[inline]
@@ -64,7 +66,7 @@ impl<'page> BtreeTuple<'page> {
 
     /// The row that it sorts by: the first of a leaf's tuple, or the one that a pivot may have kept.
     #[inline]
-    pub fn first_row(self) -> Result<Option<TupleId>, PageFault> {
+    pub fn first_row(self) -> Result<Option<TupleId>, PageError> {
         let row: Option<&StoredRow> = match self.kept_columns() {
             None => self.rows()?.first(),
             Some(_) if self.0.tuple_id().item.0 & HAS_ROW != 0 => self.bytes().last_chunk(),
@@ -75,13 +77,13 @@ impl<'page> BtreeTuple<'page> {
 
     /// The rows of a leaf's tuple, in ascending order. There is at least one.
     #[inline]
-    pub fn rows(self) -> Result<&'page [StoredRow], PageFault> {
+    pub fn rows(self) -> Result<&'page [StoredRow], PageError> {
         Ok(self.key_and_rows()?.1)
     }
 
     /// A leaf's tuple without its posting list, and its rows.
     #[inline]
-    pub fn key_and_rows(self) -> Result<(&'page [u8], &'page [StoredRow]), PageFault> {
+    pub fn key_and_rows(self) -> Result<(&'page [u8], &'page [StoredRow]), PageError> {
         if !self.0.has_method_flag() {
             return Ok((self.bytes(), self.bytes()[..TupleId::SIZE].as_chunks().0));
         }
@@ -100,7 +102,7 @@ impl<'page> BtreeTuple<'page> {
 
     /// Appends the rows of a leaf's tuple, in ascending order.
     #[inline(always)]
-    pub fn append_rows(self, out: &mut Vec<TupleId>) -> Result<(), PageFault> {
+    pub fn append_rows(self, out: &mut Vec<TupleId>) -> Result<(), PageError> {
         match self.0.has_method_flag() {
             false => out.push(self.0.tuple_id()),
             true => out.extend(self.rows()?.iter().copied().map(TupleId::from_bytes)),

@@ -2,7 +2,7 @@
 
 use access_common::check::{CheckedKey, Coverage, IndexChecker, Targets, check_line_pointers};
 use access_common::method::IndexMethod;
-use access_common::{BlockNumber, Fault, Page, RelationFile};
+use access_common::{BlockNumber, Page, RelationFile, VisitError};
 
 use crate::PageKind;
 
@@ -26,7 +26,7 @@ impl IndexMethod for Spgist {
 }
 
 impl IndexChecker for Spgist {
-    fn check_page(&self, _: BlockNumber, page: &Page, _: &mut Targets) -> Result<(), Fault> {
+    fn check_page(&self, _: BlockNumber, page: &Page, _: &mut Targets) -> Result<(), VisitError> {
         if PageKind::of(page)? != PageKind::Meta {
             check_line_pointers(page)?;
         }

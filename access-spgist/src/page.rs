@@ -1,6 +1,6 @@
 //! The kinds of page, as PostgreSQL's `access/spgist_private.h` defines them.
 
-use access_common::{Page, PageFault};
+use access_common::{Page, PageError};
 
 /// What a page holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -15,7 +15,7 @@ pub enum PageKind {
 
 impl PageKind {
     /// That of a page that has been written.
-    pub fn of(page: &Page) -> Result<Self, PageFault> {
+    pub fn of(page: &Page) -> Result<Self, PageError> {
         const META: u16 = 1;
         const LEAF: u16 = 4;
         const PAGE_ID: u16 = 0xFF82;
@@ -23,7 +23,7 @@ impl PageKind {
             [flags, .., PAGE_ID] if flags & META != 0 => Ok(Self::Meta),
             [flags, .., PAGE_ID] if flags & LEAF != 0 => Ok(Self::Leaf),
             [.., PAGE_ID] => Ok(Self::Inner),
-            _ => Err(PageFault::Content("it is not an SP-GiST page")),
+            _ => Err(PageError::Content("it is not an SP-GiST page")),
         }
     }
 }

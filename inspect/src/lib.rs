@@ -2,7 +2,7 @@
 //! are its files whole?
 //!
 //! ```
-//! use query::{Comparison, Condition, Database, Options, Query};
+//! use engine::{Comparison, Condition, Database, Options, Query};
 //! use inspect::Scope;
 //!
 //! # let folder = tempfile::tempdir()?;

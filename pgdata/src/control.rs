@@ -1,4 +1,6 @@
 //! `global/pg_control`: how the cluster was built, and how it last stopped.
+//!
+//! PostgreSQL defines the format in `catalog/pg_control.h`.
 
 use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};

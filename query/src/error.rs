@@ -9,7 +9,7 @@ use std::path::PathBuf;
 
 use catalog::DirectoryState;
 use storage_bufmgr::LogError;
-use storage_page::PageFault;
+use storage_page::PageError;
 use storage_readstream::{Damage, Error as StorageError, FileError, PoolError};
 
 use crate::ValueError;
@@ -19,12 +19,12 @@ use crate::ValueError;
 #[non_exhaustive]
 pub enum Error {
     /// The data directory or its catalogs cannot be read.
-    #[error("{cause}{verdict}")]
+    #[error("{cause}{class}")]
     Directory {
         /// What went wrong.
         cause: Box<catalog::Error>,
         /// What it means.
-        verdict: Verdict,
+        class: ErrorClass,
     },
     /// The buffer pool cannot be set up as asked.
     #[error(transparent)]
@@ -54,14 +54,14 @@ pub enum Error {
         remedy: Option<Remedy>,
     },
     /// A relation's files cannot be read.
-    #[error("{relation}: {cause}{verdict}")]
+    #[error("{relation}: {cause}{class}")]
     Relation {
         /// The relation's qualified name.
         relation: String,
         /// What went wrong.
         cause: Box<access_common::Error>,
         /// What it means.
-        verdict: Verdict,
+        class: ErrorClass,
     },
     /// A Millrace database's log, or another file of its own, cannot be read or written.
     #[error("{cause}")]
@@ -69,7 +69,7 @@ pub enum Error {
         /// What went wrong.
         cause: Box<access_common::Error>,
         /// What it means.
-        verdict: Verdict,
+        class: ErrorClass,
     },
     /// The path leads to neither kind of directory.
     #[error("{path:?} is not a PostgreSQL data directory or a Millrace database: {reason}")]
@@ -160,17 +160,17 @@ impl From<StorageError> for Error {
 impl Error {
     /// Whether the files are known to be damaged.
     pub fn is_damage(&self) -> bool {
-        self.verdict() == Verdict::Damage
+        self.class() == ErrorClass::Damage
     }
 
     /// What it says about the files.
-    pub fn verdict(&self) -> Verdict {
+    pub fn class(&self) -> ErrorClass {
         match self {
-            Self::Directory { verdict, .. }
-            | Self::Relation { verdict, .. }
-            | Self::Storage { verdict, .. } => *verdict,
-            Self::Lookup { cause, .. } => cause.verdict(),
-            _ => Verdict::Failure,
+            Self::Directory { class, .. }
+            | Self::Relation { class, .. }
+            | Self::Storage { class, .. } => *class,
+            Self::Lookup { cause, .. } => cause.class(),
+            _ => ErrorClass::Failure,
         }
     }
 
@@ -192,7 +192,7 @@ impl Error {
             {
                 Some(Remedy::MapTablespace)
             }
-            _ => (self.verdict() == Verdict::Foreign).then_some(Remedy::MapTablespace),
+            _ => (self.class() == ErrorClass::Foreign).then_some(Remedy::MapTablespace),
         }
     }
 
@@ -215,23 +215,23 @@ impl Error {
     /// What `cause` means in a file of no known relation, in a directory in this `state`.
     pub fn from_storage(cause: access_common::Error, state: DirectoryState) -> Self {
         Self::Storage {
-            verdict: Verdict::of(&cause, state),
+            class: ErrorClass::of(&cause, state),
             cause: Box::new(cause),
         }
     }
 
     /// What an error of the catalogs means in a directory in this `state`.
     pub fn from_directory(cause: catalog::Error, state: DirectoryState) -> Self {
-        let verdict: Verdict = match &cause {
-            catalog::Error::Catalog { cause, .. } => Verdict::in_postgres(cause, state),
+        let class: ErrorClass = match &cause {
+            catalog::Error::Catalog { cause, .. } => ErrorClass::in_postgres(cause, state),
             catalog::Error::DamagedFile { .. } | catalog::Error::MissingEntry { .. } => {
-                Verdict::of_absence(state)
+                ErrorClass::of_absence(state)
             }
-            _ => Verdict::Failure,
+            _ => ErrorClass::Failure,
         };
         Self::Directory {
             cause: Box::new(cause),
-            verdict,
+            class,
         }
     }
 }
@@ -254,7 +254,7 @@ pub enum Remedy {
 /// What a failure to read says about the files. It displays as the end of an error's message.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub enum Verdict {
+pub enum ErrorClass {
     /// Nothing: the cause lies elsewhere, as with a missing permission.
     Failure,
     /// They are damaged.
@@ -267,12 +267,12 @@ pub enum Verdict {
     Foreign,
 }
 
-impl Verdict {
+impl ErrorClass {
     /// Of a PostgreSQL directory's pages, only those outside it are held against its WAL.
     pub(crate) fn in_postgres(cause: &access_common::Error, state: DirectoryState) -> Self {
         match cause {
             access_common::Error::Storage(StorageError::Damaged(damage))
-                if matches!(damage.fault, PageFault::PastLog { .. }) =>
+                if matches!(damage.page_error, PageError::PastLog { .. }) =>
             {
                 match state {
                     // It has been started since the directory was opened.
@@ -318,12 +318,12 @@ impl Verdict {
     }
 
     fn of_page(damage: &Damage, state: DirectoryState) -> Self {
-        match (state, damage.fault) {
+        match (state, damage.page_error) {
             (DirectoryState::Consistent, _) => Self::Damage,
             // A page can be sound in itself and yet older than the pages that lead to it.
-            (_, PageFault::Content(_)) => Self::NotCheckpointed,
+            (_, PageError::Content(_)) => Self::NotCheckpointed,
             // The pool rereads what fails these two checks, and a write does not take that long.
-            (DirectoryState::Running, PageFault::Checksum { .. } | PageFault::Header(_))
+            (DirectoryState::Running, PageError::Checksum { .. } | PageError::Header(_))
                 if !damage.changing =>
             {
                 Self::Damage
@@ -333,7 +333,7 @@ impl Verdict {
     }
 }
 
-impl fmt::Display for Verdict {
+impl fmt::Display for ErrorClass {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.write_str(match self {
             Self::Failure | Self::Damage => "",

@@ -32,7 +32,7 @@ mod statistics;
 mod value_error;
 
 pub use definitions::Definitions;
-pub use error::{Error, Remedy, Verdict};
+pub use error::{Error, ErrorClass, Remedy};
 pub use methods::{INDEX_METHODS, index_method};
 pub use read::ReadTransaction;
 pub use relation::Relation;

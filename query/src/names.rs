@@ -2,7 +2,7 @@
 
 use catalog::{DirectoryState, Version};
 
-use crate::{Error, ReadTransaction, Relation, Verdict};
+use crate::{Error, ErrorClass, ReadTransaction, Relation};
 
 /// SQL cuts longer identifiers to this many bytes.
 const IDENTIFIER_BYTES_MAX: usize = 63;
@@ -269,10 +269,10 @@ pub fn unknown_database<'a>(
     ))
 }
 
-fn absence_advice(state: DirectoryState) -> Verdict {
+fn absence_advice(state: DirectoryState) -> ErrorClass {
     match state {
-        DirectoryState::Consistent => Verdict::Failure,
-        _ => Verdict::NotCheckpointed,
+        DirectoryState::Consistent => ErrorClass::Failure,
+        _ => ErrorClass::NotCheckpointed,
     }
 }
 

@@ -11,7 +11,7 @@ use catalog::{AccessMethod, Persistence, RelationEntry, RelationKind, Version};
 use storage_readstream::{Fork, ResourceOwner};
 use types::Type;
 
-use crate::{Error, ReadTransaction, Remedy, Verdict, index_method};
+use crate::{Error, ErrorClass, ReadTransaction, Remedy, index_method};
 
 const SYSTEM_SCHEMAS: [&str; 3] = ["pg_catalog", "information_schema", "pg_toast"];
 
@@ -242,9 +242,9 @@ impl<'db> Relation<'db> {
         let catalog = self.transaction.catalog();
         Error::Relation {
             relation: self.name(),
-            verdict: match catalog.server().is_some() {
-                true => Verdict::in_postgres(&cause, catalog.state()),
-                false => Verdict::of(&cause, catalog.state()),
+            class: match catalog.server().is_some() {
+                true => ErrorClass::in_postgres(&cause, catalog.state()),
+                false => ErrorClass::of(&cause, catalog.state()),
             },
             cause: Box::new(cause),
         }

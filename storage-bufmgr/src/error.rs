@@ -5,7 +5,7 @@ use std::io;
 use std::path::PathBuf;
 
 use storage_aio::StartError;
-use storage_page::{BlockNumber, PageFault};
+use storage_page::{BlockNumber, PageError};
 use storage_smgr::FileError;
 
 /// Why a pool could not be made.
@@ -106,7 +106,7 @@ pub struct Damage {
     /// The block, counted from the start of the fork.
     pub block: BlockNumber,
     /// What is wrong with it.
-    pub fault: PageFault,
+    pub page_error: PageError,
     /// Whether its bytes differed between rereads, as they do while another process writes it.
     pub changing: bool,
     /// How many more bad pages a stream had already met further on.
@@ -118,7 +118,7 @@ impl fmt::Display for Damage {
         write!(
             formatter,
             "block {} of {:?}: {}",
-            self.block, self.path, self.fault
+            self.block, self.path, self.page_error
         )?;
         match self.more_bad_pages {
             0 => Ok(()),

@@ -6,12 +6,13 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use parking_lot::{Mutex, MutexGuard};
-use storage_page::{BlockNumber, LogPosition, PageFault};
+use storage_page::{BlockNumber, LogPosition, PageError};
 use storage_smgr::{Fork, ForkFile};
 
 use crate::frames::Tag;
 use crate::hashes::ForkHashes;
-use crate::{Damage, Error, FileNumber};
+use crate::{Damage, Error};
+use std::path::Path;
 
 /// Unique across pools, so that a handle used with another pool cannot alias that pool's pages.
 static NEXT_FILE_ID: AtomicU32 = AtomicU32::new(1);
@@ -74,7 +75,7 @@ impl PoolFile {
         Self { on_damage, ..self }
     }
 
-    /// The same fork, in which a page that is read through this handle is [bad](PageFault::PastLog) if
+    /// The same fork, in which a page that is read through this handle is [bad](PageError::PastLog) if
     /// its LSN is above `end`.
     #[must_use]
     pub fn with_log_end(self, end: LogPosition) -> Self {
@@ -118,17 +119,17 @@ impl PoolFile {
         self.fork.path_of(block)
     }
 
-    /// An error that places `fault` at `block` of this fork.
+    /// An error that places `page_error` at `block` of this fork.
     #[cold]
-    pub fn damage(&self, block: BlockNumber, fault: PageFault) -> Error {
-        Error::Damaged(self.describe_damage(block, fault))
+    pub fn damage(&self, block: BlockNumber, page_error: PageError) -> Error {
+        Error::Damaged(self.describe_damage(block, page_error))
     }
 
-    pub(crate) fn describe_damage(&self, block: BlockNumber, fault: PageFault) -> Box<Damage> {
+    pub(crate) fn describe_damage(&self, block: BlockNumber, page_error: PageError) -> Box<Damage> {
         Box::new(Damage {
             path: self.path_of(block),
             block,
-            fault,
+            page_error,
             changing: false,
             more_bad_pages: 0,
         })
@@ -149,5 +150,19 @@ impl PoolFile {
     #[inline]
     pub(crate) fn tag(&self, block: BlockNumber) -> Tag {
         Tag::new(self.id, block)
+    }
+}
+
+/// The number that names a relation's files. It is not given to another while the store is open.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct FileNumber(pub u32);
+
+impl FileNumber {
+    /// Where in a store's folder the relations' files are.
+    pub const FOLDER: &str = "base";
+
+    /// The first segment of its main fork, relative to the store's folder.
+    pub fn path(self) -> PathBuf {
+        Path::new(Self::FOLDER).join(self.0.to_string())
     }
 }

@@ -3,7 +3,7 @@
 //! A checksum only shows that a page was once written there. These also expose one that has been zeroed,
 //! or is from an earlier or a later moment.
 
-use storage_page::{BlockNumber, LogPosition, PageFault, PageHash};
+use storage_page::{BlockNumber, LogPosition, PageError, PageHash};
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct ForkHashes {
@@ -42,7 +42,7 @@ impl ForkHashes {
         self.last_write = Some(LastWrite { block, position });
     }
 
-    pub fn verify(&self, block: BlockNumber, found: PageHash) -> Result<(), PageFault> {
+    pub fn verify(&self, block: BlockNumber, found: PageHash) -> Result<(), PageError> {
         let expected = self.hashes.get(block.0 as usize);
         match found {
             _ if found == expected.copied().unwrap_or(PageHash::NEW) => Ok(()),
@@ -52,8 +52,8 @@ impl ForkHashes {
     }
 }
 
-const ZEROED: PageFault = PageFault::Content("it is all zeros, but the database wrote data there");
+const ZEROED: PageError = PageError::Content("it is all zeros, but the database wrote data there");
 
-pub(crate) const MISMATCHED: PageFault = PageFault::Content(
+pub(crate) const MISMATCHED: PageError = PageError::Content(
     "it is not what the database last wrote there, so the file may be from another moment",
 );

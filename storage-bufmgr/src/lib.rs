@@ -33,9 +33,9 @@ mod error;
 mod file;
 mod frames;
 mod hashes;
-mod ledger;
 mod owner;
 mod pin;
+mod pin_list;
 mod pool;
 mod read;
 mod statistics;
@@ -49,10 +49,9 @@ pub use pin::{Pin, SharedGuard};
 pub use pool::{BufferPool, PoolSettings};
 pub use read::{COMBINE_LIMIT_MAX, InFlight, PendingPin, RunReader, StartedRun};
 pub use statistics::PoolStatistics;
-pub use write::{
-    Draft, FileNumber, PAGES_PER_CHANGE_MAX, Store, StoreFiles, StoreSettings, Writer,
-};
+pub use write::{Draft, PAGES_PER_CHANGE_MAX, Store, StoreFiles, StoreSettings, Writer};
 
+pub use file::FileNumber;
 pub use storage_aio::{IoMethod, IoSettings, StartError};
 pub use storage_smgr::{
     Caching, FileError, Fork, LockMode, MemoryFiles, OsFileSystem, ReadFile, ReadFiles,

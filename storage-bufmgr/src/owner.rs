@@ -11,13 +11,13 @@ use parking_lot::lock_api::RawRwLock as _;
 use storage_page::BlockNumber;
 
 use crate::frames::{Frame, FrameId, Frames, Ring, Tag};
-use crate::ledger::{Entry, EntryId, Ledger};
+use crate::pin_list::{Entry, EntryId, PinList};
 use crate::{BufferPool, Error, PendingPin, Pin, PoolFile, PoolStatistics, Strategy};
 
 /// The largest budget that an owner gets without asking.
 const DEFAULT_BUDGET_MAX: usize = 1024;
 
-/// Room in the ledger for pins taken beyond the budget.
+/// Room in the pin list for pins taken beyond the budget.
 const LEDGER_SLACK: usize = 64;
 
 /// What an owner shares with those nested in it.
@@ -48,7 +48,7 @@ pub struct ResourceOwner {
     /// The pool's frames, one pointer nearer.
     frames: Arc<Frames>,
     account: Rc<Account>,
-    ledger: RefCell<Ledger>,
+    pin_list: RefCell<PinList>,
 }
 
 impl ResourceOwner {
@@ -93,7 +93,7 @@ impl ResourceOwner {
         Self {
             name,
             frames: Arc::clone(&account.pool.0.frames),
-            ledger: RefCell::new(Ledger::with_capacity(account.budget + LEDGER_SLACK)),
+            pin_list: RefCell::new(PinList::with_capacity(account.budget + LEDGER_SLACK)),
             account,
         }
     }
@@ -209,7 +209,7 @@ impl ResourceOwner {
 
     /// Called only when no pin can borrow the owner any more.
     fn release_leaks(&self) -> Vec<Tag> {
-        let leaked: Vec<Entry> = self.ledger.borrow_mut().take_remaining();
+        let leaked: Vec<Entry> = self.pin_list.borrow_mut().take_remaining();
         self.counters().pins_leaked += leaked.len() as u64;
         let release = |entry: Entry| {
             let frame: &Frame = self.frames.get(entry.frame);
@@ -246,19 +246,19 @@ impl ResourceOwner {
         self.account.pins_held.set(held);
         let counters: &mut PoolStatistics = &mut self.counters();
         counters.pins_max = counters.pins_max.max(held);
-        self.ledger.borrow_mut().record(frame)
+        self.pin_list.borrow_mut().record(frame)
     }
 
     #[inline]
     pub(crate) fn locks(&self, entry: EntryId) -> RefMut<'_, u32> {
-        RefMut::map(self.ledger.borrow_mut(), |ledger: &mut Ledger| {
-            ledger.locks(entry)
+        RefMut::map(self.pin_list.borrow_mut(), |pin_list: &mut PinList| {
+            pin_list.locks(entry)
         })
     }
 
     #[inline]
     pub(crate) fn release(&self, entry: EntryId) {
-        let entry: Entry = self.ledger.borrow_mut().erase(entry);
+        let entry: Entry = self.pin_list.borrow_mut().erase(entry);
         self.release_entry(entry);
     }
 
@@ -276,7 +276,7 @@ impl ResourceOwner {
 #[cold]
 #[expect(unsafe_code, reason = "unlocks on behalf of forgotten guards")]
 fn release_forgotten_locks(frame: &Frame, locks: u32) {
-    // SAFETY: the ledger counts exactly the locks that this thread took through the pin and has not
+    // SAFETY: the pin list counts exactly the locks that this thread took through the pin and has not
     // released. Their guards borrowed the pin, which is gone, so none of them can be used again.
     (0..locks).for_each(|_| unsafe { frame.content_lock.unlock_shared() });
 }

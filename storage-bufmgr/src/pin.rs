@@ -8,10 +8,10 @@ use std::time::Duration;
 
 use parking_lot::RawRwLock;
 use parking_lot::lock_api::{RawRwLock as _, RawRwLockRecursive as _, RawRwLockTimed as _};
-use storage_page::{BlockNumber, Page, PageFault};
+use storage_page::{BlockNumber, Page, PageError};
 
 use crate::frames::{Frame, FrameId};
-use crate::ledger::EntryId;
+use crate::pin_list::EntryId;
 use crate::{Error, PoolFile, ResourceOwner};
 
 /// Keeps one verified page in the pool until it is dropped.
@@ -58,9 +58,9 @@ impl<'a> Pin<'a> {
         SharedGuard(self)
     }
 
-    /// An error that places `fault` on this page.
-    pub fn damage(&self, fault: PageFault) -> Error {
-        self.file.damage(self.block(), fault)
+    /// An error that places `page_error` on this page.
+    pub fn damage(&self, page_error: PageError) -> Error {
+        self.file.damage(self.block(), page_error)
     }
 }
 

@@ -1,4 +1,6 @@
 //! Where things are: blocks within a fork, items within a block, and records within the log.
+//!
+//! PostgreSQL defines the format in `storage/itemptr.h`.
 
 use std::fmt;
 

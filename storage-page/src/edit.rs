@@ -6,7 +6,7 @@
 use bytemuck::Pod;
 
 use crate::page::ALIGNMENT;
-use crate::{ItemNumber, ItemState, LinePointer, PAGE_HEADER_SIZE, PAGE_SIZE, Page, PageFault};
+use crate::{ItemNumber, ItemState, LinePointer, PAGE_HEADER_SIZE, PAGE_SIZE, Page, PageError};
 
 const POINTER_SIZE: usize = size_of::<LinePointer>();
 
@@ -16,7 +16,7 @@ pub const fn item_space(length: usize) -> usize {
     length.next_multiple_of(ALIGNMENT) + POINTER_SIZE
 }
 
-const NO_ROOM: PageFault = PageFault::Content("it has no room for an item that should fit");
+const NO_ROOM: PageError = PageError::Content("it has no room for an item that should fit");
 
 impl Page {
     /// Empties the page, and gives it this special space: `()` for none.
@@ -59,18 +59,18 @@ impl Page {
 
     /// The bytes of the item at `index`, counted from 0, to change in place.
     #[inline]
-    pub fn item_mut(&mut self, index: usize) -> Result<&mut [u8], PageFault> {
+    pub fn item_mut(&mut self, index: usize) -> Result<&mut [u8], PageError> {
         let item: ItemNumber = ItemNumber::from_index(index);
         let problem: &str = "it is missing";
         let pointer: LinePointer =
-            *(self.line_pointers().get(index)).ok_or(PageFault::Item { item, problem })?;
+            *(self.line_pointers().get(index)).ok_or(PageError::Item { item, problem })?;
         self.item_at(item, pointer)?;
         Ok(&mut self.bytes_mut()[pointer.offset()..][..pointer.length()])
     }
 
     /// Adds an item after all the others. Ask [`Self::has_room_for`] first.
     #[inline]
-    pub fn push_item(&mut self, item: &[u8]) -> Result<(), PageFault> {
+    pub fn push_item(&mut self, item: &[u8]) -> Result<(), PageError> {
         self.insert_item(self.line_pointers().len(), item)
     }
 
@@ -80,7 +80,7 @@ impl Page {
     ///
     /// If `index` is greater than the number of line pointers.
     #[inline]
-    pub fn insert_item(&mut self, index: usize, item: &[u8]) -> Result<(), PageFault> {
+    pub fn insert_item(&mut self, index: usize, item: &[u8]) -> Result<(), PageError> {
         if !self.has_room_for(item.len()) {
             return Err(NO_ROOM);
         }
@@ -95,7 +95,7 @@ impl Page {
     /// Points the existing line pointer at `index` to a copy of `item` in the free space. Whatever
     /// it pointed to stays on the page until [`Self::compact`].
     #[inline]
-    pub fn put_item(&mut self, index: usize, item: &[u8]) -> Result<(), PageFault> {
+    pub fn put_item(&mut self, index: usize, item: &[u8]) -> Result<(), PageError> {
         let padded: usize = item.len().next_multiple_of(ALIGNMENT);
         if padded > self.free_gap() {
             return Err(NO_ROOM);
@@ -108,7 +108,7 @@ impl Page {
     }
 
     /// Removes the items at whose index `keep` says no, and renumbers the rest.
-    pub fn retain_items(&mut self, mut keep: impl FnMut(usize) -> bool) -> Result<(), PageFault> {
+    pub fn retain_items(&mut self, mut keep: impl FnMut(usize) -> bool) -> Result<(), PageError> {
         let pointers: &mut [LinePointer] = self.line_pointers_mut();
         let mut kept: usize = 0;
         for index in 0..pointers.len() {
@@ -127,7 +127,7 @@ impl Page {
     }
 
     /// Moves the items that line pointers still lead to together, so that all free space is in the gap.
-    pub fn compact(&mut self) -> Result<(), PageFault> {
+    pub fn compact(&mut self) -> Result<(), PageError> {
         let old: Page = *self;
         let (lower, special) = (old.header().pd_lower, old.header().pd_special);
         self.bytes_mut()[lower.into()..special.into()].fill(0);
@@ -157,7 +157,7 @@ mod tests {
     }
 
     #[test]
-    fn edits_match_a_list_and_leave_the_gap_zeroed() -> Result<(), PageFault> {
+    fn edits_match_a_list_and_leave_the_gap_zeroed() -> Result<(), PageError> {
         let mut random = fastrand::Rng::with_seed(4);
         let mut page = Page::zeroed();
         page.format([7u64, 8]);

@@ -4,7 +4,7 @@
 //! it: whatever follows an offset found on the page checks that offset first.
 //!
 //! ```
-//! use storage_page::{BlockNumber, Page, PageFault};
+//! use storage_page::{BlockNumber, Page, PageError};
 //!
 //! let mut page = Page::empty();
 //! page.set_checksum(BlockNumber(7));
@@ -12,7 +12,7 @@
 //!
 //! // The block number is part of the checksum, so a page in the wrong place is caught too.
 //! let misplaced = page.verify_checksum(BlockNumber(8));
-//! assert!(matches!(misplaced, Err(PageFault::Checksum { .. })));
+//! assert!(matches!(misplaced, Err(PageError::Checksum { .. })));
 //! ```
 
 #[cfg(target_endian = "big")]
@@ -21,7 +21,7 @@ compile_error!("pages are viewed in place, in little-endian byte order");
 mod address;
 mod checksum;
 mod edit;
-mod fault;
+mod error;
 mod line_pointer;
 mod page;
 mod prefetch;
@@ -29,7 +29,7 @@ mod prefetch;
 pub use address::{BlockNumber, BlockRange, ItemNumber, LogPosition, TupleId};
 pub use checksum::PageHash;
 pub use edit::item_space;
-pub use fault::PageFault;
+pub use error::PageError;
 pub use line_pointer::{ItemState, LinePointer};
 pub use page::{PAGE_HEADER_SIZE, PAGE_SIZE, Page, PageHeader};
 pub use prefetch::{CACHE_LINE_BYTES, prefetch};

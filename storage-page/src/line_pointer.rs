@@ -1,4 +1,6 @@
 //! Line pointers: the slots that give an item a stable number while its bytes move on the page.
+//!
+//! PostgreSQL defines the format in `storage/itemid.h`.
 
 use bytemuck::{Pod, Zeroable};
 

@@ -6,6 +6,8 @@
 //! ```
 //!
 //! A page of nothing but zeros is healthy too: files grow before their new pages are formatted.
+//!
+//! PostgreSQL defines the format in `storage/bufpage.h`.
 
 use std::fmt;
 use std::mem::offset_of;
@@ -13,7 +15,7 @@ use std::mem::offset_of;
 use bytemuck::{Pod, Zeroable};
 
 use crate::checksum::hashes;
-use crate::{BlockNumber, ItemNumber, LinePointer, LogPosition, PageFault, PageHash};
+use crate::{BlockNumber, ItemNumber, LinePointer, LogPosition, PageError, PageHash};
 
 /// The size of every page.
 pub const PAGE_SIZE: usize = 8192;
@@ -153,7 +155,7 @@ impl Page {
 
     /// The bytes of item `item`, whose line pointer is `pointer`.
     #[inline]
-    pub fn item_at(&self, item: ItemNumber, pointer: LinePointer) -> Result<&[u8], PageFault> {
+    pub fn item_at(&self, item: ItemNumber, pointer: LinePointer) -> Result<&[u8], PageError> {
         let header: &PageHeader = self.header();
         let start: usize = pointer.offset();
         let end: usize = start + pointer.length();
@@ -162,7 +164,7 @@ impl Page {
             || end > items_end
             || !start.is_multiple_of(ALIGNMENT)
         {
-            return Err(PageFault::Item {
+            return Err(PageError::Item {
                 item,
                 problem: "its line pointer leads outside the page's items",
             });
@@ -172,10 +174,10 @@ impl Page {
 
     /// The special space as a `T`, if it has exactly that size.
     #[inline]
-    pub fn special<T: Pod>(&self) -> Result<T, PageFault> {
+    pub fn special<T: Pod>(&self) -> Result<T, PageError> {
         let start: usize = PAGE_SIZE - size_of::<T>();
         if usize::from(self.header().pd_special) != start {
-            return Err(PageFault::Content(
+            return Err(PageError::Content(
                 "its special space has the wrong size for this kind of relation",
             ));
         }
@@ -196,7 +198,7 @@ impl Page {
     }
 
     /// Checks the stored checksum. A new page has none.
-    pub fn verify_checksum(&self, block: BlockNumber) -> Result<(), PageFault> {
+    pub fn verify_checksum(&self, block: BlockNumber) -> Result<(), PageError> {
         let [result] = Self::verify_checksums([self], block);
         result
     }
@@ -205,7 +207,7 @@ impl Page {
     pub fn verify_checksums<const N: usize>(
         pages: [&Self; N],
         first_block: BlockNumber,
-    ) -> [Result<(), PageFault>; N] {
+    ) -> [Result<(), PageError>; N] {
         let hashes = hashes(pages);
         std::array::from_fn(|page| {
             pages[page].verify_checksum_with(hashes[page], first_block.plus(page as u32))
@@ -217,16 +219,16 @@ impl Page {
         &self,
         hash: PageHash,
         block: BlockNumber,
-    ) -> Result<(), PageFault> {
+    ) -> Result<(), PageError> {
         let (stored, computed) = (self.header().pd_checksum, hash.checksum(block));
         match stored == computed || self.is_new() {
             true => Ok(()),
-            false => Err(PageFault::Checksum { stored, computed }),
+            false => Err(PageError::Checksum { stored, computed }),
         }
     }
 
     /// Checks that the header describes a possible page, or that the whole page is zeros.
-    pub fn verify_header(&self) -> Result<(), PageFault> {
+    pub fn verify_header(&self) -> Result<(), PageError> {
         let header: &PageHeader = self.header();
         let problem: &'static str = if self.is_new() {
             if self.0 == [0; PAGE_SIZE] {
@@ -252,7 +254,7 @@ impl Page {
         } else {
             return Ok(());
         };
-        Err(PageFault::Header(problem))
+        Err(PageError::Header(problem))
     }
 }
 

@@ -54,5 +54,5 @@ pub use storage_bufmgr::{
 };
 pub use storage_page::{
     BlockNumber, BlockRange, ItemNumber, ItemState, LinePointer, LogPosition, PAGE_SIZE, Page,
-    PageFault, PageHeader,
+    PageError, PageHeader,
 };

@@ -18,8 +18,6 @@ use std::mem::offset_of;
 use bytemuck::{Pod, Zeroable};
 use storage_page::LogPosition;
 
-use crate::ManifestPlace;
-
 /// The longest payload.
 pub const RECORD_BYTES_MAX: usize = 1 << 20;
 
@@ -126,4 +124,13 @@ impl Header {
             crc32c::crc32c_append(self.salt, bytemuck::bytes_of(&[position.0, length.into()]));
         bytemuck::cast([length, crc32c::crc32c_append(seed, payload)])
     }
+}
+
+/// Where a manifest lies in its file, and its checksum.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]
+#[repr(C)]
+pub struct ManifestPlace {
+    pub(crate) offset: u64,
+    pub(crate) length: u64,
+    pub(crate) checksum: u64,
 }

@@ -30,7 +30,8 @@ mod records;
 
 pub use error::Error;
 pub use flush::Flush;
+pub use format::ManifestPlace;
 pub use format::RECORD_BYTES_MAX;
 pub use log::{Log, LogStatus};
-pub use manifest::{ManifestFile, ManifestPlace, StoredManifest};
+pub use manifest::{ManifestFile, StoredManifest};
 pub use records::Records;

@@ -13,10 +13,10 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use bytemuck::{Pod, Zeroable};
 use storage_page::LogPosition;
 use storage_smgr::{Caching, ReadFiles, WriteFile};
 
+use crate::ManifestPlace;
 use crate::error::Named;
 use crate::{Error, Log, LogStatus};
 
@@ -24,15 +24,6 @@ const NAME: &str = "manifest";
 
 /// Manifests start at multiples of this, so that writing one cannot tear another.
 const FILE_BLOCK_BYTES: u64 = 4096;
-
-/// Where a manifest lies in its file, and its checksum.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]
-#[repr(C)]
-pub struct ManifestPlace {
-    offset: u64,
-    length: u64,
-    checksum: u64,
-}
 
 /// What a manifest's file holds.
 #[derive(Debug)]

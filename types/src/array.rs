@@ -11,6 +11,8 @@
 //!
 //! The stored offset, and the elements' alignment to eight bytes, count from a four-byte varlena
 //! header that the datum no longer has. Elements are never compressed or moved out of line.
+//!
+//! PostgreSQL defines the format in `utils/array.h`.
 
 use std::cmp::Ordering;
 

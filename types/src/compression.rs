@@ -3,9 +3,11 @@
 //! ```text
 //! 0  method (top 2 bits: 0 pglz, 1 lz4) and the datum's length (low 30)     4  compressed bytes
 //! ```
+//!
+//! PostgreSQL defines the format in `access/toast_compression.h`.
 
 use crate::bytes::take_word;
-use crate::varlena::LENGTH_MASK;
+use crate::layout::LENGTH_MASK;
 use crate::{MalformedValue, pglz};
 
 /// Bytes in the word of method and length.

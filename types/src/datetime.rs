@@ -8,6 +8,8 @@
 //! | `timestamptz` | `i64` | The same in UTC; the zone is not kept |
 //!
 //! In dates and timestamps the least and greatest integers stand for the infinities.
+//!
+//! PostgreSQL defines the format in `datatype/timestamp.h`.
 
 use std::ops::Range;
 

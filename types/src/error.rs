@@ -3,22 +3,10 @@
 
 use std::fmt::Display;
 
-use storage_page::PageFault;
 use thiserror::Error;
 
+use crate::MalformedValue;
 use crate::Type;
-
-/// Stored bytes that are not a value of their type. The caller knows where they came from.
-#[derive(Clone, Copy, Debug, Error, PartialEq, Eq)]
-#[error("{0}")]
-pub struct MalformedValue(pub(crate) &'static str);
-
-impl MalformedValue {
-    /// What is wrong with the bytes.
-    pub fn description(self) -> &'static str {
-        self.0
-    }
-}
 
 /// Text that does not spell a value of the wanted type.
 #[derive(Clone, Debug, Error, PartialEq, Eq)]
@@ -123,10 +111,3 @@ impl ConversionError {
 #[derive(Clone, Copy, Debug, Error, PartialEq, Eq)]
 #[error("the sum is out of range for the column's type")]
 pub struct SumOverflow;
-
-impl From<MalformedValue> for PageFault {
-    #[cold]
-    fn from(error: MalformedValue) -> Self {
-        Self::Content(error.description())
-    }
-}

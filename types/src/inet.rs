@@ -6,6 +6,8 @@
 //!
 //! The two types share the layout. A `cidr` has no bits set after its prefix, and prints the
 //! prefix even when it covers the whole address.
+//!
+//! PostgreSQL defines the format in `utils/inet.h`.
 
 use std::cmp::Ordering;
 use std::io::Write;

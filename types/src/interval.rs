@@ -7,6 +7,8 @@
 //! The fields are separate because months and days vary in length, and each has its own sign.
 //! From PostgreSQL 17, all three at their least or at their greatest mean an infinity. Earlier
 //! servers print those two values as ordinary intervals. They sort first and last either way.
+//!
+//! PostgreSQL defines the format in `datatype/timestamp.h`.
 
 use crate::MalformedValue;
 use crate::bytes::{fixed, write_integer};

@@ -82,3 +82,6 @@ impl Attribute {
         }
     }
 }
+
+/// Every length in a header has 30 bits.
+pub(crate) const LENGTH_MASK: u32 = (1 << 30) - 1;

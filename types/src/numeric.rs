@@ -11,6 +11,8 @@
 //! Digits are 16-bit words, most significant first, without zeros at either end. The first counts
 //! units of 10000^`weight`. The scale is how many decimal places to print, and has no bearing on
 //! equality: 1.50 equals 1.5.
+//!
+//! PostgreSQL defines the format in `utils/adt/numeric.c`.
 
 use std::cmp::Ordering;
 use std::iter;
@@ -19,7 +21,7 @@ use smallvec::SmallVec;
 
 use crate::MalformedValue;
 use crate::bytes::{four_digits, write_integer};
-use crate::hash::hash_bytes;
+use crate::lookup3::hash_bytes;
 use crate::scanner::Scanner;
 
 pub(crate) const BASE: u16 = 10_000;

@@ -12,6 +12,8 @@
 //! Our compressor is greedy and keeps no chains: it remembers the last two places where each
 //! hash of three bytes was seen, and takes the longer match. So its time is linear whatever the
 //! input, at the price of a few percent of size.
+//!
+//! PostgreSQL defines the format in `common/pg_lzcompress.h`.
 
 const DISTANCE_MAX: usize = (1 << 12) - 1;
 const MATCH_MIN: usize = 3;

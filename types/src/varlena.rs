@@ -9,15 +9,15 @@
 //!
 //! Lengths include the header. A pointer is four `u32`s: the length the value would have in plain
 //! form, the length of its chunks (low 30 bits), the value's ID and the TOAST table's OID.
+//!
+//! PostgreSQL defines the format in `varatt.h`.
 
 use crate::bytes::take_word;
+use crate::layout::LENGTH_MASK;
 use crate::{Compressed, MalformedValue};
 
 /// Bytes in the header of the plain and compressed forms.
 pub(crate) const HEADER_LENGTH: usize = 4;
-/// Every length in a header has 30 bits.
-pub(crate) const LENGTH_MASK: u32 = (1 << 30) - 1;
-
 const EXTERNAL: u8 = 0x01;
 /// The other tags mark pointers into a server's memory, which must never reach a file.
 const ON_DISK_TAG: u8 = 18;

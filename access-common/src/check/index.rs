@@ -4,12 +4,17 @@ use storage_page::{BlockNumber, BlockRange, Page, TupleId};
 use storage_readstream::ResourceOwner;
 
 use super::key::Fingerprint;
-use crate::Fault;
+use crate::VisitError;
 
 /// The rules of one index's pages.
 pub trait IndexChecker: Sync {
     /// Checks a page that has been written, by itself, and adds what it leads to.
-    fn check_page(&self, block: BlockNumber, page: &Page, out: &mut Targets) -> Result<(), Fault>;
+    fn check_page(
+        &self,
+        block: BlockNumber,
+        page: &Page,
+        out: &mut Targets,
+    ) -> Result<(), VisitError>;
 
     /// How much that has verified so far.
     fn coverage(&self) -> Coverage {
@@ -48,7 +53,12 @@ pub trait Placement: Sync {
     fn blocks(&self) -> BlockRange;
 
     /// Checks one of them, which has passed [`IndexChecker::check_page`].
-    fn check(&self, owner: &ResourceOwner, block: BlockNumber, page: &Page) -> Result<(), Fault>;
+    fn check(
+        &self,
+        owner: &ResourceOwner,
+        block: BlockNumber,
+        page: &Page,
+    ) -> Result<(), VisitError>;
 }
 
 /// One row that an index leads to.

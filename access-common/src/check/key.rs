@@ -1,8 +1,8 @@
-//! Keys, as far as a check can judge them: their order, and whether they are their rows'.
+//! Keys, as far as a check can verify them: their order, and whether they are their rows'.
 
 use std::cmp::Ordering;
 
-use storage_page::{PageFault, TupleId};
+use storage_page::{PageError, TupleId};
 
 use crate::KeyColumn;
 use types::Type;
@@ -18,7 +18,7 @@ pub enum KeyOrder {
 
 impl KeyOrder {
     #[inline]
-    fn compare(&self, left: &[u8], right: &[u8]) -> Result<Ordering, PageFault> {
+    fn compare(&self, left: &[u8], right: &[u8]) -> Result<Ordering, PageError> {
         /// An array's header, with one dimension.
         const HEADER_BYTES: usize = 20;
         if let Self::Of(value_type) = self {
@@ -50,7 +50,7 @@ impl CheckedKey {
         &self,
         left: Option<&[u8]>,
         right: Option<&[u8]>,
-    ) -> Result<Option<Ordering>, PageFault> {
+    ) -> Result<Option<Ordering>, PageError> {
         let (ordering, is_reversed): (Ordering, bool) = match (left, right, &self.order) {
             (Some(left), Some(right), Some(order)) => {
                 (order.compare(left, right)?, self.column.descending)

@@ -1,18 +1,18 @@
 //! What the access methods' checks share: a scan that carries on past bad pages, a bounded list of what
 //! it met, and the terms in which an index is compared with its table.
 
-mod flaws;
+mod findings;
 mod index;
 mod key;
 
-use storage_page::{BlockNumber, BlockRange, ItemNumber, ItemState, PAGE_SIZE, Page, PageFault};
+use storage_page::{BlockNumber, BlockRange, ItemNumber, ItemState, PAGE_SIZE, Page, PageError};
 use storage_readstream::{BlockReader, ResourceOwner, StreamSettings};
 
-pub use flaws::{Cause, Flaw, Flaws, Series};
+pub use findings::{BlockFinding, Cause, ForkFindings, Series};
 pub use index::{Coverage, Entry, IndexChecker, Placement, Targets};
 pub use key::{CheckedKey, Fingerprint, KeyOrder};
 
-use crate::{Fault, RelationFile};
+use crate::{RelationFile, VisitError};
 
 impl RelationFile {
     /// Shows each page of `blocks` to `visit`. A page that cannot be read, or that `visit` rejects, is
@@ -21,30 +21,30 @@ impl RelationFile {
         &self,
         owner: &ResourceOwner,
         blocks: BlockRange,
-        mut visit: impl FnMut(BlockNumber, &Page) -> Result<(), Fault>,
-    ) -> Flaws {
-        let mut flaws: Flaws = Flaws::default();
+        mut visit: impl FnMut(BlockNumber, &Page) -> Result<(), VisitError>,
+    ) -> ForkFindings {
+        let mut findings: ForkFindings = ForkFindings::default();
         let mut reader: BlockReader<'_, BlockRange> =
             self.reader(owner, blocks.clone(), StreamSettings::full_scan);
         for block in blocks {
             match reader.next_block() {
                 Ok(Some((pin, ()))) => {
-                    if let Err(fault) = visit(block, &pin.lock_shared()) {
-                        flaws.add_fault(block, fault);
+                    if let Err(page_error) = visit(block, &pin.lock_shared()) {
+                        findings.add_visit_error(block, page_error);
                     }
                 }
                 Ok(None) => break,
-                Err(error) => flaws.add_error(block, error.into()),
+                Err(error) => findings.add_error(block, error.into()),
             }
         }
-        flaws
+        findings
     }
 }
 
 /// Checks a page that has line pointers: each item lies among the items, and shares no byte with another.
-pub fn check_line_pointers(page: &Page) -> Result<(), PageFault> {
+pub fn check_line_pointers(page: &Page) -> Result<(), PageError> {
     if !page.lower_part().len().is_multiple_of(4) {
-        return Err(PageFault::Header("pd_lower cuts a line pointer in two"));
+        return Err(PageError::Header("pd_lower cuts a line pointer in two"));
     }
     let mut lowest: usize = PAGE_SIZE;
     let mut is_stacked: bool = true;
@@ -63,7 +63,7 @@ pub fn check_line_pointers(page: &Page) -> Result<(), PageFault> {
                 continue;
             }
         };
-        return Err(PageFault::Item { item, problem });
+        return Err(PageError::Item { item, problem });
     }
     // Items mostly lie in the order of their numbers, each below the last, and then cannot overlap.
     if is_stacked {
@@ -74,14 +74,14 @@ pub fn check_line_pointers(page: &Page) -> Result<(), PageFault> {
 }
 
 /// For items that are known to be aligned and within the page.
-fn check_overlap(page: &Page) -> Result<(), PageFault> {
+fn check_overlap(page: &Page) -> Result<(), PageError> {
     const WORD_BYTES: usize = 8;
     let mut is_taken: [bool; PAGE_SIZE / WORD_BYTES] = [false; PAGE_SIZE / WORD_BYTES];
     for (index, pointer) in page.line_pointers().iter().enumerate() {
         let words = is_taken.iter_mut().skip(pointer.offset() / WORD_BYTES);
         for word in words.take(pointer.length().div_ceil(WORD_BYTES)) {
             if std::mem::replace(word, true) {
-                return Err(PageFault::Item {
+                return Err(PageError::Item {
                     item: ItemNumber::from_index(index),
                     problem: "it overlaps another item",
                 });

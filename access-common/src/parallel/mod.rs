@@ -9,9 +9,10 @@ mod relay;
 use storage_page::{BlockNumber, BlockRange, Page};
 use storage_readstream::ResourceOwner;
 
-use crate::{Error, Fault, RelationFile};
+use crate::{Error, RelationFile, VisitError};
 pub use gather::on_threads;
 use relay::run_on_threads;
+pub use relay::{Emit, run_inline};
 
 /// The frames that a job needs to make reads of a useful size beside other jobs.
 const POOL_PAGES_PER_JOB: usize = 16;
@@ -21,9 +22,6 @@ const JOB_BUDGET_MAX: usize = 1024;
 
 /// Fewer blocks than this can be counted in the time that it takes to start a thread for them.
 const GATHERED_BLOCKS_PER_JOB: u32 = 2048;
-
-/// Takes a result from a job, and says whether more are wanted.
-pub type Emit<'a, T> = &'a mut dyn FnMut(T) -> bool;
 
 /// A result over some blocks that can absorb the result over the following ones.
 pub trait Merge: Default + Send {
@@ -40,7 +38,7 @@ impl RelationFile {
     pub fn fold_pages<Totals: Merge>(
         &self,
         blocks: BlockRange,
-        visit: impl Fn(&mut Totals, BlockNumber, &Page) -> Result<(), Fault> + Sync,
+        visit: impl Fn(&mut Totals, BlockNumber, &Page) -> Result<(), VisitError> + Sync,
     ) -> Result<Totals, Error> {
         self.fold_ranges(blocks, |owner: &ResourceOwner, range: BlockRange| {
             let mut totals: Totals = Totals::default();
@@ -140,17 +138,4 @@ impl RelationFile {
         let budget: usize = JOB_BUDGET_MAX.min(self.pool.settings().pages / (2 * jobs));
         ResourceOwner::with_budget(&self.pool, "scan job", budget)
     }
-}
-
-/// Gives what `work` emits straight to `consume`, for work that stays on the calling thread.
-pub fn run_inline<T, WorkError, E: From<WorkError>>(
-    work: impl FnOnce(Emit<'_, T>) -> Result<(), WorkError>,
-    mut consume: impl FnMut(T) -> Result<(), E>,
-) -> Result<(), E> {
-    let mut failure: Option<E> = None;
-    let result: Result<(), WorkError> = work(&mut |result: T| {
-        failure = failure.take().or_else(|| consume(result).err());
-        failure.is_none()
-    });
-    failure.map_or(result.map_err(E::from), Err)
 }

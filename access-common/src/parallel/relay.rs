@@ -8,8 +8,6 @@ use parking_lot::Mutex;
 use storage_page::BlockRange;
 use storage_readstream::ResourceOwner;
 
-use super::Emit;
-
 /// Results that a range may have waiting before its job is held back.
 const RESULTS_PER_RANGE_MAX: usize = 16;
 
@@ -79,6 +77,22 @@ pub(super) fn run_on_threads<T: Send, WorkError: Send, E: From<WorkError>>(
             .try_for_each(|result| consume(result?))?;
         Ok(started)
     })
+}
+
+/// Takes a result from a job, and says whether more are wanted.
+pub type Emit<'a, T> = &'a mut dyn FnMut(T) -> bool;
+
+/// Gives what `work` emits straight to `consume`, for work that stays on the calling thread.
+pub fn run_inline<T, WorkError, E: From<WorkError>>(
+    work: impl FnOnce(Emit<'_, T>) -> Result<(), WorkError>,
+    mut consume: impl FnMut(T) -> Result<(), E>,
+) -> Result<(), E> {
+    let mut failure: Option<E> = None;
+    let result: Result<(), WorkError> = work(&mut |result: T| {
+        failure = failure.take().or_else(|| consume(result).err());
+        failure.is_none()
+    });
+    failure.map_or(result.map_err(E::from), Err)
 }
 
 #[cfg(test)]

@@ -5,12 +5,14 @@
 //! stored depth first.
 //!
 //! The map is a hint. It changes in a step of its own, so whoever takes a page from it checks the page.
+//!
+//! PostgreSQL defines the format in `storage/fsm_internals.h`.
 
 use storage_bufmgr::{Draft, Writer};
 use storage_page::{BlockNumber, PAGE_HEADER_SIZE, PAGE_SIZE, Page};
 use storage_readstream::{Pin, PoolFile, Strategy};
 
-use crate::{Error, Fault, inspect};
+use crate::{Error, VisitError, inspect};
 
 /// The nodes follow the header and a word that only PostgreSQL uses.
 const NODES_OFFSET: usize = PAGE_HEADER_SIZE + 4;
@@ -146,7 +148,7 @@ impl FreeSpaceMap {
         &self,
         writer: &'a Writer<'_>,
         index: &'a PoolFile,
-        is_reusable: impl Fn(&Page) -> Result<bool, Fault>,
+        is_reusable: impl Fn(&Page) -> Result<bool, VisitError>,
     ) -> Result<Draft<'a>, Error> {
         while let Some(block) = self.find(writer, PAGE_SIZE / 2)? {
             self.record(writer, &[(block, 0)])?;

@@ -2,7 +2,7 @@
 
 use access_common::write::{IndexBuilder, IndexValues, NewPages, WriteContext};
 use access_common::{Error, RelationFile};
-use storage_page::{BlockNumber, Page, PageFault, TupleId};
+use storage_page::{BlockNumber, Page, PageError, TupleId};
 
 use super::inverter::Inverter;
 use super::items::Items;
@@ -94,9 +94,9 @@ impl Output<'_> {
         self.pages.put(node.block, &self.page)
     }
 
-    fn blame(&self, node: &Node) -> impl Fn(PageFault) -> Error {
+    fn blame(&self, node: &Node) -> impl Fn(PageError) -> Error {
         let block: BlockNumber = node.block;
-        move |fault: PageFault| self.file.file().damage(block, fault).into()
+        move |page_error: PageError| self.file.file().damage(block, page_error).into()
     }
 
     fn finish(mut self) -> Result<(), Error> {

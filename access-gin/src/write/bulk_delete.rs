@@ -6,7 +6,7 @@
 
 use access_common::write::DeadRows;
 use access_common::{Error, inspect};
-use storage_page::{BlockRange, Page, PageFault};
+use storage_page::{BlockRange, Page, PageError};
 use storage_readstream::{BlockReader, StreamSettings};
 
 use super::items::Items;
@@ -58,7 +58,7 @@ struct Sieve<'a> {
 
 impl Sieve<'_> {
     /// Returns whether the leaf has changed.
-    fn sift(&mut self, leaf: &mut Node) -> Result<bool, PageFault> {
+    fn sift(&mut self, leaf: &mut Node) -> Result<bool, PageError> {
         let removed_before: u64 = self.removed;
         self.kept.clear();
         for (index, item) in leaf.items.iter().enumerate() {
@@ -71,7 +71,7 @@ impl Sieve<'_> {
         Ok(self.removed != removed_before || leaf.items.count() != self.kept.count())
     }
 
-    fn sift_segment(&mut self, segment: &[u8]) -> Result<(), PageFault> {
+    fn sift_segment(&mut self, segment: &[u8]) -> Result<(), PageError> {
         match self.survivors(segment)? {
             None => self.kept.push(segment),
             Some(0) => {}
@@ -87,7 +87,7 @@ impl Sieve<'_> {
     }
 
     /// A key without rows goes too, unless it is the page's bound.
-    fn sift_tuple(&mut self, tuple: &[u8], is_bound: bool) -> Result<(), PageFault> {
+    fn sift_tuple(&mut self, tuple: &[u8], is_bound: bool) -> Result<(), PageError> {
         let (start, postings) = tuple::divide(tuple)?;
         let survivors: Option<usize> = match postings {
             Postings::None => Some(0),
@@ -109,7 +109,7 @@ impl Sieve<'_> {
     }
 
     /// Puts a segment's live rows in `self.rows`, and counts them, unless all are alive.
-    fn survivors(&mut self, segment: &[u8]) -> Result<Option<usize>, PageFault> {
+    fn survivors(&mut self, segment: &[u8]) -> Result<Option<usize>, PageError> {
         self.rows.clear();
         posting::decode_segment(segment, |row: Row| self.rows.push(row))?;
         // In a large table each lookup misses the cache. In a loop of their own, the misses overlap.

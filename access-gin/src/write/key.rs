@@ -8,7 +8,7 @@ use std::cmp::Ordering;
 
 use access_common::write::{IndexValues, form_index_tuple};
 use access_common::{Error, Fields, IndexTuple};
-use storage_page::{PageFault, TupleId};
+use storage_page::{PageError, TupleId};
 use types::{Layout, MalformedValue, Type, Varlena, array_elements};
 
 use super::tuple::{BAD_KEY, TUPLE_BYTES_MAX, field};
@@ -227,7 +227,7 @@ impl KeyTypes {
 
     /// The key in a tuple from disk.
     #[inline]
-    pub fn read<'a>(&self, tuple: &'a [u8]) -> Result<Key<'a>, PageFault> {
+    pub fn read<'a>(&self, tuple: &'a [u8]) -> Result<Key<'a>, PageError> {
         let mut fields: Fields<'a> = IndexTuple::new(tuple).ok_or(BAD_KEY)?.fields();
         let (mut number, mut category_offset): (u16, usize) = (0, PLACEHOLDER_OFFSET);
         if self.columns.len() > 1 {

@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 
 use access_common::{Error, partition_point};
 use storage_bufmgr::Draft;
-use storage_page::{BlockNumber, PageFault};
+use storage_page::{BlockNumber, PageError};
 
 use super::key::{Key, KeyTypes};
 use super::node::Node;
@@ -135,7 +135,7 @@ impl<'a> KeyInserter<'a> {
     }
 
     #[inline]
-    fn compare(&self, node: &Node, index: usize, key: Key<'_>) -> Result<Ordering, PageFault> {
+    fn compare(&self, node: &Node, index: usize, key: Key<'_>) -> Result<Ordering, PageError> {
         Ok((self.types).compare(self.types.read(node.items.get(index))?, key)?)
     }
 }

@@ -13,7 +13,7 @@
 
 use access_common::IndexTuple;
 use storage_page::{
-    BlockNumber, LinePointer, PAGE_HEADER_SIZE, PAGE_SIZE, Page, PageFault, TupleId,
+    BlockNumber, LinePointer, PAGE_HEADER_SIZE, PAGE_SIZE, Page, PageError, TupleId,
 };
 
 use super::items::Items;
@@ -28,8 +28,8 @@ pub(super) const CONTENT_BYTES: usize = PAGE_SIZE - PAGE_HEADER_SIZE - size_of::
 const CHILD_BYTES: usize = 4;
 const POSTING_DOWNLINK_BYTES: usize = CHILD_BYTES + TupleId::SIZE;
 
-const EMPTY: PageFault = PageFault::Content("it is empty, and must not be");
-const OVERFULL: PageFault = PageFault::Content("its items are larger than a page allows");
+const EMPTY: PageError = PageError::Content("it is empty, and must not be");
+const OVERFULL: PageError = PageError::Content("its items are larger than a page allows");
 
 #[derive(Debug)]
 pub(super) struct Node {
@@ -55,7 +55,7 @@ impl Node {
         }
     }
 
-    pub fn read(block: BlockNumber, page: &Page, structure: Structure) -> Result<Self, PageFault> {
+    pub fn read(block: BlockNumber, page: &Page, structure: Structure) -> Result<Self, PageError> {
         let special: Special = Special::of(page, structure)?;
         let mut node: Self = Self::new(block, structure, special.is_leaf());
         node.right = special.right();
@@ -70,19 +70,19 @@ impl Node {
         }
     }
 
-    fn read_tuples(&mut self, page: &Page) -> Result<(), PageFault> {
+    fn read_tuples(&mut self, page: &Page) -> Result<(), PageError> {
         self.items = Items::for_page(page.line_pointers().len());
         for index in 0..page.line_pointers().len() {
             let tuple: &[u8] = IndexTuple::at(page, index)?.bytes();
             if tuple.len() > TUPLE_BYTES_MAX || !tuple.len().is_multiple_of(8) {
-                return Err(PageFault::Content("a tuple has an impossible length"));
+                return Err(PageError::Content("a tuple has an impossible length"));
             }
             self.items.push(tuple);
         }
         Ok(())
     }
 
-    fn read_postings(&mut self, page: &Page, special: Special) -> Result<(), PageFault> {
+    fn read_postings(&mut self, page: &Page, special: Special) -> Result<(), PageError> {
         let (bound, mut rest) =
             (page.lower_part().split_at_checked(BOUND_BYTES)).ok_or(MALFORMED)?;
         self.bound = posting::read_row(bound)?;
@@ -105,7 +105,7 @@ impl Node {
     }
 
     /// Replaces all of `page`.
-    pub fn write(&self, page: &mut Page) -> Result<(), PageFault> {
+    pub fn write(&self, page: &mut Page) -> Result<(), PageError> {
         if !self.fits(0) {
             return Err(OVERFULL);
         }
@@ -157,7 +157,7 @@ impl Node {
     }
 
     /// Whether it is a leaf whose last key is there only as its bound.
-    pub fn ends_with_unused_key(&self) -> Result<bool, PageFault> {
+    pub fn ends_with_unused_key(&self) -> Result<bool, PageError> {
         match self.items.last() {
             Some(tuple) if self.is_leaf && self.structure == Structure::KeyTree => {
                 Ok(tuple::divide(tuple)?.1 == Postings::None)
@@ -178,12 +178,12 @@ impl Node {
     }
 
     /// The row in a downlink of a posting tree.
-    pub fn child_bound(&self, index: usize) -> Result<Row, PageFault> {
+    pub fn child_bound(&self, index: usize) -> Result<Row, PageError> {
         posting::read_row(&self.items.get(index)[CHILD_BYTES..])
     }
 
     /// Makes its last item its bound, as a page needs when it gets a right neighbour.
-    pub fn close(&mut self) -> Result<(), PageFault> {
+    pub fn close(&mut self) -> Result<(), PageError> {
         let last: usize = self.items.count().checked_sub(1).ok_or(EMPTY)?;
         match self.structure {
             Structure::PostingTree if self.is_leaf => {
@@ -196,7 +196,7 @@ impl Node {
     }
 
     /// The item that leads to it from its parent.
-    pub fn downlink(&self) -> Result<Vec<u8>, PageFault> {
+    pub fn downlink(&self) -> Result<Vec<u8>, PageError> {
         let field: TupleId = tuple::field(self.block.0, 0);
         if self.structure == Structure::PostingTree {
             let bound: [u8; TupleId::SIZE] = posting::tuple_id(self.bound).to_bytes();

@@ -3,7 +3,7 @@
 use access_common::write::{FreeSpaceMap, WriteContext};
 use access_common::{Error, FullTransactionId, RelationFile, TransactionId, Walk, inspect};
 use storage_bufmgr::{Draft, Writer};
-use storage_page::{BlockNumber, Page, PageFault};
+use storage_page::{BlockNumber, Page, PageError};
 use storage_readstream::Pin;
 
 use super::node::Node;
@@ -26,16 +26,16 @@ impl<'a> Pages<'a> {
         Walk::new(self.file, self.writer().owner())
     }
 
-    /// Turns a fault into the error that names `block`.
-    pub fn blame(self, block: BlockNumber) -> impl Fn(PageFault) -> Error {
-        move |fault: PageFault| self.file.file().damage(block, fault).into()
+    /// Turns an error into the error that names `block`.
+    pub fn blame(self, block: BlockNumber) -> impl Fn(PageError) -> Error {
+        move |page_error: PageError| self.file.file().damage(block, page_error).into()
     }
 
     /// Looks at a page that a link leads to.
     pub fn look<T>(
         self,
         block: BlockNumber,
-        look: impl FnOnce(&Page) -> Result<T, PageFault>,
+        look: impl FnOnce(&Page) -> Result<T, PageError>,
     ) -> Result<T, Error> {
         let pin: Pin<'a> = self.file.pin(self.writer().owner(), block)?;
         inspect(&pin, |page: &Page| Ok(look(page)?))

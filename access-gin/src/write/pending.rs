@@ -5,7 +5,7 @@
 //! end on it.
 
 use access_common::write::IndexValues;
-use access_common::{Error, Fault, IndexTuple, Walk, inspect};
+use access_common::{Error, IndexTuple, VisitError, Walk, inspect};
 use storage_bufmgr::Draft;
 use storage_page::{BlockNumber, PAGE_SIZE, Page, TupleId, item_space};
 
@@ -156,7 +156,7 @@ pub(super) fn merge(pages: Pages<'_>, types: &KeyTypes) -> Result<(), Error> {
                 match inverter.add(key, posting::read_row(tuple)?) {
                     Ok(()) => {}
                     Err(Refusal::Malformed(cause)) => return Err(cause.into()),
-                    Err(Refusal::Other(error)) => return Err(Fault::Elsewhere(error)),
+                    Err(Refusal::Other(error)) => return Err(VisitError::Elsewhere(error)),
                 }
             }
             Ok(special)

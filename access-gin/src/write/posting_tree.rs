@@ -1,7 +1,7 @@
 //! Adding rows to a posting tree.
 
 use access_common::{Error, partition_point};
-use storage_page::{BlockNumber, PageFault};
+use storage_page::{BlockNumber, PageError};
 
 use super::items::Items;
 use super::node::Node;
@@ -26,7 +26,7 @@ pub(super) fn insert(pages: Pages<'_>, root: BlockNumber, mut rows: &[Row]) -> R
         let belongs = |&row: &Row| leaf.node.right.is_none() || row <= leaf.node.bound;
         let (own, rest) = rows.split_at(rows.partition_point(belongs).min(ROWS_PER_STEP_MAX));
         if own.is_empty() {
-            return Err(blame(PageFault::Content(
+            return Err(blame(PageError::Content(
                 "its parent gives it another bound",
             )));
         }
@@ -38,9 +38,9 @@ pub(super) fn insert(pages: Pages<'_>, root: BlockNumber, mut rows: &[Row]) -> R
 }
 
 /// Rewrites the segments from the first that gets a row. Returns whether all went to the tree's end.
-fn add_to_leaf(leaf: &mut Node, rows: &[Row]) -> Result<bool, PageFault> {
+fn add_to_leaf(leaf: &mut Node, rows: &[Row]) -> Result<bool, PageError> {
     let starts_before = |index: usize| Ok(posting::read_row(leaf.items.get(index))? <= rows[0]);
-    let after: usize = partition_point::<PageFault>(0..leaf.items.count(), starts_before)?;
+    let after: usize = partition_point::<PageError>(0..leaf.items.count(), starts_before)?;
     let mut old: Vec<Row> = Vec::new();
     for segment in leaf.items.split_off(after.saturating_sub(1)).iter() {
         posting::decode_segment(segment, |row: Row| old.push(row))?;

@@ -7,7 +7,7 @@
 
 use access_common::{Error, Walk};
 use storage_bufmgr::Draft;
-use storage_page::{BlockNumber, PageFault};
+use storage_page::{BlockNumber, PageError};
 
 use super::items::Items;
 use super::node::{CONTENT_BYTES, Node};
@@ -37,9 +37,9 @@ pub(super) struct Summary {
 
 /// A summary of each page that belongs to a tree: a thousandth of the index's size.
 #[derive(Debug)]
-pub(super) struct Census(Vec<Option<Summary>>);
+pub(super) struct PageSummaries(Vec<Option<Summary>>);
 
-impl Census {
+impl PageSummaries {
     pub fn new(blocks: u32) -> Self {
         Self(vec![None; blocks as usize])
     }
@@ -48,7 +48,7 @@ impl Census {
         *self.0.get(block.0 as usize)?
     }
 
-    pub fn record(&mut self, node: &Node) -> Result<(), PageFault> {
+    pub fn record(&mut self, node: &Node) -> Result<(), PageError> {
         let needed: usize = node.items.count() - usize::from(node.ends_with_unused_key()?);
         self.0[node.block.0 as usize] = Some(Summary {
             structure: node.structure,
@@ -65,21 +65,21 @@ impl Census {
     }
 }
 
-/// Merges pages, and keeps the census up to date.
+/// Merges pages, and keeps the summaries up to date.
 #[derive(Debug)]
 pub(super) struct Shrinker<'a> {
     pages: Pages<'a>,
-    census: &'a mut Census,
+    summaries: &'a mut PageSummaries,
     /// For each level below the root, the last page that the sweep has left standing.
     left_neighbours: [Option<BlockNumber>; DEPTH_MAX],
     has_merged_branches: bool,
 }
 
 impl<'a> Shrinker<'a> {
-    pub fn new(pages: Pages<'a>, census: &'a mut Census) -> Self {
+    pub fn new(pages: Pages<'a>, summaries: &'a mut PageSummaries) -> Self {
         Self {
             pages,
-            census,
+            summaries,
             left_neighbours: [None; DEPTH_MAX],
             has_merged_branches: false,
         }
@@ -97,7 +97,7 @@ impl<'a> Shrinker<'a> {
     }
 
     fn summary(&self, block: BlockNumber, structure: Structure) -> Result<Summary, Error> {
-        (self.census.get(block))
+        (self.summaries.get(block))
             .filter(|summary: &Summary| summary.structure == structure)
             .ok_or_else(|| self.pages.file.damage(block, DISAGREES))
     }
@@ -150,37 +150,37 @@ impl<'a> Shrinker<'a> {
         left: Option<BlockNumber>,
     ) -> Result<(), Error> {
         let (pages, structure) = (self.pages, parent.structure);
-        let mut doomed: Node = pages.read(parent.child(index), structure)?;
+        let mut emptied: Node = pages.read(parent.child(index), structure)?;
         let mut right: Node = pages.read(parent.child(index + 1), structure)?;
         let mut left: Option<Node> = left.map(|left| pages.read(left, structure)).transpose()?;
 
-        let mut blocks: Vec<BlockNumber> = vec![parent.block, doomed.block, right.block];
+        let mut blocks: Vec<BlockNumber> = vec![parent.block, emptied.block, right.block];
         blocks.extend(left.as_ref().map(|left: &Node| left.block));
         blocks.sort_unstable();
         let is_sound: bool = blocks.is_sorted_by(|one, other| one < other)
-            && doomed.right == Some(right.block)
-            && doomed.is_leaf == right.is_leaf
+            && emptied.right == Some(right.block)
+            && emptied.is_leaf == right.is_leaf
             && left
                 .as_ref()
-                .is_none_or(|left| left.right == Some(doomed.block));
+                .is_none_or(|left| left.right == Some(emptied.block));
         if !is_sound {
-            return Err(pages.file.damage(doomed.block, DISAGREES));
+            return Err(pages.file.damage(emptied.block, DISAGREES));
         }
 
-        let is_last_unused: bool = doomed
+        let is_last_unused: bool = emptied
             .ends_with_unused_key()
-            .map_err(pages.blame(doomed.block))?;
-        let mut items: Items = std::mem::take(&mut doomed.items);
+            .map_err(pages.blame(emptied.block))?;
+        let mut items: Items = std::mem::take(&mut emptied.items);
         items.split_off(items.count() - usize::from(is_last_unused));
         right.items.iter().for_each(|item: &[u8]| items.push(item));
         right.items = items;
         parent.items.replace(index..index + 1, None);
         if let Some(left) = &mut left {
-            left.right = doomed.right;
+            left.right = emptied.right;
         }
-        self.has_merged_branches |= !doomed.is_leaf;
+        self.has_merged_branches |= !emptied.is_leaf;
         let changed: [Option<&Node>; 3] = [Some(&*parent), Some(&right), left.as_ref()];
-        self.apply(changed.into_iter().flatten(), &[doomed])
+        self.apply(changed.into_iter().flatten(), &[emptied])
     }
 
     /// Removes a posting tree that has no rows, once it is shrunk to one page on each level.
@@ -216,13 +216,13 @@ impl<'a> Shrinker<'a> {
         let mut drafts: Vec<Draft<'a>> = Vec::new();
         for node in changed {
             drafts.push(self.pages.rewrite(node)?);
-            self.census
+            self.summaries
                 .record(node)
                 .map_err(self.pages.blame(node.block))?;
         }
         for node in deleted {
             drafts.push(self.pages.retire(node)?);
-            self.census.remove(node.block);
+            self.summaries.remove(node.block);
         }
         self.pages.apply(drafts)
     }

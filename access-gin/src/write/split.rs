@@ -6,7 +6,7 @@
 
 use access_common::{Error, partition_point};
 use storage_bufmgr::Draft;
-use storage_page::{BlockNumber, PageFault};
+use storage_page::{BlockNumber, PageError};
 
 use super::node::Node;
 use super::pages::Pages;
@@ -41,7 +41,7 @@ impl<'a> OpenLeaf<'a> {
         pages: Pages<'a>,
         root: BlockNumber,
         structure: Structure,
-        is_before: impl Fn(&Node, usize) -> Result<bool, PageFault>,
+        is_before: impl Fn(&Node, usize) -> Result<bool, PageError>,
     ) -> Result<Self, Error> {
         let mut path: Vec<Step> = Vec::new();
         let mut node: Node = pages.read(root, structure)?;
@@ -97,7 +97,7 @@ fn split<'a>(
 ) -> Result<(Node, Node), Error> {
     let blame = pages.blame(left.block);
     let at: usize =
-        at.ok_or_else(|| blame(PageFault::Content("it is full, yet cannot be split")))?;
+        at.ok_or_else(|| blame(PageError::Content("it is full, yet cannot be split")))?;
     let mut right: Node = Node {
         items: left.items.split_off(at),
         ..left

@@ -8,7 +8,7 @@
 //! | With a tree     | The root, and a mark                              |               |
 
 use access_common::IndexTuple;
-use storage_page::{BlockNumber, ItemNumber, PageFault, TupleId};
+use storage_page::{BlockNumber, ItemNumber, PageError, TupleId};
 
 use crate::entry::{HAS_POSTING_TREE, IS_COMPRESSED};
 use crate::posting::{self, MALFORMED, Row, SEGMENT_HEADER_BYTES};
@@ -16,7 +16,7 @@ use crate::posting::{self, MALFORMED, Row, SEGMENT_HEADER_BYTES};
 /// The longest tuple, of which a page holds three.
 pub(super) const TUPLE_BYTES_MAX: usize = 2712;
 
-pub(super) const BAD_KEY: PageFault = PageFault::Content("a key is not one of this index");
+pub(super) const BAD_KEY: PageError = PageError::Content("a key is not one of this index");
 
 /// A TID field that holds something else.
 pub(super) fn field(block: u32, item: u16) -> TupleId {
@@ -66,7 +66,7 @@ pub(super) enum Postings<'a> {
 
 /// Divides a leaf's tuple into its header and key, and its rows.
 #[inline]
-pub(super) fn divide(tuple: &[u8]) -> Result<(&[u8], Postings<'_>), PageFault> {
+pub(super) fn divide(tuple: &[u8]) -> Result<(&[u8], Postings<'_>), PageError> {
     let TupleId { block, item } = IndexTuple::new(tuple).ok_or(BAD_KEY)?.tuple_id();
     if item.0 == HAS_POSTING_TREE {
         return Ok((tuple, Postings::Tree(block)));

@@ -4,7 +4,7 @@
 
 use access_common::{Error, RelationFile, inspect, revise};
 use storage_bufmgr::{Draft, Writer};
-use storage_page::{BlockNumber, Page, PageFault};
+use storage_page::{BlockNumber, Page, PageError};
 use storage_readstream::Pin;
 
 use crate::metadata::{METAPAGE, Metadata};
@@ -30,13 +30,13 @@ impl Stop {
 
     /// The special space of `page`, if the page belongs here. A page links back to only one other,
     /// so this also ends a walk that would go round in a circle.
-    pub fn verify(self, page: &Page) -> Result<Special, PageFault> {
+    pub fn verify(self, page: &Page) -> Result<Special, PageError> {
         let Some(previous) = self.previous else {
             return Special::in_chain(page, Role::Bucket, self.bucket);
         };
         let special: Special = Special::in_chain(page, Role::Overflow, self.bucket)?;
         if special.hasho_prevblkno != previous.0 {
-            return Err(PageFault::Content(
+            return Err(PageError::Content(
                 "it does not link back to the page that leads to it",
             ));
         }
@@ -83,7 +83,7 @@ impl<'a> Editor<'a> {
     pub fn visit<T>(
         &self,
         stop: Stop,
-        look: impl FnOnce(&Page) -> Result<T, PageFault>,
+        look: impl FnOnce(&Page) -> Result<T, PageError>,
     ) -> Result<(Special, T), Error> {
         inspect(&self.pin(stop.block)?, |page: &Page| {
             Ok((stop.verify(page)?, look(page)?))
@@ -98,7 +98,7 @@ impl<'a> Editor<'a> {
     pub fn change(
         &mut self,
         block: BlockNumber,
-        change: impl FnOnce(&mut Page) -> Result<(), PageFault>,
+        change: impl FnOnce(&mut Page) -> Result<(), PageError>,
     ) -> Result<(), Error> {
         let position: usize = match self.position_of(block) {
             Some(position) => position,

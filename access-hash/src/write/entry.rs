@@ -3,7 +3,7 @@
 use access_common::partition_point;
 use bytemuck::{Pod, Zeroable};
 use storage_page::{
-    ItemNumber, ItemState, PAGE_HEADER_SIZE, PAGE_SIZE, Page, PageFault, TupleId, item_space,
+    ItemNumber, ItemState, PAGE_HEADER_SIZE, PAGE_SIZE, Page, PageError, TupleId, item_space,
 };
 
 use crate::page::{Special, hash_at};
@@ -55,9 +55,9 @@ impl Entry {
     }
 
     /// Adds it to a page with room, after the entries with the same hash or a lower one.
-    pub fn insert_into(&self, page: &mut Page) -> Result<(), PageFault> {
+    pub fn insert_into(&self, page: &mut Page) -> Result<(), PageError> {
         let index: usize = partition_point(0..page.line_pointers().len(), |index: usize| {
-            Ok::<bool, PageFault>(hash_at(page, index)? <= self.hash)
+            Ok::<bool, PageError>(hash_at(page, index)? <= self.hash)
         })?;
         page.insert_item(index, bytemuck::bytes_of(self))
     }
@@ -70,10 +70,10 @@ pub(super) fn read_entries(
     page: &Page,
     keep: impl Fn(&Entry) -> bool,
     out: &mut Vec<Entry>,
-) -> Result<usize, PageFault> {
+) -> Result<usize, PageError> {
     let count: usize = page.line_pointers().len();
     if count > ENTRIES_PER_PAGE {
-        return Err(PageFault::Content("it has more entries than fit a page"));
+        return Err(PageError::Content("it has more entries than fit a page"));
     }
     out.resize(count, Entry::zeroed());
     let mut kept: usize = 0;
@@ -81,7 +81,7 @@ pub(super) fn read_entries(
         let item: ItemNumber = ItemNumber::from_index(index);
         let problem: &str = "it has not the size of a hash entry";
         let entry: Entry = bytemuck::try_pod_read_unaligned(page.item_at(item, pointer)?)
-            .map_err(|_| PageFault::Item { item, problem })?;
+            .map_err(|_| PageError::Item { item, problem })?;
         // Every entry is stored, because a branch on keeping it could not be predicted.
         out[kept] = entry;
         kept += usize::from(keep(&entry) & (pointer.state() != ItemState::Dead));
@@ -95,7 +95,7 @@ pub(super) fn write_entries(
     page: &mut Page,
     special: Special,
     entries: &[Entry],
-) -> Result<(), PageFault> {
+) -> Result<(), PageError> {
     page.format(special);
     (entries.iter()).try_for_each(|entry: &Entry| page.push_item(bytemuck::bytes_of(entry)))
 }

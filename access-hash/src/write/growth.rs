@@ -4,7 +4,7 @@
 //! bitmap page is itself the first of the spares that it covers.
 
 use bytemuck::Zeroable;
-use storage_page::{BlockNumber, PAGE_HEADER_SIZE, PAGE_SIZE, Page, PageFault};
+use storage_page::{BlockNumber, PAGE_HEADER_SIZE, PAGE_SIZE, Page, PageError};
 
 use super::entry::{ENTRY_SPACE, PAGE_CAPACITY};
 use crate::metadata::{MAGIC, Metadata, PHASES_MAX, buckets_through, phase_of};
@@ -69,7 +69,7 @@ impl Metadata {
     }
 
     /// Checks what the other functions here rely on, beyond what a search does.
-    pub(super) fn verify_growth(&self, block_count: u32) -> Result<(), PageFault> {
+    pub(super) fn verify_growth(&self, block_count: u32) -> Result<(), PageError> {
         let phase: usize = self.hashm_ovflpoint as usize;
         let fits: bool = self.hashm_version == VERSION
             && self.hashm_ffactor > 0
@@ -82,7 +82,7 @@ impl Metadata {
             && self.last_block().0 < block_count;
         match fits {
             true => Ok(()),
-            false => Err(PageFault::Content(
+            false => Err(PageError::Content(
                 "its counts of pages do not fit each other and the file",
             )),
         }

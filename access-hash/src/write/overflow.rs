@@ -6,7 +6,7 @@ use std::io;
 use std::ops::Range;
 
 use access_common::{Error, RelationFile, inspect};
-use storage_page::{BlockNumber, PAGE_HEADER_SIZE, Page, PageFault};
+use storage_page::{BlockNumber, PAGE_HEADER_SIZE, Page, PageError};
 use storage_readstream::FileError;
 
 use super::editor::{Editor, Stop};
@@ -123,7 +123,7 @@ impl Editor<'_> {
         self.change(self.metadata.bitmap_page_of(spare), |page: &mut Page| {
             let (byte, mask) = place_of(spare);
             if (bits_of(page)?[byte] & mask != 0) == is_used {
-                return Err(PageFault::Content("it has a page in use as free"));
+                return Err(PageError::Content("it has a page in use as free"));
             }
             page.bytes_mut()[BITMAP][byte] ^= mask;
             Ok(())
@@ -147,10 +147,10 @@ pub(super) fn format_bitmap_page(page: &mut Page) {
     page.set_contents(&[u8::MAX; BITMAP_BYTES]);
 }
 
-fn bits_of(page: &Page) -> Result<&[u8], PageFault> {
+fn bits_of(page: &Page) -> Result<&[u8], PageError> {
     match Role::of(page)? {
         Role::Bitmap => Ok(&page.bytes()[BITMAP]),
-        _ => Err(PageFault::Content("it should be a bitmap page")),
+        _ => Err(PageError::Content("it should be a bitmap page")),
     }
 }
 

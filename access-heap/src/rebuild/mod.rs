@@ -7,58 +7,26 @@
 mod causes;
 mod packing;
 mod reform;
+mod shape;
 mod survey;
 
 use std::collections::HashSet;
 
-use access_common::{Error, SpaceMap, TransactionId};
+use access_common::{Error, SpaceMap};
 use storage_page::{BlockRange, PAGE_SIZE};
 use storage_readstream::ResourceOwner;
-use types::Storage;
 
 use access_common::method::KeptVersions;
 pub use causes::Causes;
 
-use crate::{Attribute, Heap, Toast};
+use crate::Heap;
 use packing::Packing;
+pub use shape::{HeapShape, MovedValue};
 use survey::{Survey, Surveyor};
 
 /// How many values in the TOAST table are remembered in case another version of their row shares them.
 /// Any further ones count once for each version, which errs towards a larger result.
 const SHARED_VALUES_MAX: usize = 1 << 21;
-
-/// What decides the size of a rebuilt heap, besides its rows.
-#[derive(Clone, Debug)]
-pub struct HeapShape {
-    /// Every column that it has ever had, with what may be done to its values. A dropped one has `None`.
-    pub columns: Vec<(Attribute, Option<Storage>)>,
-    /// How full its pages are made, in percent, if not full.
-    pub fillfactor: Option<u8>,
-    /// The length to which long rows are cut down, if not the usual.
-    pub toast_target: Option<u16>,
-    /// Whether it has a TOAST table. Without one, as in `pg_largeobject`, long values stay in their rows.
-    pub has_toast: bool,
-    /// Its TOAST table, if values there may be tried for compression.
-    pub toast: Option<Toast>,
-    /// A dead row is *held*, and so kept, if one of these transactions or a later one deleted it.
-    pub horizons: Vec<TransactionId>,
-}
-
-impl HeapShape {
-    /// The bytes of each page that the fillfactor keeps free.
-    fn reserve_bytes(&self) -> usize {
-        PAGE_SIZE * 100_usize.saturating_sub(self.fillfactor.unwrap_or(100).into()) / 100
-    }
-}
-
-/// A value that a rebuild would put in the TOAST table.
-#[derive(Clone, Copy, Debug)]
-pub struct MovedValue {
-    /// Its ID, if it is there already.
-    pub value_id: Option<u32>,
-    /// The total length of its chunks.
-    bytes: u32,
-}
 
 /// What the indexes' forecasts need to know of one range of the heap.
 #[derive(Debug)]

@@ -5,7 +5,7 @@
 //! Lengths are all that it takes to follow that, except to learn how well a value compresses.
 
 use access_common::Fields;
-use storage_page::PageFault;
+use storage_page::PageError;
 use storage_readstream::ResourceOwner;
 use types::{Compressed, Layout, Length, Storage, ToastPointer, Varlena};
 
@@ -101,7 +101,7 @@ impl<'a> Reformer<'a> {
         &mut self,
         tuple: HeapTuple<'_>,
         moved: &mut Vec<MovedValue>,
-    ) -> Result<usize, PageFault> {
+    ) -> Result<usize, PageError> {
         let mut values: Values<'_> = values_of(tuple, self.shape)?;
         let columns: usize = self.shape.columns.len();
         let header: usize = data_offset(columns, values.len() < columns);
@@ -187,7 +187,7 @@ impl<'a> Reformer<'a> {
 type Values<'t> = smallvec::SmallVec<[Value<'t>; 16]>;
 
 /// The values that the new row has, which leaves out NULLs.
-fn values_of<'t>(tuple: HeapTuple<'t>, shape: &'t HeapShape) -> Result<Values<'t>, PageFault> {
+fn values_of<'t>(tuple: HeapTuple<'t>, shape: &'t HeapShape) -> Result<Values<'t>, PageError> {
     let mut values: Values<'t> = Values::new();
     let mut fields: Fields<'t> = tuple.fields();
     for (column, (attribute, storage)) in shape.columns.iter().enumerate() {

@@ -1,22 +1,23 @@
 //! One pass over a range of a heap: which rows a rebuild keeps, how long they will be, and what the
 //! pages' bytes are spent on now.
 
-use access_common::{Error, Fault, Fields, TransactionId};
+use access_common::{Error, Fields, TransactionId, VisitError};
 use storage_page::{
-    BlockNumber, BlockRange, ItemNumber, ItemState, PAGE_HEADER_SIZE, PAGE_SIZE, Page, PageFault,
+    BlockNumber, BlockRange, ItemNumber, ItemState, PAGE_HEADER_SIZE, PAGE_SIZE, Page, PageError,
     TupleId, item_space,
 };
 use storage_readstream::ResourceOwner;
 use types::{Layout, Length, Varlena};
 
 use super::reform::Reformer;
-use super::{Causes, HeapShape, KeptVersions, MovedValue};
+use super::{Causes, HeapShape, MovedValue};
 use crate::page::{HeapPage, TUPLES_PER_PAGE_MAX};
 use crate::tuple::HEADER_SIZE;
 use crate::tuple::infomask::{HAS_EXTERNAL, HAS_NULLS, XMAX_IS_MULTI};
-use crate::visibility::{Fate, Judge};
+use crate::visibility::{TupleState, Visibility};
 use crate::write::ROW_BYTES_TARGET;
 use crate::{Heap, HeapTuple};
+use access_common::method::KeptVersions;
 
 const LINE_POINTER_BYTES: usize = item_space(0);
 
@@ -56,7 +57,7 @@ pub(super) struct Surveyor<'a> {
     heap: &'a Heap,
     shape: &'a HeapShape,
     owner: &'a ResourceOwner,
-    judge: Judge<'a>,
+    visibility: Visibility<'a>,
     reformer: Reformer<'a>,
     has_dropped: bool,
     /// The bytes of a row's values when none is NULL, if that is always the same.
@@ -67,8 +68,8 @@ pub(super) struct Surveyor<'a> {
 
 impl<'a> Surveyor<'a> {
     pub fn new(heap: &'a Heap, shape: &'a HeapShape, owner: &'a ResourceOwner) -> Self {
-        let mut judge: Judge<'a> = heap.judge();
-        judge.trusts_inserts = true;
+        let mut visibility: Visibility<'a> = heap.visibility();
+        visibility.trusts_inserts = true;
         let fixed_length = |layout: Layout| match layout.length {
             Length::Fixed(length) => Some(usize::from(length)),
             _ => None,
@@ -77,7 +78,7 @@ impl<'a> Surveyor<'a> {
             heap,
             shape,
             owner,
-            judge,
+            visibility,
             reformer: Reformer::new(shape, owner),
             has_dropped: shape.columns.iter().any(|(_, storage)| storage.is_none()),
             fixed_bytes: (shape.columns.iter())
@@ -100,7 +101,7 @@ impl<'a> Surveyor<'a> {
 
     // Out of line, so that the loop has the registers to itself.
     #[inline(never)]
-    fn add_page(&mut self, block: BlockNumber, page: &Page) -> Result<(), Fault> {
+    fn add_page(&mut self, block: BlockNumber, page: &Page) -> Result<(), VisitError> {
         let heap_page: HeapPage<'_> = HeapPage::parse(page)?;
         let mut used: PageUse = PageUse {
             block,
@@ -114,24 +115,26 @@ impl<'a> Surveyor<'a> {
                 ItemState::Unused => continue,
                 ItemState::Normal => {
                     let tuple: HeapTuple<'_> = heap_page.tuple_at(item, pointer)?;
-                    match self.judge.fate(tuple)? {
-                        Fate::Live | Fate::Uncommitted => {
+                    match self.visibility.state_of(tuple)? {
+                        TupleState::Live | TupleState::Uncommitted => {
                             self.add_row(tuple, &mut used)?;
                             continue;
                         }
-                        Fate::Deleted if self.is_held(tuple) => {
+                        TupleState::Deleted if self.is_held(tuple) => {
                             self.add_held_row(tuple)?;
                             used.has_held_rows = true;
                         }
-                        Fate::Deleted | Fate::Aborted => {}
+                        TupleState::Deleted | TupleState::Aborted => {}
                     }
                     (space, is_root) = (item_space(tuple.length()), !tuple.is_heap_only());
                 }
                 ItemState::Redirect | ItemState::Dead => {}
             }
             // An index entry lives on if a later version of its row does.
-            let lives: bool =
-                is_root && heap_page.visible_version(item, &mut self.judge)?.is_some();
+            let lives: bool = is_root
+                && heap_page
+                    .visible_version(item, &mut self.visibility)?
+                    .is_some();
             if lives && pointer.state() == ItemState::Redirect {
                 used.live_bytes += space;
                 used.header_bytes += space;
@@ -165,7 +168,7 @@ impl<'a> Surveyor<'a> {
 
     /// A held row is copied like a live one, but its space stays that of a dead row.
     #[inline(never)]
-    fn add_held_row(&mut self, tuple: HeapTuple<'_>) -> Result<(), PageFault> {
+    fn add_held_row(&mut self, tuple: HeapTuple<'_>) -> Result<(), PageError> {
         self.survey.held_rows += 1;
         for (bytes, &horizon) in self.survey.held_bytes.iter_mut().zip(&self.shape.horizons) {
             *bytes += u64::from(holds(horizon, tuple)) * item_space(tuple.length()) as u64;
@@ -174,17 +177,17 @@ impl<'a> Surveyor<'a> {
     }
 
     /// How many versions are held in the HOT chain that starts at `root`.
-    fn held_versions(&mut self, page: HeapPage<'_>, root: ItemNumber) -> Result<u8, Fault> {
+    fn held_versions(&mut self, page: HeapPage<'_>, root: ItemNumber) -> Result<u8, VisitError> {
         if self.shape.horizons.is_empty() {
             return Ok(0);
         }
         let (mut next, mut count) = (page.first_version(root), 0_u8);
         for _ in 0..TUPLES_PER_PAGE_MAX {
-            // The search for the live version has already judged a broken chain.
+            // The search for the live version has already refused a broken chain.
             let Some(tuple) = next.and_then(|item| page.tuple(item).ok()) else {
                 break;
             };
-            if self.judge.fate(tuple)? != Fate::Deleted {
+            if self.visibility.state_of(tuple)? != TupleState::Deleted {
                 break;
             }
             count = count.saturating_add(self.is_held(tuple).into());
@@ -194,7 +197,7 @@ impl<'a> Surveyor<'a> {
     }
 
     #[inline(always)]
-    fn add_row(&mut self, tuple: HeapTuple<'_>, used: &mut PageUse) -> Result<(), PageFault> {
+    fn add_row(&mut self, tuple: HeapTuple<'_>, used: &mut PageUse) -> Result<(), PageError> {
         let has_nulls: bool = tuple.infomask() & HAS_NULLS != 0;
         let has_all_columns: bool = tuple.column_count() == self.shape.columns.len();
         let bitmap_bytes: usize = usize::from(has_nulls) * tuple.column_count().div_ceil(8);
@@ -221,7 +224,7 @@ impl<'a> Surveyor<'a> {
         &mut self,
         tuple: HeapTuple<'_>,
         used: &mut PageUse,
-    ) -> Result<(), PageFault> {
+    ) -> Result<(), PageError> {
         let mut fields: Fields<'_> = tuple.fields();
         for (attribute, storage) in self.shape.columns.iter().take(tuple.column_count()) {
             let Some((value, bytes)) = fields.next_measured(attribute.layout)? else {
@@ -239,8 +242,8 @@ impl<'a> Surveyor<'a> {
         Ok(())
     }
 
-    fn count_page(&mut self, used: PageUse) -> Result<(), PageFault> {
-        let too_much: PageFault = PageFault::Content("its tuples hold more than there is room for");
+    fn count_page(&mut self, used: PageUse) -> Result<(), PageError> {
+        let too_much: PageError = PageError::Content("its tuples hold more than there is room for");
         let free: usize = (PAGE_SIZE - PAGE_HEADER_SIZE)
             .checked_sub(used.live_bytes + used.dead_bytes)
             .ok_or(too_much)?;

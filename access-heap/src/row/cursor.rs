@@ -5,8 +5,8 @@
 
 use std::ops::Range;
 
-use access_common::{Direction, Error, Fault, ScanKey};
-use storage_page::{PageFault, TupleId};
+use access_common::{Direction, Error, ScanKey, VisitError};
+use storage_page::{PageError, TupleId};
 use storage_readstream::ResourceOwner;
 use types::{MalformedValue, Varlena};
 
@@ -120,18 +120,18 @@ impl Table {
         }
     }
 
-    /// An error that places `fault`, such as a value that does not decode, in the tuple at `id`.
+    /// An error that places `page_error`, such as a value that does not decode, in the tuple at `id`.
     #[cold]
-    pub fn damage(&self, id: TupleId, fault: impl Into<Fault>) -> Error {
-        fault.into().placed(|fault: PageFault| {
-            let fault: PageFault = match fault {
-                PageFault::Content(problem) => PageFault::Item {
+    pub fn damage(&self, id: TupleId, page_error: impl Into<VisitError>) -> Error {
+        page_error.into().placed(|page_error: PageError| {
+            let page_error: PageError = match page_error {
+                PageError::Content(problem) => PageError::Item {
                     item: id.item,
                     problem,
                 },
-                fault => fault,
+                page_error => page_error,
             };
-            self.heap.file().file().damage(id.block, fault)
+            self.heap.file().file().damage(id.block, page_error)
         })
     }
 }
@@ -159,7 +159,7 @@ impl Cursor<'_> {
         loop {
             if let Some(position) = self.batch.step(self.scan.direction()) {
                 self.load_row(position)
-                    .map_err(|fault: Fault| self.table.damage(self.row.id, fault))?;
+                    .map_err(|page_error: VisitError| self.table.damage(self.row.id, page_error))?;
                 return Ok(true);
             }
             if !self.load_batch().inspect_err(|_| self.batch.clear())? {
@@ -259,7 +259,7 @@ impl Cursor<'_> {
     }
 
     #[inline]
-    fn load_row(&mut self, position: usize) -> Result<(), Fault> {
+    fn load_row(&mut self, position: usize) -> Result<(), VisitError> {
         let (id, range) = self.batch.tuples[position].clone();
         let Row {
             id: row_id,

@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use access_common::{Fault, Fields, ScanKey};
-use storage_page::PageFault;
+use access_common::{Fields, ScanKey, VisitError};
+use storage_page::PageError;
 use storage_readstream::ResourceOwner;
 use types::{Length, Varlena};
 
@@ -33,7 +33,7 @@ impl<'t> Columns<'t> {
 
     /// The column as it is stored, or `None` if it is NULL.
     #[inline(always)]
-    pub fn stored(&mut self, column: usize) -> Result<Option<Varlena<'t>>, PageFault> {
+    pub fn stored(&mut self, column: usize) -> Result<Option<Varlena<'t>>, PageError> {
         if column >= self.stored_columns {
             return Ok(self.attributes[column]
                 .missing
@@ -77,7 +77,7 @@ impl<'a> SoleColumn<'a> {
 
     /// The column as it is stored in `tuple`, or `None` if it is NULL.
     #[inline(always)]
-    pub fn stored(&self, tuple: HeapTuple<'a>) -> Result<Option<Varlena<'a>>, PageFault> {
+    pub fn stored(&self, tuple: HeapTuple<'a>) -> Result<Option<Varlena<'a>>, PageError> {
         if let Some(place) = self.fixed_place.clone()
             && self.column < tuple.column_count()
             && let Some(datum) = tuple.gapless_data().and_then(|data| data.get(place))
@@ -109,11 +109,11 @@ impl<'a> Decoder<'a> {
 
     /// Whether the tuple passes all `keys`, which are in column order.
     #[inline(always)]
-    pub fn passes(&mut self, tuple: HeapTuple<'_>, keys: &[ScanKey]) -> Result<bool, Fault> {
+    pub fn passes(&mut self, tuple: HeapTuple<'_>, keys: &[ScanKey]) -> Result<bool, VisitError> {
         Ok(keys.is_empty() || self.test_keys(tuple, keys)?)
     }
 
-    fn test_keys(&mut self, tuple: HeapTuple<'_>, keys: &[ScanKey]) -> Result<bool, Fault> {
+    fn test_keys(&mut self, tuple: HeapTuple<'_>, keys: &[ScanKey]) -> Result<bool, VisitError> {
         let mut columns: Columns<'_> = Columns::new(&self.table.attributes, tuple);
         for key in keys {
             let datum: Option<&[u8]> = match columns.stored(key.column)? {
@@ -130,7 +130,7 @@ impl<'a> Decoder<'a> {
 
     /// The datum, where it lies if it is stored plainly.
     #[inline(always)]
-    pub fn datum<'out>(&'out mut self, stored: Varlena<'out>) -> Result<&'out [u8], Fault> {
+    pub fn datum<'out>(&'out mut self, stored: Varlena<'out>) -> Result<&'out [u8], VisitError> {
         match stored {
             Varlena::Plain(datum) => Ok(datum),
             _ => self.expand(stored),
@@ -138,7 +138,7 @@ impl<'a> Decoder<'a> {
     }
 
     #[cold]
-    fn expand(&mut self, stored: Varlena<'_>) -> Result<&[u8], Fault> {
+    fn expand(&mut self, stored: Varlena<'_>) -> Result<&[u8], VisitError> {
         let mut scratch: Vec<u8> = std::mem::take(&mut self.scratch);
         scratch.clear();
         self.append_datum(stored, &mut scratch)?;
@@ -147,7 +147,11 @@ impl<'a> Decoder<'a> {
     }
 
     #[inline]
-    pub fn append_datum(&mut self, stored: Varlena<'_>, out: &mut Vec<u8>) -> Result<(), Fault> {
+    pub fn append_datum(
+        &mut self,
+        stored: Varlena<'_>,
+        out: &mut Vec<u8>,
+    ) -> Result<(), VisitError> {
         match stored {
             Varlena::Plain(datum) => out.extend_from_slice(datum),
             Varlena::Compressed(compressed) => compressed.decompress_into(out)?,
@@ -156,9 +160,9 @@ impl<'a> Decoder<'a> {
         Ok(())
     }
 
-    fn toast_reader(&mut self) -> Result<&mut ToastReader<'a>, PageFault> {
+    fn toast_reader(&mut self) -> Result<&mut ToastReader<'a>, PageError> {
         let Some(toast) = &self.table.toast else {
-            return Err(PageFault::Content(
+            return Err(PageError::Content(
                 "a row points into a TOAST table, but its table has none",
             ));
         };

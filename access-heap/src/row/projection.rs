@@ -1,7 +1,7 @@
 //! Picking an index's columns out of tuples.
 
 use access_common::write::IndexValues;
-use access_common::{Error, Fault};
+use access_common::{Error, VisitError};
 use smallvec::SmallVec;
 use storage_page::{BlockNumber, Page, TupleId};
 use storage_readstream::ResourceOwner;
@@ -11,7 +11,7 @@ use super::Table;
 use super::decoder::{Columns, Decoder};
 use crate::HeapTuple;
 use crate::page::HeapPage;
-use crate::visibility::Judge;
+use crate::visibility::Visibility;
 
 /// Some columns of a table, in any order.
 pub struct Projection<'a> {
@@ -43,16 +43,20 @@ impl Table {
         mut visit: impl FnMut(&IndexValues<'_>, TupleId) -> Result<(), Error>,
     ) -> Result<(), Error> {
         let mut projection: Projection<'_> = self.projection(owner, columns);
-        let mut judge: Judge<'_> = self.heap.judge();
+        let mut visibility: Visibility<'_> = self.heap.visibility();
         let main = self.heap.file();
         main.visit_pages(
             owner,
             main.blocks_from(0),
             |block: BlockNumber, page: &Page| {
-                HeapPage::parse(page)?.for_each_root(&mut judge, |item, tuple: HeapTuple<'_>| {
-                    Ok(projection
-                        .with_values(tuple, |values| visit(values, TupleId { block, item }))??)
-                })
+                HeapPage::parse(page)?.for_each_root(
+                    &mut visibility,
+                    |item, tuple: HeapTuple<'_>| {
+                        Ok(projection.with_values(tuple, |values| {
+                            visit(values, TupleId { block, item })
+                        })??)
+                    },
+                )
             },
         )
     }
@@ -65,7 +69,7 @@ impl Projection<'_> {
         &mut self,
         tuple: HeapTuple<'_>,
         look: impl FnOnce(&IndexValues<'_>) -> T,
-    ) -> Result<T, Fault> {
+    ) -> Result<T, VisitError> {
         let mut values: SmallVec<[Option<&[u8]>; 4]> = SmallVec::new();
         let mut walk: Columns<'_> = Columns::new(&self.table.attributes, tuple);
         let mut previous: usize = 0;
@@ -88,7 +92,7 @@ impl Projection<'_> {
     }
 
     #[cold]
-    fn expand(&mut self, tuple: HeapTuple<'_>) -> Result<Vec<Option<Vec<u8>>>, Fault> {
+    fn expand(&mut self, tuple: HeapTuple<'_>) -> Result<Vec<Option<Vec<u8>>>, VisitError> {
         let expand_one = |&column: &usize| {
             let stored: Option<Varlena<'_>> =
                 Columns::new(&self.table.attributes, tuple).stored(column)?;

@@ -2,16 +2,18 @@
 //!
 //! A TOAST table's rows are `(value ID, chunk number, bytes)`. Chunks can lie in any order in the
 //! file, so they are found through the index and checked against their numbers.
+//!
+//! PostgreSQL defines the format in `access/heaptoast.h`.
 
-use access_common::{ChunkIndex, Fault, Fields};
-use storage_page::{PageFault, TupleId};
+use access_common::{ChunkIndex, Fields, VisitError};
+use storage_page::{PageError, TupleId};
 use storage_readstream::{ResourceOwner, Strategy};
 use types::{Compressed, Layout, Length, ToastPointer, Varlena};
 
 use super::Toast;
 use crate::HeapTuple;
 use crate::scan::TidScan;
-use crate::visibility::Judge;
+use crate::visibility::Visibility;
 
 const NUMBER: Layout = Layout {
     length: Length::Fixed(4),
@@ -27,26 +29,26 @@ pub(crate) struct ToastReader<'a> {
     owner: &'a ResourceOwner,
     index: &'a dyn ChunkIndex,
     chunks: TidScan<'a, Vec<TupleId>>,
-    judge: Judge<'a>,
+    visibility: Visibility<'a>,
     compressed: Vec<u8>,
 }
 
 impl<'a> ToastReader<'a> {
     pub fn new(toast: &'a Toast, owner: &'a ResourceOwner) -> Self {
         // A visible row vouches for its chunks, even if their commit has not reached `pg_xact` yet.
-        let mut judge: Judge<'a> = toast.heap.judge();
-        judge.trusts_inserts = true;
+        let mut visibility: Visibility<'a> = toast.heap.visibility();
+        visibility.trusts_inserts = true;
         Self {
             owner,
             index: &*toast.index,
             chunks: TidScan::new(&toast.heap, owner, Vec::new(), Strategy::BulkRead),
-            judge,
+            visibility,
             compressed: Vec::new(),
         }
     }
 
     /// Appends the datum that `pointer` stands for.
-    pub fn fetch(&mut self, pointer: ToastPointer, out: &mut Vec<u8>) -> Result<(), Fault> {
+    pub fn fetch(&mut self, pointer: ToastPointer, out: &mut Vec<u8>) -> Result<(), VisitError> {
         if !pointer.is_compressed() {
             return self.concatenate(pointer, out);
         }
@@ -58,7 +60,7 @@ impl<'a> ToastReader<'a> {
         Ok(())
     }
 
-    fn concatenate(&mut self, pointer: ToastPointer, out: &mut Vec<u8>) -> Result<(), Fault> {
+    fn concatenate(&mut self, pointer: ToastPointer, out: &mut Vec<u8>) -> Result<(), VisitError> {
         let ids: &mut Vec<TupleId> = self.chunks.restart();
         ids.clear();
         self.index.find_chunks(self.owner, pointer.value_id, ids)?;
@@ -68,7 +70,7 @@ impl<'a> ToastReader<'a> {
         let mut is_whole: bool = true;
         let mut append = |_, chunk: HeapTuple<'_>, _| {
             let (value_id, number, bytes) =
-                parse_chunk(chunk).ok_or(PageFault::Content("a TOAST chunk is malformed"))?;
+                parse_chunk(chunk).ok_or(PageError::Content("a TOAST chunk is malformed"))?;
             is_whole &= (value_id, number) == (pointer.value_id, expected)
                 && out.len() + bytes.len() <= end;
             if is_whole {
@@ -77,10 +79,10 @@ impl<'a> ToastReader<'a> {
             }
             Ok(())
         };
-        while self.chunks.next_page(&mut self.judge, &mut append)? {}
+        while self.chunks.next_page(&mut self.visibility, &mut append)? {}
         if !is_whole || out.len() != end {
             return Err(
-                PageFault::Content("a row's TOAST value has missing or surplus chunks").into(),
+                PageError::Content("a row's TOAST value has missing or surplus chunks").into(),
             );
         }
         Ok(())

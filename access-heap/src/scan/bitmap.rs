@@ -5,13 +5,14 @@
 
 use std::iter::Peekable;
 
-use access_common::{Error, Fault, PageItems, inspect};
+use access_common::{Error, PageItems, VisitError, inspect};
 use storage_page::{BlockNumber, ItemNumber, Page, TupleId};
 use storage_readstream::{BlockReader, BlockSource, Next, ResourceOwner, StreamSettings};
 
-use super::{Reached, strategy_for};
+use super::Reached;
+use super::visit::strategy_for;
 use crate::page::{HeapPage, likely_line_pointers, likely_offsets};
-use crate::visibility::Judge;
+use crate::visibility::Visibility;
 use crate::{Heap, HeapTuple};
 
 /// How many tuples ahead the processor is asked for. It would drop a whole page's requests made at once.
@@ -84,8 +85,8 @@ impl<'a> BitmapScan<'a> {
     #[inline]
     pub fn next_page(
         &mut self,
-        judge: &mut Judge<'_>,
-        mut visit: impl FnMut(TupleId, HeapTuple<'_>, Reached) -> Result<(), Fault>,
+        visibility: &mut Visibility<'_>,
+        mut visit: impl FnMut(TupleId, HeapTuple<'_>, Reached) -> Result<(), VisitError>,
     ) -> Result<bool, Error> {
         let Some((pin, items)) = self.reader.next_block()? else {
             return Ok(false);
@@ -94,7 +95,7 @@ impl<'a> BitmapScan<'a> {
         inspect(&pin, |page: &Page| {
             let page: HeapPage<'_> = HeapPage::parse(page)?;
             let PageItems::Exact(roots) = &items else {
-                return page.for_each_visible(judge, |item, tuple| {
+                return page.for_each_visible(visibility, |item, tuple| {
                     visit(TupleId { block, item }, tuple, Reached::ByPage)
                 });
             };
@@ -104,7 +105,7 @@ impl<'a> BitmapScan<'a> {
                 if let Some(later) = ahead.next() {
                     page.prefetch_tuple(later);
                 }
-                if let Some((item, tuple)) = page.visible_version(root, judge)? {
+                if let Some((item, tuple)) = page.visible_version(root, visibility)? {
                     visit(TupleId { block, item }, tuple, Reached::ByIndex)?;
                 }
             }

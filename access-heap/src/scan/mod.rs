@@ -7,26 +7,19 @@ mod bitmap;
 mod sample;
 mod sequential;
 mod tids;
+mod visit;
 
-use access_common::{Direction, Error, Fault, RelationFile, TidBitmap, TidSource};
+use access_common::{Direction, Error, TidBitmap, TidSource, VisitError};
 use storage_page::{BlockRange, TupleId};
 use storage_readstream::{ResourceOwner, Strategy};
 
-use crate::visibility::Judge;
+use crate::visibility::Visibility;
 use crate::{Heap, HeapTuple};
 use bitmap::BitmapScan;
 use sample::Sampler;
 use sequential::SequentialScan;
 pub(crate) use tids::TidScan;
-
-/// Why a scan shows a tuple.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Reached {
-    /// An index entry leads to it.
-    ByIndex,
-    /// It lies on a page that is read whole.
-    ByPage,
-}
+pub(crate) use visit::Reached;
 
 enum Kind<'a> {
     Sequential(SequentialScan<'a>),
@@ -37,7 +30,7 @@ enum Kind<'a> {
 /// A scan of a [`Heap`], for a [`Cursor`](crate::Cursor) to read.
 pub struct Scan<'a> {
     kind: Kind<'a>,
-    judge: Judge<'a>,
+    visibility: Visibility<'a>,
 }
 
 impl Heap {
@@ -94,7 +87,7 @@ impl Heap {
     fn scan<'a>(&'a self, kind: Kind<'a>) -> Scan<'a> {
         Scan {
             kind,
-            judge: self.judge(),
+            visibility: self.visibility(),
         }
     }
 }
@@ -105,19 +98,19 @@ impl<'a> Scan<'a> {
     #[inline]
     pub(crate) fn next_page(
         &mut self,
-        visit: impl FnMut(TupleId, HeapTuple<'_>, Reached) -> Result<(), Fault>,
+        visit: impl FnMut(TupleId, HeapTuple<'_>, Reached) -> Result<(), VisitError>,
     ) -> Result<bool, Error> {
         match &mut self.kind {
-            Kind::Sequential(scan) => scan.next_page(&mut self.judge, visit),
-            Kind::Bitmap(scan) => scan.next_page(&mut self.judge, visit),
-            Kind::Index(scan) => scan.next_page(&mut self.judge, visit),
+            Kind::Sequential(scan) => scan.next_page(&mut self.visibility, visit),
+            Kind::Bitmap(scan) => scan.next_page(&mut self.visibility, visit),
+            Kind::Index(scan) => scan.next_page(&mut self.visibility, visit),
         }
     }
 
     /// Counts the remaining tuples without visiting them, if the scan has a way to.
     pub(crate) fn count_quickly(&mut self) -> Result<Option<u64>, Error> {
         match &mut self.kind {
-            Kind::Sequential(scan) => scan.count(&mut self.judge).map(Some),
+            Kind::Sequential(scan) => scan.count(&mut self.visibility).map(Some),
             _ => Ok(None),
         }
     }
@@ -136,13 +129,5 @@ impl<'a> Scan<'a> {
             Kind::Sequential(scan) => Some(scan),
             _ => None,
         }
-    }
-}
-
-/// A table that would fill much of the pool is read through a ring. A smaller one may stay cached.
-fn strategy_for(main: &RelationFile) -> Strategy {
-    match main.block_count() as usize > main.pool().settings().pages / 4 {
-        true => Strategy::BulkRead,
-        false => Strategy::Normal,
     }
 }

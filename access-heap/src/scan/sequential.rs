@@ -3,16 +3,18 @@
 use std::iter::StepBy;
 use std::ops::Range;
 
-use access_common::{Error, Fault, RelationFile, inspect};
+use access_common::{Error, RelationFile, VisitError, inspect};
 use storage_page::{BlockNumber, BlockRange, Page, TupleId};
 use storage_readstream::{
     BlockReader, BlockSource, Next, Pin, PoolFile, ResourceOwner, StreamSettings,
 };
 
-use super::{Direction, Reached, strategy_for};
+use super::Reached;
+use super::visit::strategy_for;
 use crate::HeapTuple;
 use crate::page::HeapPage;
-use crate::visibility::Judge;
+use crate::visibility::Visibility;
+use access_common::Direction;
 
 /// How many pages ahead of a count the processor is asked for line pointers.
 const PAGES_AHEAD: u32 = 4;
@@ -96,22 +98,22 @@ impl<'a> SequentialScan<'a> {
     #[inline]
     pub(super) fn next_page(
         &mut self,
-        judge: &mut Judge<'_>,
-        mut visit: impl FnMut(TupleId, HeapTuple<'_>, Reached) -> Result<(), Fault>,
+        visibility: &mut Visibility<'_>,
+        mut visit: impl FnMut(TupleId, HeapTuple<'_>, Reached) -> Result<(), VisitError>,
     ) -> Result<bool, Error> {
         let Some(pin) = self.next_pin()? else {
             return Ok(false);
         };
         let block: BlockNumber = pin.block();
         inspect(&pin, |page: &Page| {
-            HeapPage::parse(page)?.for_each_visible(judge, |item, tuple| {
+            HeapPage::parse(page)?.for_each_visible(visibility, |item, tuple| {
                 visit(TupleId { block, item }, tuple, Reached::ByPage)
             })
         })?;
         Ok(true)
     }
 
-    pub(super) fn count(&mut self, judge: &mut Judge<'_>) -> Result<u64, Error> {
+    pub(super) fn count(&mut self, visibility: &mut Visibility<'_>) -> Result<u64, Error> {
         let mut count: u64 = 0;
         while let Some(pin) = self.next_pin()? {
             let later: BlockNumber = BlockNumber(pin.block().0.wrapping_add(PAGES_AHEAD));
@@ -122,7 +124,7 @@ impl<'a> SequentialScan<'a> {
                 if lines.len() > 0 {
                     self.owner.prefetch(self.file, later, lines);
                 }
-                page.count_visible(judge)
+                page.count_visible(visibility)
             })?;
         }
         Ok(count)

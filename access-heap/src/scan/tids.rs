@@ -13,13 +13,13 @@
 //! Pages that are in the pool still have to come from main memory, so the consumer also prefetches for
 //! the TIDs a little ahead of it. That takes no pins.
 
-use access_common::{Error, Fault, TidSource, inspect};
+use access_common::{Error, TidSource, VisitError, inspect};
 use storage_page::{BlockNumber, Page, TupleId};
 use storage_readstream::{BlockReader, BlockSource, Next, ResourceOwner, Strategy, StreamSettings};
 
 use super::Reached;
 use crate::page::{HeapPage, TUPLES_PER_PAGE_MAX, likely_offsets};
-use crate::visibility::Judge;
+use crate::visibility::Visibility;
 use crate::{Heap, HeapTuple};
 
 /// How many TIDs ahead the processor is asked for tuples: enough to cover a trip to main memory.
@@ -132,8 +132,8 @@ impl<'a, Search: TidSource> TidScan<'a, Search> {
     #[inline]
     pub(crate) fn next_page(
         &mut self,
-        judge: &mut Judge<'_>,
-        mut visit: impl FnMut(TupleId, HeapTuple<'_>, Reached) -> Result<(), Fault>,
+        visibility: &mut Visibility<'_>,
+        mut visit: impl FnMut(TupleId, HeapTuple<'_>, Reached) -> Result<(), VisitError>,
     ) -> Result<bool, Error> {
         let next = self.reader.next_block().inspect_err(|_| {
             // The failed block's run has no length any more, so the cursors cannot be kept in step.
@@ -160,7 +160,7 @@ impl<'a, Search: TidSource> TidScan<'a, Search> {
                     ),
                     None => {}
                 }
-                if let Some((item, tuple)) = page.visible_version(root.item, judge)? {
+                if let Some((item, tuple)) = page.visible_version(root.item, visibility)? {
                     visit(TupleId { item, ..*root }, tuple, Reached::ByIndex)?;
                 }
             }

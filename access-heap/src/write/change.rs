@@ -1,9 +1,9 @@
 //! Deleting tuples, and replacing them with new versions.
 
 use access_common::write::WriteContext;
-use access_common::{Error, Fault, revise};
+use access_common::{Error, VisitError, revise};
 use storage_bufmgr::Draft;
-use storage_page::{BlockNumber, ItemNumber, Page, PageFault, TupleId};
+use storage_page::{BlockNumber, ItemNumber, Page, PageError, TupleId};
 
 use super::insert::{Inserter, place, room_on};
 use super::prune::{Plan, may_be_prunable, note_prunable};
@@ -74,9 +74,9 @@ impl HeapWriter {
         context: WriteContext<'_>,
         block: BlockNumber,
         page: &mut Page,
-    ) -> Result<(), Fault> {
+    ) -> Result<(), VisitError> {
         let mut plan: Plan = Plan::default();
-        plan.survey(page, &mut self.heap.judge(), context)?;
+        plan.survey(page, &mut self.heap.visibility(), context)?;
         Ok(plan.carry_out(page, block)?)
     }
 }
@@ -88,7 +88,7 @@ fn retire(
     item: ItemNumber,
     next: TupleId,
     is_hot: bool,
-) -> Result<(), PageFault> {
+) -> Result<(), PageError> {
     HeaderEditor::of(page, item)?.stamp_deleted(context.transaction.short(), next, is_hot);
     note_prunable(page, context.transaction.short());
     Ok(())

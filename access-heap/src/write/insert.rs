@@ -5,7 +5,7 @@ use access_common::write::WriteContext;
 use access_common::{Error, FreeSpaceRule, revise};
 use storage_bufmgr::Draft;
 use storage_page::{
-    BlockNumber, ItemNumber, ItemState, PAGE_HEADER_SIZE, PAGE_SIZE, Page, PageFault, PageHeader,
+    BlockNumber, ItemNumber, ItemState, PAGE_HEADER_SIZE, PAGE_SIZE, Page, PageError, PageHeader,
     TupleId,
 };
 use storage_readstream::PoolFile;
@@ -172,7 +172,7 @@ pub(super) fn place(
     page: &mut Page,
     tuple: HeapTuple<'_>,
     search_from: &mut usize,
-) -> Result<ItemNumber, PageFault> {
+) -> Result<ItemNumber, PageError> {
     let count: usize = page.line_pointers().len();
     let mut index: usize = count;
     if page.header().pd_flags & PageHeader::HAS_FREE_LINES != 0 {

@@ -91,7 +91,7 @@ impl HeapWriter {
         inspect(&pin, |page: &Page| {
             let page: HeapPage<'_> = HeapPage::parse(page)?;
             Ok(page
-                .visible_version(root.item, &mut self.heap.judge())?
+                .visible_version(root.item, &mut self.heap.visibility())?
                 .is_some())
         })
     }
@@ -105,7 +105,7 @@ impl HeapWriter {
         if draft.is_new() {
             draft.format(());
         }
-        HeapPage::parse(&draft).map_err(|fault| draft.damage(fault))?;
+        HeapPage::parse(&draft).map_err(|page_error| draft.damage(page_error))?;
         Ok(draft)
     }
 

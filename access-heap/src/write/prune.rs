@@ -13,15 +13,15 @@
 //! its transaction's number can be used again.
 
 use access_common::write::WriteContext;
-use access_common::{Fault, TransactionId};
+use access_common::{TransactionId, VisitError};
 use storage_page::{
-    BlockNumber, ItemNumber, ItemState, LinePointer, Page, PageFault, PageHeader, TupleId,
+    BlockNumber, ItemNumber, ItemState, LinePointer, Page, PageError, PageHeader, TupleId,
 };
 
 use crate::HeapTuple;
 use crate::page::HeapPage;
 use crate::tuple::HeaderEditor;
-use crate::visibility::{Fate, Judge};
+use crate::visibility::{TupleState, Visibility};
 
 /// What is to become of a line pointer and its tuple.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -56,9 +56,9 @@ impl Plan {
     pub fn survey(
         &mut self,
         page: &Page,
-        judge: &mut Judge<'_>,
+        visibility: &mut Visibility<'_>,
         context: WriteContext<'_>,
-    ) -> Result<(), Fault> {
+    ) -> Result<(), VisitError> {
         let heap_page: HeapPage<'_> = HeapPage::parse(page)?;
         let mut steps: Vec<Step> = std::mem::take(&mut self.steps);
         steps.clear();
@@ -74,7 +74,7 @@ impl Plan {
                     let tuple: HeapTuple<'_> =
                         heap_page.tuple_at(ItemNumber::from_index(index), pointer)?;
                     has_chains |= tuple.is_heap_only();
-                    self.judge_tuple(tuple, judge, context)?
+                    self.judge_tuple(tuple, visibility, context)?
                 }
                 ItemState::Dead => Step::Kill,
                 ItemState::Redirect | ItemState::Unused => Step::Leave,
@@ -82,7 +82,7 @@ impl Plan {
             self.steps.push(step);
         }
         if has_chains {
-            self.redirect_roots(page, judge)?;
+            self.redirect_roots(page, visibility)?;
         }
         Ok(())
     }
@@ -91,14 +91,14 @@ impl Plan {
     fn judge_tuple(
         &mut self,
         tuple: HeapTuple<'_>,
-        judge: &mut Judge<'_>,
+        visibility: &mut Visibility<'_>,
         context: WriteContext<'_>,
-    ) -> Result<Step, Fault> {
+    ) -> Result<Step, VisitError> {
         let is_past =
             |transaction: TransactionId| context.is_past(context.horizon.widen(transaction));
         let deleter: TransactionId = TransactionId(tuple.raw_xmax());
-        let fate: Fate = judge.fate(tuple)?;
-        if fate == Fate::Aborted || (fate == Fate::Deleted && is_past(deleter)) {
+        let state: TupleState = visibility.state_of(tuple)?;
+        if state == TupleState::Aborted || (state == TupleState::Deleted && is_past(deleter)) {
             self.gone_tuples += 1;
             return Ok(if tuple.is_heap_only() {
                 Step::Free
@@ -107,12 +107,12 @@ impl Plan {
             });
         }
         let freezes: bool = !tuple.is_frozen() && is_past(tuple.xmin());
-        if fate == Fate::Deleted {
+        if state == TupleState::Deleted {
             self.oldest_deleter = earlier(self.oldest_deleter, deleter);
         }
-        self.live_tuples += u64::from(fate == Fate::Live);
-        self.has_recent_tuples |= fate != Fate::Live || !(freezes || tuple.is_frozen());
-        let undeletes: bool = fate == Fate::Live && deleter != TransactionId(0);
+        self.live_tuples += u64::from(state == TupleState::Live);
+        self.has_recent_tuples |= state != TupleState::Live || !(freezes || tuple.is_frozen());
+        let undeletes: bool = state == TupleState::Live && deleter != TransactionId(0);
         Ok(match undeletes || freezes {
             true => Step::Tidy { undeletes, freezes },
             false => Step::Leave,
@@ -120,14 +120,18 @@ impl Plan {
     }
 
     /// Points each root whose version is gone at the first that is not.
-    fn redirect_roots(&mut self, page: &Page, judge: &mut Judge<'_>) -> Result<(), Fault> {
+    fn redirect_roots(
+        &mut self,
+        page: &Page,
+        visibility: &mut Visibility<'_>,
+    ) -> Result<(), VisitError> {
         for (root, &pointer) in page.line_pointers().iter().enumerate() {
             let first: ItemNumber = match (pointer.state(), self.steps[root]) {
                 (ItemState::Redirect, _) => ItemNumber(pointer.offset() as u16),
                 (ItemState::Normal, Step::Kill) => ItemNumber::from_index(root),
                 _ => continue,
             };
-            self.steps[root] = match self.first_survivor(page, first, judge)? {
+            self.steps[root] = match self.first_survivor(page, first, visibility)? {
                 Some(survivor) if survivor == first => Step::Leave,
                 Some(survivor) => Step::Redirect(survivor),
                 None => Step::Kill,
@@ -140,21 +144,21 @@ impl Plan {
         &self,
         page: &Page,
         first: ItemNumber,
-        judge: &mut Judge<'_>,
-    ) -> Result<Option<ItemNumber>, Fault> {
+        visibility: &mut Visibility<'_>,
+    ) -> Result<Option<ItemNumber>, VisitError> {
         let mut item: ItemNumber = first;
         for _ in &self.steps {
             let tuple: HeapTuple<'_> = HeapPage::parse(page)?.tuple(item)?;
             if !matches!(self.steps[item.index()], Step::Kill | Step::Free) {
                 return Ok(Some(item));
             }
-            match (judge.fate(tuple)?, tuple.hot_successor()) {
-                (Fate::Deleted, Some(successor)) => item = successor.item,
+            match (visibility.state_of(tuple)?, tuple.hot_successor()) {
+                (TupleState::Deleted, Some(successor)) => item = successor.item,
                 _ => return Ok(None),
             }
         }
         let problem: &str = "its chain of row versions never ends";
-        Err(PageFault::Item {
+        Err(PageError::Item {
             item: first,
             problem,
         }
@@ -183,7 +187,7 @@ impl Plan {
     }
 
     /// Changes the page that was surveyed.
-    pub fn carry_out(&self, page: &mut Page, block: BlockNumber) -> Result<(), PageFault> {
+    pub fn carry_out(&self, page: &mut Page, block: BlockNumber) -> Result<(), PageError> {
         for (index, &step) in self.steps.iter().enumerate() {
             let item: ItemNumber = ItemNumber::from_index(index);
             match step {

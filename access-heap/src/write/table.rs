@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use access_common::write::{IndexValues, WriteContext};
-use access_common::{Error, Fault, Fields, inspect};
-use storage_page::{Page, PageFault, TupleId};
+use access_common::{Error, Fields, VisitError, inspect};
+use storage_page::{Page, PageError, TupleId};
 use storage_readstream::Pin;
 use types::{Layout, Varlena};
 
@@ -139,7 +139,7 @@ impl TableWriter {
         &self,
         context: WriteContext<'_>,
         row: TupleId,
-        work: impl FnOnce(HeapTuple<'_>) -> Result<T, Fault>,
+        work: impl FnOnce(HeapTuple<'_>) -> Result<T, VisitError>,
     ) -> Result<T, Error> {
         let pin: Pin<'_> = self.heap.heap.main.pin(context.writer.owner(), row.block)?;
         let bytes: Vec<u8> = inspect(&pin, |page: &Page| {
@@ -147,10 +147,10 @@ impl TableWriter {
         })?;
         drop(pin);
         work(HeapTuple::parse(&bytes).expect("it parsed on its page"))
-            .map_err(|fault: Fault| self.table.damage(row, fault))
+            .map_err(|page_error: VisitError| self.table.damage(row, page_error))
     }
 
-    fn fields_of<'t>(&self, tuple: HeapTuple<'t>) -> Result<Vec<Option<Varlena<'t>>>, PageFault> {
+    fn fields_of<'t>(&self, tuple: HeapTuple<'t>) -> Result<Vec<Option<Varlena<'t>>>, PageError> {
         let mut fields: Fields<'t> = tuple.fields();
         (self.layouts.iter().map(|&layout| fields.next_field(layout))).collect()
     }

@@ -18,7 +18,7 @@ use super::HeapWriter;
 use super::insert::{TUPLE_BYTES_MAX, room_on};
 use super::prune::Plan;
 use crate::maps::MapReader;
-use crate::visibility::Judge;
+use crate::visibility::Visibility;
 
 /// The maps are brought up to date after this many pages.
 const MAP_BATCH_PAGES: usize = 4096;
@@ -38,7 +38,7 @@ pub struct HeapVacuum {
 struct Vacuum<'a> {
     heap: &'a HeapWriter,
     context: WriteContext<'a>,
-    judge: Judge<'a>,
+    visibility: Visibility<'a>,
     plan: Plan,
     /// For the maps.
     room: Vec<(BlockNumber, usize)>,
@@ -62,7 +62,7 @@ impl HeapWriter {
         let mut vacuum: Vacuum<'_> = Vacuum {
             heap: self,
             context,
-            judge: self.heap.judge(),
+            visibility: self.heap.visibility(),
             plan: Plan::default(),
             room: Vec::new(),
             all_visible: Vec::new(),
@@ -182,7 +182,7 @@ impl<'a> Vacuum<'a> {
 
     fn survey(&mut self, pin: &Pin<'_>) -> Result<(), Error> {
         inspect(pin, |page: &Page| {
-            self.plan.survey(page, &mut self.judge, self.context)
+            self.plan.survey(page, &mut self.visibility, self.context)
         })
     }
 

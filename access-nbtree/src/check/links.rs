@@ -1,15 +1,15 @@
-//! Holding a page to what its parent promises.
+//! Checks a page against the bounds and neighbours that its parent gives it.
 //!
 //! Neighbours by downlink are nearly always neighbours by their own links too. What may lie between them,
 //! left by a crash or a cancelled vacuum, is the right half of an unfinished split or a page on its way
 //! out. Only then are other pages read.
 
 use access_common::IndexTuple;
-use storage_page::{BlockNumber, Page, PageFault};
+use storage_page::{BlockNumber, Page, PageError};
 use storage_readstream::{Pin, ResourceOwner};
 
 use super::order::Key;
-use super::plan::{Neighbour, Plan, Promise, pivot_fingerprint};
+use super::plan::{KeyBounds, Neighbour, Plan, pivot_fingerprint};
 use super::{BtreeCheck, is_abandoned};
 use crate::page::{METAPAGE, Node, Role};
 use crate::tuple::BtreeTuple;
@@ -44,8 +44,8 @@ impl Links {
     }
 }
 
-fn require(holds: bool, problem: &'static str) -> Result<(), PageFault> {
-    holds.then_some(()).ok_or(PageFault::Content(problem))
+fn require(holds: bool, problem: &'static str) -> Result<(), PageError> {
+    holds.then_some(()).ok_or(PageError::Content(problem))
 }
 
 impl BtreeCheck<'_> {
@@ -56,7 +56,7 @@ impl BtreeCheck<'_> {
         owner: &ResourceOwner,
         block: BlockNumber,
         page: &Page,
-    ) -> Result<(), PageFault> {
+    ) -> Result<(), PageError> {
         if block == METAPAGE {
             return require(
                 self.has_fast_root(owner),
@@ -65,7 +65,7 @@ impl BtreeCheck<'_> {
         }
         let node: Node<'_> = Node::parse(page)?;
         let own: Links = Links::of(node);
-        let Some(promise) = plan.promise(block) else {
+        let Some(bounds) = plan.bounds(block) else {
             let is_split_off = || {
                 let left = own.previous.map(|left: BlockNumber| self.peek(owner, left));
                 left.is_some_and(|left| {
@@ -79,31 +79,31 @@ impl BtreeCheck<'_> {
             );
         };
         require(
-            !promise.is_repeated,
+            !bounds.is_repeated,
             "two downlinks of the B-tree lead to it",
         )?;
         require(
-            !is_abandoned(page, node) && Node::parse_on_level(page, promise.level).is_ok(),
+            !is_abandoned(page, node) && Node::parse_on_level(page, bounds.level).is_ok(),
             "a link from above leads to it, but it is deleted or on another level of the B-tree",
         )?;
         require(
-            self.is_linked_left(owner, block, own, promise.left),
+            self.is_linked_left(owner, block, own, bounds.left),
             "its left link does not lead to the page before it in the B-tree",
         )?;
         require(
-            self.is_linked_right(owner, block, own, promise.right),
+            self.is_linked_right(owner, block, own, bounds.right),
             "its right link does not lead to the page after it in the B-tree",
         )?;
-        self.check_bounds(node, promise)
+        self.check_bounds(node, bounds)
     }
 
-    fn check_bounds(&self, node: Node<'_>, promise: &Promise) -> Result<(), PageFault> {
+    fn check_bounds(&self, node: Node<'_>, bounds: &KeyBounds) -> Result<(), PageError> {
         require(
-            node.is_half_split() || node.high_key()?.map(pivot_fingerprint) == promise.upper,
+            node.is_half_split() || node.high_key()?.map(pivot_fingerprint) == bounds.upper,
             "its high key is not the bound that its parent gives",
         )?;
         let first: Option<usize> = node.entries().nth(usize::from(node.level() > 0));
-        let lower: Option<IndexTuple<'_>> = promise.lower.as_deref().and_then(IndexTuple::new);
+        let lower: Option<IndexTuple<'_>> = bounds.lower.as_deref().and_then(IndexTuple::new);
         let (Some(first), Some(lower)) = (first, lower) else {
             return Ok(());
         };

@@ -1,11 +1,12 @@
 //! Checking a B-tree in the order of its file, not of its keys.
 //!
 //! The few pages above the leaves are walked first, to [plan](Plan) what each page must look like: its
-//! level, its neighbours and its bounds. Then every page can be judged by itself, on any thread.
+//! level, its neighbours and its bounds. Then every page can be checked by itself, on any thread.
 
 mod links;
 mod order;
 mod plan;
+mod tree;
 
 use std::cmp::Ordering;
 use std::sync::atomic::{self, AtomicBool};
@@ -13,27 +14,16 @@ use std::sync::atomic::{self, AtomicBool};
 use access_common::check::{
     CheckedKey, Coverage, Entry, Fingerprint, IndexChecker, Placement, Targets, check_line_pointers,
 };
-use access_common::{Fault, RelationFile, inspect};
-use storage_page::{BlockNumber, BlockRange, ItemNumber, Page, PageFault, TupleId};
+use access_common::{RelationFile, VisitError, inspect};
+use storage_page::{BlockNumber, BlockRange, ItemNumber, Page, PageError, TupleId};
 use storage_readstream::ResourceOwner;
 
 use crate::page::{METAPAGE, Metadata, Node, Role, VERSION};
 use crate::tuple::BtreeTuple;
 use order::Key;
 use plan::Plan;
-
-/// No tree that fits a file is as high.
-const LEVEL_MAX: u32 = 64;
-
-/// The check of one B-tree.
-#[derive(Debug)]
-pub(crate) struct BtreeCheck<'a> {
-    file: &'a RelationFile,
-    keys: &'a [CheckedKey],
-    /// `None` if the metapage is bad, which shows when its turn comes.
-    metadata: Option<Metadata>,
-    has_unknown_order: AtomicBool,
-}
+pub(crate) use tree::BtreeCheck;
+use tree::LEVEL_MAX;
 
 impl<'a> BtreeCheck<'a> {
     /// Reads the metapage. Without `keys`, nothing is known of the order.
@@ -52,7 +42,7 @@ impl<'a> BtreeCheck<'a> {
         block: BlockNumber,
         page: &Page,
         out: &mut Targets,
-    ) -> Result<(), PageFault> {
+    ) -> Result<(), PageError> {
         if block == METAPAGE {
             return check_metapage(page, out);
         }
@@ -67,7 +57,7 @@ impl<'a> BtreeCheck<'a> {
             (Role::Leaf, 0) => {}
             (Role::Internal, 1..) if !node.entries().is_empty() => {}
             _ => {
-                return Err(PageFault::Content(
+                return Err(PageError::Content(
                     "its flags, level and items do not agree",
                 ));
             }
@@ -76,12 +66,12 @@ impl<'a> BtreeCheck<'a> {
         self.check_items(node, out)
     }
 
-    fn check_items(&self, node: Node<'_>, out: &mut Targets) -> Result<(), PageFault> {
+    fn check_items(&self, node: Node<'_>, out: &mut Targets) -> Result<(), PageError> {
         let (mut previous, mut key): (Key<'_>, Key<'_>) = Default::default();
         let mut has_previous: bool = false;
         for index in node.entries() {
             let item: ItemNumber = ItemNumber::from_index(index);
-            let invalid = |problem: &'static str| Err(PageFault::Item { item, problem });
+            let invalid = |problem: &'static str| Err(PageError::Item { item, problem });
             let tuple: BtreeTuple<'_> = node.tuple(index)?;
             if !tuple.0.has_its_length() {
                 return invalid("its length is not that of its line pointer");
@@ -122,7 +112,7 @@ impl<'a> BtreeCheck<'a> {
         if let Some(high_key) = node.high_key()?.filter(|_| has_previous) {
             self.read_key(high_key, &mut key)?;
             if self.compare(&previous, &key)? == Some(Ordering::Greater) {
-                return Err(PageFault::Content(
+                return Err(PageError::Content(
                     "its last key is out of order with its high key",
                 ));
             }
@@ -132,7 +122,12 @@ impl<'a> BtreeCheck<'a> {
 }
 
 impl IndexChecker for BtreeCheck<'_> {
-    fn check_page(&self, block: BlockNumber, page: &Page, out: &mut Targets) -> Result<(), Fault> {
+    fn check_page(
+        &self,
+        block: BlockNumber,
+        page: &Page,
+        out: &mut Targets,
+    ) -> Result<(), VisitError> {
         Ok(self.check_alone(block, page, out)?)
     }
 
@@ -187,20 +182,25 @@ impl Placement for Planned<'_> {
         self.1.blocks()
     }
 
-    fn check(&self, owner: &ResourceOwner, block: BlockNumber, page: &Page) -> Result<(), Fault> {
+    fn check(
+        &self,
+        owner: &ResourceOwner,
+        block: BlockNumber,
+        page: &Page,
+    ) -> Result<(), VisitError> {
         Ok(self.0.check_place(&self.1, owner, block, page)?)
     }
 }
 
-fn check_metapage(page: &Page, out: &mut Targets) -> Result<(), PageFault> {
+fn check_metapage(page: &Page, out: &mut Targets) -> Result<(), PageError> {
     let metadata: Metadata = Metadata::parse(page)?;
     if !(2..=VERSION).contains(&metadata.btm_version) {
-        return Err(PageFault::Content(
+        return Err(PageError::Content(
             "it has an unknown version of the B-tree format",
         ));
     }
     if metadata.btm_level >= LEVEL_MAX || metadata.btm_fastlevel > metadata.btm_level {
-        return Err(PageFault::Content(
+        return Err(PageError::Content(
             "it gives the B-tree's roots impossible levels",
         ));
     }

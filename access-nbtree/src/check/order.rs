@@ -6,7 +6,7 @@ use std::sync::atomic;
 
 use access_common::Fields;
 use access_common::check::Fingerprint;
-use storage_page::{PageFault, TupleId};
+use storage_page::{PageError, TupleId};
 use types::Varlena;
 
 use super::BtreeCheck;
@@ -35,7 +35,7 @@ impl BtreeCheck<'_> {
         &self,
         tuple: BtreeTuple<'page>,
         key: &mut Key<'page>,
-    ) -> Result<(), PageFault> {
+    ) -> Result<(), PageError> {
         let mut fields: Fields<'page> = tuple.fields();
         key.values.clear();
         for column in self
@@ -53,7 +53,7 @@ impl BtreeCheck<'_> {
                         Some(Cow::Owned(datum))
                     }
                     Some(Varlena::External(_)) => {
-                        return Err(PageFault::Content("a key is out of line"));
+                        return Err(PageError::Content("a key is out of line"));
                     }
                 });
         }
@@ -75,7 +75,7 @@ impl BtreeCheck<'_> {
         &self,
         left: &Key<'_>,
         right: &Key<'_>,
-    ) -> Result<Option<Ordering>, PageFault> {
+    ) -> Result<Option<Ordering>, PageError> {
         if self.keys.is_empty() {
             return Ok(None);
         }
@@ -98,7 +98,7 @@ impl BtreeCheck<'_> {
 
     /// Whether, for all we know, `left` is less than `right`.
     #[inline]
-    pub(super) fn may_precede(&self, left: &Key<'_>, right: &Key<'_>) -> Result<bool, PageFault> {
+    pub(super) fn may_precede(&self, left: &Key<'_>, right: &Key<'_>) -> Result<bool, PageError> {
         Ok(self.compare(left, right)?.is_none_or(Ordering::is_lt))
     }
 }

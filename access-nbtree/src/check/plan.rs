@@ -1,12 +1,13 @@
-//! What the pages above the leaves promise of their children.
+//! Works out from the pages above the leaves where each of their children belongs.
 //!
 //! A plan covers as many blocks as its memory allows. For the next ones, the tree is walked again.
 
 use access_common::check::{Fingerprint, Targets};
-use storage_page::{BlockNumber, BlockRange, Page, PageFault};
+use storage_page::{BlockNumber, BlockRange, Page, PageError};
 use storage_readstream::ResourceOwner;
 
-use super::{BtreeCheck, LEVEL_MAX};
+use super::BtreeCheck;
+use super::tree::LEVEL_MAX;
 use crate::page::Node;
 use crate::tuple::BtreeTuple;
 
@@ -22,9 +23,9 @@ pub(super) enum Neighbour {
     Unknown,
 }
 
-/// What a downlink promises.
+/// The level, neighbours and keys that a downlink requires of its page.
 #[derive(Clone, Debug)]
-pub(super) struct Promise {
+pub(super) struct KeyBounds {
     pub level: u32,
     pub left: Neighbour,
     pub right: Neighbour,
@@ -36,11 +37,11 @@ pub(super) struct Promise {
     pub is_repeated: bool,
 }
 
-/// The promises about some blocks of a B-tree.
+/// The bounds of some blocks of a B-tree.
 #[derive(Debug)]
 pub(super) struct Plan {
     blocks: BlockRange,
-    promises: Vec<Option<Promise>>,
+    bounds: Vec<Option<KeyBounds>>,
     /// Whether every page above the leaves could be followed.
     pub(super) is_whole: bool,
 }
@@ -51,8 +52,8 @@ impl Plan {
         self.blocks.clone()
     }
 
-    pub(super) fn promise(&self, block: BlockNumber) -> Option<&Promise> {
-        self.promises.get(self.position(block))?.as_ref()
+    pub(super) fn bounds(&self, block: BlockNumber) -> Option<&KeyBounds> {
+        self.bounds.get(self.position(block))?.as_ref()
     }
 
     fn position(&self, block: BlockNumber) -> usize {
@@ -62,9 +63,9 @@ impl Plan {
     fn set_right(&mut self, left: Neighbour, right: Option<BlockNumber>) {
         if let Neighbour::Known(Some(left)) = left
             && let position = self.position(left)
-            && let Some(Some(promise)) = self.promises.get_mut(position)
+            && let Some(Some(bounds)) = self.bounds.get_mut(position)
         {
-            promise.right = Neighbour::Known(right);
+            bounds.right = Neighbour::Known(right);
         }
     }
 }
@@ -80,7 +81,7 @@ pub(super) fn pivot_fingerprint(pivot: BtreeTuple<'_>) -> Fingerprint {
 impl BtreeCheck<'_> {
     /// Plans the blocks from `first` on, or as many of them as fit about `memory_bytes`.
     pub(super) fn plan(&self, first: BlockNumber, memory_bytes: usize) -> Plan {
-        let affordable: usize = memory_bytes / 2 / size_of::<Option<Promise>>();
+        let affordable: usize = memory_bytes / 2 / size_of::<Option<KeyBounds>>();
         let mut length: u32 = u32::try_from(affordable).unwrap_or(u32::MAX);
         loop {
             let blocks: BlockRange =
@@ -97,7 +98,7 @@ impl BtreeCheck<'_> {
                     memory_bytes / 2
                 }),
                 plan: Plan {
-                    promises: vec![None; length as usize],
+                    bounds: vec![None; length as usize],
                     blocks,
                     is_whole: true,
                 },
@@ -148,7 +149,7 @@ impl Planner<'_> {
             let split_at: Bound<'_> =
                 (split_page.as_deref()).and_then(|page| Node::parse(page).ok()?.high_key().ok()?);
             let lower: Bound<'_> = split_at.or(lower);
-            self.promise(block, level, lower, upper);
+            self.bounds(block, level, lower, upper);
             if level == 0 {
                 return;
             }
@@ -174,7 +175,7 @@ impl Planner<'_> {
         page: &Page,
         level: u32,
         lower: Bound<'_>,
-    ) -> Result<Option<BlockNumber>, PageFault> {
+    ) -> Result<Option<BlockNumber>, PageError> {
         let node: Node<'_> = Node::parse_on_level(page, level)?;
         for index in node.entries() {
             let downlink: BtreeTuple<'_> = node.tuple(index)?;
@@ -204,20 +205,20 @@ impl Planner<'_> {
         is_sound.then_some(page)
     }
 
-    fn promise(&mut self, block: BlockNumber, level: u32, lower: Bound<'_>, upper: Bound<'_>) {
+    fn bounds(&mut self, block: BlockNumber, level: u32, lower: Bound<'_>, upper: Bound<'_>) {
         let left: Neighbour = std::mem::replace(
             &mut self.latest[level as usize],
             Neighbour::Known(Some(block)),
         );
         self.plan.set_right(left, Some(block));
         let position: usize = self.plan.position(block);
-        match self.plan.promises.get_mut(position) {
+        match self.plan.bounds.get_mut(position) {
             None => {}
             Some(Some(earlier)) => earlier.is_repeated = true,
             Some(vacant) => {
                 let bytes: usize = lower.map_or(0, |lower| lower.bytes().len());
                 self.spare_bytes = self.spare_bytes.and_then(|spare| spare.checked_sub(bytes));
-                *vacant = Some(Promise {
+                *vacant = Some(KeyBounds {
                     level,
                     left,
                     right: Neighbour::Unknown,

@@ -1,6 +1,6 @@
 //! Visiting every leaf of a B-tree once.
 
-use access_common::{Direction, Error, Fault, RelationFile, Walk, inspect};
+use access_common::{Direction, Error, RelationFile, VisitError, Walk, inspect};
 use storage_page::{BlockNumber, Page};
 use storage_readstream::{Pin, ResourceOwner, Strategy};
 
@@ -13,7 +13,7 @@ pub(super) fn in_key_order(
     index: &RelationFile,
     owner: &ResourceOwner,
     root: Option<BlockNumber>,
-    mut visit: impl FnMut(BlockNumber, Node<'_>) -> Result<(), Fault>,
+    mut visit: impl FnMut(BlockNumber, Node<'_>) -> Result<(), VisitError>,
 ) -> Result<(), Error> {
     let mut walk: Walk<'_> = Walk::new(index, owner);
     let mut ahead: Option<LeavesAhead<'_>> = None;
@@ -58,7 +58,7 @@ pub(super) fn in_key_order(
 pub(super) fn in_file_order(
     index: &RelationFile,
     owner: &ResourceOwner,
-    mut visit: impl FnMut(BlockNumber, Node<'_>) -> Result<(), Fault>,
+    mut visit: impl FnMut(BlockNumber, Node<'_>) -> Result<(), VisitError>,
 ) -> Result<(), Error> {
     index.visit_pages(owner, index.blocks_from(1), |block, page: &Page| {
         let node: Node<'_> = Node::parse(page)?;

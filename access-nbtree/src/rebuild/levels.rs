@@ -1,6 +1,6 @@
 //! A build's pages, of which only the lengths are kept.
 
-use storage_page::{PageFault, item_space};
+use storage_page::{PageError, item_space};
 
 use crate::fill::Filling;
 use crate::page::NODE_CAPACITY;
@@ -66,8 +66,8 @@ impl Levels {
         &mut self,
         key_length: usize,
         list_bytes: usize,
-        separator: impl FnOnce() -> Result<usize, PageFault>,
-    ) -> Result<(), PageFault> {
+        separator: impl FnOnce() -> Result<usize, PageError>,
+    ) -> Result<(), PageError> {
         let length: usize = (key_length + list_bytes).min(TUPLE_BYTES_MAX);
         if self.leaf.filling.is_full(length, Some(self.leaf_fill)) {
             let next: OpenPage = OpenPage::new(separator()?.min(TUPLE_BYTES_MAX));

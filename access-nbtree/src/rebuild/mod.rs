@@ -9,7 +9,7 @@ mod levels;
 
 use access_common::method::{Forecast, IndexShape, VersionCounter};
 use access_common::{Error, Fields, IndexTuple, RelationFile, SpaceMap};
-use storage_page::{BlockNumber, PageFault, TupleId, item_space};
+use storage_page::{BlockNumber, PageError, TupleId, item_space};
 use storage_readstream::ResourceOwner;
 use types::{Layout, Varlena};
 
@@ -74,7 +74,7 @@ pub(crate) fn forecast(
         false => leaves::in_file_order(index, &owner, add_leaf)?,
     }
     (build.place_pending(carried.each_ref().map(Vec::as_slice)))
-        .map_err(|fault: PageFault| index.file().damage(BlockNumber(0), fault))?;
+        .map_err(|page_error: PageError| index.file().damage(BlockNumber(0), page_error))?;
     let mut forecast = Forecast::exactly(build.levels.finish());
     // Any command but a full vacuum builds a unique index without merging its keys.
     forecast.reindexed_blocks = build.unmerged.map_or(forecast.blocks, Levels::finish);
@@ -102,7 +102,7 @@ impl Build<'_> {
         recent: &mut Recent<'page>,
         key: &'page [u8],
         mut rows: usize,
-    ) -> Result<(), PageFault> {
+    ) -> Result<(), PageError> {
         while rows > 0 {
             if self.deduplicates && self.pending_rows > 0 && has_same_key(recent[2], key) {
                 let rows_max: usize = POSTING_BYTES_MAX.saturating_sub(key.len()) / TupleId::SIZE;
@@ -120,7 +120,7 @@ impl Build<'_> {
     }
 
     #[inline(always)]
-    fn place_pending(&mut self, [left, right, key]: Recent<'_>) -> Result<(), PageFault> {
+    fn place_pending(&mut self, [left, right, key]: Recent<'_>) -> Result<(), PageError> {
         let list_bytes: usize = match self.pending_rows {
             0 => return Ok(()),
             1 => 0,
@@ -134,7 +134,7 @@ impl Build<'_> {
     }
 
     #[inline(never)]
-    fn place_unmerged(&mut self, [mut left, mut right, key]: Recent<'_>) -> Result<(), PageFault> {
+    fn place_unmerged(&mut self, [mut left, mut right, key]: Recent<'_>) -> Result<(), PageError> {
         let levels = self.unmerged.get_or_insert_with(|| self.levels.clone());
         for _ in 0..self.pending_rows {
             levels.add_entry(key.len(), 0, || separator_length(self.keys, left, right))?;
@@ -146,9 +146,9 @@ impl Build<'_> {
 
 /// The length of the pivot between two entries: the second, up to the first column in which they differ.
 #[cold]
-fn separator_length(keys: &[Layout], left: &[u8], right: &[u8]) -> Result<usize, PageFault> {
+fn separator_length(keys: &[Layout], left: &[u8], right: &[u8]) -> Result<usize, PageError> {
     let (Some(left), Some(right)) = (IndexTuple::new(left), IndexTuple::new(right)) else {
-        return Err(PageFault::Content("an entry is too long for a B-tree"));
+        return Err(PageError::Content("an entry is too long for a B-tree"));
     };
     let (mut left, mut right): (Fields<'_>, Fields<'_>) = (left.fields(), right.fields());
     let mut header: usize = HEADER_SIZE;

@@ -1,7 +1,7 @@
 //! Making the tuples that [`crate::tuple`] describes.
 
 use access_common::IndexTuple;
-use storage_page::{BlockNumber, ItemNumber, Page, PageFault, TupleId};
+use storage_page::{BlockNumber, ItemNumber, Page, PageError, TupleId};
 
 use crate::fill::PIVOT_ROW_BYTES;
 use crate::page::Node;
@@ -45,7 +45,7 @@ pub(super) fn bare_pivot(child: BlockNumber) -> [u8; HEADER_SIZE] {
 }
 
 /// Empties `page`, and gives it the place and the high key of `node`.
-pub(super) fn start_copy(node: Node<'_>, page: &mut Page) -> Result<(), PageFault> {
+pub(super) fn start_copy(node: Node<'_>, page: &mut Page) -> Result<(), PageError> {
     page.format(node.special());
     (node.high_key()?).map_or(Ok(()), |high_key| page.push_item(high_key.bytes()))
 }
@@ -119,7 +119,7 @@ impl Posting {
 
     /// [Finishes](Self::finish) it as the last item of `page`.
     #[inline]
-    pub fn finish_on(&mut self, page: &mut Page) -> Result<(), PageFault> {
+    pub fn finish_on(&mut self, page: &mut Page) -> Result<(), PageError> {
         self.finish().map_or(Ok(()), |tuple| page.push_item(tuple))
     }
 }

@@ -7,7 +7,7 @@
 use access_common::write::IndexValues;
 use access_common::{Error, IndexTuple, revise};
 use storage_bufmgr::Draft;
-use storage_page::{Page, PageFault, TupleId};
+use storage_page::{Page, PageError, TupleId};
 
 use super::form::{ENTRY_BYTES_MAX, Posting, start_copy};
 use super::key::Key;
@@ -77,7 +77,7 @@ impl Tree<'_> {
         page: &Page,
         values: &IndexValues<'_>,
         row: TupleId,
-    ) -> Result<Option<Place>, PageFault> {
+    ) -> Result<Option<Place>, PageError> {
         let leaf: Node<'_> = Node::parse_on_level(page, 0)?;
         let key: Key<'_> = Key {
             values,
@@ -111,7 +111,7 @@ impl Tree<'_> {
 
 /// A row that belongs within a posting list pushes the last row out, and the new tuple is that one's.
 /// So the list keeps its size, and every insertion takes the same room.
-fn add(page: &mut Page, place: Place, entry: &mut [u8], row: TupleId) -> Result<(), PageFault> {
+fn add(page: &mut Page, place: Place, entry: &mut [u8], row: TupleId) -> Result<(), PageError> {
     if let Some(position) = place.within_list {
         let (key, rows) = Node::parse(page)?.tuple(place.index - 1)?.key_and_rows()?;
         let (offset, count): (usize, usize) = (key.len(), rows.len());
@@ -125,7 +125,7 @@ fn add(page: &mut Page, place: Place, entry: &mut [u8], row: TupleId) -> Result<
 }
 
 /// Merges neighbours with equal keys into posting tuples, and says whether there were any.
-fn deduplicate(page: &mut Page) -> Result<bool, PageFault> {
+fn deduplicate(page: &mut Page) -> Result<bool, PageError> {
     let old: Page = *page;
     let leaf: Node<'_> = Node::parse(&old)?;
     start_copy(leaf, page)?;

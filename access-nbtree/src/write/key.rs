@@ -9,7 +9,7 @@ use std::cmp::Ordering;
 use access_common::write::{IndexValues, form_index_tuple};
 use access_common::{Error, Fields};
 use smallvec::SmallVec;
-use storage_page::{BlockNumber, ItemNumber, PageFault, TupleId};
+use storage_page::{BlockNumber, ItemNumber, PageError, TupleId};
 use types::{Layout, Type, Varlena};
 
 use super::form::{ENTRY_BYTES_MAX, make_pivot};
@@ -39,16 +39,16 @@ struct Column {
 
 impl Column {
     #[inline(always)]
-    fn read<'a>(&self, fields: &mut Fields<'a>) -> Result<Option<&'a [u8]>, PageFault> {
+    fn read<'a>(&self, fields: &mut Fields<'a>) -> Result<Option<&'a [u8]>, PageError> {
         match fields.next_field(self.layout)? {
             None => Ok(None),
             Some(Varlena::Plain(datum)) => Ok(Some(datum)),
-            Some(_) => Err(PageFault::Content("a key is compressed or out of line")),
+            Some(_) => Err(PageError::Content("a key is compressed or out of line")),
         }
     }
 
     #[inline(always)]
-    fn compare(&self, left: Option<&[u8]>, right: Option<&[u8]>) -> Result<Ordering, PageFault> {
+    fn compare(&self, left: Option<&[u8]>, right: Option<&[u8]>) -> Result<Ordering, PageError> {
         match (left, right) {
             (Some(left), Some(right)) => Ok(self.column_type.compare(left, right)?),
             _ => Ok(left.is_none().cmp(&right.is_none())),
@@ -94,7 +94,7 @@ impl Columns {
     }
 
     /// The datums of the columns that `tuple` has kept.
-    pub fn values<'a>(&self, tuple: BtreeTuple<'a>) -> Result<Values<'a>, PageFault> {
+    pub fn values<'a>(&self, tuple: BtreeTuple<'a>) -> Result<Values<'a>, PageError> {
         let mut fields: Fields<'a> = tuple.fields();
         (self.columns.iter())
             .take(tuple.kept_columns().unwrap_or(usize::MAX))
@@ -104,7 +104,7 @@ impl Columns {
 
     /// Where `tuple` lies relative to `key`.
     #[inline]
-    pub fn compare(&self, tuple: BtreeTuple<'_>, key: Key<'_>) -> Result<Ordering, PageFault> {
+    pub fn compare(&self, tuple: BtreeTuple<'_>, key: Key<'_>) -> Result<Ordering, PageError> {
         match self.compare_values(tuple, key.values)? {
             Ordering::Equal => Ok(tuple.first_row()?.cmp(&key.row)),
             unequal => Ok(unequal),
@@ -117,7 +117,7 @@ impl Columns {
         &self,
         tuple: BtreeTuple<'_>,
         values: &IndexValues<'_>,
-    ) -> Result<Ordering, PageFault> {
+    ) -> Result<Ordering, PageError> {
         let kept: usize = tuple.kept_columns().unwrap_or(self.columns.len());
         let mut fields: Fields<'_> = tuple.fields();
         for (column, &value) in self.columns.iter().zip(values).take(kept) {
@@ -135,7 +135,7 @@ impl Columns {
         &self,
         left: BtreeTuple<'_>,
         right: BtreeTuple<'_>,
-    ) -> Result<Option<(usize, Ordering)>, PageFault> {
+    ) -> Result<Option<(usize, Ordering)>, PageError> {
         let (mut left, mut right): (Fields<'_>, Fields<'_>) = (left.fields(), right.fields());
         for (position, column) in self.columns.iter().enumerate() {
             let ordering: Ordering =
@@ -152,7 +152,7 @@ impl Columns {
         &self,
         left: BtreeTuple<'_>,
         right: BtreeTuple<'_>,
-    ) -> Result<Vec<u8>, PageFault> {
+    ) -> Result<Vec<u8>, PageError> {
         let mut values: Values<'_> = self.values(right)?;
         let mut row: Option<TupleId> = None;
         match self.first_difference(left, right)? {
@@ -161,7 +161,7 @@ impl Columns {
         }
         let mut pivot: Vec<u8> = Vec::new();
         (self.form_entry(&values, BEFORE_ALL_ROWS, &mut pivot))
-            .map_err(|_| PageFault::Content("a key is larger than a B-tree allows"))?;
+            .map_err(|_| PageError::Content("a key is larger than a B-tree allows"))?;
         make_pivot(&mut pivot, values.len(), row);
         Ok(pivot)
     }

@@ -9,7 +9,7 @@
 
 use access_common::{Error, revise};
 use storage_bufmgr::Draft;
-use storage_page::{BlockNumber, Page, PageFault};
+use storage_page::{BlockNumber, Page, PageError};
 
 use super::form::{PIVOT_BYTES_MAX, bare_pivot, set_child};
 use super::split_point::{self, Arrival};
@@ -54,7 +54,7 @@ impl<'a> Tree<'a> {
                 _ => right.bytes().to_vec(),
             };
             if pivot.len() > PIVOT_BYTES_MAX {
-                return Err(PageFault::Content("a key is larger than a B-tree allows").into());
+                return Err(PageError::Content("a key is larger than a B-tree allows").into());
             }
             Ok(Plan {
                 block,
@@ -112,7 +112,7 @@ fn share_out(
     left: &mut Page,
     right: &mut Page,
     right_block: BlockNumber,
-) -> Result<Option<BlockNumber>, PageFault> {
+) -> Result<Option<BlockNumber>, PageError> {
     let old: Page = *left;
     let node: Node<'_> = Node::parse(&old)?;
     left.format(Special {

@@ -6,7 +6,7 @@
 
 use std::ops::Range;
 
-use storage_page::{PageFault, item_space};
+use storage_page::{PageError, item_space};
 
 use super::form::view;
 use super::key::Columns;
@@ -20,7 +20,7 @@ const DUPLICATES_FILL: usize = 96;
 /// How much further from its share a cut may be for the sake of a shorter pivot.
 const TOLERANCE_BYTES: usize = NODE_CAPACITY / 25;
 
-const CANNOT_SPLIT: PageFault = PageFault::Content("it is full, yet cannot be split");
+const CANNOT_SPLIT: PageError = PageError::Content("it is full, yet cannot be split");
 
 /// The tuple that a page is split to make room for.
 #[derive(Clone, Copy, Debug)]
@@ -53,7 +53,7 @@ pub(super) fn choose(
     columns: &Columns,
     node: Node<'_>,
     arrival: Arrival<'_>,
-) -> Result<usize, PageFault> {
+) -> Result<usize, PageError> {
     let cuts: Vec<Cut> = possible_cuts(node, arrival)?;
     let best = |fill: usize| best_cut(columns, node, &cuts, fill);
     match (node.level(), node.next()) {
@@ -66,7 +66,7 @@ pub(super) fn choose(
     // A table grows at its end, so a run of equal keys mostly does too. A cut through the middle
     // of such a run would leave a half-empty page for good.
     let middle: usize = best(50)?;
-    let is_in_run = |index: usize| -> Result<bool, PageFault> {
+    let is_in_run = |index: usize| -> Result<bool, PageError> {
         let difference = columns.first_difference(node.tuple(index)?, view(arrival.tuple));
         Ok(difference?.is_none())
     };
@@ -86,10 +86,10 @@ pub(super) fn choose(
 }
 
 /// The cuts that leave the left half room for its new high key.
-fn possible_cuts(node: Node<'_>, arrival: Arrival<'_>) -> Result<Vec<Cut>, PageFault> {
+fn possible_cuts(node: Node<'_>, arrival: Arrival<'_>) -> Result<Vec<Cut>, PageError> {
     let entries: Range<usize> = node.entries();
     let space = |index: usize| Ok(item_space(node.tuple(index)?.bytes().len()));
-    let total: usize = (0..entries.end).map(space).sum::<Result<_, PageFault>>()?;
+    let total: usize = (0..entries.end).map(space).sum::<Result<_, PageError>>()?;
     let mut cuts: Vec<Cut> = Vec::with_capacity(entries.len());
     let mut kept: usize = 0;
     for first_right in entries.skip(1) {
@@ -123,7 +123,7 @@ fn best_cut(
     node: Node<'_>,
     cuts: &[Cut],
     fill: usize,
-) -> Result<usize, PageFault> {
+) -> Result<usize, PageError> {
     let least_miss: usize = (cuts.iter().map(|cut| cut.miss(fill)).min()).ok_or(CANNOT_SPLIT)?;
     let mut best: (usize, usize, usize) = (usize::MAX, usize::MAX, 0);
     for cut in (cuts.iter()).filter(|cut| cut.miss(fill) <= least_miss + TOLERANCE_BYTES) {

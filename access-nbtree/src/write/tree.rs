@@ -3,10 +3,10 @@
 use std::ops::Range;
 
 use access_common::write::{FreeSpaceMap, IndexValues, WriteContext};
-use access_common::{Error, Fault, RelationFile, Walk, inspect, partition_point, revise};
+use access_common::{Error, RelationFile, VisitError, Walk, inspect, partition_point, revise};
 use smallvec::SmallVec;
 use storage_bufmgr::Draft;
-use storage_page::{BlockNumber, Page, PageFault, TupleId};
+use storage_page::{BlockNumber, Page, PageError, TupleId};
 use storage_readstream::Pin;
 
 use super::key::{BEFORE_ALL_ROWS, Columns, Key};
@@ -77,7 +77,7 @@ impl<'a> Tree<'a> {
         node: Node<'_>,
         indexes: Range<usize>,
         key: Key<'_>,
-    ) -> Result<usize, PageFault> {
+    ) -> Result<usize, PageError> {
         partition_point(indexes, |index: usize| {
             Ok(self.columns.compare(node.tuple(index)?, key)?.is_lt())
         })
@@ -87,7 +87,7 @@ impl<'a> Tree<'a> {
     pub fn find_rows(self, values: &IndexValues<'_>, out: &mut Vec<TupleId>) -> Result<(), Error> {
         let row: Option<TupleId> = Some(BEFORE_ALL_ROWS);
         let key: Key<'_> = Key { values, row };
-        let matches = |tuple: BtreeTuple<'_>| -> Result<bool, PageFault> {
+        let matches = |tuple: BtreeTuple<'_>| -> Result<bool, PageError> {
             Ok(self.columns.compare_values(tuple, values)?.is_eq())
         };
         let mut walk: Walk<'_> = Walk::new(self.file, self.context.writer.owner());
@@ -117,7 +117,7 @@ impl<'a> Tree<'a> {
     pub fn inspect<T>(
         self,
         block: BlockNumber,
-        look: impl FnOnce(&Page) -> Result<T, Fault>,
+        look: impl FnOnce(&Page) -> Result<T, VisitError>,
     ) -> Result<T, Error> {
         let pin: Pin<'_> = self.file.pin(self.context.writer.owner(), block)?;
         inspect(&pin, look)

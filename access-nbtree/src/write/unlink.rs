@@ -57,7 +57,7 @@ impl<'a> Tree<'a> {
         let Some(high_key) = high_key.as_deref().map(view) else {
             return Ok(None);
         };
-        let placed = |fault| self.file.file().damage(leaf, fault);
+        let placed = |page_error| self.file.file().damage(leaf, page_error);
         let values: Values<'_> = self.columns.values(high_key).map_err(placed)?;
         let key: Key<'_> = Key {
             values: &values,

@@ -7,7 +7,7 @@
 use access_common::write::DeadRows;
 use access_common::{Error, inspect};
 use storage_bufmgr::{Draft, Writer};
-use storage_page::{BlockNumber, BlockRange, Page, PageFault, TupleId};
+use storage_page::{BlockNumber, BlockRange, Page, PageError, TupleId};
 use storage_readstream::{BlockReader, StreamSettings};
 
 use super::form::{Posting, start_copy};
@@ -108,7 +108,7 @@ impl<'a> Pruner<'a> {
     }
 
     /// Counts a leaf's dead rows. If it has any, `pruned` is what remains of it.
-    fn prune(&mut self, leaf: Node<'_>) -> Result<usize, PageFault> {
+    fn prune(&mut self, leaf: Node<'_>) -> Result<usize, PageError> {
         if self.dead.count() == 0 {
             return Ok(0);
         }
@@ -126,7 +126,7 @@ impl<'a> Pruner<'a> {
         Ok(removed)
     }
 
-    fn copy_live_rows(&mut self, leaf: Node<'_>) -> Result<(), PageFault> {
+    fn copy_live_rows(&mut self, leaf: Node<'_>) -> Result<(), PageError> {
         start_copy(leaf, &mut self.pruned)?;
         let mut passed: usize = 0;
         for index in leaf.entries() {

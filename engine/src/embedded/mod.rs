@@ -30,7 +30,7 @@ use parking_lot::Mutex;
 use storage_bufmgr::{FileNumber, Store, StoreFiles, StoreSettings};
 use storage_readstream::{BufferPool, Fork, PoolFile, PoolSettings};
 
-use crate::write::Ledger;
+use crate::write::WriterState;
 use crate::{Error, Options};
 use folder::Folder;
 use outcomes::{Counters, Outcomes};
@@ -58,7 +58,7 @@ pub(crate) struct Embedded {
 pub(crate) struct Writing {
     pub store: Store,
     /// Whoever has the store's writer has this too.
-    pub ledger: Mutex<Ledger>,
+    pub state: Mutex<WriterState>,
     pub writer_thread: Mutex<Option<std::thread::ThreadId>>,
 }
 
@@ -96,7 +96,7 @@ impl Embedded {
             snapshots: Snapshots::new(Relations::built_in(), counters.ended_before()),
             writing: store.map(|store: Store| Writing {
                 store,
-                ledger: Mutex::new(Ledger::new(counters)),
+                state: Mutex::new(WriterState::new(counters)),
                 writer_thread: Mutex::new(None),
             }),
             pool,

@@ -17,7 +17,7 @@ use bytemuck::{Pod, Zeroable};
 use hashbrown::HashMap;
 use parking_lot::RwLock;
 use storage_bufmgr::{Draft, FileNumber, Writer};
-use storage_page::{BlockNumber, PAGE_HEADER_SIZE, PAGE_SIZE, Page, PageFault};
+use storage_page::{BlockNumber, PAGE_HEADER_SIZE, PAGE_SIZE, Page, PageError};
 use storage_readstream::{BufferPool, PoolFile, ResourceOwner};
 
 pub(crate) const FILE: FileNumber = FileNumber(4);
@@ -106,7 +106,7 @@ impl Outcomes {
                 && counters.next_oid >= FIRST_OID
             {
                 true => Ok(counters),
-                false => Err(PageFault::Content("the database's counters are impossible").into()),
+                false => Err(PageError::Content("the database's counters are impossible").into()),
             }
         })
     }
@@ -179,7 +179,7 @@ impl Outcomes {
         let owner: ResourceOwner = ResourceOwner::with_budget(self.file.pool(), "outcomes", 0);
         let page: Box<Page> = inspect(&self.file.pin(&owner, block)?, |page: &Page| {
             match page.is_new() {
-                true => Err(PageFault::Content(
+                true => Err(PageError::Content(
                     "it should hold the outcomes of transactions, but is empty",
                 )
                 .into()),
@@ -195,7 +195,7 @@ impl Outcomes {
     /// The outcomes as they are to someone who sees only the transactions before `sees_before`.
     pub fn as_of(self: &Arc<Self>, sees_before: FullTransactionId) -> Arc<dyn TransactionStatus> {
         let outcomes: Arc<Self> = Arc::clone(self);
-        Arc::new(Sight {
+        Arc::new(SnapshotStatus {
             outcomes,
             sees_before,
         })
@@ -203,12 +203,12 @@ impl Outcomes {
 }
 
 #[derive(Debug)]
-struct Sight {
+struct SnapshotStatus {
     outcomes: Arc<Outcomes>,
     sees_before: FullTransactionId,
 }
 
-impl TransactionStatus for Sight {
+impl TransactionStatus for SnapshotStatus {
     fn outcome(&self, transaction: TransactionId) -> Result<Outcome, Error> {
         let full: FullTransactionId = self.sees_before.widen(transaction);
         Ok(match transaction.reserved_outcome() {

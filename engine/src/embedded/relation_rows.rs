@@ -4,32 +4,11 @@
 use access_common::method::IndexOptions;
 use catalog::{AccessMethod, Oid, RelationEntry, RelationKind};
 use storage_bufmgr::FileNumber;
-use storage_page::{BlockNumber, PageFault};
+use storage_page::{BlockNumber, PageError};
 use types::{ToValue, Type};
 
-use super::relations::{CATALOG, Column, Definition, Relations, Settings, number_columns};
+use super::relations::{CATALOG, Column, Definition, Relations, Settings};
 use crate::{Error, Query, ReadTransaction, Row, RowBatch, ValueError};
-
-pub(super) fn columns() -> Vec<Column> {
-    let array = |element: Type| Type::Array(Box::new(element));
-    number_columns([
-        ("oid", Type::Int8),
-        ("file", Type::Int8),
-        // A table's TOAST table, or an index's table.
-        ("related", Type::Int8),
-        ("pages", Type::Int8),
-        ("tuples", Type::Float4),
-        ("schema", Type::Text),
-        ("name", Type::Text),
-        // `table`, `toast table`, or an index's method.
-        ("kind", Type::Text),
-        // A heap's fillfactor; whether a B-tree is unique; a bloom index's bits in all and by column.
-        ("settings", array(Type::Int4)),
-        ("column_names", array(Type::Text)),
-        ("column_types", array(Type::Text)),
-        ("column_positions", array(Type::Int4)),
-    ])
-}
 
 impl Definition {
     /// Adds its row to a batch for the catalog.
@@ -146,7 +125,7 @@ impl Relations {
     /// Reads all relations, through a transaction that knows the built-in ones.
     pub fn read(transaction: &ReadTransaction<'_>, expected_count: u64) -> Result<Self, Error> {
         let mut catalog: Self = Self::built_in();
-        let malformed: PageFault = PageFault::Content("it does not describe a relation");
+        let malformed: PageError = PageError::Content("it does not describe a relation");
         let table = transaction.relation_by_oid(CATALOG)?;
         table.scan(&Query::new())?.for_each(|row: Row<'_>| {
             catalog.define(Definition::from_row(&row).ok_or_else(|| row.malformed(malformed))?);

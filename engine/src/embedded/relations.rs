@@ -14,8 +14,7 @@ use storage_page::TupleId;
 use storage_readstream::{Error as StorageError, FileError};
 use types::{Length, Type};
 
-use super::relation_rows;
-use crate::{DirectoryState, Error, Verdict};
+use crate::{DirectoryState, Error, ErrorClass};
 
 /// The table that holds the catalog.
 pub(crate) const CATALOG: Oid = Oid(1);
@@ -213,7 +212,7 @@ impl Definition {
             _ if is_failure_to_write(&cause) => cause.into(),
             _ => Error::Relation {
                 relation: self.name(),
-                verdict: Verdict::of(&cause, DirectoryState::Consistent),
+                class: ErrorClass::of(&cause, DirectoryState::Consistent),
                 cause: Box::new(cause),
             },
         }
@@ -243,7 +242,7 @@ impl Relations {
     pub fn built_in() -> Self {
         let name: (String, String) = ("pg_catalog".to_owned(), "millrace_relations".to_owned());
         let mut catalog: Self = Self::default();
-        for definition in Definition::table_family(CATALOG, name, relation_rows::columns(), 100) {
+        for definition in Definition::table_family(CATALOG, name, catalog_columns(), 100) {
             catalog.define(definition);
         }
         catalog
@@ -307,4 +306,26 @@ impl Relations {
         }
         family
     }
+}
+
+/// Those of the table that holds the catalog.
+fn catalog_columns() -> Vec<Column> {
+    let array = |element: Type| Type::Array(Box::new(element));
+    number_columns([
+        ("oid", Type::Int8),
+        ("file", Type::Int8),
+        // A table's TOAST table, or an index's table.
+        ("related", Type::Int8),
+        ("pages", Type::Int8),
+        ("tuples", Type::Float4),
+        ("schema", Type::Text),
+        ("name", Type::Text),
+        // `table`, `toast table`, or an index's method.
+        ("kind", Type::Text),
+        // A heap's fillfactor; whether a B-tree is unique; a bloom index's bits in all and by column.
+        ("settings", array(Type::Int4)),
+        ("column_names", array(Type::Text)),
+        ("column_types", array(Type::Text)),
+        ("column_positions", array(Type::Int4)),
+    ])
 }

@@ -2,12 +2,12 @@
 //!
 //! A [`WriteTransaction`] is a run of consecutive transaction IDs, which commit together. It takes a new
 //! one for each *statement* that can fail halfway, and after each snapshot of its own. That is all it
-//! needs for two promises: a failed statement aborts just its own ID, and a scan does not see what is
+//! needs for two guarantees: a failed statement aborts just its own ID, and a scan does not see what is
 //! changed after it began.
 //!
 //! | Module        | Its job                                                     |
 //! |---------------|-------------------------------------------------------------|
-//! | `ledger`      | What outlasts a transaction: counters, and files to remove  |
+//! | `state`       | What outlasts a transaction: counters, and files to remove  |
 //! | `transaction` | Commit and rollback                                         |
 //! | `statement`   | All or nothing within a transaction; changes to the catalog |
 //! | `open_table`  | A table with its indexes, kept in step                      |
@@ -15,12 +15,12 @@
 
 mod batch;
 mod definitions;
-mod ledger;
 mod load;
 mod open_index;
 mod open_table;
 mod rebuild;
 mod schema;
+mod state;
 mod statement;
 mod table;
 mod transaction;
@@ -30,9 +30,9 @@ mod wraparound_tests;
 
 pub use batch::RowBatch;
 pub use definitions::{NewIndex, NewTable};
-pub(crate) use ledger::Ledger;
 pub use load::Loader;
 pub(crate) use schema::create_built_in;
+pub(crate) use state::WriterState;
 pub use table::Table;
 pub use transaction::WriteTransaction;
 pub use vacuum::{Vacuum, Vacuumed};

@@ -96,7 +96,7 @@ impl WriteTransaction<'_> {
         };
         // Later than any ID that this transaction can take.
         let everything: FullTransactionId =
-            FullTransactionId(self.ledger().next_transaction.0 + AGE_MAX);
+            FullTransactionId(self.state().next_transaction.0 + AGE_MAX);
         let map = |fork: Fork| self.writer.store().file(definition.file, fork);
         let heap: Heap = Heap::new(
             self.open_main(definition)?,
@@ -124,7 +124,7 @@ impl WriteTransaction<'_> {
             oid: toast.oid().0,
             index: entries,
             chunks: Arc::new(chunks),
-            next_value_id: Arc::clone(&self.ledger().next_value_id),
+            next_value_id: Arc::clone(&self.state().next_value_id),
         })
     }
 

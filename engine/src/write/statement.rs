@@ -46,7 +46,7 @@ impl<'t> Statement<'t> {
 
     /// The first of `count` new numbers, for relations or their files.
     pub fn take_numbers(&self, count: u32) -> Result<u32, Error> {
-        let next: &mut u32 = &mut self.transaction.ledger().counters.next_oid;
+        let next: &mut u32 = &mut self.transaction.state().counters.next_oid;
         let after: u32 = (next.checked_add(count))
             .ok_or(Error::Misuse("the database has used all its file numbers"))?;
         Ok(std::mem::replace(next, after))
@@ -124,13 +124,13 @@ impl Drop for Statement<'_> {
         if self.is_finished {
             return;
         }
-        let ledger: &mut super::Ledger = &mut self.transaction.ledger();
-        ledger.doomed.extend(
+        let state: &mut super::WriterState = &mut self.transaction.state();
+        state.dropped_files.extend(
             self.created
                 .drain(..)
                 .map(|file| (FullTransactionId(0), file)),
         );
-        ledger.remove_doomed(embedded, writer);
+        state.remove_dropped(embedded, writer);
         if embedded.outcomes.abort(writer, id.0..id.0 + 1).is_err() {
             phase.set(Phase::Broken);
         }

@@ -12,7 +12,7 @@ use hashbrown::HashMap;
 use parking_lot::MutexGuard;
 use storage_bufmgr::{FileNumber, Writer};
 
-use super::Ledger;
+use super::WriterState;
 use super::open_table::OpenTable;
 use crate::embedded::outcomes::{AGE_MAX, Counters};
 use crate::embedded::relations::Relations;
@@ -66,9 +66,9 @@ impl<'db> WriteTransaction<'db> {
         }
         let writer: Writer<'db> = writing.store.writer();
         writer.require_running()?;
-        let ledger: &mut Ledger = &mut writing.ledger.lock();
-        ledger.abort_unsettled(embedded, &writer)?;
-        ledger.remove_doomed(embedded, &writer);
+        let state: &mut WriterState = &mut writing.state.lock();
+        state.abort_unsettled(embedded, &writer)?;
+        state.remove_dropped(embedded, &writer);
         *writing.writer_thread.lock() = Some(thread::current().id());
         Ok(Self {
             database,
@@ -94,7 +94,7 @@ impl<'db> WriteTransaction<'db> {
 
     /// A snapshot that is good only until the next change.
     pub(super) fn peek(&self) -> ReadTransaction<'_> {
-        let sees_before: FullTransactionId = self.ledger().next_transaction;
+        let sees_before: FullTransactionId = self.state().next_transaction;
         let snapshot = self.embedded.writers_snapshot(self.catalog(), sees_before);
         self.database.read(Arc::new(snapshot))
     }
@@ -106,23 +106,23 @@ impl<'db> WriteTransaction<'db> {
     pub fn commit(self) -> Result<(), Error> {
         self.require_idle()?;
         let catalog: Arc<Relations> = self.catalog();
-        let ledger: &mut Ledger = &mut self.ledger();
-        if ledger.is_unsettled() {
+        let state: &mut WriterState = &mut self.state();
+        if state.is_unsettled() {
             let settled: Counters = Counters {
                 relations: catalog.stored_count(),
-                ..ledger.settled_counters()
+                ..state.settled_counters()
             };
             (self.writer).apply_durably(
                 self.embedded
                     .outcomes
                     .draft_counters(&self.writer, &settled)?,
             )?;
-            ledger.counters = settled;
+            state.counters = settled;
             self.embedded
                 .snapshots
                 .publish(catalog, settled.ended_before());
             let dropped: Vec<FileNumber> = std::mem::take(&mut self.changes.borrow_mut().dropped);
-            ledger.doomed.extend(
+            state.dropped_files.extend(
                 dropped
                     .into_iter()
                     .map(|file| (settled.ended_before(), file)),
@@ -139,8 +139,8 @@ impl<'db> WriteTransaction<'db> {
         Arc::clone(&self.changes.borrow().catalog)
     }
 
-    pub(super) fn ledger(&self) -> MutexGuard<'db, Ledger> {
-        self.writing.ledger.lock()
+    pub(super) fn state(&self) -> MutexGuard<'db, WriterState> {
+        self.writing.state.lock()
     }
 
     pub(super) fn require_idle(&self) -> Result<(), Error> {
@@ -170,13 +170,13 @@ impl<'db> WriteTransaction<'db> {
     pub(super) fn new_context(&self) -> Result<WriteContext<'_>, Error> {
         self.require_idle()?;
         self.shared_id.set(None);
-        let ledger: &mut Ledger = &mut self.ledger();
-        if !self.is_vacuum && ledger.next_transaction.0 - ledger.counters.frozen_before >= AGE_MAX {
+        let state: &mut WriterState = &mut self.state();
+        if !self.is_vacuum && state.next_transaction.0 - state.counters.frozen_before >= AGE_MAX {
             return Err(Error::Misuse(
                 "a transaction has been open for so long that transaction IDs would wrap around; end it",
             ));
         }
-        Ok(self.context_of(ledger.take_transaction(&self.embedded.outcomes, &self.writer)?))
+        Ok(self.context_of(state.take_transaction(&self.embedded.outcomes, &self.writer)?))
     }
 
     fn context_of(&self, transaction: FullTransactionId) -> WriteContext<'_> {
@@ -191,17 +191,17 @@ impl<'db> WriteTransaction<'db> {
 
 impl Drop for WriteTransaction<'_> {
     fn drop(&mut self) {
-        let ledger: &mut Ledger = &mut self.ledger();
+        let state: &mut WriterState = &mut self.state();
         if self.phase.get() != Phase::Committed {
             let created: Vec<FileNumber> = std::mem::take(&mut self.changes.get_mut().created);
-            ledger
-                .doomed
+            state
+                .dropped_files
                 .extend(created.into_iter().map(|file| (FullTransactionId(0), file)));
         }
         // Files go first, which helps if the disk is full.
-        ledger.remove_doomed(self.embedded, &self.writer);
+        state.remove_dropped(self.embedded, &self.writer);
         // Nobody sees an unsettled transaction, and the next one tries this again.
-        let _ = ledger.abort_unsettled(self.embedded, &self.writer);
+        let _ = state.abort_unsettled(self.embedded, &self.writer);
         *self.writing.writer_thread.lock() = None;
     }
 }

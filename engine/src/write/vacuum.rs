@@ -14,7 +14,7 @@ use parking_lot::Mutex;
 
 use super::open_table::OpenTable;
 use super::statement::Statement;
-use super::{Ledger, WriteTransaction};
+use super::{WriteTransaction, WriterState};
 use crate::embedded::Embedded;
 use crate::embedded::outcomes::AGE_MAX;
 use crate::embedded::relations::{CATALOG, Definition};
@@ -128,7 +128,7 @@ impl Database {
             statement.vacuum(CATALOG, true)?;
             if vacuum.table.is_none() {
                 let frozen_before: &mut u64 =
-                    &mut statement.transaction.ledger().counters.frozen_before;
+                    &mut statement.transaction.state().counters.frozen_before;
                 *frozen_before = horizon.0.max(*frozen_before);
             }
             Ok(())
@@ -152,17 +152,17 @@ impl Database {
     /// Keeps transaction IDs from wrapping around, whether or not anyone asks for a vacuum.
     pub(crate) fn freeze_if_due(&self) -> Result<(), Error> {
         let embedded: &Embedded = self.embedded()?;
-        let ledger: &Mutex<Ledger> = &embedded.require_writing()?.ledger;
+        let state: &Mutex<WriterState> = &embedded.require_writing()?.state;
         let horizon: FullTransactionId = embedded.snapshots.horizon();
         let age: u64 = horizon
             .0
-            .saturating_sub(ledger.lock().counters.frozen_before);
+            .saturating_sub(state.lock().counters.frozen_before);
         if age >= AGE_MAX {
             self.vacuum(&Vacuum::new())?;
-        } else if age >= FREEZE_STEP && horizon >= ledger.lock().freeze_retry {
+        } else if age >= FREEZE_STEP && horizon >= state.lock().freeze_retry {
             // A damaged table must not stop the transaction that would drop it, while there is time.
             if self.vacuum(&Vacuum::new()).is_err() {
-                ledger.lock().freeze_retry = FullTransactionId(horizon.0 + FREEZE_STEP / 16);
+                state.lock().freeze_retry = FullTransactionId(horizon.0 + FREEZE_STEP / 16);
             }
         }
         Ok(())

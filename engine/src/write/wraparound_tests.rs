@@ -14,7 +14,7 @@ fn insert(
 ) -> Result<(), crate::Error> {
     let transaction = database.begin_write()?;
     transaction.table("numbers")?.insert(&[&number])?;
-    transaction.ledger().next_transaction.0 += skipped;
+    transaction.state().next_transaction.0 += skipped;
     transaction.new_context()?;
     if commits {
         transaction.commit()?;
@@ -41,7 +41,7 @@ fn create(folder: &tempfile::TempDir) -> Database {
 fn no_row_is_lost_or_revived_when_ids_wrap_around() {
     let folder = tempfile::tempdir().unwrap();
     let mut database = create(&folder);
-    let next_id = |database: &Database| database.begin_write().unwrap().ledger().next_transaction.0;
+    let next_id = |database: &Database| database.begin_write().unwrap().state().next_transaction.0;
     let (mut expected, mut number) = (Vec::new(), 0);
     // Small steps across the wrap itself, so that the reserved IDs are met.
     let step = |next: u64| match (1_u64 << 32).checked_sub(next + 20) {

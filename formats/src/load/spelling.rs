@@ -1,6 +1,6 @@
 //! From a field as people write it to the text that its type's parser takes.
 //!
-//! That parser stays the judge: what is not recognised here goes to it unchanged, to be refused.
+//! That parser has the last word: what is not recognised here goes to it unchanged, to be refused.
 //! Most fields are in the usual form already, and cost only a glance.
 
 use types::{ParseError, Type};

@@ -5,13 +5,11 @@
 
 use std::cmp::Ordering;
 
-use access_common::check::Fingerprint;
+use access_common::check::{Fingerprint, ForkFindings};
 use access_heap::check::CHUNK_BYTES;
 use query::Relation;
 use storage_page::TupleId;
 use types::{ToastPointer, Varlena};
-
-use super::heap::HeapCheck;
 
 /// An out-of-line value, and the row that points to it.
 #[derive(Clone, Copy, Debug)]
@@ -119,7 +117,7 @@ impl Values {
     }
 
     /// Notes the values that are not whole, unless some of `toast` could not be read, which says it all.
-    pub fn report(&self, was_read: bool, toast: Relation<'_>, table: &mut HeapCheck<'_>) {
+    pub fn report(&self, was_read: bool, toast: Relation<'_>, findings: &mut ForkFindings) {
         for (value, found) in self.wanted.iter().zip(&self.found).filter(|_| was_read) {
             let (count, expected): (u32, u32) = (found.count, value.chunk_count());
             let (kind, problem): (&'static str, &str) = match count.cmp(&expected) {
@@ -131,7 +129,7 @@ impl Values {
                     "has chunks of the wrong size or number",
                 ),
             };
-            table.flaws.add(kind, value.row.block, || {
+            findings.add(kind, value.row.block, || {
                 let (id, row, toast) = (value.id, value.row, toast.name());
                 format!("TOAST value {id} of the live row {row} {problem}: {toast} holds {count} of {expected}")
             });

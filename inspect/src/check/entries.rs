@@ -1,14 +1,14 @@
-//! Holding what an index's pages lead to against its own file, and against a census of its table.
+//! Holding what an index's pages lead to against its own file, and against a summary of its table.
 
 use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use access_common::Merge;
-use access_common::check::{Entry, Flaws};
+use access_common::check::{Entry, ForkFindings};
 use storage_page::{BlockNumber, TupleId};
 
-use super::census::{Census, Slot, State};
-use super::heap::Table;
+use super::summary::{RowSummary, Slot, State};
+use super::table::Table;
 
 /// Blocks of one file, which threads can add to.
 pub(super) struct BlockSet(Vec<AtomicU64>);
@@ -56,7 +56,7 @@ impl Overhang {
 /// The entries that lead to no row.
 #[derive(Default)]
 pub(super) struct Strays {
-    pub to_unused: Flaws,
+    pub to_unused: ForkFindings,
     /// The table's zeroed pages that some lead to.
     pub to_zeroed: BTreeSet<BlockNumber>,
     pub overhang: Option<Overhang>,
@@ -81,7 +81,7 @@ impl Strays {
     /// Looks up the entries of the index's page `place`. With `tree`, it subtracts those of live rows.
     pub fn look_up(
         &mut self,
-        (table, census): (&Table<'_>, &Census),
+        (table, summary): (&Table<'_>, &RowSummary),
         tree: Option<usize>,
         place: BlockNumber,
         entries: &[Entry],
@@ -90,11 +90,11 @@ impl Strays {
         let mut unused: Option<(TupleId, usize)> = None;
         for run in entries.chunk_by(|left, right| left.row.block == right.row.block) {
             let block: BlockNumber = run[0].row.block;
-            match census.state(block) {
+            match summary.state(block) {
                 Some(State::Counted { start, length }) => {
                     let mut sum: u64 = 0;
                     for entry in run {
-                        let slot: Slot = census.slot(start, length, entry.row.item);
+                        let slot: Slot = summary.slot(start, length, entry.row.item);
                         if slot == Slot::Unused {
                             unused.get_or_insert((entry.row, 0)).1 += 1;
                         } else if tree.is_some() && !entry.is_killed {
@@ -102,12 +102,12 @@ impl Strays {
                         }
                     }
                     if let Some(tree) = tree {
-                        census.subtract(tree, block, sum);
+                        summary.subtract(tree, block, sum);
                     }
                 }
                 Some(State::Zeroed) => drop(self.to_zeroed.insert(block)),
-                // The table's last census speaks for what lies past it.
-                None if block >= end && census.blocks().end == end => {
+                // The table's last summary speaks for what lies past it.
+                None if block >= end && summary.blocks().end == end => {
                     let overhang: Overhang = Overhang {
                         count: run.len() as u64,
                         first: (place, run[0].row),

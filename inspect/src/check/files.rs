@@ -5,7 +5,7 @@ use std::convert::Infallible;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use access_common::check::Flaws;
+use access_common::check::ForkFindings;
 use access_common::{Emit, Merge, ReadOptions, RelationFile};
 use catalog::DirectoryState;
 use catalog::Persistence;
@@ -13,8 +13,9 @@ use query::{Error, Relation};
 use storage_page::{BlockNumber, BlockRange, PAGE_SIZE};
 use storage_readstream::{BufferPool, FileError, Fork, PoolFile, ResourceOwner, StorageSettings};
 
-use super::tally::{Tally, file_error, misshapen_file};
-use super::{Context, GapKind};
+use super::GapKind;
+use super::collector::{Collector, file_error, misshapen_file};
+use super::context::Context;
 
 /// Long enough for a server to finish adding a page.
 const REMEASURE_PAUSE: Duration = Duration::from_millis(20);
@@ -31,16 +32,16 @@ pub(super) struct Forks {
 
 impl Context<'_> {
     /// Opens a relation, and checks all its forks but a main one that is whole.
-    pub(super) fn open(&self, relation: Relation<'_>, tally: &mut Tally<'_>) -> Forks {
+    pub(super) fn open(&self, relation: Relation<'_>, collector: &mut Collector<'_>) -> Forks {
         let is_unlogged: bool = relation.entry().persistence == Persistence::Unlogged;
         // Recovery throws away all of an unlogged relation but its init fork.
         let may_be_emptied = self.setting.state == DirectoryState::NotShutDown;
         let is_forfeit: bool = relation.is_reset() || (is_unlogged && may_be_emptied);
         if is_forfeit && !relation.is_reset() {
-            tally.add_gap(relation, GapKind::Unlogged);
+            collector.add_gap(relation, GapKind::Unlogged);
         }
         let mut forks: Forks = Forks::default();
-        tally.check.relations += 1;
+        collector.check.relations += 1;
         for fork in Fork::ALL {
             let is_checked: bool = match fork {
                 Fork::Init => is_unlogged && self.is_postgres,
@@ -62,15 +63,15 @@ impl Context<'_> {
                 open()
             });
             match opened {
-                Ok(None) if fork == Fork::Main => tally.add_gap(relation, GapKind::Unlogged),
+                Ok(None) if fork == Fork::Main => collector.add_gap(relation, GapKind::Unlogged),
                 Ok(None) => {}
                 Ok(Some(main)) if fork == Fork::Main => {
-                    tally.check.size_bytes += main.size_bytes();
+                    collector.check.size_bytes += main.size_bytes();
                     forks.main = Some(main);
                 }
                 Ok(Some(file)) => {
-                    tally.check.size_bytes += file.size_bytes();
-                    if check_headers(Some(relation), &file, tally) && fork == Fork::Visibility {
+                    collector.check.size_bytes += file.size_bytes();
+                    if check_headers(Some(relation), &file, collector) && fork == Fork::Visibility {
                         forks.visibility = Some(file);
                     }
                 }
@@ -81,7 +82,7 @@ impl Context<'_> {
                         Some(relation),
                         (pool, &relation.read_options()),
                         error,
-                        tally,
+                        collector,
                     );
                     // Anything else, such as a lost tablespace, would be said again of each fork.
                     if !is_of_file {
@@ -102,15 +103,15 @@ fn is_first_segment_missing(error: &Error) -> bool {
 pub(super) fn check_headers(
     relation: Option<Relation<'_>>,
     file: &RelationFile,
-    tally: &mut Tally<'_>,
+    collector: &mut Collector<'_>,
 ) -> bool {
-    let flaws: Flaws = scan_headers(file, file.blocks_from(0));
-    let is_sound: bool = flaws.is_empty();
-    tally.add_flaws(relation, file, flaws);
+    let findings: ForkFindings = scan_headers(file, file.blocks_from(0));
+    let is_sound: bool = findings.is_empty();
+    collector.add_fork(relation, file, findings);
     is_sound
 }
 
-pub(super) fn scan_headers(file: &RelationFile, blocks: BlockRange) -> Flaws {
+pub(super) fn scan_headers(file: &RelationFile, blocks: BlockRange) -> ForkFindings {
     fold(file, blocks, |owner: &ResourceOwner, range: BlockRange| {
         file.check_pages(owner, range, |_, _| Ok(()))
     })
@@ -122,7 +123,7 @@ pub(super) fn check_remains(
     relation: Option<Relation<'_>>,
     (pool, options): (&BufferPool, &ReadOptions),
     error: Error,
-    tally: &mut Tally<'_>,
+    collector: &mut Collector<'_>,
 ) {
     let first_segment: Option<PathBuf> = match file_error(&error) {
         Some(FileError::Missing { path } | FileError::Length { path, .. }) => {
@@ -130,7 +131,7 @@ pub(super) fn check_remains(
         }
         _ => None,
     };
-    tally.add_error(error);
+    collector.add_error(error);
     let Some(first_segment) = first_segment else {
         return;
     };
@@ -138,7 +139,7 @@ pub(super) fn check_remains(
     let file: RelationFile = RelationFile::unmeasured(pool, file, options.clone());
     let storage: &StorageSettings = &pool.settings().storage;
     let segment_blocks: u32 = storage.segment_blocks.get();
-    let mut flaws: Flaws = Flaws::default();
+    let mut findings: ForkFindings = ForkFindings::default();
     let mut lost: u32 = 0;
     for start in (0..u32::MAX)
         .step_by(segment_blocks as usize)
@@ -148,7 +149,7 @@ pub(super) fn check_remains(
         match storage.file_system.length(path) {
             Ok(bytes) => {
                 let blocks: u32 = (bytes / PAGE_SIZE as u64).min(segment_blocks.into()) as u32;
-                flaws.merge(scan_headers(
+                findings.merge(scan_headers(
                     &file,
                     BlockRange::new(start.0, start.plus(blocks).0),
                 ));
@@ -158,7 +159,7 @@ pub(super) fn check_remains(
             Err(_) => lost += 1,
         }
     }
-    tally.add_flaws(relation, &file, flaws);
+    collector.add_fork(relation, &file, findings);
 }
 
 /// Runs `work` on each range of `blocks`, in parallel, and merges the results in block order.

@@ -1,19 +1,20 @@
-//! The check of one index: its pages and links once, and its entries against each census of its table.
+//! The check of one index: its pages and links once, and its entries against each summary of its table.
 
-use access_common::check::{CheckedKey, Coverage, Flaws, KeyOrder};
+use access_common::check::{CheckedKey, Coverage, ForkFindings, KeyOrder};
 use access_common::{Merge, RelationFile};
 use catalog::{Column, IndexDefinition, IndexKey};
 use query::Relation;
 use storage_page::BlockNumber;
 use types::Type;
 
-use super::census::Census;
+use super::collector::Collector;
+use super::context::Context;
 use super::entries::{BlockSet, Overhang, Strays};
 use super::files::scan_headers;
-use super::heap::Table;
 use super::pass::{Found, Pass, reachable_pages};
-use super::tally::Tally;
-use super::{Context, GapKind, missing};
+use super::summary::RowSummary;
+use super::table::Table;
+use super::{GapKind, missing};
 
 pub(super) struct IndexCheck<'a> {
     pub relation: Relation<'a>,
@@ -23,9 +24,9 @@ pub(super) struct IndexCheck<'a> {
     /// If it is a B-tree that must hold every live row, which of its table's such trees it is.
     pub tree: Option<usize>,
     /// What is wrong within the index, once it has been read.
-    structure: Option<Flaws>,
+    structure: Option<ForkFindings>,
     strays: Strays,
-    missing: Flaws,
+    missing: ForkFindings,
     /// The keys whose order is presumed, and has held so far.
     presumed: Vec<usize>,
     /// What kept its own structure from being verified.
@@ -37,13 +38,13 @@ impl<'a> IndexCheck<'a> {
         context: &Context<'_>,
         relation: Relation<'a>,
         columns: Option<&[Column]>,
-        tally: &mut Tally<'_>,
+        collector: &mut Collector<'_>,
     ) -> Option<Self> {
         if !relation.entry().is_valid {
-            tally.add_gap(relation, GapKind::Invalid);
+            collector.add_gap(relation, GapKind::Invalid);
             return None;
         }
-        let file: RelationFile = context.open(relation, tally).main?;
+        let file: RelationFile = context.open(relation, collector).main?;
         let definition: Option<&IndexDefinition> = (context.definitions)
             .filter(|_| {
                 relation
@@ -52,7 +53,7 @@ impl<'a> IndexCheck<'a> {
             })
             .and_then(|all| {
                 all.index(relation)
-                    .map_err(|error| tally.add_error(error))
+                    .map_err(|error| collector.add_error(error))
                     .ok()
             });
         let describe = |key: &IndexKey| describe_key(key, columns, context.setting.is_settled);
@@ -69,7 +70,7 @@ impl<'a> IndexCheck<'a> {
                 .then_some(0),
             structure: None,
             strays: Strays::default(),
-            missing: Flaws::default(),
+            missing: ForkFindings::default(),
             presumed: (definition.iter().flat_map(|it| it.keys.iter().enumerate()))
                 .filter_map(|(position, key)| key.presumes_order.then_some(position))
                 .collect(),
@@ -78,28 +79,28 @@ impl<'a> IndexCheck<'a> {
     }
 
     /// Reads the whole index.
-    pub fn check(&mut self, context: &Context<'_>, against: Option<(&Table<'_>, &Census)>) {
-        let census = against.map(|(_, census)| census);
-        let sums = (census.zip(self.tree))
+    pub fn check(&mut self, context: &Context<'_>, against: Option<(&Table<'_>, &RowSummary)>) {
+        let summary = against.map(|(_, summary)| summary);
+        let sums = (summary.zip(self.tree))
             .filter(|_| !self.presumed.is_empty())
-            .map(|(census, tree)| (census, tree, census.sums(tree)));
+            .map(|(summary, tree)| (summary, tree, summary.sums(tree)));
         if !self.read(context, against) {
-            if let Some((census, tree, sums)) = sums {
-                census.restore_sums(tree, sums);
+            if let Some((summary, tree, sums)) = sums {
+                summary.restore_sums(tree, sums);
             }
-            // What is wrong may be only the presumption, so the index is judged without it.
+            // What is wrong may be only the presumption, so the index is checked without it.
             for position in std::mem::take(&mut self.presumed) {
                 self.keys[position].order = None;
             }
             self.read(context, against);
-            if self.structure.as_ref().is_some_and(Flaws::is_empty) {
+            if self.structure.as_ref().is_some_and(ForkFindings::is_empty) {
                 self.gap = Some(GapKind::NotByteOrder);
             }
         }
     }
 
-    /// Returns false, and notes nothing, if it finds flaws under an order that is only presumed.
-    fn read(&mut self, context: &Context<'_>, against: Option<(&Table<'_>, &Census)>) -> bool {
+    /// Returns false, and notes nothing, if it finds findings under an order that is only presumed.
+    fn read(&mut self, context: &Context<'_>, against: Option<(&Table<'_>, &RowSummary)>) -> bool {
         let is_settled: bool = context.setting.is_settled;
         let method = self.relation.index_method();
         let Some(checker) = method.and_then(|it| it.checker(&self.file, &self.keys, is_settled))
@@ -178,15 +179,15 @@ impl<'a> IndexCheck<'a> {
 
     /// Whether it agrees with all that is left of its table.
     pub fn is_sound_but_for_tail(&self) -> bool {
-        self.structure.as_ref().is_some_and(Flaws::is_empty)
+        self.structure.as_ref().is_some_and(ForkFindings::is_empty)
             && self.strays.to_unused.is_empty()
             && self.missing.is_empty()
     }
 
-    pub fn finish(self, table: Relation<'_>, tally: &mut Tally<'_>) {
-        let mut flaws: Flaws = self.structure.unwrap_or_default();
-        flaws.merge(self.strays.to_unused);
-        flaws.merge(self.missing);
+    pub fn finish(self, table: Relation<'_>, collector: &mut Collector<'_>) {
+        let mut findings: ForkFindings = self.structure.unwrap_or_default();
+        findings.merge(self.strays.to_unused);
+        findings.merge(self.missing);
         if let Some(Overhang {
             count,
             first: (place, row),
@@ -194,12 +195,12 @@ impl<'a> IndexCheck<'a> {
         }) = self.strays.overhang
         {
             let table: String = table.name();
-            flaws.add("entries past the end of the table", place, || match count {
+            findings.add("entries past the end of the table", place, || match count {
                 1 => format!("an entry points past the end of {table}, at {row}"),
                 _ => format!("{count} entries point past the end of {table}, the first at {row}"),
             });
         }
-        tally.add_flaws(Some(self.relation), &self.file, flaws);
+        collector.add_fork(Some(self.relation), &self.file, findings);
     }
 }
 

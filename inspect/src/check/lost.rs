@@ -1,26 +1,27 @@
 //! Pages that a heap has lost without a trace of their own: zeroed, or cut off its end.
 
 use access_common::RelationFile;
-use access_common::check::Flaws;
+use access_common::check::ForkFindings;
 use access_heap::check::{is_all_visible, last_all_visible};
 use catalog::RelationKind;
 use storage_page::BlockNumber;
 use storage_readstream::ResourceOwner;
 
-use super::census::{Census, State};
-use super::heap::{HeapCheck, Table};
+use super::heap::HeapCheck;
 use super::index::IndexCheck;
+use super::summary::{RowSummary, State};
+use super::table::Table;
 
 impl HeapCheck<'_> {
     /// A page of zeros is healthy, unless something shows that it has been written.
-    pub(super) fn find_zeroed(&self, table: &Table<'_>, census: &Census) -> Flaws {
-        let mut flaws: Flaws = Flaws::default();
-        let mut zeroed = (census
+    pub(super) fn find_zeroed(&self, table: &Table<'_>, summary: &RowSummary) -> ForkFindings {
+        let mut findings: ForkFindings = ForkFindings::default();
+        let mut zeroed = (summary
             .blocks()
-            .filter(|&block| census.state(block) == Some(State::Zeroed)))
+            .filter(|&block| summary.state(block) == Some(State::Zeroed)))
         .peekable();
         if zeroed.peek().is_none() {
-            return flaws;
+            return findings;
         }
         let owner: ResourceOwner =
             ResourceOwner::with_budget(table.heap.file().pool(), "zeroed pages", 0);
@@ -40,11 +41,11 @@ impl HeapCheck<'_> {
             } else {
                 continue;
             };
-            flaws.add("a page in use that is all zeros", block, || {
+            findings.add("a page in use that is all zeros", block, || {
                 format!("the page is all zeros, but {witness}")
             });
         }
-        flaws
+        findings
     }
 
     /// What shows that the file was longer, if anything does.

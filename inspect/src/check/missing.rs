@@ -1,18 +1,18 @@
-//! Naming the rows behind a census's sums that a B-tree did not cancel. It takes a second reading of the
-//! index, for the first few of the table's blocks.
+//! Finds the rows that a B-tree lacks, once their checksums show that some are missing. That takes a second
+//! reading of the index, for the first few of the table's blocks.
 
 use std::collections::BTreeMap;
 
-use access_common::check::{CheckedKey, Entry, Fingerprint, Flaws, IndexChecker, Targets};
+use access_common::check::{CheckedKey, Entry, Fingerprint, ForkFindings, IndexChecker, Targets};
 use access_common::{Merge, RelationFile};
 use access_heap::check::{Root, RowCheck};
 use storage_page::{BlockNumber, BlockRange, Page, TupleId};
 use storage_readstream::ResourceOwner;
 use types::Varlena;
 
-use super::census::{Census, key_of};
 use super::files::fold;
-use super::heap::Table;
+use super::summary::{RowSummary, key_of};
+use super::table::Table;
 
 const KIND: &str = "a block of the table with live rows that are missing from the index";
 
@@ -38,22 +38,25 @@ impl Merge for Entries {
     }
 }
 
-/// One flaw for each block of the table that the tree is wrong about. It is placed on the tree's page
+/// One finding for each block of the table that the tree is wrong about. It is placed on the tree's page
 /// that has the wrong entry, or should have the missing one.
 pub(super) fn name_rows(
     (checker, file, keys): (&dyn IndexChecker, &RelationFile, &[CheckedKey]),
     tree: usize,
-    (table, census): (&Table<'_>, &Census),
-) -> Flaws {
-    let mut flaws: Flaws = Flaws::default();
-    let blocks: Vec<BlockNumber> = census.unbalanced(tree).take(Flaws::KEPT_MAX).collect();
+    (table, summary): (&Table<'_>, &RowSummary),
+) -> ForkFindings {
+    let mut findings: ForkFindings = ForkFindings::default();
+    let blocks: Vec<BlockNumber> = summary
+        .unbalanced(tree)
+        .take(ForkFindings::KEPT_MAX)
+        .collect();
     if blocks.is_empty() {
-        return flaws;
+        return findings;
     }
     let entries: Entries = entries_into(checker, file, &blocks);
     let owner: ResourceOwner = ResourceOwner::with_budget(file.pool(), "missing rows", 0);
     let mut rows: RowCheck<'_> = table.heap.row_check(table.attributes.as_deref());
-    let mut unnamed: usize = census.unbalanced(tree).count();
+    let mut unnamed: usize = summary.unbalanced(tree).count();
     for block in blocks {
         let mut first: Option<(TupleId, BlockNumber, &str)> = None;
         let mut count: usize = 0;
@@ -90,7 +93,7 @@ pub(super) fn name_rows(
         });
         if let Some((row, place, how)) = first {
             unnamed -= 1;
-            flaws.add(KIND, place, || {
+            findings.add(KIND, place, || {
                 let problem: String =
                     format!("the live row {row} of {} {how}", table.relation.name());
                 match count - 1 {
@@ -100,8 +103,8 @@ pub(super) fn name_rows(
             });
         }
     }
-    flaws.add_more(KIND, unnamed as u64);
-    flaws
+    findings.add_more(KIND, unnamed as u64);
+    findings
 }
 
 fn entries_into(

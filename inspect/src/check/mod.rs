@@ -1,13 +1,14 @@
 //! Whether a database's files are whole.
 //!
-//! A table is read first, and leaves a *census* of its rows. Each index is then read in file order
+//! A table is read first, and leaves a *summary* of its rows. Each index is then read in file order
 //! and held against that, and the TOAST table against the values that the rows point to. So every page is
 //! read about once. The rules of each kind of page are in its access method's `check` module.
 //!
 //! Only what no healthy database can show is a finding, and what follows from one is not another.
 
-mod census;
 mod chunks;
+mod collector;
+mod context;
 mod entries;
 mod files;
 mod heap;
@@ -16,7 +17,8 @@ mod lost;
 mod missing;
 mod pass;
 mod result;
-mod tally;
+mod summary;
+mod table;
 mod unopened;
 
 use crate::definitions::Definitions;
@@ -31,17 +33,9 @@ use crate::Scope;
 use crate::scope::Family;
 use crate::workers::for_each_family;
 use chunks::Values;
+use collector::{Collector, Setting};
+use context::Context;
 use heap::HeapCheck;
-use tally::{Setting, Tally};
-
-/// What the checks of all relations share.
-struct Context<'a> {
-    setting: Setting<'a>,
-    definitions: Option<&'a Definitions>,
-    is_postgres: bool,
-    /// What one census, or one plan of a B-tree, may take. A table has up to four at once.
-    memory_bytes: usize,
-}
 
 /// Checks the relations in `scope`, and carries on whatever it meets. [`Scope::Database`] takes in what a
 /// PostgreSQL server needs in order to start.
@@ -85,13 +79,13 @@ fn check_as(snapshot: &ReadTransaction<'_>, scope: Scope<'_>, is_settled: bool) 
         is_postgres: catalog.server().is_some(),
         memory_bytes: snapshot.settings().work_memory / 2,
     };
-    let mut tally: Tally<'_> = Tally::new(setting);
+    let mut collector: Collector<'_> = Collector::new(setting);
     let omissions: [(bool, Omission); 3] = [
         (!setting.has_checksums, Omission::Checksums),
         (!is_settled, Omission::AcrossPages),
         (definitions.is_err(), Omission::Definitions),
     ];
-    (tally.check.omissions).extend(
+    (collector.check.omissions).extend(
         omissions
             .into_iter()
             .filter_map(|(applies, it)| applies.then_some(it)),
@@ -101,28 +95,28 @@ fn check_as(snapshot: &ReadTransaction<'_>, scope: Scope<'_>, is_settled: bool) 
     for check in for_each_family(&families, snapshot.settings(), |family, _| {
         context.check_family(family)
     }) {
-        tally.check.append(check);
+        collector.check.append(check);
     }
     let strays = (snapshot.relations())
         .filter(|index| is_stray(snapshot, *index))
         .filter(|index| scope.cover(context.definitions)(*index));
     for index in strays {
-        context.check_stray(index, &mut tally);
+        context.check_stray(index, &mut collector);
     }
     if !matches!(scope, Scope::Relations(_))
         && let Some(outcomes) = catalog.transaction_pages()
     {
-        files::check_headers(None, outcomes, &mut tally);
+        files::check_headers(None, outcomes, &mut collector);
     }
-    complete_gaps(snapshot, scope, context.definitions, &mut tally);
+    complete_gaps(snapshot, scope, context.definitions, &mut collector);
     if let Err(error) = definitions {
-        tally.add_error(error);
+        collector.add_error(error);
     }
-    check_startup(snapshot, scope, &mut tally);
-    tally.finish()
+    check_startup(snapshot, scope, &mut collector);
+    collector.finish()
 }
 
-fn check_startup(snapshot: &ReadTransaction<'_>, scope: Scope<'_>, tally: &mut Tally<'_>) {
+fn check_startup(snapshot: &ReadTransaction<'_>, scope: Scope<'_>, collector: &mut Collector<'_>) {
     let Some(server) = snapshot.catalog().server() else {
         return;
     };
@@ -130,14 +124,14 @@ fn check_startup(snapshot: &ReadTransaction<'_>, scope: Scope<'_>, tally: &mut T
         let startup = server.check_startup();
         // These already allow for whatever a checkpoint or recovery would mend.
         for problem in startup.problems {
-            tally.add_error(Error::from_directory(problem, DirectoryState::Consistent));
+            collector.add_error(Error::from_directory(problem, DirectoryState::Consistent));
         }
-        (tally.check.omissions).extend(startup.needs_archive.then_some(Omission::Wal));
+        (collector.check.omissions).extend(startup.needs_archive.then_some(Omission::Wal));
     }
     if !matches!(scope, Scope::Relations(_))
         && let Err(cause) = server.check_connection()
     {
-        tally.add_error(snapshot.failure(cause));
+        collector.add_error(snapshot.failure(cause));
     }
 }
 
@@ -146,19 +140,19 @@ fn complete_gaps(
     snapshot: &ReadTransaction<'_>,
     scope: Scope<'_>,
     definitions: Option<&Definitions>,
-    tally: &mut Tally<'_>,
+    collector: &mut Collector<'_>,
 ) {
     let covers = scope.cover(definitions);
     let mut named = HashSet::new();
     for relation in snapshot.relations().filter(|&relation| covers(relation)) {
         if relation.kind().has_storage() && relation.path().is_none() {
-            tally.add_gap(relation, GapKind::Temporary);
+            collector.add_gap(relation, GapKind::Temporary);
         }
         if matches!(scope, Scope::Relations(_)) {
             named.insert(relation.name());
         }
     }
-    for gap in &mut tally.check.gaps {
+    for gap in &mut collector.check.gaps {
         gap.is_named = named.contains(&gap.relation);
     }
 }
@@ -171,7 +165,7 @@ fn is_stray(snapshot: &ReadTransaction<'_>, index: Relation<'_>) -> bool {
 
 impl Context<'_> {
     fn check_family(&self, family: &Family<'_>) -> Check {
-        let mut tally: Tally<'_> = Tally::new(self.setting);
+        let mut collector: Collector<'_> = Collector::new(self.setting);
         let is_wanted = |member: &Relation<'_>| family.wants(*member);
         let is_read = |heap: Relation<'_>, indexes: &[Relation<'_>]| {
             is_wanted(&heap) || indexes.iter().any(is_wanted)
@@ -185,24 +179,24 @@ impl Context<'_> {
                 self,
                 toast,
                 family.toast_indexes.iter().copied().filter(is_wanted),
-                &mut tally,
+                &mut collector,
             )
         });
 
-        // The TOAST table's own check looks for the values of the table's last census on its way.
+        // The TOAST table's own check looks for the values of the table's last summary on its way.
         let mut values: Option<Values> = None;
         let mut table: Option<HeapCheck<'_>> = reads_table.then(|| {
             HeapCheck::open(
                 self,
                 family.table,
                 family.indexes.iter().copied().filter(is_wanted),
-                &mut tally,
+                &mut collector,
             )
         });
         while let Some(table) = table.as_mut().filter(|table| !table.is_done()) {
             if let (Some(mut values), Some(toast)) = (values.take(), &toast) {
                 let was_read: bool = toast.find_chunks(&mut values);
-                values.report(was_read, toast.relation, table);
+                values.report(was_read, toast.relation, &mut table.findings);
             }
             values = Some(Values::new(table.advance(None)));
         }
@@ -211,25 +205,25 @@ impl Context<'_> {
                 toast.advance(values.as_mut());
             }
             if let (Some(values), Some(table)) = (values, &mut table) {
-                values.report(toast.is_readable(), toast.relation, table);
+                values.report(toast.is_readable(), toast.relation, &mut table.findings);
             }
         }
         for heap in table.into_iter().chain(toast) {
-            heap.finish(&mut tally);
+            heap.finish(&mut collector);
         }
-        tally.check
+        collector.check
     }
 
-    fn check_stray(&self, index: Relation<'_>, tally: &mut Tally<'_>) {
+    fn check_stray(&self, index: Relation<'_>, collector: &mut Collector<'_>) {
         if self.setting.is_settled {
-            tally.add_finding(
+            collector.add_finding(
                 index,
                 None,
                 "the catalogs do not say which table it is an index of",
             );
         }
-        if let Some(main) = self.open(index, tally).main {
-            files::check_headers(Some(index), &main, tally);
+        if let Some(main) = self.open(index, collector).main {
+            files::check_headers(Some(index), &main, collector);
         }
     }
 }

@@ -1,14 +1,14 @@
 //! Reading an index from end to end.
 
-use access_common::check::{Flaws, IndexChecker, Placement, Targets};
-use access_common::{Fault, Merge, RelationFile, inspect};
+use access_common::check::{ForkFindings, IndexChecker, Placement, Targets};
+use access_common::{Merge, RelationFile, VisitError, inspect};
 use storage_page::{BlockNumber, BlockRange, Page};
 use storage_readstream::ResourceOwner;
 
-use super::census::Census;
 use super::entries::{BlockSet, Strays};
 use super::files::fold;
-use super::heap::Table;
+use super::summary::RowSummary;
+use super::table::Table;
 
 /// GiST has its root there instead.
 const METAPAGE: BlockNumber = BlockNumber(0);
@@ -17,7 +17,7 @@ const METAPAGE: BlockNumber = BlockNumber(0);
 pub(super) struct Pass<'a> {
     pub file: &'a RelationFile,
     pub checker: &'a dyn IndexChecker,
-    pub against: Option<(&'a Table<'a>, &'a Census)>,
+    pub against: Option<(&'a Table<'a>, &'a RowSummary)>,
     pub tree: Option<usize>,
     /// If it is to check links: the pages that they lead to, and those that are all zeros.
     pub links: Option<(BlockSet, BlockSet)>,
@@ -27,8 +27,8 @@ pub(super) struct Pass<'a> {
 
 #[derive(Default)]
 pub(super) struct Found {
-    pub pages: Flaws,
-    pub links: Flaws,
+    pub pages: ForkFindings,
+    pub links: ForkFindings,
     pub strays: Strays,
 }
 
@@ -128,7 +128,7 @@ pub(super) fn check_page(
     block: BlockNumber,
     page: &Page,
     out: &mut Targets,
-) -> Result<(), Fault> {
+) -> Result<(), VisitError> {
     out.clear();
     match page.is_new() {
         true => Ok(()),

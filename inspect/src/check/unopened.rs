@@ -8,11 +8,11 @@ use access_common::{ReadOptions, RelationFile};
 use catalog::DirectoryState;
 use engine::Options;
 use pgdata::DataDirectory;
-use query::{Error, Verdict};
+use query::{Error, ErrorClass};
 use storage_readstream::{BufferPool, Fork, PoolFile, PoolSettings};
 
+use super::collector::{Collector, Described, Setting, class_of};
 use super::files::{check_headers, check_remains};
-use super::tally::{Described, Setting, Tally, verdict_of};
 use super::{Check, Omission};
 
 /// Checks what it can of a database in `directory` that failed to open with `error`.
@@ -33,30 +33,33 @@ pub fn check_unopened(directory: &Path, options: &Options, error: Error) -> Chec
     };
     let state: DirectoryState =
         (postgres.as_ref()).map_or(DirectoryState::Consistent, DataDirectory::state);
-    let mut tally: Tally<'_> = Tally::new(Setting {
+    let mut collector: Collector<'_> = Collector::new(Setting {
         directory,
         state,
         is_settled: false,
         has_checksums: settings.verify_checksums,
     });
-    if !matches!(verdict_of(&error), Verdict::Damage | Verdict::Unverified) {
-        tally.check.failures.push(error);
-        return tally.check;
+    if !matches!(
+        class_of(&error),
+        ErrorClass::Damage | ErrorClass::Unverified
+    ) {
+        collector.check.failures.push(error);
+        return collector.check;
     }
 
     // Without its control file, or before its recovery, nothing tells what a directory's pages should be.
-    let is_judgeable: bool = match error {
+    let is_verifiable: bool = match error {
         Error::Directory { .. } => postgres.is_some(),
         Error::Storage { .. } => false,
         _ => true,
     };
     let folder: Option<PathBuf> = (Described::of_error(&error).1.path)
         .and_then(|path: &Path| Some(path.parent()?.to_owned()))
-        .filter(|_| is_judgeable);
-    let mut named: Tally<'_> = Tally::new(tally.setting);
+        .filter(|_| is_verifiable);
+    let mut named: Collector<'_> = Collector::new(collector.setting);
     named.add_error(error);
     if let (Some(folder), Ok(pool)) = (folder, BufferPool::new(settings)) {
-        tally.check.omissions.push(Omission::Relations);
+        collector.check.omissions.push(Omission::Relations);
         let mut folders: Vec<PathBuf> = Vec::new();
         if postgres.is_some() && folder.parent() == Some(directory) {
             let base: PathBuf = directory.join("base");
@@ -70,20 +73,20 @@ pub fn check_unopened(directory: &Path, options: &Options, error: Error) -> Chec
                 &pool,
                 &options.read_settings(pool.clone()).for_method(None),
                 &folder,
-                &mut tally,
+                &mut collector,
             );
         }
     }
     for (named, swept) in [
-        (named.check.findings, &mut tally.check.findings),
-        (named.check.unverified, &mut tally.check.unverified),
+        (named.check.findings, &mut collector.check.findings),
+        (named.check.unverified, &mut collector.check.unverified),
     ] {
         for finding in named {
             swept.retain(|other| (&other.file, other.block) != (&finding.file, finding.block));
             swept.insert(0, finding);
         }
     }
-    tally.check
+    collector.check
 }
 
 fn names_in(pool: &BufferPool, folder: &Path) -> BTreeSet<OsString> {
@@ -91,7 +94,12 @@ fn names_in(pool: &BufferPool, folder: &Path) -> BTreeSet<OsString> {
     names.into_iter().flatten().collect()
 }
 
-fn check_folder(pool: &BufferPool, options: &ReadOptions, folder: &Path, tally: &mut Tally<'_>) {
+fn check_folder(
+    pool: &BufferPool,
+    options: &ReadOptions,
+    folder: &Path,
+    collector: &mut Collector<'_>,
+) {
     for name in names_in(pool, folder) {
         let Some((number, fork, 0)) = Fork::parse_name(&name) else {
             continue;
@@ -99,15 +107,15 @@ fn check_folder(pool: &BufferPool, options: &ReadOptions, folder: &Path, tally: 
         let file: PoolFile = pool.open(&folder.join(number.to_string()), fork);
         match RelationFile::measure(pool, file, options.clone()) {
             Ok(file) => {
-                tally.check.relations += u64::from(fork == Fork::Main);
-                tally.check.size_bytes += file.size_bytes();
-                check_headers(None, &file, tally);
+                collector.check.relations += u64::from(fork == Fork::Main);
+                collector.check.size_bytes += file.size_bytes();
+                check_headers(None, &file, collector);
             }
             Err(cause) => check_remains(
                 None,
                 (pool, options),
-                Error::from_storage(cause, tally.setting.state),
-                tally,
+                Error::from_storage(cause, collector.setting.state),
+                collector,
             ),
         }
     }

@@ -8,8 +8,10 @@ use query::Relation;
 use storage_page::PAGE_SIZE;
 
 use super::commands::Command;
-use super::family::{Branch, Member};
-use super::{Advice, Context, Obstacle};
+use super::context::Context;
+use super::member::Branch;
+use super::member::Member;
+use super::{Advice, Obstacle};
 
 /// A gain is worth a command if it is this share of the size, in percent.
 const GAIN_PERCENT_MIN: i64 = 10;

@@ -2,7 +2,8 @@
 
 use query::Relation;
 
-use super::{AdviceKind, Context, Obstacle, quoting};
+use super::context::Context;
+use super::{AdviceKind, Obstacle, quoting};
 
 /// Something to run on a table or one of its indexes.
 #[derive(Clone, Copy)]

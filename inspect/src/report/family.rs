@@ -2,25 +2,23 @@
 
 use std::num::NonZeroUsize;
 
-use crate::definitions::Definitions;
-use access_common::{RelationFile, SpaceMap, TransactionId};
 use access_heap::{HeapForecast, HeapShape, RangeForecast, Toast};
 use access_nbtree::ChunkIndexForecast;
 use catalog::AccessMethod;
 use catalog::{Column, Oid, StorageOptions};
 use query::{Error, Relation};
-use storage_page::PAGE_SIZE;
 use types::Storage;
 
+use super::context::Context;
+use super::context::Forecaster;
 use super::indexes::Indexes;
-use super::{Context, Holder, RelationReport, advice};
+use super::member::Branch;
+use super::member::Member;
+use super::{Holder, RelationReport, advice};
 use crate::scope::Family;
 
 /// The catalogs have lower OIDs.
 const FIRST_UNPINNED: Oid = Oid(12_000);
-
-/// A smaller relation has no map.
-const MAPPED_BYTES_MIN: u64 = 1 << 20;
 
 /// PostgreSQL's vacuum cuts a tail off only if it has this many pages, or this share of them.
 const TAIL_BLOCKS_MIN: u32 = 1000;
@@ -37,79 +35,6 @@ pub(super) struct FamilyReport {
     pub held: Vec<(Holder, u64)>,
     pub relations: Vec<RelationReport>,
     pub failures: Vec<Error>,
-}
-
-/// A member of the family whose file is open.
-pub(super) struct Member<'db> {
-    pub relation: Relation<'db>,
-    pub file: RelationFile,
-    pub is_wanted: bool,
-    pub report: RelationReport,
-    /// How much larger than predicted a full vacuum may leave it.
-    pub margin_bytes: u64,
-    /// For an index, the most that it takes after a `REINDEX`.
-    pub reindexed_bytes: Option<u64>,
-    /// For a heap, what a vacuum that may truncate it would cut off.
-    pub tail_bytes: u64,
-    /// Whether its `vacuum_truncate` is off.
-    pub forbids_truncation: bool,
-    /// For a heap, the bytes of dead rows that each horizon holds.
-    held_bytes: Vec<u64>,
-    pub failure: Option<Error>,
-}
-
-impl<'db> Member<'db> {
-    fn open(family: &Family<'db>, relation: Relation<'db>) -> Result<Self, Error> {
-        let file: RelationFile = relation.open_main()?;
-        let report: RelationReport = RelationReport {
-            name: relation.name(),
-            kind: relation.kind(),
-            access_method: relation.access_method().cloned(),
-            table: family.table.name(),
-            size_bytes: file.size_bytes(),
-            rebuilt_bytes: None,
-            causes: None,
-            map: Vec::new(),
-            held_bytes: None,
-            advice: None,
-            rewrite: None,
-            obstacle: None,
-        };
-        Ok(Self {
-            relation,
-            file,
-            is_wanted: family.wants(relation),
-            report,
-            margin_bytes: 0,
-            reindexed_bytes: None,
-            tail_bytes: 0,
-            forbids_truncation: false,
-            held_bytes: Vec::new(),
-            failure: None,
-        })
-    }
-
-    pub fn set_rebuilt_blocks(&mut self, blocks: u64) {
-        self.report.rebuilt_bytes = Some(blocks * PAGE_SIZE as u64);
-    }
-
-    pub fn set_map(&mut self, map: SpaceMap) {
-        if self.report.size_bytes >= MAPPED_BYTES_MIN {
-            self.report.map = map.into_stretches();
-        }
-    }
-}
-
-/// A heap and its indexes. A member whose file does not open is left out.
-pub(super) struct Branch<'db> {
-    pub heap: Option<Member<'db>>,
-    pub indexes: Vec<Member<'db>>,
-}
-
-impl<'db> Branch<'db> {
-    pub fn members(&mut self) -> impl Iterator<Item = &mut Member<'db>> {
-        self.heap.iter_mut().chain(&mut self.indexes)
-    }
 }
 
 pub(super) fn report(
@@ -176,18 +101,6 @@ pub(super) fn report(
         relations,
         failures,
     }
-}
-
-#[derive(Clone, Copy)]
-pub(super) struct Forecaster<'a> {
-    pub context: Context<'a>,
-    pub definitions: &'a Definitions,
-    pub jobs: NonZeroUsize,
-    /// The head of the family.
-    pub table: Relation<'a>,
-    horizons: &'a [TransactionId],
-    /// Whether it predicts `REINDEX CONCURRENTLY` alone.
-    pub is_concurrent: bool,
 }
 
 impl Forecaster<'_> {

@@ -12,7 +12,8 @@ use query::Error;
 use storage_page::PAGE_SIZE;
 
 use super::commands::reindexes_concurrently;
-use super::family::{Forecaster, Member};
+use super::context::Forecaster;
+use super::member::Member;
 use crate::workers;
 
 /// `ANALYZE` counts the rows of a table of up to this many pages. Of a larger one it samples as many, and

@@ -6,9 +6,11 @@
 
 mod advice;
 mod commands;
+mod context;
 mod family;
 mod horizons;
 mod indexes;
+mod member;
 pub(crate) mod quoting;
 mod result;
 
@@ -18,7 +20,7 @@ use std::num::NonZeroUsize;
 
 use crate::definitions::Definitions;
 use catalog::DirectoryState;
-use catalog::{DatabaseEntry, Oid, Persistence};
+use catalog::{Oid, Persistence};
 use hashbrown::HashMap;
 use query::{Error, ReadTransaction, Relation};
 
@@ -31,6 +33,7 @@ pub use result::{
 use crate::Scope;
 use crate::scope::{Family, lineage};
 use crate::workers::for_each_family;
+use context::Context;
 use family::FamilyReport;
 use horizons::Horizons;
 
@@ -51,19 +54,6 @@ impl Default for ReportOptions {
             min_gain_bytes: 8 << 20,
         }
     }
-}
-
-/// What is the same for every family.
-#[derive(Clone, Copy)]
-struct Context<'a> {
-    /// Without them, relations are only measured.
-    definitions: Option<&'a Definitions>,
-    database: &'a DatabaseEntry,
-    horizons: &'a Horizons,
-    min_gain_bytes: u64,
-    is_postgres: bool,
-    is_consistent: bool,
-    work_memory: usize,
 }
 
 /// Predicts the size of each table, TOAST table and index in `scope` after a `VACUUM FULL`.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use catalog::{Column, Error, Generation, Oid};
 use hashbrown::HashMap;
-use storage_page::PageFault;
+use storage_page::PageError;
 use types::{Attribute, Layout, Storage};
 
 use super::collations::Collations;
@@ -71,7 +71,7 @@ pub(super) fn read(
         .collect())
 }
 
-fn parse(rows: &NamedRows<'_>, cells: [Cell<'_>; 12]) -> Result<Unresolved, PageFault> {
+fn parse(rows: &NamedRows<'_>, cells: [Cell<'_>; 12]) -> Result<Unresolved, PageError> {
     let [
         name,
         type_oid,

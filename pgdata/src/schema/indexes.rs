@@ -6,7 +6,7 @@ use catalog::{
     Column, Error, IndexDefinition, IndexKey, Oid, OperatorClass, RelationEntry, TextOrder,
 };
 use hashbrown::HashMap;
-use storage_page::PageFault;
+use storage_page::PageError;
 use types::Type;
 
 use super::collations::Collations;
@@ -85,7 +85,7 @@ struct IndexRow {
 }
 
 impl IndexRow {
-    fn parse(cells: [Cell<'_>; 6]) -> Result<Self, PageFault> {
+    fn parse(cells: [Cell<'_>; 6]) -> Result<Self, PageError> {
         let [
             columns,
             collations,

@@ -6,10 +6,10 @@
 
 use std::path::Path;
 
-use access_common::{Direction, Fault, ScanKey, Test};
+use access_common::{Direction, ScanKey, Test, VisitError};
 use access_heap::{Attribute, Cursor, HeapTuple, Scan, Selection, Table};
 use hashbrown::HashMap;
-use storage_page::PageFault;
+use storage_page::PageError;
 use storage_readstream::ResourceOwner;
 use types::{Layout, MalformedValue, array_elements};
 
@@ -19,8 +19,8 @@ use crate::{Catalog, Error, Oid, Version};
 
 pub(super) const PG_ATTRIBUTE: CatalogId = CatalogId(Oid(1249), "pg_attribute");
 
-pub(super) const BAD_LAYOUT: PageFault =
-    PageFault::Content("a catalog row has an impossible length or alignment");
+pub(super) const BAD_LAYOUT: PageError =
+    PageError::Content("a catalog row has an impossible length or alignment");
 
 /// One column of a catalog's row. NULL, and a column that this version lacks, are `None`.
 #[derive(Clone, Copy)]
@@ -31,19 +31,19 @@ impl<'a> Cell<'a> {
         FixedRow(self.0.unwrap_or_default())
     }
 
-    pub fn oid(self) -> Result<Oid, PageFault> {
+    pub fn oid(self) -> Result<Oid, PageError> {
         self.fixed().oid(0)
     }
 
-    pub fn i16(self) -> Result<i16, PageFault> {
+    pub fn i16(self) -> Result<i16, PageError> {
         self.fixed().i16(0)
     }
 
-    pub fn byte(self) -> Result<u8, PageFault> {
+    pub fn byte(self) -> Result<u8, PageError> {
         self.fixed().byte(0)
     }
 
-    pub fn bool(self) -> Result<bool, PageFault> {
+    pub fn bool(self) -> Result<bool, PageError> {
         Ok(self.byte()? != 0)
     }
 
@@ -87,7 +87,7 @@ impl<'a> NamedRows<'a> {
                     layout,
                 ));
             }
-            Ok::<(), Fault>(())
+            Ok::<(), VisitError>(())
         };
         reader.scan(PG_ATTRIBUTE, path_of(catalog, PG_ATTRIBUTE)?, collect)?;
         columns
@@ -114,7 +114,7 @@ impl<'a> NamedRows<'a> {
         id: CatalogId,
         names: [&str; N],
         tests: &[(&str, Test)],
-        mut visit: impl FnMut([Cell<'_>; N]) -> Result<(), PageFault>,
+        mut visit: impl FnMut([Cell<'_>; N]) -> Result<(), PageError>,
     ) -> Result<(), Error> {
         let is_whole = |columns: &&Vec<(i16, Vec<u8>, Layout)>| {
             columns
@@ -170,7 +170,7 @@ impl<'a> NamedRows<'a> {
             while let Some(row) = cursor.next_row()? {
                 let mut datums = (0..).map(|place: usize| row.datum(place));
                 visit(positions.map(|position| Cell(position.and_then(|_| datums.next()?))))
-                    .map_err(|fault: PageFault| table.damage(row.tuple_id(), fault))?;
+                    .map_err(|page_error: PageError| table.damage(row.tuple_id(), page_error))?;
             }
             Ok(())
         };

@@ -1,7 +1,7 @@
 //! What ties tables together: inheritance and constraints.
 
 use catalog::{Constraint, ConstraintKind, Error, Oid};
-use storage_page::PageFault;
+use storage_page::PageError;
 use types::Type;
 
 use super::named_rows::{Cell, NamedRows};
@@ -67,7 +67,7 @@ pub(crate) fn constraints(rows: &NamedRows<'_>) -> Result<Vec<Constraint>, Error
     Ok(found)
 }
 
-fn columns_in(array: Cell<'_>) -> Result<Vec<usize>, PageFault> {
+fn columns_in(array: Cell<'_>) -> Result<Vec<usize>, PageError> {
     let mut columns = Vec::new();
     if array.0.is_some() {
         for number in array.elements(Type::Int2.layout())? {

@@ -1,5 +1,7 @@
 //! `pg_filenode.map`: the file numbers of the catalogs that `pg_class` cannot locate, because they
 //! are needed to read it or are shared by all databases.
+//!
+//! PostgreSQL defines the format in `utils/cache/relmapper.c`.
 
 use std::path::{Path, PathBuf};
 

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use access_common::ReadOptions;
 use hashbrown::HashMap;
-use storage_page::PageFault;
+use storage_page::PageError;
 use storage_readstream::{BufferPool, Fork};
 
 use super::PostgresCatalog;
@@ -37,7 +37,7 @@ impl ClassRow {
         row: FixedRow<'_>,
         version: Version,
         database: &DatabaseEntry,
-    ) -> Result<Self, PageFault> {
+    ) -> Result<Self, PageError> {
         let relkind: usize = version.relkind_offset();
         let (name, has_exact_name) = name_of(row, database)?;
         let entry = RelationEntry {
@@ -47,7 +47,7 @@ impl ClassRow {
             has_exact_name,
             is_reset: false,
             kind: RelationKind::from_code(row.byte(relkind)?)
-                .ok_or(PageFault::Content("a catalog row has an unknown relkind"))?,
+                .ok_or(PageError::Content("a catalog row has an unknown relkind"))?,
             access_method: None,
             persistence: match row.byte(relkind - 1)? {
                 b't' => Persistence::Temporary,
@@ -76,7 +76,7 @@ impl ClassRow {
 
 /// A row's name, and whether that converts back to its bytes. One that has lost characters gets the row's OID
 /// added, so that no two are alike.
-fn name_of(row: FixedRow<'_>, database: &DatabaseEntry) -> Result<(String, bool), PageFault> {
+fn name_of(row: FixedRow<'_>, database: &DatabaseEntry) -> Result<(String, bool), PageError> {
     let name = database.encoding.decode_name(row.name()?);
     let is_exact = database.encoding.encode(&name).as_deref() == Some(row.name()?);
     Ok(

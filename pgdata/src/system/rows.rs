@@ -5,10 +5,10 @@
 
 use std::path::Path;
 
-use access_common::{Fault, ReadOptions, RelationFile, TransactionId};
+use access_common::{ReadOptions, RelationFile, TransactionId, VisitError};
 use access_heap::{Heap, HeapTuple};
 use hashbrown::HashMap;
-use storage_page::PageFault;
+use storage_page::PageError;
 use storage_readstream::{BufferPool, Fork, ResourceOwner};
 
 use crate::{DataDirectory, Error, Oid, Persistence};
@@ -33,34 +33,34 @@ impl CatalogId {
 pub(crate) struct FixedRow<'a>(pub &'a [u8]);
 
 impl<'a> FixedRow<'a> {
-    pub fn bytes<const N: usize>(self, offset: usize) -> Result<&'a [u8; N], PageFault> {
+    pub fn bytes<const N: usize>(self, offset: usize) -> Result<&'a [u8; N], PageError> {
         let bytes: Option<&[u8; N]> = self.0.get(offset..).and_then(<[u8]>::first_chunk);
-        bytes.ok_or(PageFault::Content("a catalog row is too short"))
+        bytes.ok_or(PageError::Content("a catalog row is too short"))
     }
 
-    pub fn byte(self, offset: usize) -> Result<u8, PageFault> {
+    pub fn byte(self, offset: usize) -> Result<u8, PageError> {
         Ok(self.bytes::<1>(offset)?[0])
     }
 
-    pub fn i16(self, offset: usize) -> Result<i16, PageFault> {
+    pub fn i16(self, offset: usize) -> Result<i16, PageError> {
         Ok(i16::from_le_bytes(*self.bytes(offset)?))
     }
 
-    pub fn u32(self, offset: usize) -> Result<u32, PageFault> {
+    pub fn u32(self, offset: usize) -> Result<u32, PageError> {
         Ok(u32::from_le_bytes(*self.bytes(offset)?))
     }
 
-    pub fn oid(self, offset: usize) -> Result<Oid, PageFault> {
+    pub fn oid(self, offset: usize) -> Result<Oid, PageError> {
         self.u32(offset).map(Oid)
     }
 
     /// An OID where 0 means none.
-    pub fn optional_oid(self, offset: usize) -> Result<Option<Oid>, PageFault> {
+    pub fn optional_oid(self, offset: usize) -> Result<Option<Oid>, PageError> {
         Ok(Some(self.oid(offset)?).filter(|oid| oid.0 != 0))
     }
 
     /// The name that follows the row's OID, without its padding.
-    pub fn name(self) -> Result<&'a [u8], PageFault> {
+    pub fn name(self) -> Result<&'a [u8], PageError> {
         let padded: &[u8; NAME_BYTES] = self.bytes(4)?;
         Ok(padded.split(|&byte| byte == 0).next().unwrap_or_default())
     }
@@ -87,7 +87,7 @@ impl CatalogReader<'_> {
         self,
         catalog: CatalogId,
         path: &Path,
-        visit: impl FnMut(HeapTuple<'_>) -> Result<(), Fault>,
+        visit: impl FnMut(HeapTuple<'_>) -> Result<(), VisitError>,
     ) -> Result<(), Error> {
         let owner: ResourceOwner = ResourceOwner::new(self.pool, "catalog scan");
         (self
@@ -101,7 +101,7 @@ impl CatalogReader<'_> {
         self,
         catalog: CatalogId,
         path: &Path,
-        parse: impl Fn(FixedRow<'_>) -> Result<T, PageFault>,
+        parse: impl Fn(FixedRow<'_>) -> Result<T, PageError>,
     ) -> Result<HashMap<Oid, T>, Error> {
         let mut rows: HashMap<Oid, (TransactionId, T)> = HashMap::new();
         self.scan(catalog, path, |tuple: HeapTuple<'_>| {

@@ -3,6 +3,8 @@
 //! After a clean shutdown only prepared transactions are still running, and any other that did not
 //! commit has aborted. In every other directory the missing record may yet be in WAL, so a
 //! transaction without one counts as running.
+//!
+//! PostgreSQL defines the format in `access/clog.h` and `access/multixact.h`.
 
 pub(crate) mod prepared;
 mod status_files;

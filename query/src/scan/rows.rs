@@ -1,6 +1,6 @@
 //! Rows, lent one at a time.
 
-use access_common::{Direction, Fault};
+use access_common::{Direction, VisitError};
 use access_heap::Cursor;
 use storage_page::TupleId;
 use storage_readstream::ResourceOwner;
@@ -210,7 +210,7 @@ impl<'a> Row<'a> {
 
     /// An error that says that the row is damaged in this way.
     #[cold]
-    pub fn malformed(&self, error: impl Into<Fault>) -> Error {
+    pub fn malformed(&self, error: impl Into<VisitError>) -> Error {
         self.part
             .failure(self.part.table.damage(self.row.tuple_id(), error))
     }

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use smallvec::SmallVec;
 use storage_aio::{Buffers, Destination, Read};
-use storage_page::{BlockNumber, LogPosition, PAGE_SIZE, Page, PageFault, PageHash};
+use storage_page::{BlockNumber, LogPosition, PAGE_SIZE, Page, PageError, PageHash};
 use storage_smgr::FileError;
 
 use crate::file::StoredFork;
@@ -19,7 +19,7 @@ use crate::{OnDamage, PendingPin, Pin, ResourceOwner};
 pub(super) enum Failure {
     Io(io::Error),
     /// With the bytes, to compare with those of the next attempt.
-    Rejected(PageFault, Box<Page>),
+    Rejected(PageError, Box<Page>),
     /// The page was bad, but its reader's policy let it through.
     Excused,
 }
@@ -121,7 +121,7 @@ impl Fill {
         &self,
         pages: [&Page; N],
         first_block: BlockNumber,
-    ) -> [Result<(), PageFault>; N] {
+    ) -> [Result<(), PageError>; N] {
         if !self.verify_checksums && self.stored.is_none() {
             return [Ok(()); N];
         }
@@ -136,20 +136,20 @@ impl Fill {
         })
     }
 
-    fn judge(&self, page: &mut Page, checksum: Result<(), PageFault>) -> ReadOutcome {
+    fn judge(&self, page: &mut Page, checksum: Result<(), PageError>) -> ReadOutcome {
         let position = page.log_position();
         let header = page.verify_header().and(match self.log_end {
-            Some(end) if position > end => Err(PageFault::PastLog { position, end }),
+            Some(end) if position > end => Err(PageError::PastLog { position, end }),
             _ => Ok(()),
         });
-        let Err(fault) = checksum.and(header) else {
+        let Err(page_error) = checksum.and(header) else {
             return ReadOutcome::Valid;
         };
         match self.on_damage {
             OnDamage::Zero => *page = Page::zeroed(),
             OnDamage::IgnoreChecksum if header.is_ok() => {}
             OnDamage::IgnoreChecksum | OnDamage::Fail => {
-                self.report(|| Failure::Rejected(fault, Box::new(*page)));
+                self.report(|| Failure::Rejected(page_error, Box::new(*page)));
                 return ReadOutcome::Rejected;
             }
         }

@@ -3,7 +3,7 @@
 use std::io;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use storage_page::{BlockNumber, Page, PageFault};
+use storage_page::{BlockNumber, Page, PageError};
 
 use super::fill::{self, Failure, Report};
 use crate::frames::Frame;
@@ -49,7 +49,7 @@ impl<'a> PendingPin<'a> {
 
     /// Succeeds only once the frame is valid.
     fn load(&self) -> Result<(), Error> {
-        let Some((mut fault, first_bytes)) = self.attempt(OnDamage::Fail)? else {
+        let Some((mut page_error, first_bytes)) = self.attempt(OnDamage::Fail)? else {
             return Ok(());
         };
         let mut changing: bool = false;
@@ -65,17 +65,17 @@ impl<'a> PendingPin<'a> {
             let Some((latest_fault, bytes)) = self.attempt(on_damage)? else {
                 return Ok(());
             };
-            fault = latest_fault;
+            page_error = latest_fault;
             changing |= bytes != first_bytes;
         }
         steady.fetch_add(usize::from(!changing), Ordering::Relaxed);
-        let mut damage: Box<Damage> = self.0.file.describe_damage(self.block(), fault);
+        let mut damage: Box<Damage> = self.0.file.describe_damage(self.block(), page_error);
         damage.changing = changing;
         Err(Error::Damaged(damage))
     }
 
-    /// Makes the frame valid, or reads the page once and returns the bad bytes and their fault.
-    fn attempt(&self, on_damage: OnDamage) -> Result<Option<(PageFault, Box<Page>)>, Error> {
+    /// Makes the frame valid, or reads the page once and returns the bad bytes and their error.
+    fn attempt(&self, on_damage: OnDamage) -> Result<Option<(PageError, Box<Page>)>, Error> {
         let owner: &ResourceOwner = self.0.owner;
         let frame: &Frame = self.0.frame();
         while !frame.state().is_valid() {
@@ -93,7 +93,7 @@ impl<'a> PendingPin<'a> {
                     owner.counters().pages_zeroed += 1;
                 }
                 Some(Failure::Excused) => owner.counters().checksums_ignored += 1,
-                Some(Failure::Rejected(fault, bytes)) => return Ok(Some((fault, bytes))),
+                Some(Failure::Rejected(page_error, bytes)) => return Ok(Some((page_error, bytes))),
                 Some(Failure::Io(cause)) => return Err(self.read_error(cause)),
             }
         }

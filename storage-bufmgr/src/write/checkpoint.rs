@@ -14,7 +14,7 @@ use crate::{Error, FileNumber, StoreFiles, Writer};
 #[derive(Debug)]
 pub(super) struct Manifest {
     pub file: ManifestFile,
-    /// Its forks, each with the block by which opening the store will judge the file.
+    /// Its forks, each with the block by which opening the store will verify the file.
     forks: BTreeMap<ForkName, Option<BlockNumber>>,
     /// The next one will be no longer.
     bytes_max: u64,
@@ -49,7 +49,7 @@ impl Manifest {
         self.forks.contains_key(&name)
     }
 
-    pub fn judges_by(&self, name: ForkName, block: BlockNumber) -> bool {
+    pub fn is_verified_by(&self, name: ForkName, block: BlockNumber) -> bool {
         self.forks.get(&name) == Some(&Some(block))
     }
 

@@ -5,7 +5,7 @@
 use std::ops::{Deref, DerefMut};
 
 use parking_lot::lock_api::RawRwLock as _;
-use storage_page::{BlockNumber, LogPosition, Page, PageFault};
+use storage_page::{BlockNumber, LogPosition, Page, PageError};
 
 use crate::frames::{Frame, ReadOutcome};
 use crate::{Error, PendingPin, Pin, PoolFile};
@@ -51,9 +51,9 @@ impl<'a> Draft<'a> {
         self.pin.block()
     }
 
-    /// An error that places `fault` on this page.
-    pub fn damage(&self, fault: PageFault) -> Error {
-        self.pin.0.damage(fault)
+    /// An error that places `page_error` on this page.
+    pub fn damage(&self, page_error: PageError) -> Error {
+        self.pin.0.damage(page_error)
     }
 
     pub(super) fn is_being_written(&self) -> bool {

@@ -18,23 +18,10 @@ use storage_wal::{Log, LogStatus, StoredManifest};
 
 use super::batch::{Aligned, COMBINE_LIMIT};
 use super::manifest;
+use crate::FileNumber;
 use crate::file::{ForkName, StoredFork};
 use crate::hashes::ForkHashes;
 use crate::{BufferPool, Error, PoolFile};
-
-/// The number that names a relation's files. It is not given to another while the store is open.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct FileNumber(pub u32);
-
-impl FileNumber {
-    /// Where in a store's folder the relations' files are.
-    pub const FOLDER: &str = "base";
-
-    /// The first segment of its main fork, relative to the store's folder.
-    pub fn path(self) -> PathBuf {
-        Path::new(Self::FOLDER).join(self.0.to_string())
-    }
-}
 
 /// The relation files of a [`Store`](crate::Store). A fork or page that is not as the store left it is
 /// an error for whoever measures or reads it.

@@ -27,6 +27,6 @@ mod verify;
 mod writer;
 
 pub use draft::Draft;
-pub use files::{FileNumber, StoreFiles};
+pub use files::StoreFiles;
 pub use store::{Store, StoreSettings};
 pub use writer::{PAGES_PER_CHANGE_MAX, Writer};

@@ -18,7 +18,11 @@ use bytemuck::{Pod, Zeroable};
 use storage_page::{BlockNumber, PAGE_SIZE, Page};
 use storage_smgr::Fork;
 
-use super::FileNumber;
+use crate::FileNumber;
+use storage_page::LogPosition;
+use storage_wal::Records;
+
+use crate::Error;
 
 /// Pages are compared in pieces of this size.
 const PIECE_BYTES: usize = 32;
@@ -132,4 +136,20 @@ pub(super) fn take<T: Pod>(bytes: &mut &[u8]) -> Option<T> {
     bytes
         .split_off(..size_of::<T>())
         .map(bytemuck::pod_read_unaligned)
+}
+
+/// Shows `visit` each entry, with the end of its record, and says where the log ends.
+pub(super) fn visit_entries(
+    mut records: Records,
+    mut visit: impl FnMut(&Entry<'_>, LogPosition) -> Result<(), Error>,
+) -> Result<LogPosition, Error> {
+    while let Some((end, mut record)) = records.next_record()? {
+        while !record.is_empty() {
+            match Entry::take(&mut record) {
+                Some(entry) => visit(&entry, end)?,
+                None => return Err(records.damage("a record is malformed").into()),
+            }
+        }
+    }
+    Ok(records.position())
 }

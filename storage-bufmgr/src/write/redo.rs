@@ -4,29 +4,13 @@
 //! outcome depends on the manifest and the log alone, and a crash during recovery needs no special care.
 
 use storage_page::{BlockNumber, BlockRange, LogPosition};
-use storage_wal::Records;
 
+use super::record::visit_entries;
 use super::record::{Entry, Kind, Target};
 use super::verify::{Logged, LoggedFork};
 use super::writer::publish;
 use crate::file::ForkName;
 use crate::{Draft, Error, PoolFile, Writer};
-
-/// Shows `visit` each entry, with the end of its record, and says where the log ends.
-pub(super) fn visit_entries(
-    mut records: Records,
-    mut visit: impl FnMut(&Entry<'_>, LogPosition) -> Result<(), Error>,
-) -> Result<LogPosition, Error> {
-    while let Some((end, mut record)) = records.next_record()? {
-        while !record.is_empty() {
-            match Entry::take(&mut record) {
-                Some(entry) => visit(&entry, end)?,
-                None => return Err(records.damage("a record is malformed").into()),
-            }
-        }
-    }
-    Ok(records.position())
-}
 
 impl Writer<'_> {
     /// Replays the log over the `listed` forks, whose segments have been made to fit together.
@@ -73,7 +57,9 @@ impl Writer<'_> {
         };
         entry.overwrite(&mut draft);
         if !draft.is_new() {
-            draft.verify_header().map_err(|fault| draft.damage(fault))?;
+            draft
+                .verify_header()
+                .map_err(|page_error| draft.damage(page_error))?;
         }
         draft.set_log_position(end);
         self.restore(draft)

@@ -5,13 +5,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use storage_page::{BlockNumber, BlockRange, LogPosition, Page, PageFault, PageHash};
+use storage_page::{BlockNumber, BlockRange, LogPosition, Page, PageError, PageHash};
 use storage_smgr::Fork;
 use storage_wal::Records;
 
 use super::files::visit_stored;
-use super::record::Kind;
-use super::redo::visit_entries;
+use super::record::{Kind, visit_entries};
 use crate::file::ForkName;
 use crate::hashes::MISMATCHED;
 use crate::{Error, FileNumber, PoolFile, StoreFiles};
@@ -141,7 +140,7 @@ fn verify_last_write(file: &PoolFile, logged: &BTreeSet<BlockNumber>) -> Result<
     };
     let only = BlockRange::new(last.block.0, last.block.0 + 1);
     visit_stored(file, only, |block, page| {
-        verify(page).map_err(|fault| file.damage(block, fault))
+        verify(page).map_err(|page_error| file.damage(block, page_error))
     })
 }
 
@@ -160,7 +159,7 @@ fn verify_positions(
     let logged = &logged.blocks;
     let verify = |block: BlockNumber, page: &Page| match page.log_position() {
         position if position > end && page.verify_checksum(block).is_ok() => {
-            Err(file.damage(block, PageFault::PastLog { position, end }))
+            Err(file.damage(block, PageError::PastLog { position, end }))
         }
         _ => Ok(()),
     };

@@ -4,7 +4,7 @@ use std::cell::{RefCell, RefMut};
 use std::sync::Arc;
 
 use parking_lot::MutexGuard;
-use storage_page::{BlockNumber, LogPosition, Page, PageFault};
+use storage_page::{BlockNumber, LogPosition, Page, PageError};
 use storage_wal::Log;
 
 use super::checkpoint::Manifest;
@@ -89,8 +89,8 @@ impl<'store> Writer<'store> {
     pub fn edit<'a>(&'a self, file: &'a PoolFile, block: BlockNumber) -> Result<Draft<'a>, Error> {
         // The pool may still have a page that was cut off.
         if block.0 >= file.block_count()? {
-            let fault = PageFault::Content("it is needed, but the file ends before it");
-            return Err(file.damage(block, fault));
+            let page_error = PageError::Content("it is needed, but the file ends before it");
+            return Err(file.damage(block, page_error));
         }
         self.state().make_room()?;
         Ok(Draft::copy_of(
@@ -198,7 +198,7 @@ impl<'store> Writer<'store> {
         let drafts = std::slice::from_mut(&mut draft);
         let state = &mut *self.prepare(drafts)?;
         // Recovery looks at one page of each fork, and must know whether that may have changed.
-        match (state.manifest).judges_by(drafts[0].file().name(), drafts[0].block()) {
+        match (state.manifest).is_verified_by(drafts[0].file().name(), drafts[0].block()) {
             true => log_drafts(&mut state.log, drafts)?,
             false => drafts[0].set_log_position(LogPosition::default()),
         }

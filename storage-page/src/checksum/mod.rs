@@ -2,6 +2,8 @@
 //!
 //! The lanes exist so that the work can be vectorised. This is the portable form, and the twin against
 //! which the kernels for particular processors are tested.
+//!
+//! PostgreSQL defines the format in `storage/checksum_impl.h`.
 
 #[cfg(target_arch = "x86_64")]
 mod x86;

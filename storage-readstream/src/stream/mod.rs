@@ -9,11 +9,11 @@
 //! the source's order, and the consumer takes them from the front.
 //!
 //! While every block is a hit, all three stay empty: the stream pins each block as it is asked for
-//! and costs what a plain loop does. Told to keep a distance, it passes hits through a *carousel*.
+//! and costs what a plain loop does. Told to keep a distance, it passes hits through a short queue of their own.
 
 mod advice;
-mod carousel;
 mod distance;
+mod hits;
 mod look_ahead;
 mod pending;
 
@@ -29,8 +29,8 @@ use storage_page::{BlockNumber, PAGE_SIZE};
 use crate::source::Feed;
 use crate::{BlockSource, StreamSettings};
 use advice::Advice;
-use carousel::Carousel;
 use distance::Distance;
+use hits::HitQueue;
 use look_ahead::Consumer;
 use pending::PendingRun;
 
@@ -87,7 +87,7 @@ pub struct ReadStream<'a, Source: BlockSource> {
     reads_in_flight: usize,
     runs: RunReader<'a>,
     /// Holds the window in place of the three stages, while it is all hits.
-    carousel: Carousel<'a, Source::Data>,
+    hit_queue: HitQueue<'a, Source::Data>,
 
     statistics: StreamStatistics,
 }
@@ -131,7 +131,7 @@ impl<'a, Source: BlockSource> ReadStream<'a, Source> {
             data: VecDeque::new(),
             reads_in_flight: 0,
             runs: RunReader::new(owner, file).sequential(settings.sequential),
-            carousel: Carousel::new(),
+            hit_queue: HitQueue::new(),
             statistics: StreamStatistics::default(),
         }
     }
@@ -155,11 +155,11 @@ impl<'a, Source: BlockSource> ReadStream<'a, Source> {
             }
             self.pushback = Some(block);
             self.data.push_back(data);
-        } else if !self.carousel.is_empty() {
-            if let Some((pin, data)) = self.turn_carousel() {
+        } else if !self.hit_queue.is_empty() {
+            if let Some((pin, data)) = self.turn_hit_queue() {
                 return Ok(Some((pin.wait()?, data)));
             }
-            self.leave_carousel();
+            self.leave_hit_queue();
         }
         self.next_from_queue()
     }
@@ -196,7 +196,7 @@ impl<'a, Source: BlockSource> ReadStream<'a, Source> {
         // pool is no error until the consumer needs the block.
         if !self.distance.is_minimal() {
             let _ = self.look_ahead(Consumer::Served);
-            self.board_carousel_if_resting();
+            self.board_hit_queue_if_resting();
         }
         Ok(Some((pin, data)))
     }
@@ -253,7 +253,7 @@ impl<'a, Source: BlockSource> ReadStream<'a, Source> {
     /// Forgets everything that was looked ahead to, and lets the source be asked again however it
     /// stopped. The distances start again from one block.
     pub fn reset(&mut self) {
-        self.carousel = Carousel::new();
+        self.hit_queue = HitQueue::new();
         self.pinned.clear();
         self.runs.release_forwarded();
         self.pending = PendingRun::default();
@@ -267,7 +267,7 @@ impl<'a, Source: BlockSource> ReadStream<'a, Source> {
 
     /// Changes where missing pages get their frames, as a vacuum does when it must hurry.
     pub fn set_strategy(&mut self, strategy: Strategy) {
-        self.leave_carousel();
+        self.leave_hit_queue();
         self.settings.strategy = strategy;
         self.distance
             .set_pins_max(pins_max(self.owner, &self.settings));

@@ -4,7 +4,7 @@ use std::fs;
 use std::os::unix::fs::FileExt;
 use std::sync::atomic::{AtomicU8, Ordering};
 
-use storage_page::PageFault;
+use storage_page::PageError;
 use storage_readstream::{BlockNumber, Damage, Error, LogPosition, OnDamage, Page, ReadStream};
 
 use crate::rig::{Io, Rig, eager, expect, expect_rest, list, page_for};
@@ -68,15 +68,15 @@ fn several_bad_pages_in_one_read_give_a_count_and_the_first_block(io: Io) {
     let first = damage_of(stream.next_block());
     assert_eq!((first.block.0, first.more_bad_pages), (2, 2));
     assert_eq!((&first.path, first.changing), (&rig.path, false));
-    assert!(matches!(first.fault, PageFault::Checksum { .. }));
+    assert!(matches!(first.page_error, PageError::Checksum { .. }));
     assert!(
         first.to_string().ends_with("at least 3 bad pages)"),
         "{first}"
     );
 
     assert!(matches!(
-        damage_of(stream.next_block()).fault,
-        PageFault::Header(_)
+        damage_of(stream.next_block()).page_error,
+        PageError::Header(_)
     ));
     expect(&mut stream, 4..6);
     assert_eq!(damage_of(stream.next_block()).more_bad_pages, 0);
@@ -185,7 +185,7 @@ fn a_page_past_the_end_of_the_log_is_bad(io: Io) {
     let mut stream = rig.stream(&owner, 1..3, eager());
     assert!(stream.next_block().is_ok());
     assert_eq!(
-        damage_of(stream.next_block()).fault.to_string(),
+        damage_of(stream.next_block()).page_error.to_string(),
         "its LSN, 1/AC, is past the end of the log, 1/AB"
     );
 }

@@ -7,7 +7,7 @@ use std::sync::Mutex;
 use std::{env, panic};
 
 use fastrand::Rng;
-use storage_page::{PAGE_SIZE, PageFault};
+use storage_page::{PAGE_SIZE, PageError};
 use storage_readstream::{
     BlockNumber, BlockReader, BlockSource, Caching, Error, Next, Pin, PoolFile, ReadMode,
     ResourceOwner, Strategy, StreamSettings,
@@ -18,7 +18,7 @@ use crate::rig::{Io, Rig, assert_holds};
 
 under_each_method!(and direct: a_stream_returns_exactly_its_sources_sequence);
 
-const SOURCE_FAULT: PageFault = PageFault::Content("the source failed");
+const SOURCE_FAULT: PageError = PageError::Content("the source failed");
 
 /// One answer of the source.
 #[derive(Clone, Copy, Debug)]
@@ -264,7 +264,7 @@ impl Consumer<'_> {
                 self.next_event()
             }
             Ok(None) => Event::End,
-            Err(Error::Damaged(damage)) if damage.fault == SOURCE_FAULT => Event::SourceFailed,
+            Err(Error::Damaged(damage)) if damage.page_error == SOURCE_FAULT => Event::SourceFailed,
             Err(error @ Error::PoolExhausted { .. }) => panic!("{error}"),
             Err(_) => Event::Unreadable,
         }

@@ -1,6 +1,6 @@
 //! A stream delivers exactly what its source names, however its runs split, stop and start again.
 
-use storage_page::PageFault;
+use storage_page::PageError;
 use storage_readstream::{
     BlockNumber, BlockRange, Error, Next, ReadMode, ReadStream, StreamSettings, prewarm,
 };
@@ -144,7 +144,7 @@ fn a_source_error_arrives_after_the_blocks_before_it(io: Io) {
     let mut blocks = BlockRange::new(0, 5);
     let source = || match blocks.next() {
         Some(block) => Ok(Next::Block(block, ())),
-        None => Err(rig.file.damage(BlockNumber(7), PageFault::Content("a map"))),
+        None => Err(rig.file.damage(BlockNumber(7), PageError::Content("a map"))),
     };
     let mut stream = ReadStream::new(&owner, &rig.file, source, eager());
     expect(&mut stream, 0..5);

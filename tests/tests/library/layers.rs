@@ -6,13 +6,14 @@ use std::process::Command;
 use serde_json::Value;
 
 /// A crate depends only on those in earlier rows.
-const LAYERS: [&[&str]; 12] = [
+const LAYERS: &[&[&str]] = &[
     &["storage-page"],
     &["storage-smgr"],
     &["storage-aio"],
     &["storage-wal"],
     &["storage-bufmgr"],
     &["storage-readstream"],
+    &["types"],
     &["access-common"],
     &[
         "access-heap",
@@ -21,10 +22,13 @@ const LAYERS: [&[&str]; 12] = [
         "access-bloom",
         "access-gin",
         "access-gist",
+        "access-spgist",
+        "access-brin",
     ],
-    &["pgdata"],
+    &["catalog"],
+    &["pgdata", "query"],
     &["engine"],
-    &["inspect"],
+    &["inspect", "formats"],
     &["tools"],
 ];
 
@@ -69,5 +73,5 @@ fn crates_depend_only_on_earlier_layers() {
 
 #[test]
 fn the_binary_has_no_storage_logic() {
-    assert_eq!(dependencies()["tools"], ["engine", "inspect"]);
+    assert_eq!(dependencies()["tools"], ["engine", "formats", "inspect"]);
 }

@@ -3,9 +3,11 @@
 #![allow(clippy::unwrap_used)]
 
 mod allocations;
+mod catalogs;
 mod conditions;
 mod cursors;
 mod file_systems;
+mod in_memory;
 mod layers;
 mod single_crates;
 

@@ -6,16 +6,18 @@ use access_heap::{Attribute, Selection, Table, Toast};
 use access_nbtree::BtreeIndex;
 use pgdata::common::value::Type;
 use pgdata::common::{
-    BufferPool, Comparison, Constant, Direction, KeyColumn, PoolSettings, ReadOptions,
-    ResourceOwner, ScanKey, Test,
+    BufferPool, Comparison, Constant, Direction, Fork, KeyColumn, PoolSettings, ReadOptions,
+    RelationFile, ResourceOwner, ScanKey, Test,
 };
-use pgdata::{Catalog, DataDirectory, DirectoryState, Error, RelationEntry};
+use pgdata::{
+    Catalog, DataDirectory, DirectoryState, Error, PostgresCatalog, RelationEntry, RelationFiles,
+};
 use tests::Cluster;
 
 use crate::cluster;
 
 /// The calls on `pgdata`'s front page.
-fn open(cluster: &Cluster) -> (DataDirectory, BufferPool, Catalog) {
+fn open(cluster: &Cluster) -> (DataDirectory, BufferPool, PostgresCatalog) {
     let directory = DataDirectory::open(cluster.path()).unwrap();
     let pool = BufferPool::new(directory.adapt(PoolSettings::default())).unwrap();
     let options = ReadOptions::default();
@@ -25,9 +27,16 @@ fn open(cluster: &Cluster) -> (DataDirectory, BufferPool, Catalog) {
     (directory, pool, catalog.unwrap())
 }
 
-fn named<'a>(catalog: &'a Catalog, name: &str) -> &'a RelationEntry {
-    let mut relations = catalog.relations().iter();
+fn named<'a>(catalog: &'a PostgresCatalog, name: &str) -> &'a RelationEntry {
+    let mut relations = catalog.relations();
     relations.find(|entry| entry.name == name).unwrap()
+}
+
+fn main_fork(
+    catalog: &PostgresCatalog,
+    entry: &RelationEntry,
+) -> Result<Option<RelationFile>, Error> {
+    catalog.open(entry, Fork::Main, ReadOptions::default())
 }
 
 #[test]
@@ -40,7 +49,7 @@ fn a_catalog_leads_to_the_rows_that_the_server_has() {
     );
 
     let (directory, pool, catalog) = open(&served);
-    let file = |entry: &RelationEntry| catalog.open(entry).unwrap().unwrap();
+    let file = |entry: &RelationEntry| main_fork(&catalog, entry).unwrap().unwrap();
     let index_of = |table: &RelationEntry, key_type: Type| {
         let index = catalog.indexes_of(table.oid).next().unwrap();
         BtreeIndex::open(file(index), vec![KeyColumn::ascending(&key_type)]).unwrap()
@@ -90,11 +99,15 @@ fn a_catalog_leads_to_the_rows_that_the_server_has() {
 fn a_lost_file_is_an_error_and_a_relation_without_files_is_none() {
     let copy = cluster().copy();
     let (directory, _, catalog) = open(&copy);
-    assert!(catalog.open(named(&catalog, "parts")).unwrap().is_none());
+    assert!(
+        main_fork(&catalog, named(&catalog, "parts"))
+            .unwrap()
+            .is_none()
+    );
 
     let numbers = named(&catalog, "numbers");
     std::fs::remove_file(directory.root().join(numbers.path.as_ref().unwrap())).unwrap();
-    let error = catalog.open(numbers).unwrap_err();
+    let error = main_fork(&catalog, numbers).unwrap_err();
     assert!(
         matches!(&error, Error::Relation { name, .. } if name == "public.numbers"),
         "{error}"

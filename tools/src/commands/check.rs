@@ -1,6 +1,6 @@
 //! `check`: runs the library over the chosen databases or relations.
 
-mod verdict;
+mod outcome;
 
 use engine::{Database, DirectoryState, ReadTransaction, Relation, RelationKind};
 use inspect::{Check, GapKind, Omission, Scope};
@@ -8,11 +8,11 @@ use inspect::{Check, GapKind, Omission, Scope};
 use crate::arguments::{CheckArguments, Common};
 use crate::console::{Console, Failure};
 use crate::runner::{Runner, shortfalls, total_bytes, with_members};
-use verdict::{Checked, Verdict};
+use outcome::{Checked, Outcome};
 
 pub fn run(flags: &Common, console: &Console, arguments: &CheckArguments) -> Result<(), Failure> {
-    let verdict = match Runner::open(flags, console) {
-        Ok(runner) => Verdict {
+    let outcome = match Runner::open(flags, console) {
+        Ok(runner) => Outcome {
             checks: match arguments.relations.as_slice() {
                 [] => check_databases(&runner, &runner.database_names(arguments.all_databases))?,
                 names => check_relations(&runner, names)?,
@@ -22,7 +22,7 @@ pub fn run(flags: &Common, console: &Console, arguments: &CheckArguments) -> Res
         },
         Err(Failure::Engine(error)) => {
             let checked = check_unopened(flags, None, error)?;
-            Verdict {
+            Outcome {
                 state: match checked.check.unverified.is_empty() {
                     true => DirectoryState::Consistent,
                     false => DirectoryState::Unrecovered,
@@ -33,7 +33,7 @@ pub fn run(flags: &Common, console: &Console, arguments: &CheckArguments) -> Res
         }
         Err(failure) => return Err(failure),
     };
-    verdict.print(flags.format.unwrap_or_default(), console)
+    outcome.print(flags.format.unwrap_or_default(), console)
 }
 
 /// Opens one database at a time, since a cluster can have thousands.

@@ -12,6 +12,8 @@
 //!
 //! Documents can nest thousands of levels deep, so the walk keeps its own stack. Children never
 //! overlap, so even a damaged document takes time in proportion to its size.
+//!
+//! PostgreSQL defines the format in `utils/jsonb.h`.
 
 mod parse;
 mod print;
@@ -19,7 +21,7 @@ mod print;
 use smallvec::SmallVec;
 
 use crate::bytes::take_word;
-use crate::hash::hash_bytes;
+use crate::lookup3::hash_bytes;
 use crate::{MalformedValue, Numeric, Varlena};
 pub(super) use parse::parse;
 

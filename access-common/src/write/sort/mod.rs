@@ -4,6 +4,7 @@
 //! the prefix whole and need no payload, and are then sorted as plain numbers. When memory is full, what
 //! it holds goes to a temporary file as one sorted *run*, and the runs are merged at the end.
 
+mod entry;
 mod runs;
 mod tournament;
 
@@ -12,42 +13,13 @@ use std::io;
 use std::path::Path;
 
 use storage_bufmgr::Store;
-use storage_page::{BlockNumber, ItemNumber, TupleId};
 use storage_smgr::{Job, WriteFiles};
 
 use super::WriteContext;
 use crate::Error;
+pub use entry::SortEntry;
+use entry::{HAS_PAYLOAD, pack, unpack};
 use runs::{RunWriter, Runs};
-
-/// What is sorted.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct SortEntry<'a> {
-    /// As much of the key as fits a number of the same order.
-    pub prefix: u64,
-    /// Whatever else is needed of it, which may be nothing. At most 65,535 bytes.
-    pub payload: &'a [u8],
-    /// The row.
-    pub row: TupleId,
-}
-
-/// In a slot's low half: what follows is an offset among the payloads, and not the row.
-const HAS_PAYLOAD: u64 = 1 << 63;
-
-/// A row and a payload's length in one word, which sorts as the row does.
-#[inline]
-fn pack(row: TupleId, payload_length: usize) -> u64 {
-    let length: u16 = u16::try_from(payload_length).expect("keys are smaller than a page");
-    u64::from(row.block.0) << 32 | u64::from(row.item.0) << 16 | u64::from(length)
-}
-
-#[inline]
-fn unpack(word: u64) -> (TupleId, usize) {
-    let (block, item) = (
-        BlockNumber((word >> 32) as u32),
-        ItemNumber((word >> 16) as u16),
-    );
-    (TupleId { block, item }, usize::from(word as u16))
-}
 
 /// Collects entries, and hands them back in order.
 #[derive(Debug)]

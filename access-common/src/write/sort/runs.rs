@@ -11,8 +11,9 @@ use std::sync::Arc;
 use storage_page::TupleId;
 use storage_smgr::WriteFile;
 
+use super::SortEntry;
+use super::entry::{pack, unpack};
 use super::tournament::Tournament;
-use super::{SortEntry, pack, unpack};
 use crate::Error;
 
 const HEADER_BYTES: usize = 16;

@@ -5,7 +5,7 @@
 
 use access_common::Error;
 use access_common::write::NewPages;
-use storage_page::{BlockNumber, Page, PageFault};
+use storage_page::{BlockNumber, Page, PageError};
 
 use crate::fill::{Filling, LEAF_FILL};
 use crate::page::{METAPAGE, Metadata, Node, ROOT, Special};
@@ -26,7 +26,7 @@ struct OpenPage {
 }
 
 impl OpenPage {
-    fn new(block: BlockNumber, special: Special, mut downlink: Vec<u8>) -> Result<Self, PageFault> {
+    fn new(block: BlockNumber, special: Special, mut downlink: Vec<u8>) -> Result<Self, PageError> {
         let mut page: Box<Page> = Box::new(Page::zeroed());
         page.format(special);
         page.push_item(&[])?;
@@ -56,7 +56,7 @@ impl OpenPage {
     }
 
     #[inline]
-    fn push(&mut self, tuple: &[u8]) -> Result<(), PageFault> {
+    fn push(&mut self, tuple: &[u8]) -> Result<(), PageError> {
         match !self.is_leaf() && self.page.line_pointers().len() == 1 {
             true => self.page.push_item(&bare_pivot(view(tuple).child())),
             false => self.page.push_item(tuple),
@@ -64,7 +64,7 @@ impl OpenPage {
     }
 
     /// Trades its last tuple for a high key, and returns the page at `block` that takes the tuple.
-    fn close(&mut self, columns: &Columns, block: BlockNumber) -> Result<Self, PageFault> {
+    fn close(&mut self, columns: &Columns, block: BlockNumber) -> Result<Self, PageError> {
         let node: Node<'_> = Node::parse(&self.page)?;
         let last: usize = node.entries().end - 1;
         let moved: BtreeTuple<'_> = node.tuple(last)?;
@@ -126,7 +126,7 @@ impl<'a> Levels<'a> {
         if (self.open.get(level)).is_none_or(|open| open.is_full(tuple.len())) {
             self.open_page(level)?;
         }
-        (self.open[level].push(tuple)).map_err(|fault| self.placed(fault))
+        (self.open[level].push(tuple)).map_err(|page_error| self.placed(page_error))
     }
 
     /// Opens a level's first page, or closes its open one for the next.
@@ -137,12 +137,12 @@ impl<'a> Levels<'a> {
         let Some(open) = self.open.get_mut(level) else {
             let special: Special = Special::on_level(level as u32);
             let first: OpenPage = OpenPage::new(block, special, bare_pivot(block).to_vec())
-                .map_err(|fault| self.placed(fault))?;
+                .map_err(|page_error| self.placed(page_error))?;
             self.open.push(first);
             return Ok(());
         };
         let next: OpenPage =
-            (open.close(self.tree.columns, block)).map_err(|fault| self.placed(fault))?;
+            (open.close(self.tree.columns, block)).map_err(|page_error| self.placed(page_error))?;
         let closed: OpenPage = std::mem::replace(&mut self.open[level], next);
         self.pages.put(closed.block, &closed.page)?;
         self.add(level + 1, &closed.downlink)
@@ -165,7 +165,7 @@ impl<'a> Levels<'a> {
                 self.add(level + 1, &downlink)?;
             }
             // A rightmost page has no high key.
-            (page.retain_items(|index| index > 0)).map_err(|fault| self.placed(fault))?;
+            (page.retain_items(|index| index > 0)).map_err(|page_error| self.placed(page_error))?;
             self.pages.put(block, &page)?;
             level += 1;
         }
@@ -176,7 +176,11 @@ impl<'a> Levels<'a> {
     }
 
     #[cold]
-    fn placed(&self, fault: PageFault) -> Error {
-        self.tree.file.file().damage(self.last_block, fault).into()
+    fn placed(&self, page_error: PageError) -> Error {
+        self.tree
+            .file
+            .file()
+            .damage(self.last_block, page_error)
+            .into()
     }
 }

@@ -24,7 +24,7 @@ pub struct Destination {
 }
 
 impl Destination {
-    /// Judges `path` before any work is done. `source` is the directory that is to be read.
+    /// Checks `path` before any work is done. `source` is the directory that is to be read.
     pub fn vet(path: &Path, source: &Path) -> Result<Self, Failure> {
         let real: PathBuf = vet(path, source).map_err(|cause: io::Error| failure(path, cause))?;
         Ok(Self {

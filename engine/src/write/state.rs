@@ -16,27 +16,27 @@ use crate::embedded::{Embedded, Writing, folder};
 const RESERVATION: u64 = 1024;
 
 #[derive(Debug)]
-pub(crate) struct Ledger {
+pub(crate) struct WriterState {
     /// The transaction counters are as logged. The others may be ahead, and are logged with a commit.
     pub counters: Counters,
     pub next_transaction: FullTransactionId,
     pub next_value_id: Arc<AtomicU32>,
     /// Files that only the snapshots before a number still use.
-    pub doomed: Vec<(FullTransactionId, FileNumber)>,
+    pub dropped_files: Vec<(FullTransactionId, FileNumber)>,
     /// After an unasked vacuum has failed, the horizon from which it is tried again.
     pub freeze_retry: FullTransactionId,
     /// Whether the files are known to be sound, and have yet to be closed.
     needs_closing: bool,
 }
 
-impl Ledger {
+impl WriterState {
     pub fn new(counters: Counters) -> Self {
         Self {
             counters,
             // After a crash, any of the reserved numbers may be in a tuple.
             next_transaction: FullTransactionId(counters.reserved_before),
             next_value_id: Arc::new(AtomicU32::new(counters.next_value_id)),
-            doomed: Vec::new(),
+            dropped_files: Vec::new(),
             freeze_retry: FullTransactionId(0),
             needs_closing: false,
         }
@@ -91,17 +91,17 @@ impl Ledger {
     }
 
     /// Removes the files that no snapshot uses any more. After a failure they are tried again next time.
-    pub fn remove_doomed(&mut self, embedded: &Embedded, writer: &Writer<'_>) {
+    pub fn remove_dropped(&mut self, embedded: &Embedded, writer: &Writer<'_>) {
         let horizon: FullTransactionId = embedded.snapshots.horizon();
         let unused = self
-            .doomed
+            .dropped_files
             .iter()
             .filter(|(used_before, _)| *used_before <= horizon);
         if writer
             .remove(&unused.map(|(_, file)| *file).collect::<Vec<FileNumber>>())
             .is_ok()
         {
-            self.doomed
+            self.dropped_files
                 .retain(|(used_before, _)| *used_before > horizon);
         }
     }
@@ -118,10 +118,10 @@ impl Embedded {
         let catalog: Arc<Relations> = Arc::new(catalog);
         self.snapshots
             .publish(Arc::clone(&catalog), self.snapshots.horizon());
-        let Some(Writing { store, ledger, .. }) = &self.writing else {
+        let Some(Writing { store, state, .. }) = &self.writing else {
             return Ok(());
         };
-        let (writer, ledger): (Writer<'_>, &mut Ledger) = (store.writer(), &mut ledger.lock());
+        let (writer, state): (Writer<'_>, &mut WriterState) = (store.writer(), &mut state.lock());
         let known: HashSet<FileNumber> = catalog
             .definitions()
             .map(|definition| definition.file)
@@ -133,8 +133,8 @@ impl Embedded {
             // Their numbers may be given out again, and then no crash must bring their maps back.
             writer.checkpoint()?;
         }
-        ledger.abort_unsettled(self, &writer)?;
-        ledger.needs_closing = true;
+        state.abort_unsettled(self, &writer)?;
+        state.needs_closing = true;
         Ok(())
     }
 
@@ -142,7 +142,7 @@ impl Embedded {
     pub fn close(&self) -> Result<(), Error> {
         let Some(Writing {
             store,
-            ledger,
+            state,
             writer_thread,
         }) = &self.writing
         else {
@@ -153,15 +153,15 @@ impl Embedded {
                 "a write transaction was forgotten, and never ended",
             ));
         }
-        let (writer, ledger): (Writer<'_>, &mut Ledger) = (store.writer(), &mut ledger.lock());
-        if !std::mem::take(&mut ledger.needs_closing) {
+        let (writer, state): (Writer<'_>, &mut WriterState) = (store.writer(), &mut state.lock());
+        if !std::mem::take(&mut state.needs_closing) {
             return Ok(());
         }
-        ledger.abort_unsettled(self, &writer)?;
-        ledger.remove_doomed(self, &writer);
-        if ledger.counters.reserved_before > ledger.counters.ended_before {
-            ledger.counters.reserved_before = ledger.counters.ended_before;
-            writer.apply([self.outcomes.draft_counters(&writer, &ledger.counters)?])?;
+        state.abort_unsettled(self, &writer)?;
+        state.remove_dropped(self, &writer);
+        if state.counters.reserved_before > state.counters.ended_before {
+            state.counters.reserved_before = state.counters.ended_before;
+            writer.apply([self.outcomes.draft_counters(&writer, &state.counters)?])?;
         }
         drop(writer);
         Ok(store.close()?)

@@ -24,7 +24,7 @@ pub struct Checked {
 }
 
 /// The checks of a whole run.
-pub struct Verdict {
+pub struct Outcome {
     pub checks: Vec<Checked>,
     pub state: DirectoryState,
     pub outside: Vec<OutsidePlace>,
@@ -37,7 +37,7 @@ struct Gaps<'a> {
     relations: Vec<&'a str>,
 }
 
-impl Verdict {
+impl Outcome {
     pub fn print(mut self, format: Format, console: &Console) -> Result<(), Failure> {
         self.report_failures(console);
         self.warn_of_omissions(console);

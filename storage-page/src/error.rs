@@ -5,7 +5,7 @@ use crate::{ItemNumber, LogPosition};
 /// Something on a page that no healthy page holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
-pub enum PageFault {
+pub enum PageError {
     /// The page's bytes do not add up to its checksum.
     #[error("wrong checksum: stored {stored:#06x}, computed {computed:#06x}")]
     Checksum {

@@ -4,57 +4,57 @@
 use std::collections::BTreeMap;
 use std::io::ErrorKind;
 
-use storage_page::{BlockNumber, PageFault};
+use storage_page::{BlockNumber, PageError};
 use storage_readstream::Error as StorageError;
 
-use crate::{Error, Fault, Merge};
+use crate::{Error, Merge, VisitError};
 
-/// How a flaw showed.
+/// How a finding showed.
 #[derive(Debug)]
 pub enum Cause {
     /// The page, or something that it needs, could not be read.
     Unread(Error),
     /// It was read, and breaks a rule of its access method.
-    Page(PageFault),
+    Page(PageError),
     /// It disagrees with another page, in these words.
     Disagreement(String),
 }
 
 /// One thing that is wrong.
 #[derive(Debug)]
-pub struct Flaw {
+pub struct BlockFinding {
     /// Where.
     pub block: BlockNumber,
     /// What.
     pub cause: Cause,
 }
 
-/// The flaws of one kind.
+/// The findings of one kind.
 #[derive(Debug, Default)]
 pub struct Series {
     /// Those with the lowest blocks, in order.
-    pub first: Vec<Flaw>,
+    pub first: Vec<BlockFinding>,
     /// How many more there are.
     pub more: u64,
 }
 
 impl Series {
     fn add(&mut self, block: BlockNumber, cause: impl FnOnce() -> Cause) {
-        let position: usize = self.first.partition_point(|flaw| flaw.block <= block);
-        self.more += u64::from(self.first.len() == Flaws::KEPT_MAX);
-        if position < Flaws::KEPT_MAX {
+        let position: usize = self.first.partition_point(|finding| finding.block <= block);
+        self.more += u64::from(self.first.len() == ForkFindings::KEPT_MAX);
+        if position < ForkFindings::KEPT_MAX {
             let cause: Cause = cause();
-            self.first.insert(position, Flaw { block, cause });
-            self.first.truncate(Flaws::KEPT_MAX);
+            self.first.insert(position, BlockFinding { block, cause });
+            self.first.truncate(ForkFindings::KEPT_MAX);
         }
     }
 }
 
-/// The flaws of a fork, by a few words for their kind.
+/// The findings of a fork, by a few words for their kind.
 #[derive(Debug, Default)]
-pub struct Flaws(BTreeMap<&'static str, Series>);
+pub struct ForkFindings(BTreeMap<&'static str, Series>);
 
-impl Flaws {
+impl ForkFindings {
     /// How many of one kind are kept.
     pub const KEPT_MAX: usize = 10;
 
@@ -79,12 +79,12 @@ impl Flaws {
 
     /// Notes what looking at a page ended in.
     #[cold]
-    pub fn add_fault(&mut self, block: BlockNumber, fault: Fault) {
-        match fault {
-            Fault::Page(fault) => self
-                .series(kind_of(fault))
-                .add(block, || Cause::Page(fault)),
-            Fault::Elsewhere(error) => self.add_error(block, *error),
+    pub fn add_visit_error(&mut self, block: BlockNumber, page_error: VisitError) {
+        match page_error {
+            VisitError::Page(page_error) => self
+                .series(kind_of(page_error))
+                .add(block, || Cause::Page(page_error)),
+            VisitError::Elsewhere(error) => self.add_error(block, *error),
         }
     }
 
@@ -94,7 +94,7 @@ impl Flaws {
         let kind: &'static str = match &error {
             Error::Storage(StorageError::Damaged(damage)) => match damage.changing {
                 true => "a bad page that keeps changing",
-                false => kind_of(damage.fault),
+                false => kind_of(damage.page_error),
             },
             Error::Storage(StorageError::Read { cause, .. })
                 if cause.kind() != ErrorKind::UnexpectedEof =>
@@ -107,7 +107,7 @@ impl Flaws {
         self.series(kind).add(block, || Cause::Unread(error));
     }
 
-    /// Each kind, with its flaws.
+    /// Each kind, with its findings.
     pub fn into_series(self) -> impl Iterator<Item = (&'static str, Series)> {
         self.0.into_iter()
     }
@@ -117,23 +117,23 @@ impl Flaws {
     }
 }
 
-impl Merge for Flaws {
+impl Merge for ForkFindings {
     fn merge(&mut self, later: Self) {
         for (kind, later) in later.0 {
             let series: &mut Series = self.series(kind);
             series.more += later.more;
-            for flaw in later.first {
-                series.add(flaw.block, || flaw.cause);
+            for finding in later.first {
+                series.add(finding.block, || finding.cause);
             }
         }
     }
 }
 
-fn kind_of(fault: PageFault) -> &'static str {
-    match fault {
-        PageFault::Header(_) => "invalid page header",
-        PageFault::Item { problem, .. } | PageFault::Content(problem) => problem,
-        PageFault::PastLog { .. } => "a page from after the end of the log",
+fn kind_of(page_error: PageError) -> &'static str {
+    match page_error {
+        PageError::Header(_) => "invalid page header",
+        PageError::Item { problem, .. } | PageError::Content(problem) => problem,
+        PageError::PastLog { .. } => "a page from after the end of the log",
         _ => "wrong checksum",
     }
 }
@@ -146,16 +146,16 @@ mod tests {
     fn the_lowest_blocks_are_kept_in_whatever_order_they_come() {
         let mut blocks: Vec<u32> = (0..100).collect();
         fastrand::Rng::with_seed(1).shuffle(&mut blocks);
-        let mut all = Flaws::default();
+        let mut all = ForkFindings::default();
         for part in blocks.chunks(23) {
-            let mut flaws = Flaws::default();
+            let mut findings = ForkFindings::default();
             for &block in part {
-                flaws.add("kind", BlockNumber(block), String::new);
+                findings.add("kind", BlockNumber(block), String::new);
             }
-            all.merge(flaws);
+            all.merge(findings);
         }
         let (_, series) = all.into_series().next().unwrap();
-        assert!(series.first.iter().map(|flaw| flaw.block.0).eq(0..10));
+        assert!(series.first.iter().map(|finding| finding.block.0).eq(0..10));
         assert_eq!(series.more, 90);
     }
 }

@@ -1,7 +1,7 @@
 //! The short cut for a stream that must keep a distance while every block is a hit.
 //!
 //! Such a window neither grows nor shrinks, and has no run to gather. So each new pin simply takes the
-//! seat of the oldest, which goes to the consumer. The first miss puts everything back in the queue.
+//! slot of the oldest, which goes to the consumer. The first miss puts everything back in the queue.
 
 use std::mem;
 
@@ -10,31 +10,31 @@ use storage_bufmgr::{PendingPin, Pin};
 use super::{Pinned, ReadStream};
 use crate::BlockSource;
 
-type Seat<'a, Data> = (PendingPin<'a>, Data);
+type Slot<'a, Data> = (PendingPin<'a>, Data);
 
-pub(super) struct Carousel<'a, Data> {
-    seats: Vec<Seat<'a, Data>>,
+pub(super) struct HitQueue<'a, Data> {
+    slots: Vec<Slot<'a, Data>>,
     oldest: usize,
 }
 
-impl<'a, Data> Carousel<'a, Data> {
+impl<'a, Data> HitQueue<'a, Data> {
     pub fn new() -> Self {
         Self {
-            seats: Vec::new(),
+            slots: Vec::new(),
             oldest: 0,
         }
     }
 
     #[inline]
     pub fn is_empty(&self) -> bool {
-        self.seats.is_empty()
+        self.slots.is_empty()
     }
 
     #[inline]
-    fn exchange(&mut self, newest: Seat<'a, Data>) -> Seat<'a, Data> {
-        let oldest: Seat<'a, Data> = mem::replace(&mut self.seats[self.oldest], newest);
+    fn exchange(&mut self, newest: Slot<'a, Data>) -> Slot<'a, Data> {
+        let oldest: Slot<'a, Data> = mem::replace(&mut self.slots[self.oldest], newest);
         self.oldest += 1;
-        if self.oldest == self.seats.len() {
+        if self.oldest == self.slots.len() {
             self.oldest = 0;
         }
         oldest
@@ -44,7 +44,7 @@ impl<'a, Data> Carousel<'a, Data> {
 impl<'a, Source: BlockSource> ReadStream<'a, Source> {
     /// Moves the window here if it is at its least distance, full of hits, and likely to stay so.
     #[inline]
-    pub(super) fn board_carousel_if_resting(&mut self) {
+    pub(super) fn board_hit_queue_if_resting(&mut self) {
         if self.reads_in_flight == 0
             && self.distance.rests_at(self.pinned.len())
             && self.data.len() == self.pinned.len()
@@ -52,13 +52,13 @@ impl<'a, Source: BlockSource> ReadStream<'a, Source> {
             && self.owner.spare_pins() > 0
         {
             let pins = self.pinned.drain(..).map(|entry: Pinned<'a>| entry.pin);
-            self.carousel.seats.extend(pins.zip(self.data.drain(..)));
+            self.hit_queue.slots.extend(pins.zip(self.data.drain(..)));
         }
     }
 
     /// Takes one more hit in, and the oldest out. Anything else is left for the queue.
     #[inline]
-    pub(super) fn turn_carousel(&mut self) -> Option<Seat<'a, Source::Data>> {
+    pub(super) fn turn_hit_queue(&mut self) -> Option<Slot<'a, Source::Data>> {
         if self.owner.spare_pins() == 0 {
             return None;
         }
@@ -70,15 +70,15 @@ impl<'a, Source: BlockSource> ReadStream<'a, Source> {
             self.data.push_back(data);
             return None;
         };
-        Some(self.carousel.exchange((pin.into(), data)))
+        Some(self.hit_queue.exchange((pin.into(), data)))
     }
 
     /// Puts the window back, in front of the block that missed.
     #[cold]
-    pub(super) fn leave_carousel(&mut self) {
-        let Carousel { seats, oldest } = &mut self.carousel;
-        seats.rotate_left(mem::take(oldest));
-        for (pin, data) in seats.drain(..).rev() {
+    pub(super) fn leave_hit_queue(&mut self) {
+        let HitQueue { slots, oldest } = &mut self.hit_queue;
+        slots.rotate_left(mem::take(oldest));
+        for (pin, data) in slots.drain(..).rev() {
             self.pinned.push_front(Pinned { read: None, pin });
             self.data.push_front(data);
         }

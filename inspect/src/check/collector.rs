@@ -1,12 +1,12 @@
-//! From errors and flaws to findings: placing each, and judging whether it is damage.
+//! From errors and what was found in forks to findings: placing each, and deciding whether it is damage.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use access_common::check::{Cause, Flaw, Flaws};
+use access_common::check::{BlockFinding, Cause, ForkFindings};
 use access_common::{Error as AccessError, RelationFile};
 use catalog::DirectoryState;
-use query::{Error, Relation, Verdict};
+use query::{Error, ErrorClass, Relation};
 use storage_page::BlockNumber;
 use storage_readstream::{Error as StorageError, FileError};
 
@@ -23,12 +23,12 @@ pub(super) struct Setting<'a> {
 }
 
 /// A [`Check`] in the making.
-pub(super) struct Tally<'a> {
+pub(super) struct Collector<'a> {
     pub setting: Setting<'a>,
     pub check: Check,
 }
 
-impl<'a> Tally<'a> {
+impl<'a> Collector<'a> {
     pub fn new(setting: Setting<'a>) -> Self {
         Self {
             setting,
@@ -54,13 +54,18 @@ impl<'a> Tally<'a> {
         });
     }
 
-    /// Notes the flaws of one fork in block order, and then the counts of those that were not kept.
-    pub fn add_flaws(&mut self, relation: Option<Relation<'_>>, file: &RelationFile, flaws: Flaws) {
-        let mut judged: Vec<(Verdict, Finding)> = Vec::new();
-        for (kind, series) in flaws.into_series() {
-            let mut verdict: Verdict = Verdict::Damage;
+    /// Notes the findings of one fork in block order, and then the counts of those that were not kept.
+    pub fn add_fork(
+        &mut self,
+        relation: Option<Relation<'_>>,
+        file: &RelationFile,
+        findings: ForkFindings,
+    ) {
+        let mut classified: Vec<(ErrorClass, Finding)> = Vec::new();
+        for (kind, series) in findings.into_series() {
+            let mut class: ErrorClass = ErrorClass::Damage;
             let mut is_here: bool = true;
-            for Flaw { block, cause } in series.first {
+            for BlockFinding { block, cause } in series.first {
                 match cause {
                     // That is the status file's fault, however many pages it shows on.
                     Cause::Unread(cause @ AccessError::TransactionStatus { .. }) => {
@@ -69,45 +74,45 @@ impl<'a> Tally<'a> {
                     }
                     cause => {
                         let problem: String;
-                        (verdict, problem) = self.judge(relation, cause);
-                        judged.push((verdict, self.place(relation, file, Some(block), problem)));
+                        (class, problem) = self.classify(relation, cause);
+                        classified.push((class, self.place(relation, file, Some(block), problem)));
                     }
                 }
             }
             if is_here && series.more > 0 {
                 let problem: String = format!("and {} more of this kind: {kind}", series.more);
-                judged.push((verdict, self.place(relation, file, None, problem)));
+                classified.push((class, self.place(relation, file, None, problem)));
             }
         }
-        judged.sort_by_key(|(_, finding)| finding.block.unwrap_or(u32::MAX));
-        for (verdict, finding) in judged {
-            self.file_under(verdict, finding);
+        classified.sort_by_key(|(_, finding)| finding.block.unwrap_or(u32::MAX));
+        for (class, finding) in classified {
+            self.file_under(class, finding);
         }
     }
 
     /// An error that says nothing about the files is kept as a failure here.
-    fn judge(&mut self, relation: Option<Relation<'_>>, cause: Cause) -> (Verdict, String) {
+    fn classify(&mut self, relation: Option<Relation<'_>>, cause: Cause) -> (ErrorClass, String) {
         match cause {
-            Cause::Disagreement(problem) => (Verdict::Damage, problem),
+            Cause::Disagreement(problem) => (ErrorClass::Damage, problem),
             // A page that matches its checksum is as its writer left it. Any other may be half written.
-            Cause::Page(fault) => {
+            Cause::Page(page_error) => {
                 let is_certain: bool =
                     self.setting.has_checksums || self.setting.state == DirectoryState::Consistent;
-                let verdict: Verdict = if is_certain {
-                    Verdict::Damage
+                let class: ErrorClass = if is_certain {
+                    ErrorClass::Damage
                 } else {
-                    Verdict::Unverified
+                    ErrorClass::Unverified
                 };
-                (verdict, fault.to_string())
+                (class, page_error.to_string())
             }
             Cause::Unread(cause) => {
                 let problem: String = Described::of(&cause).problem;
                 let error: Error = self.blame(relation, cause);
-                let verdict: Verdict = verdict_of(&error);
-                if verdict == Verdict::Failure {
+                let class: ErrorClass = class_of(&error);
+                if class == ErrorClass::Failure {
                     self.add_failure(error);
                 }
-                (verdict, problem)
+                (class, problem)
             }
         }
     }
@@ -118,12 +123,12 @@ impl<'a> Tally<'a> {
             (
                 Error::Relation {
                     relation: before,
-                    verdict: Verdict::Foreign,
+                    class: ErrorClass::Foreign,
                     ..
                 },
                 Error::Relation {
                     relation,
-                    verdict: Verdict::Foreign,
+                    class: ErrorClass::Foreign,
                     ..
                 },
             ) => before == relation,
@@ -156,12 +161,12 @@ impl<'a> Tally<'a> {
             finding.block.is_some() || {
                 let count: &mut usize = counts.entry(finding.file.clone()).or_default();
                 *count += 1;
-                *count <= Flaws::KEPT_MAX
+                *count <= ForkFindings::KEPT_MAX
             }
         });
         for (file, count) in counts
             .into_iter()
-            .filter(|(_, count)| *count > Flaws::KEPT_MAX)
+            .filter(|(_, count)| *count > ForkFindings::KEPT_MAX)
         {
             let subject: &str = if file.is_some() {
                 "this file"
@@ -174,7 +179,7 @@ impl<'a> Tally<'a> {
                 block: None,
                 problem: format!(
                     "and {} more findings about {subject}",
-                    count - Flaws::KEPT_MAX
+                    count - ForkFindings::KEPT_MAX
                 ),
             });
         }
@@ -210,22 +215,22 @@ impl<'a> Tally<'a> {
                 || (finding.file.is_some()
                     && (&other.file, other.block) == (&finding.file, finding.block))
         };
-        match verdict_of(&error) {
-            Verdict::Failure => self.add_failure(error),
+        match class_of(&error) {
+            ErrorClass::Failure => self.add_failure(error),
             _ if (self.check.findings.iter().chain(&self.check.unverified)).any(is_same) => {}
             // A file that was copied while it grew can end in the middle of a page.
-            Verdict::NotCheckpointed if misshapen_file(&error).is_some() => {
-                self.file_under(Verdict::Unverified, finding);
+            ErrorClass::NotCheckpointed if misshapen_file(&error).is_some() => {
+                self.file_under(ErrorClass::Unverified, finding);
             }
-            verdict => self.file_under(verdict, finding),
+            class => self.file_under(class, finding),
         }
     }
 
     /// What is only absent from a cluster that is not shut down is no finding of any sort.
-    fn file_under(&mut self, verdict: Verdict, finding: Finding) {
-        match verdict {
-            Verdict::Damage => self.check.findings.push(finding),
-            Verdict::Unverified => self.check.unverified.push(finding),
+    fn file_under(&mut self, class: ErrorClass, finding: Finding) {
+        match class {
+            ErrorClass::Damage => self.check.findings.push(finding),
+            ErrorClass::Unverified => self.check.unverified.push(finding),
             _ => {}
         }
     }
@@ -237,10 +242,10 @@ impl<'a> Tally<'a> {
     }
 }
 
-pub(super) fn verdict_of(error: &Error) -> Verdict {
-    match error.verdict() {
-        Verdict::Foreign => Verdict::Failure,
-        verdict => verdict,
+pub(super) fn class_of(error: &Error) -> ErrorClass {
+    match error.class() {
+        ErrorClass::Foreign => ErrorClass::Failure,
+        class => class,
     }
 }
 
@@ -283,7 +288,7 @@ impl<'a> Described<'a> {
         match error {
             AccessError::Storage(StorageError::Damaged(damage)) => Self {
                 block: Some(damage.block),
-                ..Self::new(Some(&damage.path), damage.fault)
+                ..Self::new(Some(&damage.path), damage.page_error)
             },
             AccessError::Storage(StorageError::File(error)) => match &**error {
                 FileError::Missing { path } => Self::new(Some(path), "the file is missing"),

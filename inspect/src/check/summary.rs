@@ -2,7 +2,7 @@
 //! and B-tree a sum of the fingerprints of its live rows.
 //!
 //! An index subtracts its entries' fingerprints in whatever order it has them. Where a sum does not come
-//! to nothing, the two disagree. A table whose census would not fit its memory is taken in parts, and its
+//! to nothing, the two disagree. A table whose summary would not fit its memory is taken in parts, and its
 //! indexes are read once for each.
 
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -71,7 +71,7 @@ pub(super) enum State {
 }
 
 #[derive(Debug, Default)]
-pub(super) struct Census {
+pub(super) struct RowSummary {
     first: BlockNumber,
     pages: Vec<State>,
     slots: Vec<u8>,
@@ -83,7 +83,7 @@ pub(super) struct Census {
     pub chunks: Vec<Chunk>,
 }
 
-impl Census {
+impl RowSummary {
     /// That of `blocks`, all damaged until they are counted.
     pub fn new(blocks: &BlockRange, trees: usize) -> Self {
         let sums = |_| blocks.clone().map(|_| AtomicU64::new(0)).collect();
@@ -124,7 +124,7 @@ impl Census {
         }
     }
 
-    /// `None` for a block of some other census.
+    /// `None` for a block of some other summary.
     #[inline]
     pub fn state(&self, block: BlockNumber) -> Option<State> {
         self.pages.get(self.position(block)).copied()
@@ -172,7 +172,7 @@ impl Census {
     }
 }
 
-impl Merge for Census {
+impl Merge for RowSummary {
     fn merge(&mut self, later: Self) {
         if self.pages.is_empty() {
             *self = later;

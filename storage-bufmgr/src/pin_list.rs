@@ -16,13 +16,13 @@ pub(crate) struct Entry {
 pub(crate) struct EntryId(u32);
 
 #[derive(Debug)]
-pub(crate) struct Ledger {
+pub(crate) struct PinList {
     entries: Vec<Entry>,
     free: Vec<EntryId>,
 }
 
-impl Ledger {
-    /// A ledger that allocates again only if more than `pins` are held at once.
+impl PinList {
+    /// A list that allocates again only if more than `pins` are held at once.
     pub fn with_capacity(pins: usize) -> Self {
         Self {
             entries: Vec::with_capacity(pins),
@@ -59,7 +59,7 @@ impl Ledger {
         self.entries[id.0 as usize]
     }
 
-    /// Empties the ledger, returning what was never erased.
+    /// Empties the list, returning what was never erased.
     pub fn take_remaining(&mut self) -> Vec<Entry> {
         let mut entries: Vec<Option<Entry>> = self.entries.drain(..).map(Some).collect();
         for id in self.free.drain(..) {

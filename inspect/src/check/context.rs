@@ -1,0 +1,13 @@
+//! What the checks of all relations share.
+
+use super::collector::Setting;
+use crate::definitions::Definitions;
+
+/// What the checks of all relations share.
+pub(super) struct Context<'a> {
+    pub setting: Setting<'a>,
+    pub definitions: Option<&'a Definitions>,
+    pub is_postgres: bool,
+    /// What one summary, or one plan of a B-tree, may take. A table has up to four at once.
+    pub memory_bytes: usize,
+}
