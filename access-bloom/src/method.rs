@@ -5,6 +5,7 @@ use access_common::method::{
     Forecaster, IndexMethod, IndexOptions, IndexSearch, IndexWriting, Matches, Planner,
     SearchRequest,
 };
+use access_common::wal::{GENERIC, Redo};
 use access_common::write::{FreeSpaceMap, IndexWriter};
 use access_common::{Direction, Error, RelationFile, ResourceOwner};
 use types::Type;
@@ -20,6 +21,10 @@ pub struct Bloom;
 impl IndexMethod for Bloom {
     fn name(&self) -> &'static str {
         "bloom"
+    }
+
+    fn redo(&self) -> Option<Redo> {
+        Some(GENERIC)
     }
 
     fn has_operator_class(&self, name: &str, input_type: u32) -> bool {

@@ -22,6 +22,7 @@
 
 mod method;
 mod page;
+mod redo;
 
 pub use access_common as common;
 pub use method::Brin;

@@ -6,21 +6,24 @@ use access_common::{Page, PageError};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum PageKind {
     /// The metapage.
-    Meta,
+    Meta = 0xF091,
     /// Where each range's summary is.
-    RangeMap,
+    RangeMap = 0xF092,
     /// The summaries of ranges of blocks.
-    Summaries,
+    Summaries = 0xF093,
 }
 
 impl PageKind {
+    /// Empties `page`, and makes it of this kind.
+    pub(crate) fn format(self, page: &mut Page) {
+        page.format([0, 0, 0, self as u16]);
+    }
+
     /// That of a page that has been written.
     pub fn of(page: &Page) -> Result<Self, PageError> {
-        match page.special::<[u16; 4]>()? {
-            [.., 0xF091] => Ok(Self::Meta),
-            [.., 0xF092] => Ok(Self::RangeMap),
-            [.., 0xF093] => Ok(Self::Summaries),
-            _ => Err(PageError::Content("it is not a BRIN page")),
-        }
+        let [.., code] = page.special::<[u16; 4]>()?;
+        ([Self::Meta, Self::RangeMap, Self::Summaries].into_iter())
+            .find(|&kind| kind as u16 == code)
+            .ok_or(PageError::Content("it is not a BRIN page"))
     }
 }

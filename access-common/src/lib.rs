@@ -38,11 +38,13 @@ pub use index_tuple::{IndexTuple, partition_point};
 pub use key::{Comparison, Constant, ScanKey, Test};
 pub use options::{Progress, ReadOptions};
 pub use parallel::{Emit, Merge, on_threads, run_inline};
+pub use pgwal as wal;
 pub use relation::RelationFile;
 pub use space::{SpaceMap, Stretch};
 pub use statistics::{FreeSpaceRule, TupleStatistics, percent, round_to_hundredths};
-pub use transaction::{FullTransactionId, MultiXactId, Outcome, TransactionId, TransactionStatus};
+pub use transaction::TransactionStatus;
 pub use types as value;
+pub use types::{FullTransactionId, MultiXactId, Outcome, TransactionId};
 pub use visit::{VisitError, inspect, revise};
 pub use walk::Walk;
 

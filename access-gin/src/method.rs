@@ -5,6 +5,7 @@ use access_common::method::{
     IndexMethod, IndexOptions, IndexSearch, IndexWriting, Matches, Planner, Properties,
     SearchRequest,
 };
+use access_common::wal::{Manager, Redo};
 use access_common::write::{FreeSpaceMap, IndexWriter};
 use access_common::{Direction, Error, RelationFile, ResourceOwner, ScanKey, Test, TidBitmap};
 use types::{Type, Value};
@@ -19,6 +20,10 @@ pub struct Gin;
 impl IndexMethod for Gin {
     fn name(&self) -> &'static str {
         "gin"
+    }
+
+    fn redo(&self) -> Option<Redo> {
+        Some(Redo::new(Manager::GIN, crate::redo::change))
     }
 
     fn properties(&self) -> Properties {

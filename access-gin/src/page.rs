@@ -15,6 +15,7 @@ const DELETED: u16 = 1 << 2;
 const META: u16 = 1 << 3;
 const LIST: u16 = 1 << 4;
 const ENDS_ROW: u16 = 1 << 5;
+const INCOMPLETE_SPLIT: u16 = 1 << 6;
 const COMPRESSED: u16 = 1 << 7;
 
 const VERSION: i32 = 2;
@@ -148,6 +149,14 @@ impl Special {
         }
     }
 
+    pub fn compressed(self) -> Self {
+        Self {
+            maxoff: 0,
+            flags: self.flags | COMPRESSED,
+            ..self
+        }
+    }
+
     pub fn deleted(self) -> Self {
         Self {
             flags: self.flags | DELETED,
@@ -184,6 +193,11 @@ impl Special {
             _ => Structure::KeyTree,
         };
         Ok(Some((structure, Self::of(page, structure)?)))
+    }
+
+    /// Its parent now leads to its right half too.
+    pub fn complete_split(&mut self) {
+        self.flags &= !INCOMPLETE_SPLIT;
     }
 
     pub fn set_right(&mut self, right: BlockNumber) {

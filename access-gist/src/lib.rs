@@ -30,6 +30,7 @@
 mod check;
 mod method;
 mod page;
+mod redo;
 mod statistics;
 
 pub use access_common as common;

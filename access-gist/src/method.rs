@@ -3,6 +3,7 @@
 use access_common::RelationFile;
 use access_common::check::{CheckedKey, IndexChecker};
 use access_common::method::{Counter, IndexMethod};
+use access_common::wal::Redo;
 
 use crate::check::GistCheck;
 use crate::tuple_statistics;
@@ -14,6 +15,10 @@ pub struct Gist;
 impl IndexMethod for Gist {
     fn name(&self) -> &'static str {
         "gist"
+    }
+
+    fn redo(&self) -> Option<Redo> {
+        Some(crate::redo::REDO)
     }
 
     fn checker<'a>(

@@ -39,6 +39,7 @@ mod check;
 mod metadata;
 mod method;
 mod page;
+mod redo;
 mod search;
 mod statistics;
 mod write;

@@ -23,6 +23,8 @@ pub(crate) const BEING_POPULATED: u16 = 1 << 4;
 pub(crate) const BEING_SPLIT: u16 = 1 << 5;
 /// It was, and still has entries that now belong to the new bucket.
 pub(crate) const NEEDS_SPLIT_CLEANUP: u16 = 1 << 6;
+/// Some entry may be marked as dead.
+pub(crate) const HAS_DEAD_ENTRIES: u16 = 1 << 7;
 
 /// What every page ends with.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]

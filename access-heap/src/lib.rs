@@ -65,6 +65,7 @@ mod heap;
 mod maps;
 mod page;
 mod rebuild;
+pub mod redo;
 mod row;
 mod scan;
 mod statistics;

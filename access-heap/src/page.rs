@@ -18,7 +18,7 @@ use crate::visibility::{TupleState, Visibility};
 pub(crate) const TUPLES_PER_PAGE_MAX: usize = 291;
 
 /// What a sequence keeps in its special space. Tables have none.
-const SEQUENCE_MAGIC: u32 = 0x1717;
+pub(crate) const SEQUENCE_MAGIC: u32 = 0x1717;
 
 /// The first and the last byte of a tuple that most scans look at: its flags, and its first columns.
 const FIRST_TOUCHED: [usize; 2] = [16, 39];

@@ -16,7 +16,8 @@ pub(crate) const HEADER_SIZE: usize = 23;
 
 /// The bits of `t_infomask2`.
 const COLUMN_COUNT: u16 = 0x07FF;
-const HOT_UPDATED: u16 = 0x4000;
+pub(crate) const KEYS_UPDATED: u16 = 0x2000;
+pub(crate) const HOT_UPDATED: u16 = 0x4000;
 const HEAP_ONLY: u16 = 0x8000;
 
 /// The bits of `t_infomask`.
@@ -25,6 +26,7 @@ pub(crate) mod infomask {
     pub const HAS_VARIABLE_WIDTH: u16 = 0x0002;
     pub const HAS_EXTERNAL: u16 = 0x0004;
     pub const XMAX_KEY_SHARE_LOCK: u16 = 0x0010;
+    pub const COMBO_COMMAND: u16 = 0x0020;
     pub const XMAX_EXCLUSIVE_LOCK: u16 = 0x0040;
     pub const XMAX_LOCK_ONLY: u16 = 0x0080;
     pub const XMIN_COMMITTED: u16 = 0x0100;
@@ -99,8 +101,9 @@ impl<'a> HeapTuple<'a> {
         self.infomask2() & HEAP_ONLY != 0
     }
 
+    /// Whether its insert counts as older than every transaction, whatever [`Self::xmin`] says.
     #[inline]
-    pub(crate) fn is_frozen(self) -> bool {
+    pub fn is_frozen(self) -> bool {
         self.infomask() & XMIN_FROZEN == XMIN_FROZEN
     }
 
@@ -150,8 +153,12 @@ impl<'a> HeapTuple<'a> {
 pub(crate) struct HeaderEditor<'page>(&'page mut [u8; HEADER_SIZE]);
 
 impl<'page> HeaderEditor<'page> {
-    const INFOMASK2: usize = 18;
-    const INFOMASK: usize = 20;
+    pub const XMIN: usize = 0;
+    pub const XMAX: usize = 4;
+    pub const COMMAND: usize = 8;
+    pub const CTID: usize = 12;
+    pub const INFOMASK2: usize = 18;
+    pub const INFOMASK: usize = 20;
 
     #[inline]
     pub fn of(page: &'page mut Page, item: ItemNumber) -> Result<Self, PageError> {
@@ -191,8 +198,14 @@ impl<'page> HeaderEditor<'page> {
         self.set_flags(Self::INFOMASK, XMIN_FROZEN, true);
     }
 
+    /// Overwrites the field at `offset`.
     #[inline]
-    fn set_flags(&mut self, offset: usize, flags: u16, are_set: bool) {
+    pub fn set<const N: usize>(&mut self, offset: usize, bytes: [u8; N]) {
+        self.0[offset..offset + N].copy_from_slice(&bytes);
+    }
+
+    #[inline]
+    pub fn set_flags(&mut self, offset: usize, flags: u16, are_set: bool) {
         let others: u16 = u16::from_le_bytes([self.0[offset], self.0[offset + 1]]) & !flags;
         let mask: u16 = if are_set { others | flags } else { others };
         self.0[offset..offset + 2].copy_from_slice(&mask.to_le_bytes());

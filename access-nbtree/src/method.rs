@@ -5,6 +5,7 @@ use access_common::method::{
     Counter, Forecaster, IndexMethod, IndexOptions, IndexSearch, IndexWriting, Matches, Planner,
     Properties, SearchRequest,
 };
+use access_common::wal::{Manager, Redo};
 use access_common::write::{FreeSpaceMap, IndexWriter};
 use access_common::{Direction, Error, RelationFile, ResourceOwner, ScanKey};
 use types::Type;
@@ -20,6 +21,10 @@ pub struct Btree;
 impl IndexMethod for Btree {
     fn name(&self) -> &'static str {
         "btree"
+    }
+
+    fn redo(&self) -> Option<Redo> {
+        Some(Redo::new(Manager::BTREE, crate::redo::change))
     }
 
     fn properties(&self) -> Properties {

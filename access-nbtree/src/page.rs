@@ -32,7 +32,8 @@ pub(crate) const ROOT: u16 = 1 << 1;
 pub(crate) const DELETED: u16 = 1 << 2;
 const META: u16 = 1 << 3;
 pub(crate) const HALF_DEAD: u16 = 1 << 4;
-const INCOMPLETE_SPLIT: u16 = 1 << 7;
+pub(crate) const HAS_GARBAGE: u16 = 1 << 6;
+pub(crate) const INCOMPLETE_SPLIT: u16 = 1 << 7;
 /// In place of line pointers, a deleted page holds the transaction that deleted it.
 pub(crate) const HAS_FULL_TRANSACTION: u16 = 1 << 8;
 
@@ -49,7 +50,7 @@ pub(crate) struct Metadata {
     pub btm_fastroot: u32,
     pub btm_fastlevel: u32,
     /// Deleted pages that the last vacuum kept out of the free-space map. Ours keeps none.
-    btm_last_cleanup_num_delpages: u32,
+    pub btm_last_cleanup_num_delpages: u32,
     padding: u32,
     /// No longer used.
     btm_last_cleanup_num_heap_tuples: f64,

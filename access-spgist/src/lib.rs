@@ -20,8 +20,10 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod edit;
 mod method;
 mod page;
+mod redo;
 
 pub use access_common as common;
 pub use method::Spgist;

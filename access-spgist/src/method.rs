@@ -2,6 +2,7 @@
 
 use access_common::check::{CheckedKey, Coverage, IndexChecker, Targets, check_line_pointers};
 use access_common::method::IndexMethod;
+use access_common::wal::{Manager, Redo};
 use access_common::{BlockNumber, Page, RelationFile, VisitError};
 
 use crate::PageKind;
@@ -13,6 +14,10 @@ pub struct Spgist;
 impl IndexMethod for Spgist {
     fn name(&self) -> &'static str {
         "spgist"
+    }
+
+    fn redo(&self) -> Option<Redo> {
+        Some(Redo::new(Manager::SPGIST, crate::redo::change))
     }
 
     fn checker<'a>(

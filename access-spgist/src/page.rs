@@ -2,6 +2,12 @@
 
 use access_common::{Page, PageError};
 
+const META: u16 = 1;
+pub(crate) const LEAF: u16 = 4;
+/// The page is part of the separate tree of NULLs.
+pub(crate) const NULLS: u16 = 8;
+pub(crate) const PAGE_ID: u16 = 0xFF82;
+
 /// What a page holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum PageKind {
@@ -16,9 +22,6 @@ pub enum PageKind {
 impl PageKind {
     /// That of a page that has been written.
     pub fn of(page: &Page) -> Result<Self, PageError> {
-        const META: u16 = 1;
-        const LEAF: u16 = 4;
-        const PAGE_ID: u16 = 0xFF82;
         match page.special::<[u16; 4]>()? {
             [flags, .., PAGE_ID] if flags & META != 0 => Ok(Self::Meta),
             [flags, .., PAGE_ID] if flags & LEAF != 0 => Ok(Self::Leaf),

@@ -19,6 +19,8 @@ pub struct DatabaseEntry {
     pub is_template: bool,
     /// Whether a server lets anyone connect to it.
     pub allows_connections: bool,
+    /// How many transactions, and how many multixacts, have begun since those up to which it is frozen.
+    pub ages: Option<(u32, u32)>,
     /// Its default tablespace.
     pub tablespace: Oid,
     /// The server whose keywords and reports apply.
@@ -27,18 +29,39 @@ pub struct DatabaseEntry {
     pub directory: PathBuf,
 }
 
-/// How far a directory's files can be trusted to hold everything.
+/// How far what is read from a directory can be trusted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum DirectoryState {
-    /// The server shut down cleanly, so the files hold everything.
+    /// It is at rest, and reads as a server would find it after recovery.
     Consistent,
-    /// A server is running on these very files. Its latest changes may be only in memory and WAL.
+    /// A server is running on these very files. They read as of the moment when they were opened, apart from each
+    /// relation's [`Drift`].
     Running,
-    /// A crashed cluster, a snapshot, a base backup or a stopped standby. Changes may be only in
-    /// WAL, and pages may be torn.
+    /// It needs WAL which it lacks. Changes may be missing, and pages torn.
     Unrecovered,
-    /// It has a `postmaster.pid` whose server cannot be seen. That has crashed, or runs in another
-    /// container or on another host.
-    NotShutDown,
+    /// A server has been started on it since it was opened.
+    Disturbed,
+}
+
+impl DirectoryState {
+    /// Whether answers are as good as a server's own.
+    pub fn is_exact(self) -> bool {
+        matches!(self, Self::Consistent | Self::Running)
+    }
+}
+
+/// How far what has been read of a relation departs from the moment of a running server that is being read. A page
+/// that the server has written over cannot always be had as it was.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Drift {
+    /// Not at all.
+    #[default]
+    None,
+    /// Some pages are later, but give that moment's rows.
+    Pages,
+    /// Some pages may give other rows.
+    Rows,
+    /// The relation has been dropped or rewritten.
+    Gone,
 }

@@ -2,6 +2,9 @@
 
 use std::io;
 use std::path::PathBuf;
+use std::sync::Arc;
+
+use access_common::wal;
 
 use crate::Oid;
 
@@ -67,6 +70,23 @@ pub enum Error {
         /// What is wrong with it.
         problem: &'static str,
     },
+    /// The directory needs WAL that is missing, damaged or another cluster's.
+    #[error("{cause}; {need}")]
+    LostWal {
+        /// What is wrong with the WAL.
+        cause: Arc<wal::Error>,
+        /// How it is known to be needed.
+        need: String,
+    },
+    /// The WAL cannot be read for another reason.
+    #[error(transparent)]
+    Wal(#[from] wal::Error),
+    /// The moment that was asked for cannot be reached.
+    #[error("{0}")]
+    Target(String),
+    /// A running server has changed something before it could be read.
+    #[error("the running server has changed {0} since the moment that is being read; try again")]
+    Changed(String),
     /// A catalog could not be read.
     #[error("pg_catalog.{catalog}: {cause}")]
     Catalog {

@@ -13,6 +13,9 @@ pub trait Server {
     /// The prepared transactions of the whole cluster, ordered by name.
     fn prepared_transactions(&self) -> Result<Vec<PreparedTransaction>, Error>;
 
+    /// What is wrong with the WAL, if the directory needs some that it lacks.
+    fn lost_wal(&self) -> Option<Error>;
+
     /// Looks for the folders, WAL, status files and replication state without which no server starts.
     fn check_startup(&self) -> Startup;
 
@@ -48,6 +51,4 @@ pub struct Startup {
     /// [`Error::DamagedFile`] for each thing that is missing or wrong, and other errors for what could not
     /// be read.
     pub problems: Vec<Error>,
-    /// Whether it is a backup that is meant to get its WAL from an archive.
-    pub needs_archive: bool,
 }

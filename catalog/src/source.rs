@@ -2,6 +2,7 @@
 
 use std::fmt::Debug;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use access_common::method::StorageOptions;
 use access_common::write::Writer;
@@ -9,8 +10,8 @@ use access_common::{Fork, ReadOptions, RelationFile, TransactionStatus};
 use hashbrown::HashMap;
 
 use crate::{
-    Column, Constraint, DatabaseEntry, DirectoryState, Error, IndexDefinition, Oid, RelationEntry,
-    Server,
+    Column, Constraint, DatabaseEntry, DirectoryState, Drift, Error, IndexDefinition, Oid,
+    RelationEntry, Server,
 };
 
 /// Some relations.
@@ -83,8 +84,18 @@ pub trait RelationFiles: Debug + Send + Sync {
     /// Whether the files hold everything, as of now.
     fn state(&self) -> DirectoryState;
 
-    /// Keeps writers out. `None` if the files need not agree with each other: the cluster is not shut down, a
-    /// writer is at work, or one has changed the catalog since.
+    /// How far what has been read of a relation so far departs from one moment.
+    fn drift(&self, _relation: &RelationEntry) -> Drift {
+        Drift::None
+    }
+
+    /// On a running server, a flag that is raised once any relation's drift may change its rows.
+    fn drift_signal(&self) -> Option<&AtomicBool> {
+        None
+    }
+
+    /// Keeps writers out. `None` if the files need not agree with each other: the cluster lacks WAL, a writer is at
+    /// work, or one has changed the catalog since.
     fn pause_writes(&self) -> Option<WritePause<'_>>;
 
     /// The state of the PostgreSQL server that the files belong to, if they do.

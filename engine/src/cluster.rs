@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use catalog::{DatabaseEntry, DirectoryState};
-use pgdata::{DataDirectory, OutsidePlace};
+use pgdata::{DataDirectory, Moment, OutsidePlace};
 use query::ReadSettings;
 use storage_readstream::BufferPool;
 use storage_smgr::ReadFiles;
@@ -43,6 +43,11 @@ impl Cluster {
                 path: path.to_owned(),
                 reason: "a Millrace database has no tablespaces to map".to_owned(),
             }),
+            Ok(true) if options.recovery.chooses_moment() => Err(Error::Folder {
+                path: path.to_owned(),
+                reason: "a Millrace database has no archive of WAL, and is read only as it is now"
+                    .to_owned(),
+            }),
             Ok(true) => Self::open_embedded(path, options),
             Ok(false) => Self::open_postgres(path, options),
             // A failing disk must not pass for a folder with no database in it.
@@ -58,6 +63,7 @@ impl Cluster {
             Arc::clone(&options.pool.storage.file_system),
             path,
             &options.tablespaces,
+            &options.recovery,
         );
         let directory: DataDirectory = opened.map_err(|cause| match cause {
             pgdata::Error::NotDataDirectory { path, reason } => Error::NotDatabase { path, reason },
@@ -83,7 +89,8 @@ impl Cluster {
             .map(|database| database.name.as_str())
     }
 
-    pub(crate) fn databases(&self) -> &[DatabaseEntry] {
+    /// Its databases, ordered by name.
+    pub fn databases(&self) -> &[DatabaseEntry] {
         match &self.0.directory {
             Directory::Postgres(_, databases) => databases,
             Directory::Millrace(embedded) => std::slice::from_ref(&embedded.entry),
@@ -125,12 +132,32 @@ impl Cluster {
         matches!(self.0.directory, Directory::Postgres(..))
     }
 
-    /// Whether the files hold everything. Answers are exact only if this says so after the work, as it
+    /// How far it can be trusted. Answers are exact only if this says so after the work, as it
     /// always does of a Millrace database.
     pub fn state(&self) -> DirectoryState {
         match &self.0.directory {
             Directory::Postgres(directory, _) => directory.state(),
             Directory::Millrace(_) => DirectoryState::Consistent,
+        }
+    }
+
+    /// What a PostgreSQL directory is, and which moment of it is being read.
+    pub fn moment(&self) -> Option<&Moment> {
+        self.postgres().map(DataDirectory::moment)
+    }
+
+    /// What is wrong with its WAL, if it is [unrecovered](DirectoryState::Unrecovered).
+    pub fn lost_wal(&self) -> Option<Error> {
+        Some(Error::from_directory(
+            self.postgres()?.lost_wal()?,
+            self.state(),
+        ))
+    }
+
+    pub(crate) fn postgres(&self) -> Option<&DataDirectory> {
+        match &self.0.directory {
+            Directory::Postgres(directory, _) => Some(directory),
+            Directory::Millrace(_) => None,
         }
     }
 

@@ -19,7 +19,8 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
-//! A PostgreSQL 14–18 data directory opens in the same way, with no server, and is never written to. A
+//! A PostgreSQL 14–18 data directory opens in the same way, with no server, and is never written to. Its WAL is
+//! replayed in memory, to the moment that [`Options::recovery`] names. A
 //! [`Scan`] lends its rows one at a time:
 //!
 //! ```no_run
@@ -38,6 +39,7 @@
 //! # Ok::<(), engine::Error>(())
 //! ```
 
+mod changes;
 mod cluster;
 mod database;
 mod embedded;
@@ -45,6 +47,7 @@ mod lookup;
 mod options;
 mod write;
 
+pub use changes::ChangeFilter;
 pub use cluster::Cluster;
 pub use database::Database;
 pub use lookup::Lookup;
@@ -52,8 +55,11 @@ pub use options::Options;
 pub use write::{Loader, NewIndex, NewTable, RowBatch, Table, Vacuum, Vacuumed, WriteTransaction};
 
 pub use access_common::Progress;
-pub use catalog::{AccessMethod, DirectoryState, RelationKind};
-pub use pgdata::{OutsidePlace, TablespaceMapping};
+pub use catalog::{AccessMethod, DatabaseEntry, DirectoryState, Drift, RelationKind};
+pub use pgdata::{
+    Change, ChangeEvent, ClusterState, LogPosition, Moment, OutsidePlace, RecoveryOptions,
+    TablespaceMapping, Target, Timeline, WalProgress,
+};
 pub use query::*;
 pub use storage_bufmgr::StoreSettings;
 pub use storage_readstream::{

@@ -3,7 +3,7 @@
 use std::num::NonZeroUsize;
 
 use access_common::{Progress, ReadOptions};
-use pgdata::TablespaceMapping;
+use pgdata::{RecoveryOptions, TablespaceMapping};
 use query::{ReadModes, ReadSettings};
 use storage_bufmgr::StoreSettings;
 use storage_readstream::{BufferPool, PoolSettings, StreamSettings};
@@ -17,6 +17,8 @@ pub struct Options {
     pub database: Option<String>,
     /// Where the tablespaces of a copied PostgreSQL directory are, in place of its links.
     pub tablespaces: Vec<TablespaceMapping>,
+    /// Which moment of a PostgreSQL directory is read, and from which WAL.
+    pub recovery: RecoveryOptions,
     /// Whether to open a Millrace database only for reading, which many processes can do at once.
     pub read_only: bool,
     /// How a Millrace database is written.
@@ -42,6 +44,7 @@ impl Default for Options {
         Self {
             database: None,
             tablespaces: Vec::new(),
+            recovery: RecoveryOptions::default(),
             read_only: false,
             store: StoreSettings::default(),
             pool: PoolSettings::default(),

@@ -2,9 +2,8 @@
 
 use std::path::PathBuf;
 
-use storage_page::LogPosition;
+use pgwal::{LogPosition, Timeline};
 
-use crate::control::Checkpoint;
 use crate::files::Root;
 use crate::{Error, files};
 
@@ -27,22 +26,28 @@ impl BackupLabel {
         self.field("INCREMENTAL FROM LSN").is_some()
     }
 
-    /// It takes the place of the control file's, which is copied last and may be a later one.
-    pub fn checkpoint(&self) -> Result<Checkpoint, Error> {
-        let parse = || {
-            Some(Checkpoint {
-                record: self.position("CHECKPOINT LOCATION")?,
-                redo: self.position("START WAL LOCATION")?,
-                timeline: (self.field("START TIMELINE")).map_or(Some(1), |it| it.parse().ok())?,
-            })
-        };
-        parse().ok_or_else(|| files::damaged(&self.path, "it does not say where recovery starts"))
+    pub fn is_from_standby(&self) -> bool {
+        self.field("BACKUP FROM") == Some("standby")
     }
 
-    fn position(&self, name: &str) -> Option<LogPosition> {
-        let (high, low) = self.field(name)?.split_once('/')?;
-        let half = |digits| u32::from_str_radix(digits, 16).ok().map(u64::from);
-        Some(LogPosition(half(high)? << 32 | half(low)?))
+    /// Whether it is left by `pg_start_backup` of version 14, whose server may have crashed before the end.
+    pub fn is_exclusive(&self) -> bool {
+        self.field("BACKUP METHOD") == Some("pg_start_backup")
+    }
+
+    /// Where replay starts, and the place and timeline of that checkpoint's record. They take the place of the
+    /// control file's, which is copied last and may have a later checkpoint.
+    pub fn start(&self) -> Result<(LogPosition, LogPosition, Timeline), Error> {
+        let position = |name| LogPosition::parse(self.field(name)?);
+        let parse = || {
+            let timeline = (self.field("START TIMELINE")).map_or(Some(1), |it| it.parse().ok())?;
+            Some((
+                position("START WAL LOCATION")?,
+                position("CHECKPOINT LOCATION")?,
+                Timeline(timeline),
+            ))
+        };
+        parse().ok_or_else(|| files::damaged(&self.path, "it does not say where recovery starts"))
     }
 
     /// The first word after `name` and its colon.

@@ -6,6 +6,7 @@ use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use pgwal::{Checkpoint, Layout, Timeline};
 use storage_page::{LogPosition, PAGE_SIZE};
 
 use crate::files::Root;
@@ -18,12 +19,13 @@ const CONTROL_VERSION: usize = 8;
 const CATALOG_VERSION: usize = 12;
 const STATE: usize = 16;
 const CHECKPOINT: usize = 32;
-const REDO: usize = 40;
-const TIMELINE: usize = 48;
-const NEXT_TRANSACTION: usize = 64;
-const NEXT_MULTIXACT: usize = 76;
-const NEXT_MULTIXACT_OFFSET: usize = 80;
+const CHECKPOINT_COPY: usize = 40;
 const MINIMUM_RECOVERY_POINT: usize = 136;
+const MINIMUM_RECOVERY_TIMELINE: usize = 144;
+const BACKUP_START: usize = 152;
+const BACKUP_END: usize = 160;
+const WAL_LEVEL: usize = 172;
+const CONNECTIONS_MAX: usize = 180;
 const MAXIMUM_ALIGNMENT: usize = 204;
 const BLOCK_SIZE: usize = 216;
 const SEGMENT_BLOCKS: usize = 220;
@@ -32,36 +34,30 @@ const WAL_SEGMENT_BYTES: usize = 228;
 const CHECKSUM_VERSION: usize = 252;
 
 const STATE_SHUT_DOWN: u32 = 1;
+/// Shut down in recovery, and in archive recovery.
+const STANDBY_STATES: [u32; 2] = [2, 5];
 
 /// A running server rewrites the file in place, so a read can be torn.
 const READ_ATTEMPTS: usize = 3;
 const REREAD_PAUSE: Duration = Duration::from_millis(10);
 
-/// Where a server starts to read the WAL.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Checkpoint {
-    /// Where its record starts.
-    pub record: LogPosition,
-    /// Where replay starts.
-    pub redo: LogPosition,
-    pub timeline: u32,
-}
-
 /// Two are equal only if no server has run between reading them.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct ControlFile {
-    pub system_identifier: u64,
+    pub wal: Layout,
     pub is_shut_down: bool,
+    pub is_standby: bool,
+    /// Where the last checkpoint's record starts.
+    pub checkpoint_record: LogPosition,
     pub checkpoint: Checkpoint,
     /// No page of a standby is newer than this.
-    pub minimum_recovery_point: LogPosition,
-    pub wal_page_bytes: u32,
-    pub wal_segment_bytes: u32,
+    pub minimum_recovery_point: Option<(LogPosition, Timeline)>,
+    /// Where a backup started and, if known, ended, while a server is part of the way through recovering it.
+    pub unfinished_backup: Option<(LogPosition, Option<LogPosition>)>,
+    pub has_minimal_wal: bool,
+    pub connections_max: u32,
     pub has_checksums: bool,
     pub segment_blocks: NonZeroU32,
-    pub next_transaction: u32,
-    pub next_multixact: u32,
-    pub next_multixact_offset: u32,
     /// Covers the time of the last update and the position of the last checkpoint.
     crc: u32,
 }
@@ -130,33 +126,40 @@ impl ControlFile {
         require("alignment", MAXIMUM_ALIGNMENT, 8)?;
         require("block size", BLOCK_SIZE, PAGE_SIZE as u32)?;
 
-        let wide = |offset| Ok(u64::from(field(offset + 4)?) << 32 | u64::from(field(offset)?));
+        let wide = |offset| {
+            Ok::<_, Error>(u64::from(field(offset + 4)?) << 32 | u64::from(field(offset)?))
+        };
         let position = |offset| wide(offset).map(LogPosition);
         let wal_page_bytes = field(WAL_PAGE_BYTES)?;
         let wal_segment_bytes = field(WAL_SEGMENT_BYTES)?;
         if !(wal_page_bytes.is_power_of_two() && (1 << 10..=1 << 16).contains(&wal_page_bytes))
-            || !(wal_segment_bytes.is_power_of_two() && wal_segment_bytes >= 1 << 20)
+            || !(wal_segment_bytes.is_power_of_two()
+                && (1 << 20..=1 << 30).contains(&wal_segment_bytes))
         {
             return Err(files::damaged(&path, "its WAL sizes are impossible"));
         }
 
+        let optional = |offset| position(offset).map(|it| (it.0 != 0).then_some(it));
         Ok(Self {
-            system_identifier: wide(SYSTEM_IDENTIFIER)?,
-            checkpoint: Checkpoint {
-                record: position(CHECKPOINT)?,
-                redo: position(REDO)?,
-                timeline: field(TIMELINE)?,
+            wal: Layout {
+                major: version.major(),
+                system_identifier: wide(SYSTEM_IDENTIFIER)?,
+                page_bytes: wal_page_bytes.into(),
+                segment_bytes: wal_segment_bytes.into(),
             },
-            minimum_recovery_point: position(MINIMUM_RECOVERY_POINT)?,
-            wal_page_bytes,
-            wal_segment_bytes,
+            checkpoint_record: position(CHECKPOINT)?,
+            checkpoint: Checkpoint::parse(&bytes[CHECKPOINT_COPY..])
+                .expect("it ends before the CRC"),
+            minimum_recovery_point: optional(MINIMUM_RECOVERY_POINT)?
+                .zip(Some(Timeline(field(MINIMUM_RECOVERY_TIMELINE)?))),
+            unfinished_backup: optional(BACKUP_START)?.zip(Some(optional(BACKUP_END)?)),
+            has_minimal_wal: field(WAL_LEVEL)? == 0,
+            connections_max: field(CONNECTIONS_MAX)?,
+            is_standby: STANDBY_STATES.contains(&field(STATE)?),
             is_shut_down: field(STATE)? == STATE_SHUT_DOWN,
             has_checksums: field(CHECKSUM_VERSION)? != 0,
             segment_blocks: NonZeroU32::new(field(SEGMENT_BLOCKS)?)
                 .ok_or_else(|| files::damaged(&path, "its segment size is 0"))?,
-            next_transaction: field(NEXT_TRANSACTION)?,
-            next_multixact: field(NEXT_MULTIXACT)?,
-            next_multixact_offset: field(NEXT_MULTIXACT_OFFSET)?,
             crc: field(crc_offset)?,
         })
     }

@@ -3,29 +3,28 @@
 use std::collections::BTreeSet;
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 use std::time::Duration;
 
 use access_common::RelationFile;
 use access_heap::Heap;
-use storage_page::LogPosition;
+use pgwal::Locator;
 use storage_readstream::{BufferPool, Fork, OsFileSystem, PoolFile, PoolSettings, ReadFiles};
 
 use crate::backup_label::BackupLabel;
 use crate::control::ControlFile;
 use crate::files::Root;
-use crate::layouts::Layouts;
-use crate::places::Places;
+use crate::places::{DEFAULT_TABLESPACE, GLOBAL_TABLESPACE, Places};
+use crate::recovery::{self, Recovered, Source};
 use crate::server::{Presence, ServerWatch};
 use crate::transactions::Transactions;
-use crate::transactions::prepared::{self, Prepared};
-use crate::wal::Wal;
 use crate::{
-    DirectoryState, Error, Oid, OutsidePlace, Persistence, TablespaceMapping, Version, files,
+    DirectoryState, Drift, Error, Moment, Oid, OutsidePlace, Persistence, RecoveryOptions,
+    TablespaceMapping, Version, files,
 };
 
-pub(crate) const DEFAULT_TABLESPACE: Oid = Oid(1663);
-pub(crate) const GLOBAL_TABLESPACE: Oid = Oid(1664);
+/// How often a running server may reuse the WAL from its last checkpoint before we have copied it.
+const OPEN_ATTEMPTS: usize = 10;
 
 /// Long enough for a server to finish writing a page that we read half of.
 const REREAD_PAUSE: Duration = Duration::from_millis(20);
@@ -36,21 +35,24 @@ pub struct DataDirectory(Arc<Shared>);
 
 #[derive(Debug)]
 struct Shared {
+    /// The files as they lie.
+    source: Source,
+    /// The same as recovery leaves them.
     root: Root,
     version: Version,
-    control: ControlFile,
-    label: Option<BackupLabel>,
-    opened_as: DirectoryState,
     server: ServerWatch,
-    places: Places,
-    log_end: OnceLock<Option<LogPosition>>,
-    transactions: Arc<Transactions>,
+    recovered: Recovered,
 }
 
 impl DataDirectory {
-    /// Checks that `root` is a directory that we can read rightly.
+    /// Checks that `root` is a directory that we can read rightly, and replays its WAL if it is not shut down.
     pub fn open(root: impl AsRef<Path>) -> Result<Self, Error> {
-        Self::open_with(Arc::new(OsFileSystem), root, &[])
+        Self::open_with(
+            Arc::new(OsFileSystem),
+            root,
+            &[],
+            &RecoveryOptions::default(),
+        )
     }
 
     /// The same for a directory among any `files`, whose `tablespaces` may not be where its links lead.
@@ -58,27 +60,49 @@ impl DataDirectory {
         files: Arc<dyn ReadFiles>,
         root: impl AsRef<Path>,
         tablespaces: &[TablespaceMapping],
+        options: &RecoveryOptions,
     ) -> Result<Self, Error> {
         let path = root.as_ref().to_owned();
-        let root = &Root { files, path };
-        let version: Version = read_version(root)?;
-        let control: ControlFile = ControlFile::read(root, version)?;
-        let label = BackupLabel::read(root)?;
-        refuse_incremental_backup(root, label.as_ref())?;
-
+        let root = Root { files, path };
+        let version = read_version(&root)?;
         let server = ServerWatch::default();
-        let opened_as = state_of(control.is_shut_down && label.is_none(), server.look(root));
-        let consistent = opened_as == DirectoryState::Consistent;
-        Ok(Self(Arc::new(Shared {
-            transactions: Arc::new(Transactions::open(root, version, &control, consistent)?),
-            root: root.clone(),
+        let mut source = Source {
+            control: ControlFile::read(&root, version)?,
+            label: BackupLabel::read(&root)?,
+            server: server.look(&root),
+            places: Arc::new(Places::new(&root, version, tablespaces)?),
+            options: options.clone(),
             version,
-            control,
-            label,
-            opened_as,
+            root,
+        };
+        refuse_incremental_backup(&source.root, source.label.as_ref())?;
+        let mut recovered = recovery::run(&source);
+        for _ in 1..OPEN_ATTEMPTS {
+            if recovered.as_ref().is_ok_and(|it| it.lost_wal.is_none())
+                || source.server == Presence::Absent
+            {
+                break;
+            }
+            let now = ControlFile::read(&source.root, version)?;
+            if std::mem::replace(&mut source.control, now) == source.control {
+                break;
+            }
+            recovered = recovery::run(&source);
+        }
+        let recovered = recovered?;
+        if let Some(lost) = (recovered.lost_wal.as_ref()).filter(|_| !options.allow_inconsistent) {
+            return Err(lost.to_error());
+        }
+        let mut root = source.root.clone();
+        if let Some(view) = &recovered.view {
+            root.files = Arc::new(view.clone());
+        }
+        Ok(Self(Arc::new(Shared {
+            source,
+            root,
+            version,
             server,
-            places: Places::new(root, tablespaces)?,
-            log_end: OnceLock::new(),
+            recovered,
         })))
     }
 
@@ -98,65 +122,105 @@ impl DataDirectory {
 
     /// The heap in `main`, one of this directory's files, for `access-heap` to scan and measure.
     pub fn heap(&self, main: RelationFile) -> Heap {
-        Heap::new(main, self.0.transactions.clone())
+        Heap::new(main, self.transactions().clone())
     }
 
-    /// Looks at the directory again. It is consistent only if no server has touched it since it was
-    /// opened, so ask after the work.
+    /// Looks at the directory again, since a server may have been started on it. So ask after the work.
     pub fn state(&self) -> DirectoryState {
+        let (source, recovered) = (&self.0.source, &self.0.recovered);
         let is_untouched = || {
-            ControlFile::read(self.files(), self.version()).is_ok_and(|now| now == self.0.control)
+            // A server writes `postmaster.pid` before it first changes the control file.
+            self.0.server.look(&source.root) == source.server
+                && ControlFile::read(&source.root, self.version())
+                    .is_ok_and(|now| now == source.control)
         };
-        let server = self.0.server.look(self.files());
-        match self.0.opened_as {
-            DirectoryState::Consistent => state_of(is_untouched(), server),
-            DirectoryState::NotShutDown if server != Presence::Seen => DirectoryState::NotShutDown,
-            _ => state_of(false, server),
+        match recovered.follower() {
+            _ if recovered.lost_wal.is_some() => DirectoryState::Unrecovered,
+            Some(later) if source.server == Presence::Seen || later.has_advanced() => {
+                DirectoryState::Running
+            }
+            _ if is_untouched() => DirectoryState::Consistent,
+            Some(_) => DirectoryState::Running,
+            None => DirectoryState::Disturbed,
         }
+    }
+
+    /// What it is, and which moment of it is being read.
+    pub fn moment(&self) -> &Moment {
+        &self.0.recovered.moment
+    }
+
+    /// What is wrong with its WAL, if it is [unrecovered](DirectoryState::Unrecovered).
+    pub fn lost_wal(&self) -> Option<Error> {
+        self.0
+            .recovered
+            .lost_wal
+            .as_ref()
+            .map(|lost| lost.to_error())
     }
 
     /// The places outside it from which something has been read so far, such as tablespaces.
     pub fn outside_places(&self) -> BTreeSet<OutsidePlace> {
-        self.0.places.visited_outside()
+        self.places().visited_outside()
     }
 
-    /// The names of the transactions that await `COMMIT PREPARED`, in any database. Unless the cluster is
-    /// shut down, those prepared since its last checkpoint are not known.
+    /// The names of the transactions that await `COMMIT PREPARED`, in any database.
     pub fn prepared_transactions(&self) -> Result<Vec<String>, Error> {
-        let all: Vec<Prepared> = prepared::read_all(self.files(), self.version())?;
-        Ok(all.into_iter().map(|prepared| prepared.name).collect())
+        Ok(self
+            .transactions()
+            .prepared()
+            .map(|it| it.name.clone())
+            .collect())
     }
 
     /// `settings`, with what this directory dictates: its files, no writing, checksums, segment size and rereading.
     pub fn adapt(&self, mut settings: PoolSettings) -> PoolSettings {
         settings.storage.file_system = Arc::clone(&self.files().files);
         settings.storage.writable = false;
-        settings.verify_checksums = self.0.control.has_checksums;
-        settings.storage.segment_blocks = self.0.control.segment_blocks;
-        if !self.was_consistent() {
+        settings.verify_checksums = self.0.source.control.has_checksums;
+        settings.storage.segment_blocks = self.0.source.control.segment_blocks;
+        if self.0.source.server != Presence::Absent {
             settings.reread_pause = REREAD_PAUSE;
         }
         settings
     }
 
-    pub(crate) fn was_consistent(&self) -> bool {
-        self.0.opened_as == DirectoryState::Consistent
+    /// Whether its files are all of one moment, for as long as no server is started on them.
+    pub(crate) fn is_settled(&self) -> bool {
+        self.0.recovered.lost_wal.is_none()
     }
 
-    pub(crate) fn awaits_recovery(&self) -> bool {
-        self.0.opened_as == DirectoryState::Unrecovered
+    pub(crate) fn source(&self) -> &Source {
+        &self.0.source
+    }
+
+    pub(crate) fn recovered(&self) -> &Recovered {
+        &self.0.recovered
     }
 
     pub(crate) fn places(&self) -> &Places {
-        &self.0.places
+        &self.0.source.places
     }
 
     pub(crate) fn transactions(&self) -> &Arc<Transactions> {
-        &self.0.transactions
+        &self.0.recovered.transactions
     }
 
-    /// A fork of the relation at `path`, relative to the root. Outside the directory it may be another
-    /// cluster's, so there its pages must not be newer than the WAL. Unlogged pages have no true LSN.
+    /// That of the relation at `path`, relative to the root.
+    pub(crate) fn drift(&self, path: &Path) -> Drift {
+        let locate = || {
+            Some(Locator {
+                folder: self
+                    .places()
+                    .folder_at(self.places().resolve(path).parent()?)?,
+                number: Fork::parse_name(path.file_name()?)?.0,
+            })
+        };
+        (self.0.recovered.follower()).map_or(Drift::None, |later| later.drift(locate))
+    }
+
+    /// A fork of the relation at `path`, relative to the root. Its pages must not be newer than the WAL: if they
+    /// are, either WAL is lost or, outside the directory, they are another cluster's. Unlogged pages have no true LSN.
     pub(crate) fn fork(
         &self,
         pool: &BufferPool,
@@ -164,43 +228,15 @@ impl DataDirectory {
         fork: Fork,
         persistence: Persistence,
     ) -> PoolFile {
-        let file = pool.open(&self.0.places.resolve(path), fork);
-        if self.0.places.visit_file(&fork.path(path))
-            && persistence == Persistence::Permanent
-            && let Some(end) = self.0.log_end.get_or_init(|| self.find_log_end())
-        {
-            return file.with_log_end(*end);
-        }
-        file
-    }
-
-    /// The highest LSN that a page can have. `None` if the log may be growing, or is not all here.
-    fn find_log_end(&self) -> Option<LogPosition> {
-        let control = &self.0.control;
-        let checkpoint = match (self.0.opened_as, &self.0.label) {
-            (DirectoryState::Consistent, _) => return Some(control.checkpoint.record),
-            (DirectoryState::Unrecovered, None) => control.checkpoint,
-            // Unlike other tools, pg_basebackup takes either no WAL or all that the pages need.
-            (DirectoryState::Unrecovered, Some(label))
-                if self.files().has_file(&self.root().join("backup_manifest")) =>
-            {
-                label.checkpoint().ok()?
-            }
-            _ => return None,
-        };
-        let wal = Wal::list(self.files(), self.version(), control).ok()?;
-        wal.require(checkpoint).ok()?;
-        Some(wal.end().ok()??.max(control.minimum_recovery_point))
-    }
-
-    /// Where a database keeps its files in a tablespace, relative to the root.
-    pub(crate) fn folder(&self, tablespace: Oid, database: Oid) -> PathBuf {
-        match tablespace {
-            GLOBAL_TABLESPACE => "global".into(),
-            DEFAULT_TABLESPACE => format!("base/{database}").into(),
-            _ => self
-                .tablespace_folder(tablespace)
-                .join(database.to_string()),
+        let file = pool.open(&self.places().resolve(path), fork);
+        let (recovered, end) = (&self.0.recovered, self.moment().position);
+        let is_outside = self.places().visit_file(&fork.path(path));
+        match &recovered.view {
+            _ if persistence != Persistence::Permanent || !self.is_settled() => file,
+            _ if recovered.follower().is_some() => file,
+            _ if is_outside => file.with_log_end(end),
+            Some(_) => file.with_own_log_end(end),
+            None => file,
         }
     }
 
@@ -209,7 +245,9 @@ impl DataDirectory {
         if matches!(tablespace, DEFAULT_TABLESPACE | GLOBAL_TABLESPACE) {
             return Ok(());
         }
-        let path: PathBuf = self.0.places.resolve(&self.tablespace_folder(tablespace));
+        let path: PathBuf = self
+            .places()
+            .resolve(&self.places().tablespace_folder(tablespace));
         match self.files().has_directory(&path)? {
             true => Ok(()),
             false => Err(Error::MissingTablespace {
@@ -217,26 +255,6 @@ impl DataDirectory {
                 path,
             }),
         }
-    }
-
-    fn tablespace_folder(&self, tablespace: Oid) -> PathBuf {
-        let version: Version = self.version();
-        format!(
-            "pg_tblspc/{tablespace}/PG_{version}_{}",
-            version.catalog_version()
-        )
-        .into()
-    }
-}
-
-/// A server writes `postmaster.pid` before it first changes the control file, and removes it after it last
-/// does. So that file outweighs `is_shut_down`.
-fn state_of(is_shut_down: bool, server: Presence) -> DirectoryState {
-    match (server, is_shut_down) {
-        (Presence::Seen, _) => DirectoryState::Running,
-        (Presence::Absent, true) => DirectoryState::Consistent,
-        (Presence::Absent | Presence::Elsewhere, false) => DirectoryState::Unrecovered,
-        (Presence::Unseen, _) | (Presence::Elsewhere, true) => DirectoryState::NotShutDown,
     }
 }
 

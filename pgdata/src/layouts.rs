@@ -26,17 +26,6 @@ pub(crate) trait Layouts: Copy {
         }
     }
 
-    /// What each page of its WAL starts with.
-    fn wal_magic(self) -> u16 {
-        match self.number() {
-            14 => 0xD10D,
-            15 => 0xD110,
-            16 => 0xD113,
-            17 => 0xD116,
-            _ => 0xD118,
-        }
-    }
-
     fn control_crc_offset(self) -> usize {
         self.since(18, 292, 288)
     }

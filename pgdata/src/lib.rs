@@ -1,12 +1,12 @@
 //! Opens a PostgreSQL 14–18 data directory without a server: its control file, its catalogs and the
-//! status of its transactions.
+//! status of its transactions. One that is not shut down is recovered in memory, to any moment that its WAL reaches.
 //!
 //! Every file is read through a [`ReadFiles`], and nothing is ever created, changed or locked. Differences
 //! between major versions end here: each database is a [`Catalog`] like any other.
 //!
 //! ```no_run
 //! use pgdata::common::{BufferPool, Fork, PoolSettings, ReadOptions};
-//! use pgdata::{Catalog, DataDirectory, DirectoryState, RelationFiles};
+//! use pgdata::{Catalog, DataDirectory, RelationFiles};
 //!
 //! let directory = DataDirectory::open("/var/lib/postgresql/18/main")?;
 //! let pool = BufferPool::new(directory.adapt(PoolSettings::default()))?;
@@ -24,8 +24,8 @@
 //!         }
 //!     }
 //! }
-//! // Otherwise some changes may be only in the WAL.
-//! assert_eq!(directory.state(), DirectoryState::Consistent);
+//! // Otherwise a server has been started on it meanwhile.
+//! assert!(directory.state().is_exact());
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
@@ -34,23 +34,29 @@
 //! rows by the names of their columns, add `query`.
 
 mod backup_label;
+mod changes;
 mod control;
 mod directory;
 mod files;
 mod layouts;
+mod moment;
 mod places;
+mod recovery;
 mod schema;
 mod server;
 mod slots;
 mod startup;
 mod system;
 mod transactions;
-mod wal;
 
 pub use access_common as common;
 pub use catalog::*;
+pub use changes::{Change, ChangeEvent};
 pub use directory::DataDirectory;
+pub use moment::{ClusterState, Moment};
+pub use pgwal::{LogPosition, Target, Timeline};
 pub use places::{OutsidePlace, TablespaceMapping};
+pub use recovery::{RecoveryOptions, WalProgress};
 #[doc(no_inline)]
 pub use storage_readstream::ReadFiles;
 pub use system::PostgresCatalog;

@@ -9,9 +9,14 @@ use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
 use parking_lot::Mutex;
+use pgwal::Folder;
 
 use crate::files::Root;
-use crate::{Error, Oid};
+use crate::layouts::Layouts;
+use crate::{Error, Oid, Version};
+
+pub(crate) const DEFAULT_TABLESPACE: Oid = Oid(1663);
+pub(crate) const GLOBAL_TABLESPACE: Oid = Oid(1664);
 
 /// Where a tablespace's files are in this copy. It parses from `OLD=NEW`, with `\=` for a path's own `=`.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -69,6 +74,7 @@ impl fmt::Display for OutsidePlace {
 #[derive(Debug)]
 pub(crate) struct Places {
     root: Root,
+    version: Version,
     /// The root without links, if the operating system has it.
     real_root: Option<PathBuf>,
     /// What takes the place of some links in `pg_tblspc`.
@@ -78,7 +84,11 @@ pub(crate) struct Places {
 }
 
 impl Places {
-    pub fn new(root: &Root, mappings: &[TablespaceMapping]) -> Result<Self, Error> {
+    pub fn new(
+        root: &Root,
+        version: Version,
+        mappings: &[TablespaceMapping],
+    ) -> Result<Self, Error> {
         let mut mapped = BTreeMap::new();
         for mapping in mappings {
             let wrong = |problem| Error::Mapping {
@@ -95,6 +105,7 @@ impl Places {
         }
         Ok(Self {
             root: root.clone(),
+            version,
             real_root: root.files.real_path(&root.path),
             mapped,
             visited: Mutex::default(),
@@ -103,6 +114,45 @@ impl Places {
 
     pub fn mapped_tablespaces(&self) -> impl Iterator<Item = (Oid, &Path)> {
         self.mapped.iter().map(|(oid, new)| (*oid, new.as_path()))
+    }
+
+    /// Where a database keeps its files in a tablespace, relative to the root.
+    pub fn folder(&self, tablespace: Oid, database: Oid) -> PathBuf {
+        match tablespace {
+            GLOBAL_TABLESPACE => "global".into(),
+            _ => self
+                .tablespace_folder(tablespace)
+                .join(database.to_string()),
+        }
+    }
+
+    /// What holds the folders of a tablespace's databases, relative to the root.
+    pub fn tablespace_folder(&self, tablespace: Oid) -> PathBuf {
+        let (version, catalog) = (self.version, self.version.catalog_version());
+        match tablespace {
+            DEFAULT_TABLESPACE => "base".into(),
+            _ => format!("pg_tblspc/{tablespace}/PG_{version}_{catalog}").into(),
+        }
+    }
+
+    /// The full path of a database's folder.
+    pub fn path_of(&self, folder: Folder) -> PathBuf {
+        self.resolve(&self.folder(folder.tablespace, folder.database))
+    }
+
+    /// The inverse of [`Self::path_of`].
+    pub fn folder_at(&self, path: &Path) -> Option<Folder> {
+        let number = |path: &Path| path.file_name()?.to_str()?.parse().ok().map(Oid);
+        let (database, above) = (number(path), path.ancestors().nth(2));
+        let tablespaces =
+            (self.mapped.keys().copied().chain([DEFAULT_TABLESPACE])).chain(above.and_then(number));
+        (tablespaces.filter_map(|tablespace| Some((tablespace, database?))))
+            .chain([(GLOBAL_TABLESPACE, Oid(0))])
+            .map(|(tablespace, database)| Folder {
+                tablespace,
+                database,
+            })
+            .find(|&folder| self.path_of(folder) == path)
     }
 
     /// The full path of what the server knows as `relative`.

@@ -55,7 +55,7 @@ impl DataDirectory {
         let state = State::parse(&bytes, self.version())
             .ok_or_else(|| files::damaged(&path, "its checksum or layout is wrong"))?;
         // A server drops the temporary ones when it starts.
-        let is_dropped = !state.is_persistent && self.was_consistent();
+        let is_dropped = !state.is_persistent && self.recovered().follower().is_none();
         let slot = ReplicationSlot {
             name,
             xmin: state.xmin,

@@ -4,10 +4,8 @@
 
 use std::path::Path;
 
-use crate::backup_label::BackupLabel;
-use crate::control::ControlFile;
 use crate::files;
-use crate::wal::Wal;
+use crate::recovery;
 use crate::{DataDirectory, DatabaseEntry, DirectoryState, Error, Startup};
 
 /// A server stops without one of these, at the latest in its first checkpoint. The others it makes, or
@@ -34,21 +32,17 @@ impl DataDirectory {
     pub fn check_startup(&self) -> Startup {
         let mut startup = Startup::default();
         // Recovery goes through the tablespaces, to empty the unlogged relations.
-        let for_recovery = (!self.was_consistent()).then_some("pg_tblspc");
+        let for_recovery = self.recovered().view.is_some().then_some("pg_tblspc");
         for folder in FOLDERS.into_iter().chain(for_recovery) {
             startup.problems.extend(self.require_folder(folder).err());
         }
-        match self.require_wal() {
-            Ok(is_there) => startup.needs_archive = !is_there,
-            Err(error) => startup.problems.push(error),
-        }
+        startup.problems.extend(match &self.recovered().view {
+            None if self.is_settled() => recovery::require_checkpoint(self.source()).err(),
+            _ => self.lost_wal(),
+        });
         startup.problems.extend(self.check_status_files());
         startup.problems.extend(self.require_origins().err());
         (startup.problems).extend(self.replication_slots().into_iter().filter_map(Result::err));
-        // Those of a consistent directory were read when it was opened.
-        if !self.was_consistent() && self.state() != DirectoryState::Running {
-            startup.problems.extend(self.prepared_transactions().err());
-        }
         startup
     }
 
@@ -64,34 +58,9 @@ impl DataDirectory {
         }
     }
 
-    /// False for a backup whose WAL is elsewhere.
-    fn require_wal(&self) -> Result<bool, Error> {
-        let (root, version) = (self.files(), self.version());
-        let mut control = ControlFile::read(root, version)?;
-        if let Some(label) = BackupLabel::read(root)? {
-            let wal = Wal::list(root, version, &control)?;
-            let fetches_wal = ["recovery.signal", "standby.signal"]
-                .iter()
-                .any(|signal| root.has_file(&root.join(signal)));
-            return match wal.require(label.checkpoint()?) {
-                Err(Error::DamagedFile { .. }) if wal.is_empty() || fetches_wal => Ok(false),
-                result => result.map(|()| true),
-            };
-        }
-        loop {
-            let result = Wal::list(root, version, &control)?.require(control.checkpoint);
-            // A running server reuses segments as soon as it has made another checkpoint.
-            let now = ControlFile::read(root, version)?;
-            if result.is_ok() || now.checkpoint == control.checkpoint {
-                return result.map(|()| true);
-            }
-            control = now;
-        }
-    }
-
     fn check_status_files(&self) -> Vec<Error> {
         let mut problems = self.transactions().check_last_pages();
-        // Recovery makes the newest pages again, and a vacuum may have removed the checkpoint's since.
+        // The lost WAL may have made the newest pages, and a running server may have removed the checkpoint's.
         if self.state() != DirectoryState::Consistent {
             let has_others = |path: &Path| {
                 (path.parent())
@@ -115,7 +84,7 @@ impl DataDirectory {
 
     /// Fails without the `PG_VERSION` that a server needs in order to connect to a database.
     pub(crate) fn require_version_file(&self, database: &DatabaseEntry) -> Result<(), Error> {
-        let folder = self.folder(database.tablespace, database.oid);
+        let folder = self.places().folder(database.tablespace, database.oid);
         let path = self.places().resolve(&folder).join("PG_VERSION");
         match self.files().read_start(&path, 32)? {
             Some(text) if text.trim_ascii() == self.version().to_string().as_bytes() => Ok(()),

@@ -87,7 +87,7 @@ impl<'db> Relation<'db> {
     }
 
     /// The relations that hold its contents: its partitions at any depth, or else itself.
-    pub(crate) fn leaves(&self) -> Result<Vec<Relation<'db>>, Error> {
+    pub fn leaves(&self) -> Result<Vec<Relation<'db>>, Error> {
         if !self.kind().is_partitioned() {
             return Ok(vec![*self]);
         }

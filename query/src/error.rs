@@ -1,7 +1,7 @@
 //! The one error of reading and writing a database, and whether it means damage.
 //!
-//! The same bad bytes mean different things. In a cleanly stopped cluster they are damage. In a
-//! backup, WAL replay may well repair them.
+//! The same bad bytes mean different things. After recovery they are damage. In a directory that lacks some of its
+//! WAL, that might have repaired them.
 
 use std::fmt;
 use std::io::ErrorKind;
@@ -182,7 +182,7 @@ impl Error {
         }
     }
 
-    /// The choice that its message ends by suggesting, if it does.
+    /// The choice that would let the call go ahead, if there is one.
     pub fn remedy(&self) -> Option<Remedy> {
         match self {
             Self::Refused { remedy, .. } => *remedy,
@@ -191,6 +191,9 @@ impl Error {
                 if matches!(**cause, catalog::Error::MissingTablespace { .. }) =>
             {
                 Some(Remedy::MapTablespace)
+            }
+            Self::Directory { cause, .. } if matches!(**cause, catalog::Error::LostWal { .. }) => {
+                Some(Remedy::SupplyWal)
             }
             _ => (self.class() == ErrorClass::Foreign).then_some(Remedy::MapTablespace),
         }
@@ -227,6 +230,8 @@ impl Error {
             catalog::Error::DamagedFile { .. } | catalog::Error::MissingEntry { .. } => {
                 ErrorClass::of_absence(state)
             }
+            catalog::Error::LostWal { cause, .. } if cause.is_damage() => ErrorClass::Damage,
+            catalog::Error::Wal(cause) if cause.is_damage() => ErrorClass::Damage,
             _ => ErrorClass::Failure,
         };
         Self::Directory {
@@ -245,8 +250,10 @@ pub enum Remedy {
     LeaveOutColumn,
     /// Go through a bitmap.
     UseBitmap,
-    /// Accept the rows of a cluster that is not shut down.
+    /// Accept rows that may be wrong.
     AllowInconsistent,
+    /// Name an archive with the WAL that is lacking, or accept approximate answers.
+    SupplyWal,
     /// Say where a tablespace is.
     MapTablespace,
 }
@@ -259,10 +266,12 @@ pub enum ErrorClass {
     Failure,
     /// They are damaged.
     Damage,
-    /// A page is bad, but may be half written, or one that WAL replay would replace.
+    /// A page is bad, but may be half written, or one that lost WAL would replace.
     Unverified,
-    /// Something is absent that may not have left the server's memory and WAL yet.
+    /// Something is absent that may be only in WAL that was not replayed.
     NotCheckpointed,
+    /// Pages disagree because a running server has changed some of them.
+    Changed,
     /// A page outside the directory is newer than the directory's WAL, and so is another cluster's.
     Foreign,
 }
@@ -275,8 +284,7 @@ impl ErrorClass {
                 if matches!(damage.page_error, PageError::PastLog { .. }) =>
             {
                 match state {
-                    // It has been started since the directory was opened.
-                    DirectoryState::Running => Self::NotCheckpointed,
+                    DirectoryState::Disturbed => Self::NotCheckpointed,
                     _ => Self::Foreign,
                 }
             }
@@ -312,22 +320,17 @@ impl ErrorClass {
 
     fn of_absence(state: DirectoryState) -> Self {
         match state {
-            DirectoryState::Consistent => Self::Damage,
+            DirectoryState::Consistent | DirectoryState::Running => Self::Damage,
             _ => Self::NotCheckpointed,
         }
     }
 
     fn of_page(damage: &Damage, state: DirectoryState) -> Self {
         match (state, damage.page_error) {
-            (DirectoryState::Consistent, _) => Self::Damage,
+            // The pool rereads what fails its checksum, and a write does not take that long.
+            _ if state.is_exact() && !damage.changing => Self::Damage,
             // A page can be sound in itself and yet older than the pages that lead to it.
             (_, PageError::Content(_)) => Self::NotCheckpointed,
-            // The pool rereads what fails these two checks, and a write does not take that long.
-            (DirectoryState::Running, PageError::Checksum { .. } | PageError::Header(_))
-                if !damage.changing =>
-            {
-                Self::Damage
-            }
             _ => Self::Unverified,
         }
     }
@@ -345,8 +348,10 @@ impl fmt::Display for ErrorClass {
                 "; the page is unverified: it may be half written, or one that recovery would replace from WAL"
             }
             Self::NotCheckpointed => {
-                "; the cluster is not shut down, so what changed since its last checkpoint may be only in WAL: \
-                 run CHECKPOINT on the server and try again, or recover this copy"
+                "; it may be only in WAL that is lacking, or that a server has written since the directory was opened"
+            }
+            Self::Changed => {
+                "; the running server has changed the relation while it was read, so try again"
             }
         })
     }

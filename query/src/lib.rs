@@ -22,7 +22,6 @@
 
 mod definitions;
 mod error;
-mod methods;
 pub mod names;
 mod read;
 mod relation;
@@ -31,9 +30,9 @@ mod settings;
 mod statistics;
 mod value_error;
 
+pub use catalog::{INDEX_METHODS, index_method};
 pub use definitions::Definitions;
 pub use error::{Error, ErrorClass, Remedy};
-pub use methods::{INDEX_METHODS, index_method};
 pub use read::ReadTransaction;
 pub use relation::Relation;
 pub use scan::{Condition, ConditionError, FromRow, Query, Row, Rows, Scan};

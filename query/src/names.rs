@@ -164,6 +164,12 @@ impl<'a> RelationName<'a> {
         }
     }
 
+    /// Whether it can mean the relation `name` in `schema`.
+    pub fn can_mean(&self, schema: Option<&str>, name: &str) -> bool {
+        let is_in_schema = |wanted: &String| schema.is_some_and(|it| matches(wanted, it));
+        matches(&self.name, name) && self.schema.as_ref().is_none_or(is_in_schema)
+    }
+
     /// The error for a name that is not in `database`, or in none at all. It may be in one of `others`.
     pub fn absent(
         &self,
@@ -270,9 +276,9 @@ pub fn unknown_database<'a>(
 }
 
 fn absence_advice(state: DirectoryState) -> ErrorClass {
-    match state {
-        DirectoryState::Consistent => ErrorClass::Failure,
-        _ => ErrorClass::NotCheckpointed,
+    match state.is_exact() {
+        true => ErrorClass::Failure,
+        false => ErrorClass::NotCheckpointed,
     }
 }
 

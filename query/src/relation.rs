@@ -12,6 +12,9 @@ use storage_readstream::{Fork, ResourceOwner};
 use types::Type;
 
 use crate::{Error, ErrorClass, ReadTransaction, Remedy, index_method};
+use catalog::Drift;
+use storage_page::PageError;
+use storage_readstream::Error as StorageError;
 
 const SYSTEM_SCHEMAS: [&str; 3] = ["pg_catalog", "information_schema", "pg_toast"];
 
@@ -99,8 +102,8 @@ impl<'db> Relation<'db> {
             .transpose()
     }
 
-    /// Whether its main fork has no pages, or starts with one that was never written. Unless the
-    /// cluster is shut down, that may only mean that its contents have not reached the file.
+    /// Whether its main fork has no pages, or starts with one that was never written. Where WAL is
+    /// lacking, that may only mean that its contents have not reached the file.
     pub fn looks_empty(&self) -> Result<bool, Error> {
         self.read(|main: RelationFile| match main.block_count() {
             0 => Ok(true),
@@ -112,6 +115,16 @@ impl<'db> Relation<'db> {
     /// would leave it: empty.
     pub fn is_reset(&self) -> bool {
         self.entry.is_reset
+    }
+
+    /// How far what has been read of it so far departs from the moment of a running server.
+    pub fn drift(&self) -> Drift {
+        self.transaction.catalog().drift(self.entry)
+    }
+
+    /// Whether it is unlogged and a server may be running, which keeps its latest changes only in memory.
+    pub fn is_in_server_memory(&self) -> bool {
+        self.entry.persistence == Persistence::Unlogged && self.drift() != Drift::None
     }
 
     /// How many bytes shorter its main fork is than when it was last vacuumed or analyzed. That suggests an
@@ -240,11 +253,18 @@ impl<'db> Relation<'db> {
     #[cold]
     pub fn failure(&self, cause: access_common::Error) -> Error {
         let catalog = self.transaction.catalog();
+        let class = match catalog.server().is_some() {
+            true => ErrorClass::in_postgres(&cause, catalog.state()),
+            false => ErrorClass::of(&cause, catalog.state()),
+        };
+        let is_about_contents = matches!(&cause, access_common::Error::Storage(StorageError::Damaged(damage))
+            if matches!(damage.page_error, PageError::Content(_)));
         Error::Relation {
             relation: self.name(),
-            class: match catalog.server().is_some() {
-                true => ErrorClass::in_postgres(&cause, catalog.state()),
-                false => ErrorClass::of(&cause, catalog.state()),
+            class: if is_about_contents && self.drift() != Drift::None {
+                ErrorClass::Changed
+            } else {
+                class
             },
             cause: Box::new(cause),
         }

@@ -39,8 +39,26 @@ pub struct PoolFile {
     /// Absent if it does not come from a store.
     pub(crate) stored: Option<Arc<StoredFork>>,
     pub(crate) on_damage: OnDamage,
-    pub(crate) log_end: Option<LogPosition>,
+    pub(crate) log_end: Option<LogEnd>,
     pub(crate) fork: Arc<ForkFile>,
+}
+
+/// The highest LSN that a fork's pages can have.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum LogEnd {
+    Own(LogPosition),
+    /// The fork may be another database's.
+    Doubtful(LogPosition),
+}
+
+impl LogEnd {
+    pub fn verify(self, position: LogPosition) -> Result<(), PageError> {
+        match self {
+            Self::Own(end) if position > end => Err(PageError::LostLog { position, end }),
+            Self::Doubtful(end) if position > end => Err(PageError::PastLog { position, end }),
+            _ => Ok(()),
+        }
+    }
 }
 
 /// What a store knows of one of its forks.
@@ -79,7 +97,14 @@ impl PoolFile {
     /// its LSN is above `end`.
     #[must_use]
     pub fn with_log_end(self, end: LogPosition) -> Self {
-        let log_end = Some(end);
+        let log_end = Some(LogEnd::Doubtful(end));
+        Self { log_end, ..self }
+    }
+
+    /// The same for a fork that surely belongs to that log, so that such a page means [lost log](PageError::LostLog).
+    #[must_use]
+    pub fn with_own_log_end(self, end: LogPosition) -> Self {
+        let log_end = Some(LogEnd::Own(end));
         Self { log_end, ..self }
     }
 

@@ -123,6 +123,15 @@ impl fmt::Display for ItemNumber {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct LogPosition(pub u64);
 
+impl LogPosition {
+    /// Reads one as PostgreSQL prints it, such as `0/3000148`.
+    pub fn parse(text: &str) -> Option<Self> {
+        let (high, low) = text.split_once('/')?;
+        let half = |digits| u32::from_str_radix(digits, 16).ok().map(u64::from);
+        Some(Self(half(high)? << 32 | half(low)?))
+    }
+}
+
 impl fmt::Display for LogPosition {
     /// As PostgreSQL prints an LSN.
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -36,6 +36,14 @@ impl Page {
             .copy_from_slice(bytemuck::bytes_of(&special));
     }
 
+    /// Lets `edit` change the special space, which must have the size of a `T`.
+    pub fn revise_special<T: Pod>(&mut self, edit: impl FnOnce(&mut T)) -> Result<(), PageError> {
+        let mut special = self.special()?;
+        edit(&mut special);
+        self.set_special(special);
+        Ok(())
+    }
+
     /// Stores what [`Self::contents`] reads, and moves `pd_lower` past it if it is not already.
     pub fn set_contents<T: Pod>(&mut self, contents: &T) {
         let end: usize = PAGE_HEADER_SIZE + size_of::<T>();

@@ -33,6 +33,16 @@ pub enum PageError {
         /// The highest that it could have.
         end: LogPosition,
     },
+    /// The same for a page that is known to be the database's own.
+    #[error(
+        "its LSN, {position}, is past the end of the WAL, {end}: WAL is lost, or the files were not copied at one moment"
+    )]
+    LostLog {
+        /// The page's LSN.
+        position: LogPosition,
+        /// Where the log ends.
+        end: LogPosition,
+    },
     /// The page breaks a rule of its access method.
     #[error("invalid page: {0}")]
     Content(&'static str),

@@ -23,6 +23,7 @@ mod checksum;
 mod edit;
 mod error;
 mod line_pointer;
+mod numbered;
 mod page;
 mod prefetch;
 

@@ -40,8 +40,10 @@ impl LinePointer {
         Self((offset | length << 17) as u32).with_state(ItemState::Normal)
     }
 
+    /// The same slot in another state.
     #[inline]
-    pub(crate) const fn with_state(self, state: ItemState) -> Self {
+    #[must_use]
+    pub const fn with_state(self, state: ItemState) -> Self {
         Self(self.0 & !(0b11 << 15) | (state as u32) << 15)
     }
 

@@ -131,3 +131,20 @@ impl dyn ReadFile + '_ {
         Ok(false)
     }
 }
+
+impl dyn ReadFile {
+    /// Its bytes from the start, as a stream.
+    pub fn in_order(self: Arc<Self>) -> impl io::Read + Send {
+        InOrder(self, 0)
+    }
+}
+
+struct InOrder(Arc<dyn ReadFile>, u64);
+
+impl io::Read for InOrder {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.0.read_fully(buffer, self.1)?;
+        self.1 += count as u64;
+        Ok(count)
+    }
+}

@@ -2,6 +2,7 @@
 
 use std::io::{Seek, Write};
 use std::path::Path;
+use std::process::{Child, Command, Stdio};
 
 use crate::{Installation, Row, run, scratch};
 
@@ -32,31 +33,44 @@ impl<'server> Client<'server> {
     /// Runs a script and returns its rows, unaligned and without headers.
     #[track_caller]
     pub fn execute(&self, script: &str) -> String {
+        run(&mut self.command(script))
+    }
+
+    /// Starts a script, and does not wait for it or look at what it prints.
+    pub fn spawn(&self, script: &str) -> Child {
+        let mut command = self.command(script);
+        (command.stdout(Stdio::null()).stderr(Stdio::null()).spawn()).unwrap()
+    }
+
+    fn command(&self, script: &str) -> Command {
         // A file rather than a pipe, which would need a thread to keep it fed.
         let mut input = tempfile::tempfile_in(scratch::root()).unwrap();
         input.write_all(script.as_bytes()).unwrap();
         input.rewind().unwrap();
 
-        run(self
-            .installation
-            .program("psql")
+        let mut command = self.program("psql");
+        command
             .args([
                 "--no-psqlrc",
                 "--quiet",
                 "--no-align",
                 "--tuples-only",
                 "--file=-",
-            ])
-            .args([
                 "--set=ON_ERROR_STOP=1",
-                "--username=postgres",
-                "--dbname",
-                &self.database,
             ])
-            .arg("--host")
-            .arg(self.socket_folder)
             .env("PGCLIENTENCODING", "UTF8")
-            .stdin(input))
+            .stdin(input);
+        command
+    }
+
+    /// A command for a client program, such as pgbench, that connects to this database.
+    pub fn program(&self, name: &str) -> Command {
+        let mut command = self.installation.program(name);
+        (command
+            .env("PGHOST", self.socket_folder)
+            .env("PGUSER", "postgres"))
+        .env("PGDATABASE", &self.database);
+        command
     }
 
     /// Runs many statements in one session and returns the output of each.

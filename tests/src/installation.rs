@@ -22,6 +22,13 @@ pub struct Installation {
 }
 
 impl Installation {
+    /// A general program such as `zstd`: the one that came with this installation, or else the system's.
+    pub fn path_of_tool(&self, program: &str) -> PathBuf {
+        Some(self.path_of(program))
+            .filter(|path| path.exists())
+            .unwrap_or_else(|| program.into())
+    }
+
     /// Examines a `bin` folder, and says what it lacks if it is of no use.
     fn probe(bin: &Path) -> Result<Self, String> {
         if let Some(program) = PROGRAMS.iter().find(|program| !bin.join(program).is_file()) {

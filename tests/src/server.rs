@@ -99,6 +99,18 @@ impl<'cluster> Server<'cluster> {
         backup
     }
 
+    /// Waits until `query` returns true, as it will once a standby or an archiver has caught up.
+    #[track_caller]
+    pub fn wait_until(&self, query: &str) {
+        for _ in 0..3000 {
+            if self.client().value(query) == "t" {
+                return;
+            }
+            std::thread::sleep(std::time::Duration::from_millis(20));
+        }
+        panic!("never true: {query}\n{}", self.log());
+    }
+
     /// Shuts down cleanly, which leaves the directory consistent.
     pub fn stop(mut self) {
         writeln!(self.supervisor.stdin.as_mut().unwrap(), "fast").unwrap();

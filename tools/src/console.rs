@@ -5,8 +5,9 @@ use std::fmt::Display;
 use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::sync::Arc;
 
-use engine::{Progress, Remedy};
+use engine::{Progress, Remedy, WalProgress};
 use formats::{LoadError, PrintError};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 
@@ -67,6 +68,9 @@ fn flag_for(error: &engine::Error) -> &'static str {
         Some(Remedy::LeaveOutColumn) => " (--columns)",
         Some(Remedy::UseBitmap) => " (--bitmap)",
         Some(Remedy::AllowInconsistent) => " (--allow-inconsistent)",
+        Some(Remedy::SupplyWal) => {
+            "; name an archive that has it (--wal DIR), or accept approximate answers (--allow-inconsistent)"
+        }
         Some(Remedy::MapTablespace) => " (--tablespace OLD=NEW)",
     }
 }
@@ -156,24 +160,39 @@ impl Console {
         Progress::new(move |blocks: u32| bar.inc(u64::from(blocks) * PAGE_BYTES))
     }
 
+    /// What the engine calls while it reads the WAL, which it alone can measure.
+    pub fn wal_progress(&self) -> WalProgress {
+        let bar = self.bar.clone();
+        WalProgress(Arc::new(move |done, total| {
+            if bar.length() != Some(total) {
+                show(&bar, "WAL ", total);
+            }
+            bar.set_position(done);
+        }))
+    }
+
     /// Shows a progress bar during `work`, if stderr is a terminal and there is much to read.
     pub fn with_progress<T>(
         &self,
         total_bytes: impl FnOnce() -> u64,
         work: impl FnOnce() -> T,
     ) -> T {
-        let target: ProgressDrawTarget = ProgressDrawTarget::stderr();
-        let total: u64 = if target.is_hidden() { 0 } else { total_bytes() };
-        if total >= PROGRESS_BYTES_MIN {
-            let template: &str = "{wide_bar} {bytes} of {total_bytes}, {bytes_per_sec}, {eta} left";
-            self.bar
-                .set_style(ProgressStyle::with_template(template).expect("the template is valid"));
-            self.bar.reset();
-            self.bar.set_length(total);
-            self.bar.set_draw_target(target);
+        if !ProgressDrawTarget::stderr().is_hidden() {
+            show(&self.bar, "", total_bytes());
         }
         let result: T = work();
         self.bar.finish_and_clear();
         result
+    }
+}
+
+fn show(bar: &ProgressBar, label: &'static str, total_bytes: u64) {
+    if total_bytes >= PROGRESS_BYTES_MIN {
+        let template = "{prefix}{wide_bar} {bytes} of {total_bytes}, {bytes_per_sec}, {eta} left";
+        bar.set_style(ProgressStyle::with_template(template).expect("the template is valid"));
+        bar.set_prefix(label);
+        bar.reset();
+        bar.set_length(total_bytes);
+        bar.set_draw_target(ProgressDrawTarget::stderr());
     }
 }

@@ -7,6 +7,7 @@ use engine::{Cluster, Database, DirectoryState, Lookup, Options, PoolStatistics,
 
 use crate::arguments::Common;
 use crate::console::{Console, Failure};
+use crate::output::counted;
 use crate::values::PAGE_BYTES;
 
 pub struct Runner<'a> {
@@ -17,21 +18,41 @@ pub struct Runner<'a> {
 
 impl<'a> Runner<'a> {
     pub fn open(flags: &'a Common, console: &'a Console) -> Result<Self, Failure> {
-        Self::open_as(true, flags, console)
+        Self::open_with(flags, console, |options| options.read_only = true)
     }
 
+    /// A PostgreSQL directory is refused for what it is, whatever it lacks.
     pub fn open_writable(flags: &'a Common, console: &'a Console) -> Result<Self, Failure> {
-        Self::open_as(false, flags, console)
+        Self::open_with(flags, console, |options| {
+            options.recovery.allow_inconsistent = true
+        })
     }
 
-    fn open_as(read_only: bool, flags: &'a Common, console: &'a Console) -> Result<Self, Failure> {
-        let mut options: Options = flags.engine_options();
-        options.read_only = read_only;
+    pub fn open_with(
+        flags: &'a Common,
+        console: &'a Console,
+        adjust: impl FnOnce(&mut Options),
+    ) -> Result<Self, Failure> {
+        let mut options = flags.engine_options();
         options.progress = Some(console.progress());
+        options.recovery.progress = Some(console.wal_progress());
+        adjust(&mut options);
+        let directory = flags.directory()?;
+        let cluster = console.with_progress(|| 0, || Cluster::open(directory, options))?;
+        if let Some(moment) = cluster
+            .moment()
+            .filter(|moment| moment.commits_past_end > 0)
+        {
+            console.warn(format_args!(
+                "the WAL ends at {} in a gap such as a power cut leaves; as by a server, what follows is not replayed: {}",
+                moment.position,
+                counted(moment.commits_past_end as usize, "commit"),
+            ));
+        }
         Ok(Self {
             flags,
             console,
-            cluster: Cluster::open(flags.directory()?, options)?,
+            cluster,
         })
     }
 
@@ -120,51 +141,59 @@ impl<'a> Runner<'a> {
 
     /// Why the results are approximate, unless the directory is consistent.
     pub fn caveat(&self) -> Option<String> {
-        let state = self.cluster.state();
-        let situation = situation(state)?;
-        let remedy = match state {
-            DirectoryState::Running => "stop it cleanly, or use a copy made while it is stopped",
-            _ => "start a server on a copy, let it recover, and stop it cleanly",
+        let reason = match self.cluster.lost_wal() {
+            Some(lost) => lost.to_string(),
+            None => situation(self.cluster.state())?.to_owned(),
         };
         Some(format!(
-            "{situation}, so changes since its last checkpoint may be missing and the results are approximate; \
-             for exact ones, {remedy}"
+            "{reason}, so changes may be missing and the results are approximate"
         ))
     }
 
-    /// For a consistent directory: warns of those of `relations` that may have lost their end.
-    pub fn warn_of_short<'db>(&self, relations: impl Iterator<Item = Relation<'db>>) {
-        for warning in shortfalls(relations) {
-            self.console.warn(warning);
-        }
-    }
-
-    /// For an inconsistent directory: warns that some of `relations` may not be as empty as they look.
-    pub fn warn_of_empty<'db>(&self, relations: impl Iterator<Item = Relation<'db>>) {
-        let (reset, others): (Vec<_>, Vec<_>) = relations.partition(Relation::is_reset);
-        if !reset.is_empty() {
-            self.console.warn(format_args!(
-                "unlogged relations are empty here, as recovery would leave them: {}",
-                names_of(&reset)
-            ));
-        }
-        if let Some(warning) = emptiness(others.into_iter()) {
-            self.console.warn(warning);
-        }
+    /// Warns of those of `relations` that may not be what they seem, and says whether their answers are exact.
+    pub fn warn_of_doubts<'db>(&self, relations: &[Relation<'db>], is_consistent: bool) -> bool {
+        doubts(relations, is_consistent)
+            .iter()
+            .for_each(|it| self.console.warn(it));
+        is_consistent && !relations.iter().any(Relation::is_in_server_memory)
     }
 }
 
-/// Why a directory's files may lack something, unless it is consistent.
+/// What [`Runner::warn_of_doubts`] says.
+pub fn doubts(relations: &[Relation<'_>], is_consistent: bool) -> Vec<String> {
+    let name_those = |start: &str, applies: fn(&Relation<'_>) -> bool| {
+        let those: Vec<_> = relations.iter().copied().filter(applies).collect();
+        (!those.is_empty()).then(|| format!("{start}: {}", names_of(&those)))
+    };
+    let reset = name_those(
+        "unlogged relations are empty here, as recovery would leave them",
+        |it| it.is_reset(),
+    );
+    let in_memory = name_those(
+        "unlogged relations are approximate, since a running server keeps their changes in memory",
+        |it| it.is_in_server_memory(),
+    );
+    let logged = relations
+        .iter()
+        .copied()
+        .filter(|it| !it.is_reset() && !it.is_in_server_memory());
+    let others = match is_consistent {
+        true => shortfalls(logged),
+        // Dozens of catalogs and TOAST tables really are empty.
+        false => Vec::from_iter(emptiness(
+            logged.filter(|it| relations.len() == 1 || !it.is_system()),
+        )),
+    };
+    reset.into_iter().chain(in_memory).chain(others).collect()
+}
+
+/// Why answers from a directory may be wrong, unless they are exact.
 pub fn situation(state: DirectoryState) -> Option<&'static str> {
-    Some(match state {
-        DirectoryState::Consistent => return None,
-        DirectoryState::Running => "the server is running",
-        DirectoryState::NotShutDown => {
-            "the cluster is not shut down: the server in its postmaster.pid is running out of sight, as in \
-             a container, or has crashed"
-        }
-        _ => "the cluster was not shut down cleanly, or is a backup or standby",
-    })
+    match state {
+        DirectoryState::Unrecovered => Some("the directory lacks WAL that it needs"),
+        DirectoryState::Disturbed => Some("a server was started on the directory during the work"),
+        _ => None,
+    }
 }
 
 /// Their names, as a list in a message.
@@ -173,7 +202,7 @@ pub fn names_of(relations: &[Relation<'_>]) -> String {
     names.join(", ")
 }
 
-/// What [`Runner::warn_of_short`] says.
+/// A warning for each relation that may have lost its end.
 pub fn shortfalls<'db>(relations: impl Iterator<Item = Relation<'db>>) -> Vec<String> {
     let describe = |relation: Relation<'db>| match relation.shortfall_bytes() {
         Ok(bytes @ 1..) => Some(format!(
@@ -186,8 +215,8 @@ pub fn shortfalls<'db>(relations: impl Iterator<Item = Relation<'db>>) -> Vec<St
     relations.filter_map(describe).collect()
 }
 
-/// What [`Runner::warn_of_empty`] says.
-pub fn emptiness<'db>(relations: impl Iterator<Item = Relation<'db>>) -> Option<String> {
+/// Where WAL is lacking: a warning that some relations may not be as empty as they look.
+fn emptiness<'db>(relations: impl Iterator<Item = Relation<'db>>) -> Option<String> {
     const NAMED_MAX: usize = 20;
     let empty = relations.filter(|it| !it.is_reset() && it.looks_empty().unwrap_or(false));
     let names: Vec<String> = empty.map(|relation| relation.name()).collect();
@@ -201,8 +230,7 @@ pub fn emptiness<'db>(relations: impl Iterator<Item = Relation<'db>>) -> Option<
         }
     };
     Some(format!(
-        "{subject} empty, as does a relation created, truncated or rewritten since the last checkpoint; \
-         run CHECKPOINT on the server and try again"
+        "{subject} empty, as does a relation created, truncated or rewritten in the WAL that is lacking"
     ))
 }
 

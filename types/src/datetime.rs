@@ -90,7 +90,30 @@ impl Time {
     }
 }
 
+impl std::fmt::Display for Timestamp {
+    /// As a `timestamptz` in UTC.
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let mut text = Vec::new();
+        self.write_text(&mut text, b"+00");
+        formatter.write_str(&String::from_utf8_lossy(&text))
+    }
+}
+
 impl Timestamp {
+    /// The moment this many microseconds after 2000-01-01, or the nearest that there is.
+    pub fn from_microseconds(microseconds: i64) -> Self {
+        Self(microseconds.clamp(TIMESTAMPS.start, TIMESTAMPS.end - 1))
+    }
+
+    /// The same for seconds after 1970-01-01.
+    pub fn from_unix_seconds(seconds: i64) -> Self {
+        Self::from_microseconds(
+            seconds
+                .saturating_mul(SECOND)
+                .saturating_sub(EPOCH_AFTER_UNIX),
+        )
+    }
+
     /// Microseconds since 2000-01-01 00:00; `i64::MIN` and `i64::MAX` are the infinities.
     pub fn microseconds(self) -> i64 {
         self.0

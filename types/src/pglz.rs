@@ -108,7 +108,7 @@ fn common_length(earlier: &[u8], wanted: &[u8]) -> usize {
 }
 
 /// Returns how much of `output` the whole of `input` filled.
-pub(crate) fn decompress(mut input: &[u8], output: &mut [u8]) -> Option<usize> {
+pub fn decompress(mut input: &[u8], output: &mut [u8]) -> Option<usize> {
     let mut written = 0;
     while let Some(&control) = input.split_off_first() {
         for bit in 0..8 {

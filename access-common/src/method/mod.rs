@@ -9,6 +9,7 @@ mod versions;
 
 use std::fmt::Debug;
 
+use pgwal::Redo;
 use types::Type;
 
 pub use forecast::{Forecast, Forecaster, IndexShape, StorageOptions};
@@ -67,6 +68,11 @@ pub trait IndexMethod: Debug + Sync {
 
     /// How `pgstattuple` counts it.
     fn counter(&self) -> Option<Counter> {
+        None
+    }
+
+    /// How PostgreSQL's WAL changes its pages.
+    fn redo(&self) -> Option<Redo> {
         None
     }
 }

@@ -9,7 +9,7 @@
 //! PostgreSQL defines the format in `storage/fsm_internals.h`.
 
 use storage_bufmgr::{Draft, Writer};
-use storage_page::{BlockNumber, PAGE_HEADER_SIZE, PAGE_SIZE, Page};
+use storage_page::{BlockNumber, BlockRange, PAGE_HEADER_SIZE, PAGE_SIZE, Page};
 use storage_readstream::{Pin, PoolFile, Strategy};
 
 use crate::{Error, VisitError, inspect};
@@ -63,10 +63,40 @@ impl FreeSpaceMap {
         (Address { level: 0, number }.block(), offset)
     }
 
+    /// The blocks whose bytes are on the map's page at `number`: none, unless that is of the bottom level.
+    pub fn blocks_on(number: BlockNumber) -> BlockRange {
+        let first = (number.0.checked_sub(2))
+            .and_then(|after| (after - after / (LEAVES + 1)).checked_mul(LEAVES))
+            .filter(|&first| Self::locate(BlockNumber(first)).0 == number);
+        first.map_or_else(BlockRange::default, |first| {
+            BlockRange::new(first, first.saturating_add(LEAVES))
+        })
+    }
+
+    /// Records the free bytes of `block` on its page of the map alone, as a server's recovery does.
+    pub fn record_on(page: &mut Page, block: BlockNumber, bytes: usize) {
+        if page.is_new() {
+            page.format(());
+        }
+        set_leaf(&mut page.bytes_mut()[NODES_OFFSET..], block.0, units(bytes));
+    }
+
+    /// For a relation that is cut to `blocks`: the length that its map is cut to. `last` is the map's new last page,
+    /// if the caller has it, and forgets the blocks that are gone.
+    pub fn cut(blocks: u32, last: Option<&mut Page>) -> u32 {
+        let number = Self::locate(BlockNumber(blocks)).0;
+        let is_shared = !blocks.is_multiple_of(LEAVES);
+        if let Some(page) = last.filter(|page| is_shared && !page.is_new()) {
+            for block in BlockRange::new(blocks, Self::blocks_on(number).end.0) {
+                Self::record_on(page, block, 0);
+            }
+        }
+        number.0 + u32::from(is_shared)
+    }
+
     /// Records the free bytes of pages. It is quickest when neighbours come together.
     pub fn record(&self, writer: &Writer<'_>, pages: &[(BlockNumber, usize)]) -> Result<(), Error> {
         for neighbours in pages.chunk_by(|left, right| left.0.0 / LEAVES == right.0.0 / LEAVES) {
-            let units = |bytes: usize| u8::try_from(bytes / Self::UNIT_BYTES).unwrap_or(u8::MAX);
             let mut leaves: Vec<(u32, u8)> = (neighbours
                 .iter()
                 .map(|&(block, bytes)| (block.0, units(bytes))))
@@ -104,12 +134,7 @@ impl FreeSpaceMap {
         let nodes: &mut [u8] = &mut draft.bytes_mut()[NODES_OFFSET..];
         let mut has_changed: bool = false;
         for &(leaf, units) in leaves {
-            let mut node: usize = INNER_NODES + (leaf % LEAVES) as usize;
-            has_changed |= std::mem::replace(&mut nodes[node], units) != units;
-            while node > 0 {
-                node = (node - 1) / 2;
-                nodes[node] = child(nodes, 2 * node + 1).max(child(nodes, 2 * node + 2));
-            }
+            has_changed |= set_leaf(nodes, leaf, units);
         }
         Ok(has_changed.then_some(draft))
     }
@@ -163,6 +188,21 @@ impl FreeSpaceMap {
         }
         Ok(writer.append(index)?)
     }
+}
+
+fn units(bytes: usize) -> u8 {
+    u8::try_from(bytes / FreeSpaceMap::UNIT_BYTES).unwrap_or(u8::MAX)
+}
+
+/// Sets a leaf and the nodes above it, and says whether that is a change.
+fn set_leaf(nodes: &mut [u8], leaf: u32, units: u8) -> bool {
+    let mut node = INNER_NODES + (leaf % LEAVES) as usize;
+    let has_changed = std::mem::replace(&mut nodes[node], units) != units;
+    while node > 0 {
+        node = (node - 1) / 2;
+        nodes[node] = child(nodes, 2 * node + 1).max(child(nodes, 2 * node + 2));
+    }
+    has_changed
 }
 
 fn nodes(page: &Page) -> &[u8] {

@@ -23,8 +23,8 @@ pub(super) const BITMAP_BYTES: usize = 4096;
 pub(super) const BITMAP_BITS: u32 = 8 * BITMAP_BYTES as u32;
 
 /// The metapage lists the bitmap pages after its other fields, with room for this many.
-const BITMAPS_MAX: usize = 1024;
-const BITMAP_LIST_OFFSET: usize = PAGE_HEADER_SIZE + size_of::<Metadata>();
+pub(crate) const BITMAPS_MAX: usize = 1024;
+pub(crate) const BITMAP_LIST_OFFSET: usize = PAGE_HEADER_SIZE + size_of::<Metadata>();
 const METADATA_END: usize = (BITMAP_LIST_OFFSET + 4 * BITMAPS_MAX).next_multiple_of(8);
 
 /// The blocks that one more overflow page takes.
@@ -44,7 +44,15 @@ impl Metadata {
     /// The same with another fillfactor.
     pub(super) fn filled_to(fillfactor: Option<u8>, rows: u64, function_oid: u32) -> Self {
         let fill_bytes: usize = PAGE_SIZE * usize::from(fillfactor.unwrap_or(FILL)) / 100;
-        let entries_per_bucket: u16 = (fill_bytes / ENTRY_SPACE).max(10) as u16;
+        Self::with_buckets_of(
+            (fill_bytes / ENTRY_SPACE).max(10) as u16,
+            rows,
+            function_oid,
+        )
+    }
+
+    /// The same for a number of entries per bucket, which is not 0.
+    pub(crate) fn with_buckets_of(entries_per_bucket: u16, rows: u64, function_oid: u32) -> Self {
         let wanted: u64 = (rows / u64::from(entries_per_bucket)).clamp(2, BUILT_BUCKETS_MAX);
         let phase: u32 = phase_of(wanted as u32 - 1);
         let buckets: u32 = buckets_through(phase);
@@ -89,7 +97,7 @@ impl Metadata {
     }
 
     /// Makes `page` the metapage.
-    pub(super) fn write(&self, page: &mut Page) {
+    pub(crate) fn write(&self, page: &mut Page) {
         page.format(Special::METAPAGE);
         page.set_contents(self);
         page.header_mut().pd_lower = METADATA_END as u16;

@@ -27,6 +27,8 @@ use storage_page::TupleId;
 use types::Type;
 
 pub(crate) use forecast::forecast;
+pub(crate) use growth::{BITMAP_LIST_OFFSET, BITMAPS_MAX};
+pub(crate) use overflow::{format_bitmap_page, place_of};
 
 use build::Builder;
 use editor::Editor;

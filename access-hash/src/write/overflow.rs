@@ -142,7 +142,7 @@ pub(super) fn extend(metadata: &mut Metadata, file: &RelationFile) -> Result<Ext
 }
 
 /// Makes `page` a bitmap page with nothing free.
-pub(super) fn format_bitmap_page(page: &mut Page) {
+pub(crate) fn format_bitmap_page(page: &mut Page) {
     page.format(Special::BITMAP);
     page.set_contents(&[u8::MAX; BITMAP_BYTES]);
 }
@@ -155,6 +155,6 @@ fn bits_of(page: &Page) -> Result<&[u8], PageError> {
 }
 
 /// A spare's byte on its bitmap page, and its bit in that.
-fn place_of(spare: u32) -> (usize, u8) {
+pub(crate) fn place_of(spare: u32) -> (usize, u8) {
     ((spare % BITMAP_BITS / 8) as usize, 1 << (spare % 8))
 }

@@ -9,10 +9,10 @@ use access_common::{Error, IndexTuple, revise};
 use storage_bufmgr::Draft;
 use storage_page::{Page, PageError, TupleId};
 
-use super::form::{ENTRY_BYTES_MAX, Posting, start_copy};
 use super::key::Key;
 use super::split_point::Arrival;
 use super::tree::Tree;
+use crate::form::{ENTRY_BYTES_MAX, Posting, start_copy};
 use crate::page::{BROKEN_LINK, Metadata, Node, ROOT, Special};
 use crate::tuple::{BtreeTuple, StoredRow};
 

@@ -12,7 +12,7 @@ use smallvec::SmallVec;
 use storage_page::{BlockNumber, ItemNumber, PageError, TupleId};
 use types::{Layout, Type, Varlena};
 
-use super::form::{ENTRY_BYTES_MAX, make_pivot};
+use crate::form::{ENTRY_BYTES_MAX, make_pivot};
 use crate::tuple::BtreeTuple;
 
 /// Items are numbered from 1, so no row has this address or a lower one.

@@ -10,7 +10,6 @@
 //! * an all-zero or deleted page that the free-space map does not know of.
 
 mod build;
-mod form;
 mod insert;
 mod key;
 mod split;

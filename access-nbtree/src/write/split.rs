@@ -11,9 +11,9 @@ use access_common::{Error, revise};
 use storage_bufmgr::Draft;
 use storage_page::{BlockNumber, Page, PageError};
 
-use super::form::{PIVOT_BYTES_MAX, bare_pivot, set_child};
 use super::split_point::{self, Arrival};
 use super::tree::{Downlink, Path, Tree};
+use crate::form::{PIVOT_BYTES_MAX, bare_pivot, set_child};
 use crate::page::{BROKEN_LINK, Metadata, Node, ROOT, Special};
 use crate::tuple::BtreeTuple;
 

@@ -8,9 +8,9 @@ use std::ops::Range;
 
 use storage_page::{PageError, item_space};
 
-use super::form::view;
 use super::key::Columns;
 use crate::fill::{INTERNAL_FILL, LEAF_FILL, PIVOT_ROW_BYTES};
+use crate::form::view;
 use crate::page::{NODE_CAPACITY, Node};
 use crate::tuple::{BtreeTuple, HEADER_SIZE};
 

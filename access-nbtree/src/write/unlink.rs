@@ -13,9 +13,9 @@ use access_common::{Error, revise};
 use storage_bufmgr::Draft;
 use storage_page::{BlockNumber, Page};
 
-use super::form::{bare_pivot, set_child, view};
 use super::key::{Key, Values};
 use super::tree::{Downlink, Path, Tree};
+use crate::form::{bare_pivot, set_child, view};
 use crate::page::{
     BROKEN_LINK, DELETED, HALF_DEAD, HAS_FULL_TRANSACTION, Metadata, Node, Role, Special,
 };

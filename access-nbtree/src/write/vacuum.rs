@@ -10,8 +10,8 @@ use storage_bufmgr::{Draft, Writer};
 use storage_page::{BlockNumber, BlockRange, Page, PageError, TupleId};
 use storage_readstream::{BlockReader, StreamSettings};
 
-use super::form::{Posting, start_copy};
 use super::tree::Tree;
+use crate::form::{Posting, start_copy};
 use crate::page::{Node, Role};
 use crate::tuple::BtreeTuple;
 

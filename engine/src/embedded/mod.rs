@@ -89,6 +89,7 @@ impl Embedded {
                 encoding: Encoding::UTF8,
                 is_template: false,
                 allows_connections: true,
+                ages: None,
                 tablespace: Oid(0),
                 version: Version::NEWEST,
                 directory: folder.path().to_owned(),

@@ -120,10 +120,8 @@ impl Dates {
         match readings().next() {
             Some((_, day)) if readings().all(|(_, other)| other == day) => Ok(Some(day)),
             Some(_) => {
-                let choices: Vec<String> = readings()
-                    .map(|(order, day)| format!("{} as {}", day.describe(), order.name()))
-                    .collect();
-                Err(ValueProblem::AmbiguousDate(choices.join(" or ")))
+                let readings = readings().map(|(order, day)| (order, day.describe()));
+                Err(ValueProblem::AmbiguousDate(readings.collect()))
             }
             None if (DateOrder::ALL.iter()).any(|&order| parts.day(order).is_some()) => {
                 let names: Vec<String> = self.orders.iter().map(|&order| order.name()).collect();

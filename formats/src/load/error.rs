@@ -5,6 +5,7 @@
 
 use std::io;
 
+use super::options::DateOrder;
 use bytesize::ByteSize;
 use thiserror::Error;
 
@@ -110,8 +111,8 @@ pub enum ValueProblem {
     },
     #[error("the file's numbers are read with a decimal {0}, and this one is not written so")]
     OtherDecimalMark(&'static str),
-    #[error("it could be {0}")]
-    AmbiguousDate(String),
+    #[error("it could be {}", either(.0))]
+    AmbiguousDate(Vec<(DateOrder, String)>),
     #[error("the file's dates are read as {0}, and this one is not written so")]
     OtherDateOrder(String),
     #[error("the century is missing")]
@@ -146,4 +147,9 @@ fn quoting_hint(has_too_many: bool) -> &'static str {
         true => "; a value that contains the delimiter needs quotes",
         false => "",
     }
+}
+
+fn either(readings: &[(DateOrder, String)]) -> String {
+    let described = (readings.iter()).map(|(order, day)| format!("{day} as {}", order.name()));
+    described.collect::<Vec<_>>().join(" or ")
 }

@@ -168,6 +168,7 @@ fn drop_manifest(image: &mut Image) {
     log.truncate(24);
     log[..8].copy_from_slice(b"MRACEWAL");
     log.extend(u64::from(crc32c::crc32c(log)).to_le_bytes());
+    log.resize(4096, 0);
     *image.edit(&workload::file("millrace")) = b"millrace 1\n".to_vec();
 }
 

@@ -96,8 +96,7 @@ impl<'a> Collector<'a> {
             Cause::Disagreement(problem) => (ErrorClass::Damage, problem),
             // A page that matches its checksum is as its writer left it. Any other may be half written.
             Cause::Page(page_error) => {
-                let is_certain: bool =
-                    self.setting.has_checksums || self.setting.state == DirectoryState::Consistent;
+                let is_certain: bool = self.setting.has_checksums || self.setting.state.is_exact();
                 let class: ErrorClass = if is_certain {
                     ErrorClass::Damage
                 } else {
@@ -226,7 +225,15 @@ impl<'a> Collector<'a> {
         }
     }
 
-    /// What is only absent from a cluster that is not shut down is no finding of any sort.
+    /// Other commands only refuse a directory that lacks WAL. To a check, that is damage.
+    pub fn add_lost_wal(&mut self, lost: Option<catalog::Error>) {
+        if let Some(cause) = lost.map(Box::new) {
+            let class = ErrorClass::Damage;
+            self.add_error(Error::Directory { cause, class });
+        }
+    }
+
+    /// What follows from lost WAL, or from a running server's changes, is no finding of any sort.
     fn file_under(&mut self, class: ErrorClass, finding: Finding) {
         match class {
             ErrorClass::Damage => self.check.findings.push(finding),
@@ -320,6 +327,9 @@ impl<'a> Described<'a> {
                 }
                 catalog::Error::DamagedFile { path, problem } => {
                     (None, Self::new(Some(path), problem))
+                }
+                lost @ catalog::Error::LostWal { cause, .. } => {
+                    (None, Self::new(cause.path(), lost))
                 }
                 cause => (None, Self::new(None, cause)),
             },

@@ -7,7 +7,6 @@ use std::time::Duration;
 
 use access_common::check::ForkFindings;
 use access_common::{Emit, Merge, ReadOptions, RelationFile};
-use catalog::DirectoryState;
 use catalog::Persistence;
 use query::{Error, Relation};
 use storage_page::{BlockNumber, BlockRange, PAGE_SIZE};
@@ -35,8 +34,7 @@ impl Context<'_> {
     pub(super) fn open(&self, relation: Relation<'_>, collector: &mut Collector<'_>) -> Forks {
         let is_unlogged: bool = relation.entry().persistence == Persistence::Unlogged;
         // Recovery throws away all of an unlogged relation but its init fork.
-        let may_be_emptied = self.setting.state == DirectoryState::NotShutDown;
-        let is_forfeit: bool = relation.is_reset() || (is_unlogged && may_be_emptied);
+        let is_forfeit = relation.is_reset() || relation.is_in_server_memory();
         if is_forfeit && !relation.is_reset() {
             collector.add_gap(relation, GapKind::Unlogged);
         }

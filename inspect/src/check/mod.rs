@@ -22,7 +22,7 @@ mod table;
 mod unopened;
 
 use crate::definitions::Definitions;
-use catalog::{DirectoryState, RelationKind};
+use catalog::{DirectoryState, Drift, RelationKind};
 use hashbrown::HashSet;
 use query::{Error, ReadTransaction, Relation};
 
@@ -57,7 +57,7 @@ pub fn check(snapshot: &ReadTransaction<'_>, scope: Scope<'_>) -> Check {
     if let Some(_pause) = catalog.pause_writes() {
         let check: Check = check_as(snapshot, scope, true);
         // A server that started meanwhile has made pages disagree.
-        if catalog.state() == DirectoryState::Consistent {
+        if catalog.state().is_exact() {
             return check;
         }
     }
@@ -93,7 +93,7 @@ fn check_as(snapshot: &ReadTransaction<'_>, scope: Scope<'_>, is_settled: bool) 
 
     let families: Vec<Family<'_>> = scope.families(snapshot, context.definitions);
     for check in for_each_family(&families, snapshot.settings(), |family, _| {
-        context.check_family(family)
+        context.check_changing_family(family)
     }) {
         collector.check.append(check);
     }
@@ -120,13 +120,19 @@ fn check_startup(snapshot: &ReadTransaction<'_>, scope: Scope<'_>, collector: &m
     let Some(server) = snapshot.catalog().server() else {
         return;
     };
+    if matches!(scope, Scope::Relations(_)) {
+        collector.add_lost_wal(server.lost_wal());
+    }
     if matches!(scope, Scope::Database) {
-        let startup = server.check_startup();
         // These already allow for whatever a checkpoint or recovery would mend.
-        for problem in startup.problems {
-            collector.add_error(Error::from_directory(problem, DirectoryState::Consistent));
+        for problem in server.check_startup().problems {
+            match problem {
+                lost @ catalog::Error::LostWal { .. } => collector.add_lost_wal(Some(lost)),
+                _ => {
+                    collector.add_error(Error::from_directory(problem, DirectoryState::Consistent))
+                }
+            }
         }
-        (collector.check.omissions).extend(startup.needs_archive.then_some(Omission::Wal));
     }
     if !matches!(scope, Scope::Relations(_))
         && let Err(cause) = server.check_connection()
@@ -164,6 +170,39 @@ fn is_stray(snapshot: &ReadTransaction<'_>, index: Relation<'_>) -> bool {
 }
 
 impl Context<'_> {
+    /// A running server may write over pages before they are read, and later pages disagree with earlier ones. What
+    /// shows then is no damage: the family is checked again, each page by itself.
+    fn check_changing_family(&self, family: &Family<'_>) -> Check {
+        let drift = || {
+            family
+                .members()
+                .map(|member| member.drift())
+                .max()
+                .unwrap_or_default()
+        };
+        let first = (drift() == Drift::None).then(|| self.check_family(family));
+        if let Some(check) = first.filter(|check| check.is_clean() || drift() == Drift::None) {
+            return check;
+        }
+        let setting = Setting {
+            is_settled: false,
+            ..self.setting
+        };
+        let mut collector = Collector::new(setting);
+        collector.check = Self { setting, ..*self }.check_family(family);
+        collector.check.unverified.clear();
+        if drift() == Drift::Gone {
+            collector.check = Check::default();
+        }
+        for member in family
+            .members()
+            .filter(|&member| family.wants(member) && !member.is_in_server_memory())
+        {
+            collector.add_gap(member, GapKind::Changed);
+        }
+        collector.check
+    }
+
     fn check_family(&self, family: &Family<'_>) -> Check {
         let mut collector: Collector<'_> = Collector::new(self.setting);
         let is_wanted = |member: &Relation<'_>| family.wants(*member);

@@ -9,7 +9,7 @@ use std::path::PathBuf;
 pub struct Check {
     /// The damage, relation by relation.
     pub findings: Vec<Finding>,
-    /// Bad pages of a cluster that is not shut down, which may be half written or await recovery.
+    /// Bad pages of a cluster that lacks WAL, which that might have replaced.
     pub unverified: Vec<Finding>,
     /// What could not be read for some other reason than damage.
     pub failures: Vec<query::Error>,
@@ -74,15 +74,13 @@ impl fmt::Display for Finding {
 pub enum Omission {
     /// The directory has no checksums.
     Checksums,
-    /// The files are not of one moment: the cluster is not shut down, or a Millrace database is being
+    /// The files are not of one moment: the cluster lacks WAL, or a Millrace database is being
     /// changed or has been redefined since the snapshot.
     AcrossPages,
     /// The catalogs that describe columns and keys cannot be read.
     Definitions,
     /// The catalogs that list relations cannot be read.
     Relations,
-    /// It is a backup that is meant to get its WAL from an archive.
-    Wal,
 }
 
 impl fmt::Display for Omission {
@@ -95,7 +93,6 @@ impl fmt::Display for Omission {
             }
             Self::Definitions => "columns, key order, rows missing from B-trees, and TOAST chunks",
             Self::Relations => "everything but checksums, page headers and the lengths of files",
-            Self::Wal => "the WAL that recovery starts from",
         })
     }
 }
@@ -124,8 +121,10 @@ pub enum GapKind {
     Invalid,
     /// It is temporary.
     Temporary,
-    /// It is unlogged, and its main fork is absent or may await being emptied.
+    /// It is unlogged, and its main fork is absent or a server may be running.
     Unlogged,
+    /// A running server changed it, or a relation that it is checked against, so only single pages were checked.
+    Changed,
     /// It is a B-tree that sorts by a collation or an operator class that only the server has.
     KeyOrder,
     /// It is a B-tree under `C.UTF-8` that is not in byte order.
@@ -138,9 +137,9 @@ pub enum GapKind {
 
 impl GapKind {
     /// Whether the relation cannot be called verified. Otherwise it is whole in itself, and each of its
-    /// entries leads to a row.
+    /// entries leads to a row; or that is only put off.
     pub fn is_essential(self) -> bool {
-        !matches!(self, Self::KeyValues | Self::MissingRows)
+        !matches!(self, Self::KeyValues | Self::MissingRows | Self::Changed)
     }
 }
 
@@ -151,7 +150,8 @@ impl fmt::Display for GapKind {
             Self::Entries => "the links and entries of SP-GiST and BRIN indexes",
             Self::Invalid => "invalid indexes",
             Self::Temporary => "temporary relations",
-            Self::Unlogged => "unlogged relations that are absent, or that recovery may empty",
+            Self::Unlogged => "unlogged relations that are absent, or whose server may be running",
+            Self::Changed => "all but single pages, where the running server changed them during the check",
             Self::KeyOrder => "key order that only the server knows",
             Self::NotByteOrder => {
                 "key order under C.UTF-8 that is not byte order, which is right only before glibc 2.35 \

@@ -25,6 +25,7 @@ pub fn check_unopened(directory: &Path, options: &Options, error: Error) -> Chec
         options.pool.storage.file_system.clone(),
         directory,
         &options.tablespaces,
+        &options.recovery,
     )
     .ok();
     let settings: PoolSettings = match &postgres {
@@ -43,6 +44,7 @@ pub fn check_unopened(directory: &Path, options: &Options, error: Error) -> Chec
         class_of(&error),
         ErrorClass::Damage | ErrorClass::Unverified
     ) {
+        collector.add_lost_wal(postgres.as_ref().and_then(DataDirectory::lost_wal));
         collector.check.failures.push(error);
         return collector.check;
     }
@@ -57,6 +59,7 @@ pub fn check_unopened(directory: &Path, options: &Options, error: Error) -> Chec
         .and_then(|path: &Path| Some(path.parent()?.to_owned()))
         .filter(|_| is_verifiable);
     let mut named: Collector<'_> = Collector::new(collector.setting);
+    named.add_lost_wal(postgres.as_ref().and_then(DataDirectory::lost_wal));
     named.add_error(error);
     if let (Some(folder), Ok(pool)) = (folder, BufferPool::new(settings)) {
         collector.check.omissions.push(Omission::Relations);

@@ -222,6 +222,9 @@ impl<'db> Adviser<'_, 'db> {
     }
 
     fn advice(&self, candidate: Candidate<'_>) -> Result<Advice, Obstacle> {
+        if !self.context.is_consistent {
+            return Err(Obstacle::Inconsistent);
+        }
         // Each command needs a moment at which nobody else has any lock on the table.
         let mut members = self.members.iter();
         if let Some(name) = members.find_map(|member| self.context.horizons.locker(member.relation))

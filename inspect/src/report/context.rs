@@ -19,6 +19,8 @@ pub(super) struct Context<'a> {
     pub min_gain_bytes: u64,
     pub is_postgres: bool,
     pub is_consistent: bool,
+    /// Whether a server may change pages while they are read.
+    pub is_running: bool,
     pub work_memory: usize,
 }
 

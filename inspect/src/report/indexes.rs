@@ -142,7 +142,7 @@ impl<'a, 'db> Indexes<'a, 'db> {
             is_unique: definition.is_unique,
             trusts_uniqueness: context.is_postgres,
             is_equal_image: definition.is_equal_image,
-            has_sound_links: context.is_consistent,
+            has_sound_links: context.is_consistent && !context.is_running,
             table_rows: table_rows.count,
             row_error: table_rows.error,
         };

@@ -19,7 +19,6 @@ use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
 
 use crate::definitions::Definitions;
-use catalog::DirectoryState;
 use catalog::{Oid, Persistence};
 use hashbrown::HashMap;
 use query::{Error, ReadTransaction, Relation};
@@ -96,7 +95,8 @@ pub fn report_with(
         horizons: &horizons,
         min_gain_bytes: options.min_gain_bytes,
         is_postgres: catalog.server().is_some(),
-        is_consistent: catalog.state() == DirectoryState::Consistent,
+        is_consistent: catalog.state().is_exact(),
+        is_running: catalog.drift_signal().is_some(),
         work_memory: snapshot.settings().work_memory,
     };
     let mut families: Vec<Family<'_>> = scope.families(snapshot, context.definitions);

@@ -178,6 +178,8 @@ pub enum Obstacle {
     InvalidIndex(String),
     /// Something that the command depends on could not be read.
     Unreadable,
+    /// The directory lacks WAL, so the figures are approximate.
+    Inconsistent,
 }
 
 impl fmt::Display for Obstacle {
@@ -194,6 +196,7 @@ impl fmt::Display for Obstacle {
             Self::InvalidIndex(name) => {
                 write!(formatter, "VACUUM FULL would build the invalid index {name}; drop or reindex that first")
             }
+            Self::Inconsistent => formatter.write_str("the figures are approximate"),
             Self::Unreadable => formatter.write_str("something that a rebuild needs could not be read"),
         }
     }

@@ -96,7 +96,11 @@ fn describe(rows: &NamedRows<'_>, [provider, version, locales @ ..]: [Cell<'_>; 
         // Before version 15 a database had no other.
         _ => Provider::Libc,
     };
-    let locale = locales.into_iter().find(|cell| cell.0.is_some());
+    let [others @ .., of_libc] = locales;
+    let locale = match provider {
+        Provider::Libc => Some(of_libc),
+        _ => (others.into_iter().chain([of_libc])).find(|cell| cell.0.is_some()),
+    };
     let locale = locale
         .map(|cell| rows.decode_name(cell))
         .unwrap_or_default();

@@ -7,14 +7,14 @@ use storage_readstream::BufferPool;
 
 use super::relation_map::RelationMap;
 use super::rows::{CatalogId, CatalogReader, FixedRow};
-use crate::directory::{DEFAULT_TABLESPACE, GLOBAL_TABLESPACE};
 use crate::layouts::Layouts;
+use crate::places::{DEFAULT_TABLESPACE, GLOBAL_TABLESPACE};
 use crate::{DataDirectory, DatabaseEntry, Encoding, Error, Oid, Version};
 
 pub(crate) const PG_DATABASE: CatalogId = CatalogId(Oid(1262), "pg_database");
 const PG_TABLESPACE: CatalogId = CatalogId(Oid(1213), "pg_tablespace");
 
-const ENCODING: usize = 72;
+pub(crate) const ENCODING: usize = 72;
 
 /// The connection limit that marks a database whose `DROP` was interrupted.
 const HALF_DROPPED: i32 = -2;
@@ -47,6 +47,10 @@ impl DataDirectory {
                 encoding,
                 is_template: row.byte(version.datistemplate_offset())? != 0,
                 tablespace: row.oid(version.dattablespace_offset())?,
+                ages: Some(self.transactions().ages(
+                    row.u32(version.dattablespace_offset() - 8)?,
+                    row.u32(version.dattablespace_offset() - 4)?,
+                )),
             };
             Ok((row.u32(version.datconnlimit_offset())? as i32 != HALF_DROPPED).then_some(entry))
         };

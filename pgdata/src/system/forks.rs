@@ -2,18 +2,19 @@
 
 use std::path::Path;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use access_common::write::FreeSpaceMap;
 use access_common::{ReadOptions, RelationFile, TransactionStatus};
 use catalog::{
-    DirectoryState, Error, Oid, Persistence, PreparedTransaction, RelationEntry, RelationFiles,
-    ReplicationSlot, Server, Startup, WritePause,
+    DirectoryState, Drift, Error, Oid, Persistence, PreparedTransaction, RelationEntry,
+    RelationFiles, ReplicationSlot, Server, Startup, WritePause,
 };
 use storage_page::BlockNumber;
 use storage_readstream::{FileError, Fork};
 
 use super::PostgresCatalog;
-use crate::transactions::prepared::{self, Prepared};
+use crate::transactions::prepared::Prepared;
 
 impl RelationFiles for PostgresCatalog {
     fn open(
@@ -48,8 +49,25 @@ impl RelationFiles for PostgresCatalog {
         self.directory.state()
     }
 
+    fn drift(&self, relation: &RelationEntry) -> Drift {
+        let drift = (relation.path.as_ref()).map_or(Drift::None, |path| self.directory.drift(path));
+        // An unlogged relation's latest changes are only in the server's memory.
+        let is_in_memory = self.directory.recovered().follower().is_some()
+            && relation.persistence == Persistence::Unlogged
+            && !relation.is_reset;
+        drift.max(if is_in_memory {
+            Drift::Rows
+        } else {
+            Drift::None
+        })
+    }
+
+    fn drift_signal(&self) -> Option<&AtomicBool> {
+        Some(&self.directory.recovered().follower()?.has_lost_rows)
+    }
+
     fn pause_writes(&self) -> Option<WritePause<'_>> {
-        (self.state() == DirectoryState::Consistent).then_some(WritePause(None))
+        self.state().is_exact().then_some(WritePause(None))
     }
 
     fn server(&self) -> Option<&dyn Server> {
@@ -84,7 +102,7 @@ impl PostgresCatalog {
                 return Err(storage_readstream::Error::from(FileError::Missing { path }).into());
             }
         }
-        Ok(main.settled(self.directory.was_consistent()))
+        Ok(main.settled(self.directory.is_settled()))
     }
 
     fn open_map(
@@ -109,15 +127,23 @@ impl Server for PostgresCatalog {
 
     fn prepared_transactions(&self) -> Result<Vec<PreparedTransaction>, Error> {
         let is_here = |(database, _): &(Oid, Oid)| [Oid(0), self.database.oid].contains(database);
-        let describe = |Prepared { name, ids, locked }| PreparedTransaction {
-            name,
-            id: ids[0],
-            locked: (locked.into_iter().filter(is_here))
+        let describe = |prepared: &Prepared| PreparedTransaction {
+            name: prepared.name.clone(),
+            id: prepared.ids[0],
+            locked: (prepared.locked.iter().copied().filter(is_here))
                 .map(|(_, relation)| relation)
                 .collect(),
         };
-        let all = prepared::read_all(self.directory.files(), self.directory.version())?;
-        Ok(all.into_iter().map(describe).collect())
+        Ok(self
+            .directory
+            .transactions()
+            .prepared()
+            .map(describe)
+            .collect())
+    }
+
+    fn lost_wal(&self) -> Option<Error> {
+        self.directory.lost_wal()
     }
 
     fn check_startup(&self) -> Startup {

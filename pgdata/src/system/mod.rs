@@ -21,8 +21,9 @@ use catalog::{
 use hashbrown::HashMap;
 use storage_readstream::BufferPool;
 
-pub(crate) use databases::PG_DATABASE;
-pub(crate) use relations::{PG_CLASS, PG_INDEX};
+pub(crate) use databases::{ENCODING, PG_DATABASE};
+pub(crate) use relation_map::parse as parse_relation_map;
+pub(crate) use relations::{PG_CLASS, PG_INDEX, PG_NAMESPACE, name_of};
 pub(crate) use rows::{CatalogId, CatalogReader, FixedRow};
 
 use crate::DataDirectory;

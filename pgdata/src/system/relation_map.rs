@@ -38,7 +38,7 @@ impl RelationMap {
     }
 }
 
-fn parse(bytes: &[u8], version: Version) -> Option<Vec<(Oid, u32)>> {
+pub(crate) fn parse(bytes: &[u8], version: Version) -> Option<Vec<(Oid, u32)>> {
     if u32_at(bytes, 0)? != MAGIC || !files::has_crc_at(bytes, version.relation_map_crc_offset()) {
         return None;
     }

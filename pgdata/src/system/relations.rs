@@ -10,17 +10,17 @@ use storage_readstream::{BufferPool, Fork};
 use super::PostgresCatalog;
 use super::relation_map::RelationMap;
 use super::rows::{CatalogId, CatalogReader, FixedRow};
-use crate::directory::GLOBAL_TABLESPACE;
 use crate::layouts::Layouts;
+use crate::places::GLOBAL_TABLESPACE;
 use crate::{
-    AccessMethod, DataDirectory, DatabaseEntry, Error, Oid, Persistence, RelationEntry,
+    AccessMethod, DataDirectory, DatabaseEntry, Encoding, Error, Oid, Persistence, RelationEntry,
     RelationKind, Version,
 };
 
 pub(crate) const PG_CLASS: CatalogId = CatalogId(Oid(1259), "pg_class");
 const PG_AM: CatalogId = CatalogId(Oid(2601), "pg_am");
 pub(crate) const PG_INDEX: CatalogId = CatalogId(Oid(2610), "pg_index");
-const PG_NAMESPACE: CatalogId = CatalogId(Oid(2615), "pg_namespace");
+pub(crate) const PG_NAMESPACE: CatalogId = CatalogId(Oid(2615), "pg_namespace");
 
 /// A row of `pg_class`, before its references are looked up.
 struct ClassRow {
@@ -39,7 +39,7 @@ impl ClassRow {
         database: &DatabaseEntry,
     ) -> Result<Self, PageError> {
         let relkind: usize = version.relkind_offset();
-        let (name, has_exact_name) = name_of(row, database)?;
+        let (name, has_exact_name) = name_of(row, &database.encoding)?;
         let entry = RelationEntry {
             oid: row.oid(0)?,
             schema: String::new(),
@@ -76,9 +76,9 @@ impl ClassRow {
 
 /// A row's name, and whether that converts back to its bytes. One that has lost characters gets the row's OID
 /// added, so that no two are alike.
-fn name_of(row: FixedRow<'_>, database: &DatabaseEntry) -> Result<(String, bool), PageError> {
-    let name = database.encoding.decode_name(row.name()?);
-    let is_exact = database.encoding.encode(&name).as_deref() == Some(row.name()?);
+pub(crate) fn name_of(row: FixedRow<'_>, encoding: &Encoding) -> Result<(String, bool), PageError> {
+    let name = encoding.decode_name(row.name()?);
+    let is_exact = encoding.encode(&name).as_deref() == Some(row.name()?);
     Ok(
         match !is_exact && name.contains(char::REPLACEMENT_CHARACTER) {
             true => (format!("{name}#{}", row.oid(0)?), false),
@@ -107,7 +107,7 @@ impl DataDirectory {
                 .and_then(|class| class.entry.path.as_deref())
                 .ok_or_else(|| Error::missing(catalog.1, catalog.0))
         };
-        let parse_name = |row: FixedRow<'_>| name_of(row, database);
+        let parse_name = |row: FixedRow<'_>| name_of(row, &database.encoding);
         let schemas = reader.read_by_oid(PG_NAMESPACE, path_of(PG_NAMESPACE)?, parse_name)?;
         let methods = reader.read_by_oid(PG_AM, path_of(PG_AM)?, parse_name)?;
         let indexes: HashMap<Oid, (Oid, bool)> =
@@ -118,7 +118,7 @@ impl DataDirectory {
                 ))
             })?;
 
-        // In a running cluster one catalog can be ahead of another on disk. A relation whose schema or
+        // Where WAL is lost, one catalog can be ahead of another. A relation whose schema or
         // method has not arrived goes by their numbers, and keeps no other from being read.
         let name_in = |names: &HashMap<Oid, (String, bool)>, oid: Oid| {
             names
@@ -172,10 +172,10 @@ impl DataDirectory {
                     .has_file(&fork.path(&self.places().resolve(path)))
             })
         };
+        let recovered = self.recovered();
         relation.persistence == Persistence::Unlogged
-            && !self.was_consistent()
+            && (recovered.empties_unlogged || (recovered.follower().is_some() && !has(Fork::Main)))
             && has(Fork::Init)
-            && (self.awaits_recovery() || !has(Fork::Main))
     }
 
     /// Reads `pg_class`, and works out each relation's path.
@@ -185,7 +185,7 @@ impl DataDirectory {
         database: &DatabaseEntry,
     ) -> Result<HashMap<Oid, ClassRow>, Error> {
         self.require_tablespace(database.tablespace)?;
-        let home: PathBuf = self.folder(database.tablespace, database.oid);
+        let home: PathBuf = self.places().folder(database.tablespace, database.oid);
         let local_map: RelationMap =
             RelationMap::read(self.files(), &self.places().resolve(&home), self.version())?;
         let shared_map: RelationMap =
@@ -208,7 +208,8 @@ impl DataDirectory {
                 (file_number, _) => file_number,
             };
             entry.path = Some(
-                self.folder(entry.tablespace, database.oid)
+                self.places()
+                    .folder(entry.tablespace, database.oid)
                     .join(file_number.to_string()),
             );
         }

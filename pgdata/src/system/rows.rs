@@ -11,7 +11,7 @@ use hashbrown::HashMap;
 use storage_page::PageError;
 use storage_readstream::{BufferPool, Fork, ResourceOwner};
 
-use crate::{DataDirectory, Error, Oid, Persistence};
+use crate::{DataDirectory, Drift, Error, Oid, Persistence};
 
 const NAME_BYTES: usize = 64;
 
@@ -93,7 +93,11 @@ impl CatalogReader<'_> {
         (self
             .open(path)
             .and_then(|heap: Heap| heap.for_each_visible(&owner, visit)))
-        .map_err(|cause| catalog.error(cause))
+        .map_err(|cause| catalog.error(cause))?;
+        match self.directory.drift(path) {
+            Drift::None | Drift::Pages => Ok(()),
+            _ => Err(Error::Changed(format!("pg_catalog.{}", catalog.1))),
+        }
     }
 
     /// Parses each row of a catalog whose first column is a unique OID.
@@ -106,9 +110,8 @@ impl CatalogReader<'_> {
         let mut rows: HashMap<Oid, (TransactionId, T)> = HashMap::new();
         self.scan(catalog, path, |tuple: HeapTuple<'_>| {
             let row: FixedRow<'_> = FixedRow(tuple.data());
-            // In a running cluster a row's new version can reach the disk before the old one's
-            // deletion does.
-            let is_newer = |other: TransactionId| (tuple.xmin().0.wrapping_sub(other.0) as i32) > 0;
+            // Where WAL is lost, a row's new version can be on disk without the old one's deletion.
+            let is_newer = |other: TransactionId| other.precedes(tuple.xmin());
             if rows.get(&row.oid(0)?).is_none_or(|known| is_newer(known.0)) {
                 rows.insert(row.oid(0)?, (tuple.xmin(), parse(row)?));
             }

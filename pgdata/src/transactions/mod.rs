@@ -1,22 +1,23 @@
 //! What became of each transaction, from `pg_xact`, `pg_multixact` and `pg_twophase`.
 //!
-//! After a clean shutdown only prepared transactions are still running, and any other that did not
-//! commit has aborted. In every other directory the missing record may yet be in WAL, so a
-//! transaction without one counts as running.
+//! After a shutdown or a recovery only prepared transactions are still running, and any other that did not commit
+//! has aborted. On a standby and a running server, the recent ones without an outcome are running too.
 //!
 //! PostgreSQL defines the format in `access/clog.h` and `access/multixact.h`.
 
 pub(crate) mod prepared;
+mod replay;
 mod status_files;
 
 use std::io;
 
 use access_common::{Error, MultiXactId, Outcome, TransactionId, TransactionStatus};
-use hashbrown::HashSet;
+use hashbrown::{HashMap, HashSet};
+use pgwal::Checkpoint;
 
-use crate::control::ControlFile;
 use crate::files::Root;
 use crate::{Version, files};
+use prepared::Prepared;
 use status_files::{PAGE_BYTES, StatusError, StatusFiles};
 
 /// `pg_xact` has two bits for each transaction.
@@ -33,41 +34,104 @@ const FIRST_UPDATE_STATUS: u8 = 4;
 /// More members than a server can have backends and subtransactions locking one row.
 const MEMBERS_MAX: u32 = 1 << 24;
 
+/// What it means that a transaction has no recorded outcome.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Unfinished {
+    Aborted,
+    /// It is running, unless it is known to be older than all that are.
+    Recent,
+    /// Its outcome may be in WAL that is lost.
+    Unknown,
+}
+
 #[derive(Debug)]
 pub(crate) struct Transactions {
-    consistent: bool,
-    prepared: HashSet<TransactionId>,
+    version: Version,
+    unfinished: Unfinished,
+    /// Whether a server may be moving the files on.
+    is_live: bool,
+    /// By their IDs.
+    prepared: HashMap<TransactionId, Prepared>,
+    /// Those, and their subtransactions.
+    prepared_ids: HashSet<TransactionId>,
     outcomes: StatusFiles,
     multixact_offsets: StatusFiles,
     multixact_members: StatusFiles,
+    oldest_running: TransactionId,
     next_transaction: TransactionId,
     next_multixact: u32,
     next_multixact_offset: u32,
 }
 
+/// Where a server does not record its oldest running transaction, that is taken to be among this many.
+const RUNNING_SPAN: u32 = 1 << 25;
+
 impl Transactions {
+    /// Those of the files as they lie, with the counters of `checkpoint`.
     pub fn open(
         root: &Root,
         version: Version,
-        control: &ControlFile,
-        consistent: bool,
+        checkpoint: &Checkpoint,
     ) -> Result<Self, crate::Error> {
+        let next = checkpoint.next_transaction;
+        let all = prepared::read_all(root, version)?;
         Ok(Self {
-            consistent,
-            // Where everything unfinished counts as running, the prepared need no list.
-            prepared: match consistent {
-                true => (prepared::read_all(root, version)?.into_iter())
-                    .flat_map(|prepared| prepared.ids)
-                    .collect(),
-                false => HashSet::new(),
-            },
+            version,
+            unfinished: Unfinished::Unknown,
+            is_live: false,
+            prepared: all.into_iter().map(|it| (it.ids[0], it)).collect(),
+            prepared_ids: HashSet::new(),
             outcomes: StatusFiles::new(root, "pg_xact"),
             multixact_offsets: StatusFiles::new(root, "pg_multixact/offsets"),
             multixact_members: StatusFiles::new(root, "pg_multixact/members"),
-            next_transaction: TransactionId(control.next_transaction),
-            next_multixact: control.next_multixact,
-            next_multixact_offset: control.next_multixact_offset,
+            oldest_running: (checkpoint.oldest_running)
+                .unwrap_or(TransactionId(next.0.wrapping_sub(RUNNING_SPAN))),
+            next_transaction: next,
+            next_multixact: checkpoint.next_multixact.0,
+            next_multixact_offset: checkpoint.next_member,
         })
+    }
+
+    /// Ends the changes, and makes it ready to be asked.
+    pub fn finish(mut self, unfinished: Unfinished, is_live: bool) -> Self {
+        self.prepared_ids = self
+            .prepared
+            .values()
+            .flat_map(|it| it.ids.clone())
+            .collect();
+        Self {
+            unfinished,
+            is_live,
+            ..self
+        }
+    }
+
+    /// The prepared transactions, ordered by name.
+    pub fn prepared(&self) -> impl Iterator<Item = &Prepared> {
+        let mut all: Vec<_> = self.prepared.values().collect();
+        all.sort_by_key(|prepared| &prepared.name);
+        all.into_iter()
+    }
+
+    /// How many transactions and multixacts have begun since these.
+    pub fn ages(&self, transaction: u32, multixact: u32) -> (u32, u32) {
+        (
+            self.next_transaction.0.wrapping_sub(transaction),
+            self.next_multixact.wrapping_sub(multixact),
+        )
+    }
+
+    pub fn next_multixact(&self) -> MultiXactId {
+        MultiXactId(self.next_multixact)
+    }
+
+    /// Whether `transaction` may commit on a running server after the moment that is being read.
+    pub fn may_commit_later(&self, transaction: TransactionId) -> bool {
+        (!transaction.precedes(self.oldest_running) || self.prepared_ids.contains(&transaction))
+            && matches!(
+                self.outcome(transaction),
+                Ok(Outcome::Running | Outcome::Aborted)
+            )
     }
 
     /// What is wrong with the pages that a server goes on writing when it starts. It makes a page afresh
@@ -106,8 +170,13 @@ impl Transactions {
         Ok(match byte >> (2 * (transaction.0 % 4)) & 0b11 {
             COMMITTED => Outcome::Committed,
             ABORTED => Outcome::Aborted,
-            _ if self.consistent => Outcome::Aborted,
-            _ => Outcome::Running,
+            _ => match self.unfinished {
+                Unfinished::Recent if !transaction.precedes(self.oldest_running) => {
+                    Outcome::Running
+                }
+                Unfinished::Unknown => Outcome::Running,
+                _ => Outcome::Aborted,
+            },
         })
     }
 
@@ -136,9 +205,7 @@ impl Transactions {
             return Err(self.multixact_offsets.invalid(4 * u64::from(multixact.0)));
         }
         for member in (0..count).map(|position: u32| first.wrapping_add(position)) {
-            let page_start: u64 = u64::from(member / MEMBERS_PER_PAGE) * PAGE_BYTES;
-            let group_start: u64 =
-                page_start + u64::from(member % MEMBERS_PER_PAGE / 4) * GROUP_BYTES;
+            let group_start = group_of(member);
             let group: [u8; GROUP_BYTES as usize] = self.multixact_members.read(group_start)?;
             let (words, _) = group.as_chunks::<4>();
             let slot: usize = member as usize % 4;
@@ -156,7 +223,9 @@ impl Transactions {
     /// A record that is not there is an error only where nothing can be waiting in WAL.
     fn without_record(&self, subject: String, error: StatusError) -> Result<Outcome, Error> {
         use io::ErrorKind::{InvalidData, NotFound};
-        if !self.consistent && matches!(error.cause.kind(), NotFound | InvalidData) {
+        if self.unfinished == Unfinished::Unknown
+            && matches!(error.cause.kind(), NotFound | InvalidData)
+        {
             return Ok(Outcome::Running);
         }
         Err(Error::TransactionStatus {
@@ -167,12 +236,19 @@ impl Transactions {
     }
 }
 
+/// Where the group starts that has `member`.
+fn group_of(member: u32) -> u64 {
+    u64::from(member / MEMBERS_PER_PAGE) * PAGE_BYTES
+        + u64::from(member % MEMBERS_PER_PAGE / 4) * GROUP_BYTES
+}
+
 impl TransactionStatus for Transactions {
     fn outcome(&self, transaction: TransactionId) -> Result<Outcome, Error> {
         if let Some(outcome) = transaction.reserved_outcome() {
             return Ok(outcome);
         }
-        if self.prepared.contains(&transaction) {
+        let is_later = self.is_live && !transaction.precedes(self.next_transaction);
+        if is_later || self.prepared_ids.contains(&transaction) {
             return Ok(Outcome::Running);
         }
         self.recorded_outcome(transaction)
@@ -180,10 +256,14 @@ impl TransactionStatus for Transactions {
     }
 
     fn next_transaction(&self) -> Option<TransactionId> {
-        self.consistent.then_some(self.next_transaction)
+        (!self.is_live && self.unfinished != Unfinished::Unknown).then_some(self.next_transaction)
     }
 
     fn updater_outcome(&self, multixact: MultiXactId) -> Result<Outcome, Error> {
+        let is_later = multixact.0.wrapping_sub(self.next_multixact).cast_signed() >= 0;
+        if self.is_live && is_later {
+            return Ok(Outcome::Running);
+        }
         match self.updater(multixact) {
             Ok(Some(updater)) => self.outcome(updater),
             Ok(None) => Ok(Outcome::Aborted),

@@ -26,6 +26,7 @@ const RELATION_TAG: u8 = 0;
 const FILE_BYTES_MAX: u64 = 1 << 30;
 
 /// One prepared transaction.
+#[derive(Debug)]
 pub(crate) struct Prepared {
     /// The name that it was prepared under.
     pub name: String,
@@ -35,7 +36,7 @@ pub(crate) struct Prepared {
     pub locked: Vec<(Oid, Oid)>,
 }
 
-/// Those as of the last checkpoint, ordered by name.
+/// Those as of the last checkpoint.
 pub(crate) fn read_all(root: &Root, version: Version) -> Result<Vec<Prepared>, Error> {
     let (folder, mut all) = (root.join("pg_twophase"), Vec::new());
     for name in root.list(&folder)? {
@@ -44,10 +45,14 @@ pub(crate) fn read_all(root: &Root, version: Version) -> Result<Vec<Prepared>, E
         let path = folder.join(name);
         if is_state_file && let Some(bytes) = root.read_start(&path, FILE_BYTES_MAX)? {
             let damaged = || files::damaged(&path, "its checksum or layout is wrong");
-            all.push(parse(&bytes, version).ok_or_else(damaged)?);
+            let is_whole = files::has_crc_at(&bytes, bytes.len().saturating_sub(4));
+            all.push(
+                parse(&bytes, version)
+                    .filter(|_| is_whole)
+                    .ok_or_else(damaged)?,
+            );
         }
     }
-    all.sort_by(|left, right| left.name.cmp(&right.name));
     Ok(all)
 }
 
@@ -61,8 +66,8 @@ fn element_sizes(version: Version) -> &'static [usize] {
     }
 }
 
-fn parse(bytes: &[u8], version: Version) -> Option<Prepared> {
-    if u32_at(bytes, 0)? != MAGIC || !files::has_crc_at(bytes, bytes.len().checked_sub(4)?) {
+pub(crate) fn parse(bytes: &[u8], version: Version) -> Option<Prepared> {
+    if u32_at(bytes, 0)? != MAGIC {
         return None;
     }
     let (header_bytes, name_length_offset) = version.two_phase_layout();

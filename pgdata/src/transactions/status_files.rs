@@ -6,9 +6,10 @@
 use std::io;
 use std::path::PathBuf;
 
+use hashbrown::HashMap;
 use parking_lot::{Mutex, MutexGuard};
 
-use crate::files::Root;
+use crate::files::{self, Root};
 
 pub(super) const PAGE_BYTES: u64 = storage_page::PAGE_SIZE as u64;
 const PAGES_PER_FILE: u64 = 32;
@@ -25,7 +26,7 @@ pub(super) struct StatusError {
 #[derive(Debug)]
 struct CachedPage {
     number: u64,
-    /// `None` if the page does not exist, which is usual for the newest in a running cluster.
+    /// `None` if the page does not exist.
     bytes: Option<Box<[u8]>>,
 }
 
@@ -33,6 +34,8 @@ struct CachedPage {
 pub(super) struct StatusFiles {
     root: Root,
     directory: PathBuf,
+    /// The pages that replay has changed, which take the place of the files'. `None` for a lost one.
+    changed: HashMap<u64, Option<Box<[u8]>>>,
     /// A page's slot is its number modulo the size.
     cache: Box<[Mutex<Option<CachedPage>>]>,
 }
@@ -42,6 +45,7 @@ impl StatusFiles {
         Self {
             root: root.clone(),
             directory: root.join(directory),
+            changed: HashMap::new(),
             cache: (0..CACHE_SLOTS).map(|_| Mutex::new(None)).collect(),
         }
     }
@@ -66,6 +70,24 @@ impl StatusFiles {
         })
     }
 
+    /// The bytes from `position` to the end of its page, to change. `None` if that page is lost, which is an error
+    /// only for whoever needs it.
+    pub fn edit(&mut self, position: u64) -> Result<Option<&mut [u8]>, crate::Error> {
+        let number = position / PAGE_BYTES;
+        if !self.changed.contains_key(&number) {
+            let page =
+                (self.load(number)).map_err(|cause| files::failed(&self.path_of(number), cause))?;
+            self.changed.insert(number, page.bytes);
+        }
+        let page = self.changed.get_mut(&number).and_then(Option::as_mut);
+        Ok(page.map(|page| &mut page[(position % PAGE_BYTES) as usize..]))
+    }
+
+    /// Starts a page afresh.
+    pub fn clear(&mut self, page: u32) {
+        (self.changed).insert(page.into(), Some(vec![0; PAGE_BYTES as usize].into()));
+    }
+
     /// An error about an impossible record at `position`.
     pub fn invalid(&self, position: u64) -> StatusError {
         self.error(
@@ -75,6 +97,9 @@ impl StatusFiles {
     }
 
     fn load(&self, number: u64) -> io::Result<CachedPage> {
+        if let Some(bytes) = self.changed.get(&number).cloned() {
+            return Ok(CachedPage { number, bytes });
+        }
         let mut bytes: Box<[u8]> = vec![0; PAGE_BYTES as usize].into();
         let offset = number % PAGES_PER_FILE * PAGE_BYTES;
         let filled = match self.root.open(&self.path_of(number))? {

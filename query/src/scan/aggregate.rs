@@ -72,6 +72,7 @@ impl Scan<'_> {
                         |datum| total.add(datum),
                     )
                     .map_err(|cause| part.failure(cause))?;
+                part.require_snapshot()?;
             }
         }
         total
@@ -98,6 +99,7 @@ impl Scan<'_> {
                 work(part, part.open(&owner, Direction::Forward)?).map(&mut merge)
             };
             result.map_err(|cause| part.failure(cause))?;
+            part.require_snapshot()?;
         }
         Ok(())
     }

@@ -12,7 +12,7 @@ mod request;
 mod rows;
 
 use access_common::{Direction, Emit};
-use catalog::{DirectoryState, Encoding};
+use catalog::Encoding;
 use hashbrown::HashMap;
 use storage_page::BlockRange;
 use storage_readstream::ResourceOwner;
@@ -51,9 +51,9 @@ impl<'db> Relation<'db> {
     /// Whatever could give a wrong answer is refused here, before any row is read.
     pub fn scan(&self, query: &Query) -> Result<Scan<'db>, Error> {
         let catalog = self.transaction.catalog();
-        if !query.allows_inconsistent && catalog.state() != DirectoryState::Consistent {
-            let reason = "the cluster is not shut down cleanly, so rows may be missing, outdated or doubled; \
-                          stop it, or let the query accept that";
+        if !query.allows_inconsistent && !catalog.state().is_exact() {
+            let reason = "the directory lacks WAL, or a server has been started on it, so rows may be missing, outdated \
+                          or doubled; let the query accept that";
             return Err(self
                 .refusal(reason.to_owned())
                 .with_remedy(Remedy::AllowInconsistent));

@@ -1,9 +1,11 @@
 //! A scan's work on one heap: the table itself, or one of its partitions.
 
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use access_common::method::Matches;
 use access_common::{Direction, RelationFile, ScanKey};
 use access_heap::{Cursor, Selection, Table};
-use catalog::{AccessMethod, IndexDefinition, RelationKind};
+use catalog::{AccessMethod, Drift, IndexDefinition, RelationKind};
 use storage_page::BlockRange;
 use storage_readstream::ResourceOwner;
 use types::Length;
@@ -12,7 +14,7 @@ use super::byte_order;
 use super::columns::{Output, TableColumns};
 use super::index::IndexPlan;
 use super::request::Access;
-use crate::{Error, Query, Relation};
+use crate::{Error, Query, Relation, Remedy};
 
 #[derive(Debug)]
 enum Plan<'db> {
@@ -35,6 +37,7 @@ pub(super) struct Part<'db> {
     pub positions: Vec<usize>,
     selection: Selection,
     plan: Plan<'db>,
+    drift_signal: Option<&'db AtomicBool>,
 }
 
 impl<'db> Part<'db> {
@@ -46,6 +49,13 @@ impl<'db> Part<'db> {
         query: &Query,
         outputs: &[Output],
     ) -> Result<Self, Error> {
+        if relation.is_in_server_memory() && !query.allows_inconsistent {
+            let reason = "it is unlogged and its server may be running, so rows may be only in that server's memory; \
+                          let the query accept that";
+            return Err(relation
+                .refusal(reason.to_owned())
+                .with_remedy(Remedy::AllowInconsistent));
+        }
         let keys: Vec<ScanKey> = query
             .conditions
             .iter()
@@ -106,7 +116,39 @@ impl<'db> Part<'db> {
             positions,
             selection,
             plan,
+            drift_signal: relation
+                .transaction
+                .catalog()
+                .drift_signal()
+                .filter(|_| !relation.is_in_server_memory()),
         })
+    }
+
+    /// Fails if a running server has changed pages so that the rows read so far may not be one snapshot's.
+    #[inline]
+    pub fn require_snapshot(&self) -> Result<(), Error> {
+        match self.drift_signal {
+            Some(signal) if signal.load(Ordering::Acquire) => self.examine_drift(),
+            _ => Ok(()),
+        }
+    }
+
+    #[cold]
+    fn examine_drift(&self) -> Result<(), Error> {
+        let index = match &self.plan {
+            Plan::Index { plan, .. } => Some(plan.index),
+            _ => None,
+        };
+        let toast = self.relation.toast().ok().flatten();
+        let read = [self.relation].into_iter().chain(index).chain(toast);
+        match read.chain(toast.iter().flat_map(Relation::indexes)).find(|it| it.drift() >= Drift::Rows) {
+            Some(changed) => Err(changed.refusal(
+                "the running server has changed it during the scan, so that the rows may not be those of one \
+                 snapshot; try again"
+                    .to_owned(),
+            )),
+            None => Ok(()),
+        }
     }
 
     pub fn is_sequential(&self) -> bool {
@@ -152,6 +194,9 @@ impl<'db> Part<'db> {
     /// Names the relation whose file is at fault: a cursor reads its index and TOAST table too.
     #[cold]
     pub fn failure(&self, cause: access_common::Error) -> Error {
+        if let Err(changed) = self.require_snapshot() {
+            return changed;
+        }
         let toast: Option<Relation<'db>> = self.relation.toast().ok().flatten();
         let mut others = (self.relation.indexes())
             .chain(toast)

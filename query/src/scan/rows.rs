@@ -65,12 +65,13 @@ impl<'a> Rows<'a> {
     #[inline]
     fn advance(&mut self) -> Result<bool, Error> {
         loop {
-            if let Some((position, cursor)) = &mut self.current
-                && cursor
-                    .advance()
-                    .map_err(|cause| self.scan.parts[*position].failure(cause))?
-            {
-                return Ok(true);
+            if let Some((position, cursor)) = &mut self.current {
+                let part = &self.scan.parts[*position];
+                let has_row = cursor.advance().map_err(|cause| part.failure(cause))?;
+                part.require_snapshot()?;
+                if has_row {
+                    return Ok(true);
+                }
             }
             let Some(next) = self.next_part() else {
                 return Ok(false);

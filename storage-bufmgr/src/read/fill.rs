@@ -8,10 +8,10 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use smallvec::SmallVec;
 use storage_aio::{Buffers, Destination, Read};
-use storage_page::{BlockNumber, LogPosition, PAGE_SIZE, Page, PageError, PageHash};
+use storage_page::{BlockNumber, PAGE_SIZE, Page, PageError, PageHash};
 use storage_smgr::FileError;
 
-use crate::file::StoredFork;
+use crate::file::{LogEnd, StoredFork};
 use crate::frames::{FrameId, Frames, ReadOutcome};
 use crate::{OnDamage, PendingPin, Pin, ResourceOwner};
 
@@ -88,7 +88,7 @@ struct Fill {
     gap: Vec<u8>,
     first_block: BlockNumber,
     verify_checksums: bool,
-    log_end: Option<LogPosition>,
+    log_end: Option<LogEnd>,
     stored: Option<Arc<StoredFork>>,
     on_damage: OnDamage,
     report: Option<Report>,
@@ -111,7 +111,7 @@ impl Fill {
             self.first_block.plus(position as u32),
         );
         for ((id, page), checksum) in ids.into_iter().zip(pages).zip(checksums) {
-            let outcome: ReadOutcome = self.judge(page, checksum);
+            let outcome: ReadOutcome = self.outcome_of(page, checksum);
             self.frames.get(id).end_read(outcome);
         }
     }
@@ -136,12 +136,9 @@ impl Fill {
         })
     }
 
-    fn judge(&self, page: &mut Page, checksum: Result<(), PageError>) -> ReadOutcome {
-        let position = page.log_position();
-        let header = page.verify_header().and(match self.log_end {
-            Some(end) if position > end => Err(PageError::PastLog { position, end }),
-            _ => Ok(()),
-        });
+    fn outcome_of(&self, page: &mut Page, checksum: Result<(), PageError>) -> ReadOutcome {
+        let position = (self.log_end).map_or(Ok(()), |end| end.verify(page.log_position()));
+        let header = page.verify_header().and(position);
         let Err(page_error) = checksum.and(header) else {
             return ReadOutcome::Valid;
         };

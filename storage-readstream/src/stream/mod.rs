@@ -111,7 +111,7 @@ impl<'a, Source: BlockSource> ReadStream<'a, Source> {
 
         let mut distance: Distance = Distance::new(
             settings.distance_min as usize,
-            pins_max(owner, &settings),
+            pins_max(owner, file, &settings),
             settings.combine_limit as usize,
         );
         if settings.full {
@@ -270,7 +270,7 @@ impl<'a, Source: BlockSource> ReadStream<'a, Source> {
         self.leave_hit_queue();
         self.settings.strategy = strategy;
         self.distance
-            .set_pins_max(pins_max(self.owner, &self.settings));
+            .set_pins_max(pins_max(self.owner, self.file, &self.settings));
     }
 
     /// What the stream has done so far.
@@ -294,10 +294,11 @@ impl<Source: BlockSource> fmt::Debug for ReadStream<'_, Source> {
 }
 
 /// Enough pins for every read in flight and the one being consumed, if the owner can spare them.
-fn pins_max(owner: &ResourceOwner, settings: &StreamSettings) -> usize {
+fn pins_max(owner: &ResourceOwner, file: &PoolFile, settings: &StreamSettings) -> usize {
     let reads: usize = (settings.concurrency as usize).saturating_add(1);
     let mut useful: usize = reads.saturating_mul(settings.combine_limit as usize);
-    if settings.sequential && owner.pool().settings().storage.caching == Caching::Buffered {
+    let is_buffered = owner.pool().settings().storage.caching == Caching::Buffered;
+    if settings.sequential && is_buffered && !file.is_remote() {
         useful = useful.min(BEHIND_KERNEL_PINS_MAX);
     }
     (useful.max(settings.distance_min as usize))

@@ -14,6 +14,7 @@ const LAYERS: &[&[&str]] = &[
     &["storage-bufmgr"],
     &["storage-readstream"],
     &["types"],
+    &["pgwal"],
     &["access-common"],
     &[
         "access-heap",

@@ -9,7 +9,8 @@ use std::path::PathBuf;
 use clap::parser::ValueSource;
 use clap::{ArgMatches, Args, CommandFactory, FromArgMatches, Parser, Subcommand, value_parser};
 use engine::{
-    COMBINE_LIMIT_MAX, Caching, Condition, IoMethod, Options, ReadModes, TablespaceMapping,
+    COMBINE_LIMIT_MAX, Caching, Condition, IoMethod, Options, ReadModes, TablespaceMapping, Target,
+    Timeline,
 };
 
 pub use report::ReportArguments;
@@ -59,6 +60,10 @@ pub enum Command {
     Report(ReportArguments),
     /// Look for damage in pages, files, indexes and TOAST
     Check(CheckArguments),
+    /// Say what a directory is, and which moment of it is being read
+    Info,
+    /// List from the WAL which transaction changed which table, and when
+    Transactions(TransactionsArguments),
     /// List relations, with their kinds, sizes and files
     List(ListArguments),
     /// Live tuples, dead tuples and free space of tables, sequences and B-tree, hash or GiST indexes
@@ -94,6 +99,18 @@ pub struct CheckArguments {
     /// Check every database, even if -d or PGDATABASE names one
     #[arg(long, conflicts_with = "relations")]
     pub all_databases: bool,
+}
+
+#[derive(Debug, Args)]
+pub struct TransactionsArguments {
+    /// Only this table, named as in SQL; it may have been dropped since
+    pub table: Option<String>,
+    /// Only the commits after this moment, written as for --at
+    #[arg(long, value_name = "TARGET")]
+    pub since: Option<Target>,
+    /// Only the commits up to this moment
+    #[arg(long, value_name = "TARGET")]
+    pub until: Option<Target>,
 }
 
 #[derive(Debug, Args)]
@@ -151,9 +168,6 @@ pub struct ScanArguments {
     /// Print only the sum of a column
     #[arg(long, value_name = "COL")]
     pub sum: Option<String>,
-    /// Scan a cluster that is running or was not shut down cleanly, although rows may be wrong
-    #[arg(long)]
-    pub allow_inconsistent: bool,
 }
 
 #[derive(Debug, Args)]
@@ -180,6 +194,18 @@ pub struct Common {
     /// Where a tablespace's files are in this copy; OLD is its OID or its original path
     #[arg(long = "tablespace", value_name = "OLD=NEW", global = true)]
     pub tablespaces: Vec<TablespaceMapping>,
+    /// An archive of WAL segments, plain or compressed
+    #[arg(long = "wal", value_name = "DIR", global = true)]
+    pub archives: Vec<PathBuf>,
+    /// The moment to read: a timestamp, an LSN, name:RESTORE_POINT, before:XID or latest [default: a backup's end, else latest]
+    #[arg(long, value_name = "TARGET", global = true)]
+    pub at: Option<Target>,
+    /// The timeline to follow [default: the latest]
+    #[arg(long, value_name = "N", global = true)]
+    pub timeline: Option<NonZeroU32>,
+    /// Read a directory that needs WAL which it lacks, although the answers may be wrong
+    #[arg(long, global = true)]
+    pub allow_inconsistent: bool,
     /// How results are printed; prometheus is for report only [default: table; csv for scan]
     #[arg(long, global = true)]
     pub format: Option<Format>,
@@ -207,7 +233,7 @@ pub struct Common {
     /// Threads that scan [default: the cores available]
     #[arg(long, value_name = "N", value_parser = values::thread_count, global = true)]
     pub jobs: Option<NonZeroUsize>,
-    /// The memory of one TID bitmap, sort or vacuum
+    /// The memory of one TID bitmap, sort or vacuum, and of the index of the WAL
     #[arg(long, value_name = "SIZE", default_value = "64MB", value_parser = values::size, global = true)]
     pub work_mem: NonZeroU64,
     /// The size of a Millrace database's log at which a checkpoint empties it
@@ -256,6 +282,11 @@ impl Common {
         options.stream.combine_limit = self.io_combine_limit;
         options.stream.concurrency = self.io_concurrency;
         options.work_memory = usize::try_from(self.work_mem.get()).unwrap_or(usize::MAX);
+        options.recovery.archives = self.archives.clone();
+        options.recovery.target = self.at.clone();
+        options.recovery.timeline = self.timeline.map(|number| Timeline(number.get()));
+        options.recovery.allow_inconsistent = self.allow_inconsistent;
+        options.recovery.memory_bytes = options.work_memory;
         options.store.log_bytes_max = self.max_wal_size.get();
         options.read_modes = self.read_mode;
         options.jobs = self.jobs.unwrap_or(options.jobs);

@@ -2,7 +2,7 @@
 
 mod outcome;
 
-use engine::{Database, DirectoryState, ReadTransaction, Relation, RelationKind};
+use engine::{Database, DirectoryState, Options, ReadTransaction, Relation, RelationKind};
 use inspect::{Check, GapKind, Omission, Scope};
 
 use crate::arguments::{CheckArguments, Common};
@@ -11,7 +11,7 @@ use crate::runner::{Runner, shortfalls, total_bytes, with_members};
 use outcome::{Checked, Outcome};
 
 pub fn run(flags: &Common, console: &Console, arguments: &CheckArguments) -> Result<(), Failure> {
-    let outcome = match Runner::open(flags, console) {
+    let outcome = match Runner::open_with(flags, console, for_checking) {
         Ok(runner) => Outcome {
             checks: match arguments.relations.as_slice() {
                 [] => check_databases(&runner, &runner.database_names(arguments.all_databases))?,
@@ -34,6 +34,11 @@ pub fn run(flags: &Common, console: &Console, arguments: &CheckArguments) -> Res
         Err(failure) => return Err(failure),
     };
     outcome.print(flags.format.unwrap_or_default(), console)
+}
+
+/// Lost WAL is a finding, and no reason to leave the rest unchecked.
+fn for_checking(options: &mut Options) {
+    (options.read_only, options.recovery.allow_inconsistent) = (true, true);
 }
 
 /// Opens one database at a time, since a cluster can have thousands.
@@ -135,7 +140,10 @@ fn suspect_lengths(check: &Check, relations: Vec<Relation<'_>>) -> Vec<String> {
         .map(|gap| &gap.relation)
         .collect();
     let is_suspect = |it: &Relation<'_>| it.kind().holds_rows() || unlinked.contains(&&it.name());
-    shortfalls(relations.into_iter().filter(is_suspect))
+    shortfalls(
+        (relations.into_iter().filter(is_suspect))
+            .filter(|it| !it.is_reset() && !it.is_in_server_memory()),
+    )
 }
 
 fn check_unopened(
@@ -143,9 +151,11 @@ fn check_unopened(
     database: Option<String>,
     error: engine::Error,
 ) -> Result<Checked, Failure> {
+    let mut options = flags.engine_options();
+    for_checking(&mut options);
     Ok(Checked {
         database,
-        check: inspect::check_unopened(&flags.directory()?, &flags.engine_options(), error),
+        check: inspect::check_unopened(&flags.directory()?, &options, error),
         warnings: Vec::new(),
     })
 }

@@ -2,11 +2,13 @@
 
 mod check;
 mod demo;
+mod info;
 mod list;
 mod manual;
 mod report;
 mod scan;
 mod statistics;
+mod transactions;
 mod writing;
 
 use std::io::{self, Write};
@@ -37,6 +39,8 @@ pub fn run(arguments: &Arguments, console: &Console) -> Result<(), Failure> {
         |report: &Report, selection: &Selection| statistics::run(&open()?, report, selection);
     match &arguments.command {
         Command::Report(wanted) => report::run(&arguments.common, console, wanted),
+        Command::Info => info::run(&open()?),
+        Command::Transactions(wanted) => transactions::run(&open()?, wanted),
         Command::List(list) => list::run(&open()?, list),
         Command::Pgstattuple(selection) => report(&statistics::TUPLES, selection),
         Command::PgstattupleApprox(selection) => report(&statistics::APPROXIMATE_TUPLES, selection),

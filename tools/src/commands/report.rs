@@ -158,13 +158,7 @@ impl Collector<'_> {
         let members = (report.tables.iter()).flat_map(|table: &TableReport| &table.relations);
         let listed: HashSet<&String> = members.map(|one: &RelationReport| &one.name).collect();
         let read = (snapshot.relations()).filter(|one: &Relation<'_>| listed.contains(&one.name()));
-        let doubts: Vec<String> = match self.survey.caveat {
-            None => runner::shortfalls(read),
-            // Most catalogs and TOAST tables really are empty.
-            Some(_) => Vec::from_iter(runner::emptiness(
-                read.filter(|relation: &Relation<'_>| !relation.is_system()),
-            )),
-        };
+        let doubts = runner::doubts(&read.collect::<Vec<_>>(), self.survey.caveat.is_none());
         let place: String = self.place(database);
         let warnings: &mut Vec<String> = &mut self.survey.warnings;
         for warning in &report.warnings {

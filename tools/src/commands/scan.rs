@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use engine::{DirectoryState, Query, ReadTransaction, Relation, Scan};
+use engine::{Query, ReadTransaction, Relation, Scan};
 
 use crate::arguments::ScanArguments;
 use crate::console::Failure;
@@ -16,18 +16,13 @@ pub fn run(runner: &Runner<'_>, arguments: &ScanArguments) -> Result<(), Failure
     }
     let snapshot: ReadTransaction<'_> = lookup.databases[0].begin_read();
     let table = snapshot.relation(&arguments.table)?;
-    let scan: Scan<'_> = table.scan(&query_of(arguments))?;
+    let scan: Scan<'_> = table.scan(&query_of(arguments, runner.flags.allow_inconsistent))?;
     if arguments.sum.is_some() && scan.columns().len() != 1 {
         return Err(Failure::Usage("--sum takes one column".to_owned()));
     }
     let tables: Vec<Relation<'_>> = scan.tables().collect();
     // Rows are printed as they are found, so the warnings have to come first.
-    let consistent: bool = runner.confirm_consistent();
-    if consistent {
-        runner.warn_of_short(tables.iter().copied());
-    } else {
-        runner.warn_of_empty(tables.iter().copied());
-    }
+    let consistent = runner.warn_of_doubts(&tables, runner.confirm_consistent());
     if let Some(children) = runner.console.or_fail(table.inheritors())
         && !children.is_empty()
     {
@@ -73,13 +68,13 @@ pub fn run(runner: &Runner<'_>, arguments: &ScanArguments) -> Result<(), Failure
         Ok(out.flush()?)
     })?;
 
-    if consistent && runner.cluster.state() != DirectoryState::Consistent {
+    if consistent && !runner.cluster.state().is_exact() {
         return Err(Failure::Disturbed);
     }
     Ok(())
 }
 
-fn query_of(arguments: &ScanArguments) -> Query {
+fn query_of(arguments: &ScanArguments, allows_inconsistent: bool) -> Query {
     let mut query: Query = arguments
         .conditions
         .iter()
@@ -102,7 +97,7 @@ fn query_of(arguments: &ScanArguments) -> Query {
     if let Some(rows) = arguments.limit {
         query = query.limit(rows);
     }
-    if arguments.allow_inconsistent {
+    if allows_inconsistent {
         query = query.allow_inconsistent();
     }
     query

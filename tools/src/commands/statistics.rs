@@ -93,12 +93,7 @@ pub fn run(runner: &Runner<'_>, report: &Report, selection: &Selection) -> Resul
         .zip(&results)
         .filter(|(_, result)| result.is_ok())
         .map(|(relation, _)| *relation);
-    if consistent {
-        runner.warn_of_short(measured);
-    } else {
-        // Dozens of catalogs and TOAST tables really are empty, and nobody has named them.
-        runner.warn_of_empty(measured.filter(|relation| !(selection.all && relation.is_system())));
-    }
+    let consistent = runner.warn_of_doubts(&measured.collect::<Vec<_>>(), consistent);
     let rows: Vec<Vec<Cell>> = results
         .into_iter()
         .filter_map(|result| runner.console.or_fail(result))

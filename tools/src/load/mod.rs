@@ -77,8 +77,17 @@ pub fn explain(error: &LoadError) -> String {
             ValueProblem::AmbiguousNumber { .. } | ValueProblem::OtherDecimalMark(_) => {
                 "--decimal-point or --decimal-comma chooses for the whole file"
             }
-            ValueProblem::AmbiguousDate(_) | ValueProblem::OtherDateOrder(_) => {
-                "--date-order chooses for the whole file"
+            ValueProblem::AmbiguousDate(readings) => {
+                let flags = readings
+                    .iter()
+                    .map(|(order, _)| format!("--date-order {}", order.name()));
+                &format!(
+                    "{} chooses for the whole file",
+                    flags.collect::<Vec<_>>().join(" or ")
+                )
+            }
+            ValueProblem::OtherDateOrder(_) => {
+                "--date-order ymd, dmy or mdy chooses for the whole file"
             }
             ValueProblem::ShortYear => {
                 "to read two-digit years as 1950 to 2049, pass --first-year 1950"

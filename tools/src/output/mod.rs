@@ -1,17 +1,19 @@
 //! Printing results as a table, JSON or CSV.
 
+mod printer;
 mod rows;
 mod table;
 
 use std::borrow::Cow;
 use std::fmt;
-use std::io::{self, BufWriter, Write};
+use std::io::{self, Write};
 
 use inspect::is_unprintable;
-use serde_json::{Map, Value};
+use serde_json::Value;
 
+pub use printer::Printer;
 pub use rows::print_rows;
-pub use table::lay_out;
+pub use table::{lay_out, render, render_sideways};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {
@@ -28,6 +30,7 @@ pub enum Format {
 #[derive(Clone, Debug)]
 pub enum Cell {
     Null,
+    Boolean(bool),
     Text(String),
     Integer(i128),
     Float(f64),
@@ -43,7 +46,8 @@ macro_rules! cell_from {
     };
 }
 
-cell_from!(Text: String);
+cell_from!(Boolean: bool);
+cell_from!(Text: String, &str);
 cell_from!(Integer: i32, u32, i64, u64);
 cell_from!(Float: f64);
 
@@ -57,6 +61,7 @@ impl fmt::Display for Cell {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Null => Ok(()),
+            Self::Boolean(boolean) => boolean.fmt(formatter),
             Self::Text(text) => text.fmt(formatter),
             Self::Integer(integer) => integer.fmt(formatter),
             Self::Float(float) => float.fmt(formatter),
@@ -76,9 +81,10 @@ impl Cell {
         }
     }
 
-    fn to_json(&self) -> Value {
+    pub fn to_json(&self) -> Value {
         let number: Option<serde_json::Number> = match *self {
             Self::Null => return Value::Null,
+            Self::Boolean(boolean) => return boolean.into(),
             Self::Text(_) => None,
             Self::Integer(integer) => serde_json::Number::from_i128(integer),
             Self::Float(float) => serde_json::Number::from_f64(float),
@@ -110,50 +116,20 @@ impl Listing {
     }
 
     pub fn print(&self, format: Format) -> io::Result<()> {
-        let text: Vec<u8> = match format {
-            Format::Table => match self.rows.as_slice() {
-                [] if self.is_report => Vec::new(),
-                [row] if self.is_report => table::render_sideways(&self.columns, row).into(),
-                rows => table::render(&self.columns, rows).into(),
-            },
-            Format::Json => self.to_json()?,
-            Format::Csv => self.to_csv()?,
-            Format::Prometheus | Format::Sql => return Err(io::ErrorKind::Unsupported.into()),
-        };
-        let mut stdout: BufWriter<io::Stdout> = BufWriter::new(io::stdout());
-        stdout.write_all(&text)?;
-        stdout.flush()
-    }
-
-    fn to_json(&self) -> io::Result<Vec<u8>> {
-        let to_object = |row: &Vec<Cell>| -> Map<String, Value> {
-            let fields = self
-                .columns
-                .iter()
-                .zip(row)
-                .map(|(name, cell)| (name.to_string(), cell.to_json()));
-            fields
-                .chain([("consistent".to_owned(), self.consistent.into())])
-                .collect()
-        };
-        // One at a time, since an object takes several times the memory of its text.
-        let mut text: Vec<u8> = b"[".to_vec();
-        for (position, row) in self.rows.iter().enumerate() {
-            let object: String = serde_json::to_string_pretty(&to_object(row))?;
-            let separator: &str = if position == 0 { "" } else { "," };
-            write!(text, "{separator}\n  {}", object.replace('\n', "\n  "))?;
+        match (format, self.rows.as_slice()) {
+            (Format::Table, []) if self.is_report => Ok(()),
+            (Format::Table, [row]) if self.is_report => {
+                io::stdout().write_all(table::render_sideways(&self.columns, row).as_bytes())
+            }
+            (Format::Table, rows) => {
+                io::stdout().write_all(table::render(&self.columns, rows).as_bytes())
+            }
+            (_, rows) => {
+                let mut printer = Printer::new(format, &self.columns, self.consistent);
+                rows.iter().try_for_each(|row| printer.push(row.clone()))?;
+                printer.finish()
+            }
         }
-        text.extend(if self.rows.is_empty() { "]\n" } else { "\n]\n" }.bytes());
-        Ok(text)
-    }
-
-    fn to_csv(&self) -> io::Result<Vec<u8>> {
-        let mut writer: csv::Writer<Vec<u8>> = csv::Writer::from_writer(Vec::new());
-        writer.write_record(&self.columns)?;
-        for row in &self.rows {
-            writer.write_record(row.iter().map(Cell::to_csv))?;
-        }
-        writer.into_inner().map_err(csv::IntoInnerError::into_error)
     }
 }
 

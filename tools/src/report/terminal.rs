@@ -167,8 +167,7 @@ impl<'a> Screen<'a> {
         };
         let line = |&(_, advice): &(&str, &Advice)| {
             vec![
-                String::new(),
-                advice.command.clone(),
+                format!("  {}", advice.command),
                 format!("{comment} {}", figures(advice)),
             ]
         };
@@ -186,7 +185,7 @@ impl<'a> Screen<'a> {
             .collect();
         format!(
             "Worth running, {place}:\n{}{notes}",
-            lay_out(lines, &[false; 3])
+            lay_out(lines, &[false; 2])
         )
     }
 }

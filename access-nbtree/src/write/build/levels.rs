@@ -8,9 +8,9 @@ use access_common::write::NewPages;
 use storage_page::{BlockNumber, Page, PageError};
 
 use crate::fill::{Filling, LEAF_FILL};
+use crate::form::{Posting, bare_pivot, set_child, view};
 use crate::page::{METAPAGE, Metadata, Node, ROOT, Special};
 use crate::tuple::BtreeTuple;
-use crate::write::form::{Posting, bare_pivot, set_child, view};
 use crate::write::key::Columns;
 use crate::write::tree::Tree;
 

@@ -9,10 +9,10 @@ use access_common::Error;
 use access_common::write::{IndexBuilder, IndexValues, SortEntry, Sorter};
 use storage_page::TupleId;
 
-use super::form::{Posting, view};
 use super::key::Columns;
 use super::tree::Tree;
 use crate::fill::POSTING_BYTES_MAX;
+use crate::form::{Posting, view};
 use levels::Levels;
 
 pub(super) struct Builder<'a, Compare> {

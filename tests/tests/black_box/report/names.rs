@@ -208,7 +208,7 @@ fn advice_has_the_exact_name_in_any_encoding_or_is_withheld() {
 
     let outcome = report(&cluster, "--format sql").run();
     outcome.assert_code(0);
-    for name in [r#"public."caf\xe9""#, "wave", "reordered", "inside"] {
+    for name in ["public.\"caf\u{FFFD}#", "wave", "reordered", "inside"] {
         outcome.assert_warning(&[name, "not advised", "exactly"]);
     }
     assert_eq!(outcome.stderr.lines().count(), 4, "{outcome}");

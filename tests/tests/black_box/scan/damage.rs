@@ -108,11 +108,7 @@ fn a_parallel_scan_prints_the_rows_before_a_bad_page_and_ends() {
             .tools(&format!("scan long --jobs 3 --format {format}"))
             .run();
         outcome.assert_error(3, &["long", "block 20"]);
-        let printed = outcome
-            .stdout
-            .lines()
-            .filter(|line| line.contains("xxx"))
-            .count();
+        let printed = outcome.stdout.matches("xxxx").count() / 15_000;
         assert_eq!(printed.to_string(), rows_before, "{format}");
     }
 }

@@ -48,7 +48,7 @@ impl Outcome {
         let listing = Listing {
             columns: COLUMNS.to_vec(),
             rows,
-            consistent: self.state == DirectoryState::Consistent,
+            consistent: self.state.is_exact(),
             is_report: false,
         };
         let printed = match format {
@@ -93,16 +93,9 @@ impl Outcome {
     fn warn_of_omissions(&self, console: &Console) {
         if self.omits(&Omission::AcrossPages) {
             console.warn(format_args!(
-                "{}, so these cross-page checks were left out: {}; \
-                 for all checks, use a copy that has been recovered and stopped cleanly",
+                "{}, so these cross-page checks were left out: {}",
                 situation(self.state).unwrap_or("the files are not of one moment"),
                 Omission::AcrossPages
-            ));
-        }
-        if self.omits(&Omission::Wal) {
-            console.warn(format_args!(
-                "this backup starts only with WAL from an archive or a primary, so {} was not verified",
-                Omission::Wal
             ));
         }
         for checked in &self.checks {

@@ -1,7 +1,8 @@
 //! The kinds of index.
 
 use access_common::method::IndexMethod;
-use catalog::AccessMethod;
+
+use crate::AccessMethod;
 
 /// Every kind of index that Millrace knows. A new one needs its crate, and a line here.
 pub static INDEX_METHODS: &[&dyn IndexMethod] = &[

@@ -8,19 +8,19 @@ use crate::page::Node;
 use crate::tuple::{BtreeTuple, HAS_ROW, HEADER_SIZE, POSTING, StoredRow, has_same_key};
 
 /// The largest pivot of which three fit a page.
-pub(super) const PIVOT_BYTES_MAX: usize = 2712;
+pub(crate) const PIVOT_BYTES_MAX: usize = 2712;
 
 /// The largest entry: any may have to become a pivot with a row.
-pub(super) const ENTRY_BYTES_MAX: usize = PIVOT_BYTES_MAX - PIVOT_ROW_BYTES;
+pub(crate) const ENTRY_BYTES_MAX: usize = PIVOT_BYTES_MAX - PIVOT_ROW_BYTES;
 
 /// A view of a tuple that was made here.
 #[inline]
-pub(super) fn view(tuple: &[u8]) -> BtreeTuple<'_> {
+pub(crate) fn view(tuple: &[u8]) -> BtreeTuple<'_> {
     BtreeTuple(IndexTuple::new(tuple).expect("a formed tuple has a header"))
 }
 
 /// Turns an entry with this many columns into a pivot that leads nowhere.
-pub(super) fn make_pivot(tuple: &mut Vec<u8>, columns: usize, row: Option<TupleId>) {
+pub(crate) fn make_pivot(tuple: &mut Vec<u8>, columns: usize, row: Option<TupleId>) {
     let mut item: ItemNumber = ItemNumber(columns as u16);
     if let Some(row) = row {
         item.0 |= HAS_ROW;
@@ -32,27 +32,27 @@ pub(super) fn make_pivot(tuple: &mut Vec<u8>, columns: usize, row: Option<TupleI
 }
 
 /// Makes a pivot lead to `child`.
-pub(super) fn set_child(pivot: &mut [u8], child: BlockNumber) {
+pub(crate) fn set_child(pivot: &mut [u8], child: BlockNumber) {
     let item: ItemNumber = view(pivot).0.tuple_id().item;
     IndexTuple::rewrite_header(pivot, TupleId { block: child, item }, true);
 }
 
 /// A pivot with no columns, as the first downlink of a page is.
-pub(super) fn bare_pivot(child: BlockNumber) -> [u8; HEADER_SIZE] {
+pub(crate) fn bare_pivot(child: BlockNumber) -> [u8; HEADER_SIZE] {
     let mut pivot: [u8; HEADER_SIZE] = [0; HEADER_SIZE];
     set_child(&mut pivot, child);
     pivot
 }
 
 /// Empties `page`, and gives it the place and the high key of `node`.
-pub(super) fn start_copy(node: Node<'_>, page: &mut Page) -> Result<(), PageError> {
+pub(crate) fn start_copy(node: Node<'_>, page: &mut Page) -> Result<(), PageError> {
     page.format(node.special());
     (node.high_key()?).map_or(Ok(()), |high_key| page.push_item(high_key.bytes()))
 }
 
 /// A leaf's tuple in the making: a key, and the rows that share it.
 #[derive(Debug, Default)]
-pub(super) struct Posting {
+pub(crate) struct Posting {
     bytes: Vec<u8>,
     key_length: usize,
 }

@@ -1,0 +1,211 @@
+//! What a running server logs after the moment that is being read.
+//!
+//! A page that the server has since written over is no longer in its file as it was. But its first change after a
+//! checkpoint is logged with an image, and unless that change removes tuples, a table's page then still has every row
+//! of the moment. A thread keeps those images, since the server reuses its segments.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use access_common::TransactionId;
+use access_heap::redo as heap;
+use hashbrown::{HashMap, HashSet};
+use parking_lot::{Mutex, MutexGuard};
+use pgwal::{
+    Archive, Checkpoint, Event, Folder, Locator, LogPosition, Manager, Reader, Record, Spool,
+};
+use storage_page::{BlockNumber, Page};
+use storage_readstream::Fork;
+
+use super::{Plan, Source};
+use crate::{Drift, Error};
+
+const POLL_PAUSE: Duration = Duration::from_millis(10);
+
+/// How a table's page can be had as of the moment, once it has been changed.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Earlier {
+    /// From the image at this offset in the spool.
+    Image(u64, Drift),
+    /// It had no tuples.
+    Empty,
+    /// From its file: there is no image, but no tuple has been removed either.
+    Stored,
+    Lost,
+}
+
+/// What has become of a relation's main fork.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct RelationChange {
+    pub is_dropped: bool,
+    pub is_cut: bool,
+    /// How many blocks hold the pages that have been changed.
+    pub blocks: u32,
+}
+
+#[derive(Debug)]
+pub(crate) struct Follower {
+    reader: Mutex<Reader>,
+    later: Mutex<Later>,
+    has_drift: AtomicBool,
+    pub has_lost_rows: AtomicBool,
+    drift: Mutex<HashMap<Locator, Drift>>,
+}
+
+/// What the later WAL has said so far.
+#[derive(Debug, Default)]
+pub(super) struct Later {
+    pub has_advanced: bool,
+    /// Whether some of it could not be read.
+    pub is_incomplete: bool,
+    pub pages: HashMap<(Locator, BlockNumber), Earlier>,
+    pub relations: HashMap<Locator, RelationChange>,
+    pub dropped: HashSet<Folder>,
+    pub remapped: HashSet<Folder>,
+    pub spool: Spool,
+    /// Only the transactions before this can have changed a page before the checkpoint.
+    first_recent: TransactionId,
+    /// Whether one of those has committed, so that a page's first change can remove a row of the moment.
+    has_old_commit: bool,
+}
+
+impl Follower {
+    pub fn start(
+        source: &Source,
+        plan: &Plan,
+        checkpoint: &Checkpoint,
+        position: LogPosition,
+    ) -> Result<Arc<Self>, Error> {
+        let archive = Archive::list(
+            source.root.files.clone(),
+            &[source.own_wal()],
+            source.control.wal,
+        )?;
+        let follower = Arc::new(Self {
+            reader: Mutex::new(
+                Reader::new(Arc::new(archive), plan.history.clone(), position).following(),
+            ),
+            later: Mutex::new(Later {
+                first_recent: checkpoint.next_transaction,
+                ..Later::default()
+            }),
+            has_drift: AtomicBool::new(false),
+            has_lost_rows: AtomicBool::new(false),
+            drift: Mutex::default(),
+        });
+        let watched: Weak<Self> = Arc::downgrade(&follower);
+        // Without the thread, each reader still catches up when it needs to.
+        let _ = std::thread::Builder::new()
+            .name("wal follower".to_owned())
+            .spawn(move || {
+                while watched
+                    .upgrade()
+                    .is_some_and(|it| !it.catch_up().is_incomplete)
+                {
+                    std::thread::sleep(POLL_PAUSE);
+                }
+            });
+        Ok(follower)
+    }
+
+    /// Reads the WAL to its present end. The server logs a change before it writes its page, so the result covers
+    /// whatever has been read from the files.
+    pub(super) fn catch_up(&self) -> MutexGuard<'_, Later> {
+        let (mut reader, mut later) = (self.reader.lock(), self.later.lock());
+        let mut read = |later: &mut Later| {
+            while let Some(record) = reader.next_record()? {
+                later.note(&record)?;
+            }
+            reader.is_left_behind()
+        };
+        later.is_incomplete = later.is_incomplete || read(&mut later).unwrap_or(true);
+        later
+    }
+
+    /// Whether the server has logged anything since the moment.
+    pub fn has_advanced(&self) -> bool {
+        self.catch_up().has_advanced
+    }
+
+    pub(super) fn note_drift(&self, locator: Locator, drift: Drift) {
+        if drift != Drift::None {
+            let mut all = self.drift.lock();
+            let known = all.entry(locator).or_default();
+            *known = drift.max(*known);
+            self.has_drift.store(true, Ordering::Release);
+            self.has_lost_rows
+                .fetch_or(drift >= Drift::Rows, Ordering::Release);
+        }
+    }
+
+    /// That of the relation which `locate` names. It is asked only if some relation has any.
+    pub fn drift(&self, locate: impl FnOnce() -> Option<Locator>) -> Drift {
+        let locator = self
+            .has_drift
+            .load(Ordering::Acquire)
+            .then(locate)
+            .flatten();
+        (locator.and_then(|it| self.drift.lock().get(&it).copied())).unwrap_or_default()
+    }
+}
+
+impl Later {
+    fn note(&mut self, record: &Record<'_>) -> Result<(), pgwal::Error> {
+        self.has_advanced = true;
+        let is_cleanup = heap::is_cleanup(record);
+        let may_be_heap = matches!(
+            record.manager,
+            Manager::HEAP | Manager::HEAP2 | Manager::XLOG
+        );
+        for block in record
+            .blocks
+            .iter()
+            .filter(|it| may_be_heap && it.fork == Fork::Main)
+        {
+            let mut page = Page::zeroed();
+            let earlier = match self.pages.get(&(block.locator, block.number)) {
+                Some(Earlier::Stored) if is_cleanup || block.is_initialized => Earlier::Lost,
+                Some(_) => continue,
+                None if block.is_initialized => Earlier::Empty,
+                None if is_cleanup && (self.has_old_commit || !block.is_restored()) => {
+                    Earlier::Lost
+                }
+                None if block.is_restored() && block.copy_image(&mut page) == Ok(true) => {
+                    // An image that is logged for a hint differs only in hints.
+                    let drift = if record.manager == Manager::XLOG {
+                        Drift::None
+                    } else {
+                        Drift::Pages
+                    };
+                    Earlier::Image(self.spool.append(page.bytes())?, drift)
+                }
+                None => Earlier::Stored,
+            };
+            self.pages.insert((block.locator, block.number), earlier);
+            let blocks = &mut self.relations.entry(block.locator).or_default().blocks;
+            *blocks = (block.number.0 + 1).max(*blocks);
+        }
+        match record.event()? {
+            Some(Event::TransactionEnd(end)) => {
+                self.has_old_commit |= end.is_commit && end.transaction.precedes(self.first_recent);
+                for locator in end.dropped {
+                    self.relations.entry(locator).or_default().is_dropped = true;
+                }
+            }
+            Some(Event::Truncate { locator, .. }) => {
+                self.relations.entry(locator).or_default().is_cut = true
+            }
+            Some(Event::DropFolders(folders)) => self.dropped.extend(folders),
+            Some(Event::RelationMap(folder, _)) => _ = self.remapped.insert(folder),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    pub fn relation(&self, locator: Locator) -> RelationChange {
+        let mut change = self.relations.get(&locator).copied().unwrap_or_default();
+        change.is_dropped |= self.dropped.contains(&locator.folder);
+        change
+    }
+}

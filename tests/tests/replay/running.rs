@@ -1,0 +1,160 @@
+//! Servers that write while they are read.
+
+use std::time::Duration;
+
+use engine::{Database, DirectoryState, Error, Options, Query};
+use inspect::{GapKind, Scope};
+use tests::{Cluster, newest, on_every_installation};
+
+use crate::bank::{self, Load};
+use crate::{IMAGES, random, workload};
+
+fn open(cluster: &Cluster) -> Database {
+    Database::open(cluster.path(), Options::default()).unwrap()
+}
+
+fn sum(database: &Database, table: &str, query: Query) -> Result<String, Error> {
+    Ok(database
+        .begin_read()
+        .scan(table, &query)?
+        .sum(0)?
+        .unwrap_or_default())
+}
+
+#[test]
+fn scans_under_pgbench_are_of_one_snapshot() {
+    on_every_installation(|installation| {
+        let mut cluster = bank::new(installation);
+        if installation.major % 2 == 1 {
+            cluster = cluster.without_checksums();
+        }
+        let server = cluster.start_with(&[IMAGES, "shared_buffers=1MB", "max_wal_size=8MB"]);
+        let _load = Load::start(&server.client(), 300);
+        let mut chores = (server.client()).spawn(
+            &"SELECT pg_sleep(0.1); CHECKPOINT; SELECT pg_sleep(0.1); VACUUM;\n".repeat(2000),
+        );
+        let (mut refusals, mut balances) = (Vec::new(), Vec::new());
+        for round in 0..20 {
+            let database = open(&cluster);
+            // The server gets time to write over the pages of that moment.
+            std::thread::sleep(Duration::from_millis(round * 15));
+            let sums = [
+                ("accounts", "abalance"),
+                ("tellers", "tbalance"),
+                ("branches", "bbalance"),
+                ("history", "delta"),
+            ]
+            .map(|(table, column)| {
+                sum(
+                    &database,
+                    &format!("pgbench_{table}"),
+                    Query::new().columns([column]),
+                )
+            });
+            match sums.into_iter().collect::<Result<Vec<_>, _>>() {
+                Ok(sums) if sums.iter().all(|it| *it == sums[0]) => balances.push(sums[0].clone()),
+                Ok(sums) => panic!("{sums:?}"),
+                Err(error) => refusals.push(error),
+            }
+        }
+        assert!(
+            refusals.len() <= 1 && !refusals.iter().any(Error::is_damage),
+            "{refusals:?}"
+        );
+        balances.dedup();
+        assert!(balances.len() > 10, "{balances:?}");
+        cluster.tools("check").run().assert_code(0);
+        assert_eq!(
+            cluster.tools("scan pgbench_accounts --count").text(),
+            "20000\n"
+        );
+        chores.kill().unwrap();
+        chores.wait().unwrap();
+    });
+}
+
+#[test]
+fn what_the_server_does_after_the_opening_is_unseen_or_refused() {
+    let cluster = Cluster::new(newest());
+    let server = cluster.start_with(&[IMAGES]);
+    let client = server.client();
+    client.execute(
+        "CREATE TABLE changed AS SELECT generate_series(1, 5000) id; CREATE INDEX changed_id ON changed (id);
+         CREATE TABLE emptied AS TABLE changed; CREATE TABLE dropped AS TABLE changed; CREATE TABLE hinted (id int);
+         CREATE UNLOGGED TABLE fleeting AS TABLE changed; VACUUM; CHECKPOINT;
+         BEGIN; INSERT INTO hinted VALUES (1); PREPARE TRANSACTION 'later'; INSERT INTO hinted VALUES (2); CHECKPOINT",
+    );
+    let database = open(&cluster);
+    client.execute(
+        "COMMIT PREPARED 'later'; TABLE hinted; UPDATE changed SET id = id + 1; DELETE FROM emptied; DROP TABLE dropped;
+         VACUUM changed, emptied; CHECKPOINT",
+    );
+
+    let all = |table| sum(&database, table, Query::new());
+    assert_eq!(
+        [all("changed"), all("emptied"), all("hinted")].map(Result::unwrap),
+        ["12502500", "12502500", "2"]
+    );
+    for refused in [
+        all("dropped"),
+        sum(&database, "changed", Query::new().index("changed_id")),
+    ] {
+        let error = refused.unwrap_err();
+        assert!(
+            !error.is_damage() && error.to_string().contains("try again"),
+            "{error}"
+        );
+    }
+    assert!(
+        all("fleeting")
+            .unwrap_err()
+            .to_string()
+            .contains("unlogged")
+    );
+    assert_eq!(
+        sum(&database, "fleeting", Query::new().allow_inconsistent()).unwrap(),
+        "12502500"
+    );
+    assert_eq!(database.cluster().state(), DirectoryState::Running);
+
+    let check = inspect::check(&database.begin_read(), Scope::Database);
+    assert!(check.is_clean(), "{check:?}");
+    let is_put_off = |name| {
+        check
+            .gaps
+            .iter()
+            .any(|gap| gap.relation == name && gap.kind == GapKind::Changed)
+    };
+    assert!(
+        is_put_off("public.changed_id")
+            && is_put_off("public.dropped")
+            && !is_put_off("public.hinted")
+    );
+}
+
+#[test]
+fn check_raises_no_false_alarm_and_misses_no_damage() {
+    let cluster = Cluster::new(newest());
+    cluster.execute(&format!(
+        "{} CREATE TABLE quiet AS SELECT 1 id; CREATE INDEX quiet_id ON quiet (id); VACUUM quiet",
+        workload::SCHEMA
+    ));
+    let server = cluster.start_with(&[IMAGES, "shared_buffers=512kB", "max_wal_size=8MB"]);
+    let statements =
+        workload::statements(&mut random(0), 20_000).replace("VACUUM FULL pg_class", "CHECKPOINT");
+    let mut busy = server.client().spawn(&statements);
+    for _ in 0..15 {
+        cluster.tools("check -d postgres").run().assert_code(0);
+        let outcome = cluster.tools("report -d postgres items").run();
+        assert!(
+            outcome.errors().iter().all(|it| it.contains("try again")) && outcome.code <= 1,
+            "{outcome}"
+        );
+    }
+    let file = server.client().file_of("quiet");
+    cluster.truncate(&file, 0);
+    cluster.tools("check quiet").run().assert_code(3);
+    assert_eq!(busy.try_wait().unwrap(), None);
+    busy.kill().unwrap();
+    busy.wait().unwrap();
+}
