@@ -85,7 +85,7 @@ pub enum Error {
     #[error("{0}")]
     Target(String),
     /// A running server has changed something before it could be read.
-    #[error("the running server has changed {0} since the moment that is being read; try again")]
+    #[error("the running server has changed {0} since the moment that is being read")]
     Changed(String),
     /// A catalog could not be read.
     #[error("pg_catalog.{catalog}: {cause}")]

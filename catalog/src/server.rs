@@ -2,7 +2,7 @@
 
 use access_common::TransactionId;
 
-use crate::{Error, Oid};
+use crate::{Error, Oid, RelationEntry};
 
 /// What a server would find on starting, as one database sees it.
 pub trait Server {
@@ -15,6 +15,9 @@ pub trait Server {
 
     /// What is wrong with the WAL, if the directory needs some that it lacks.
     fn lost_wal(&self) -> Option<Error>;
+
+    /// Whether replay has changed a relation. It may then lack empty pages at its end, which are not logged.
+    fn has_replayed(&self, relation: &RelationEntry) -> bool;
 
     /// Looks for the folders, WAL, status files and replication state without which no server starts.
     fn check_startup(&self) -> Startup;

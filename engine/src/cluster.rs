@@ -10,7 +10,7 @@ use storage_readstream::BufferPool;
 use storage_smgr::ReadFiles;
 
 use crate::embedded::{Embedded, folder};
-use crate::{Database, Error, Options, names};
+use crate::{Database, Error, ErrorClass, Options, names};
 
 /// The database that `initdb` makes for connecting to.
 const MAINTENANCE_DATABASE: &str = "postgres";
@@ -58,7 +58,15 @@ impl Cluster {
         }
     }
 
+    /// A running server may rewrite `pg_database` between the moment and its reading.
     fn open_postgres(path: &Path, options: Options) -> Result<Self, Error> {
+        Self::open_postgres_once(path, options.clone()).or_else(|error| match error.class() {
+            ErrorClass::Changed => Self::open_postgres_once(path, options),
+            _ => Err(error),
+        })
+    }
+
+    fn open_postgres_once(path: &Path, options: Options) -> Result<Self, Error> {
         let opened = DataDirectory::open_with(
             Arc::clone(&options.pool.storage.file_system),
             path,

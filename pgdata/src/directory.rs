@@ -15,7 +15,7 @@ use crate::backup_label::BackupLabel;
 use crate::control::ControlFile;
 use crate::files::Root;
 use crate::places::{DEFAULT_TABLESPACE, GLOBAL_TABLESPACE, Places};
-use crate::recovery::{self, Recovered, Source};
+use crate::recovery::{self, Follower, Recovered, Source};
 use crate::server::{Presence, ServerWatch};
 use crate::transactions::Transactions;
 use crate::{
@@ -77,10 +77,11 @@ impl DataDirectory {
         };
         refuse_incremental_backup(&source.root, source.label.as_ref())?;
         let mut recovered = recovery::run(&source);
+        let is_whole = |it: &Recovered| {
+            it.lost_wal.is_none() && !it.follower().is_some_and(Follower::is_left_behind)
+        };
         for _ in 1..OPEN_ATTEMPTS {
-            if recovered.as_ref().is_ok_and(|it| it.lost_wal.is_none())
-                || source.server == Presence::Absent
-            {
+            if recovered.as_ref().is_ok_and(is_whole) || source.server == Presence::Absent {
                 break;
             }
             let now = ControlFile::read(&source.root, version)?;
@@ -206,17 +207,20 @@ impl DataDirectory {
         &self.0.recovered.transactions
     }
 
-    /// That of the relation at `path`, relative to the root.
+    /// How the WAL names the relation at `path`, relative to the root.
+    pub(crate) fn locator(&self, path: &Path) -> Option<Locator> {
+        Some(Locator {
+            folder: self
+                .places()
+                .folder_at(self.places().resolve(path).parent()?)?,
+            number: Fork::parse_name(path.file_name()?)?.0,
+        })
+    }
+
+    /// That of the relation at `path`.
     pub(crate) fn drift(&self, path: &Path) -> Drift {
-        let locate = || {
-            Some(Locator {
-                folder: self
-                    .places()
-                    .folder_at(self.places().resolve(path).parent()?)?,
-                number: Fork::parse_name(path.file_name()?)?.0,
-            })
-        };
-        (self.0.recovered.follower()).map_or(Drift::None, |later| later.drift(locate))
+        (self.0.recovered.follower())
+            .map_or(Drift::None, |later| later.drift(|| self.locator(path)))
     }
 
     /// A fork of the relation at `path`, relative to the root. Its pages must not be newer than the WAL: if they

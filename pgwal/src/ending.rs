@@ -70,7 +70,7 @@ pub(crate) fn examine(
         if layout.is_foreign(&header) {
             (ending.problem, ending.is_premature) = (Error::Foreign { path }, true);
         } else if let Some(length) = length.filter(|_| absence.position < end) {
-            let beyond = look_beyond(&mut segments, absence.position.max(position + 8), position)?;
+            let beyond = look_beyond(&mut segments, position, number)?;
             let is_cut = length < layout.segment_bytes && !file.is_partial;
             let is_written = layout
                 .continuation(&header, number * layout.segment_bytes)
@@ -120,12 +120,12 @@ fn has_later_segment(segments: &Segments, number: u64) -> Result<bool, Error> {
     Ok(false)
 }
 
-/// Tries each place from `start` to the end of its segment at which a record could follow the bad one at `bad`.
-fn look_beyond(segments: &mut Segments, start: u64, bad: u64) -> Result<Beyond, Error> {
+/// Tries each place at which a record could follow the bad one at `bad`, up to the end of the segment `last`.
+fn look_beyond(segments: &mut Segments, bad: u64, last: u64) -> Result<Beyond, Error> {
     let layout = segments.archive.layout;
     let (mut beyond, mut copy) = (Beyond::default(), Vec::new());
-    let end = (layout.segment_of(start) + 1) * layout.segment_bytes;
-    let (mut position, mut valid_page) = (start - start % 8, None);
+    let end = (last + 1) * layout.segment_bytes;
+    let (mut position, mut valid_page) = (bad - bad % 8 + 8, None);
     while position < end {
         let address = position - layout.offset_in_page(position);
         if valid_page != Some(address) {

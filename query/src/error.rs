@@ -231,6 +231,10 @@ impl Error {
                 ErrorClass::of_absence(state)
             }
             catalog::Error::LostWal { cause, .. } if cause.is_damage() => ErrorClass::Damage,
+            catalog::Error::Changed(_) => ErrorClass::Changed,
+            catalog::Error::Io { cause, .. } if cause.kind() == ErrorKind::ResourceBusy => {
+                ErrorClass::Changed
+            }
             catalog::Error::Wal(cause) if cause.is_damage() => ErrorClass::Damage,
             _ => ErrorClass::Failure,
         };
@@ -270,7 +274,7 @@ pub enum ErrorClass {
     Unverified,
     /// Something is absent that may be only in WAL that was not replayed.
     NotCheckpointed,
-    /// Pages disagree because a running server has changed some of them.
+    /// A running server has changed something before it could be read.
     Changed,
     /// A page outside the directory is newer than the directory's WAL, and so is another cluster's.
     Foreign,
@@ -298,8 +302,11 @@ impl ErrorClass {
             access_common::Error::Storage(StorageError::Damaged(damage)) => {
                 Self::of_page(damage, state)
             }
-            access_common::Error::Storage(StorageError::File(error)) => match **error {
+            access_common::Error::Storage(StorageError::File(error)) => match &**error {
                 FileError::Missing { .. } | FileError::Length { .. } => Self::of_absence(state),
+                FileError::Io { cause, .. } if cause.kind() == ErrorKind::ResourceBusy => {
+                    Self::Changed
+                }
                 _ => Self::Failure,
             },
             access_common::Error::Storage(StorageError::Read { cause, .. })
@@ -307,6 +314,7 @@ impl ErrorClass {
                 ErrorKind::UnexpectedEof | ErrorKind::NotFound | ErrorKind::InvalidData => {
                     Self::of_absence(state)
                 }
+                ErrorKind::ResourceBusy => Self::Changed,
                 _ => Self::Failure,
             },
             access_common::Error::Storage(StorageError::Log(error)) => match &**error {
@@ -351,7 +359,7 @@ impl fmt::Display for ErrorClass {
                 "; it may be only in WAL that is lacking, or that a server has written since the directory was opened"
             }
             Self::Changed => {
-                "; the running server has changed the relation while it was read, so try again"
+                "; a running server's files change while they are read, so try again"
             }
         })
     }

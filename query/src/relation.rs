@@ -130,8 +130,12 @@ impl<'db> Relation<'db> {
     /// How many bytes shorter its main fork is than when it was last vacuumed or analyzed. That suggests an
     /// incomplete copy, but restored statistics and crashes can also leave the record too high.
     pub fn shortfall_bytes(&self) -> Result<u64, Error> {
-        if self.transaction.catalog().server().is_none() {
-            // A Millrace file is truncated before the record changes, and for older snapshots too.
+        // A Millrace file is truncated before the record changes, and for older snapshots too.
+        if (self.transaction.catalog().server()).is_none_or(|it| it.has_replayed(self.entry)) {
+            return Ok(0);
+        }
+        // A rewrite of `pg_class` does not update its own row.
+        if self.entry.oid == catalog::Oid(1259) {
             return Ok(0);
         }
         let recorded: u64 = u64::from(self.entry.pages) * storage_page::PAGE_SIZE as u64;

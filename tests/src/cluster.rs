@@ -155,7 +155,7 @@ impl Cluster {
 
     /// The binary under test, with space-separated `arguments`, pointed at this directory.
     pub fn tools(&self, arguments: &str) -> Tools {
-        Tools::new(arguments).argument("-D").argument(&self.path)
+        (Tools::new("-D").argument(&self.path)).arguments(arguments.split_whitespace())
     }
 
     /// Lets `edit` change one page of a file. The page's checksum is left as it was.

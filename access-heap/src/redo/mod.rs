@@ -8,8 +8,8 @@ mod maps;
 mod prune;
 mod rows;
 
-use access_common::TransactionStatus;
 use access_common::wal::{Block, Manager, Record, Redo, UNKNOWN_RECORD};
+use access_common::{TransactionId, TransactionStatus};
 use storage_page::{ItemNumber, Page, PageError, PageHeader};
 use storage_readstream::Fork;
 
@@ -75,9 +75,18 @@ impl Kind {
     }
 }
 
-/// Whether `record` removes or freezes tuples, so that older snapshots can no longer use its page.
-pub fn is_cleanup(record: &Record<'_>) -> bool {
-    matches!(Kind::of(record), Some(Kind::Clean(_)))
+/// If `record` removes or freezes tuples: the newest transaction whose commit that may rely on. A snapshot that does
+/// not see that commit can no longer use the page.
+pub fn conflict_horizon(record: &Record<'_>) -> Option<TransactionId> {
+    match Kind::of(record)? {
+        Kind::Clean(kind) => prune::conflict_horizon(record, kind),
+        _ => None,
+    }
+}
+
+/// Whether `record` only marks its page as all-visible, which need not change its LSN.
+pub fn is_only_a_mark(record: &Record<'_>) -> bool {
+    Kind::of(record) == Some(Kind::Visible)
 }
 
 fn change(record: &Record<'_>, block: &Block<'_>, page: &mut Page) -> Result<(), PageError> {

@@ -12,6 +12,7 @@ const PRUNE: u8 = 0x10;
 const VACUUM: u8 = 0x20;
 
 const MOVES_TUPLES: u8 = 1 << 2;
+const HAS_HORIZON: u8 = 1 << 3;
 const HAS_FREEZING: u8 = 1 << 4;
 const HAS_REDIRECTS: u8 = 1 << 5;
 const HAS_DEAD: u8 = 1 << 6;
@@ -36,6 +37,15 @@ pub(super) fn frees_space(record: &Record<'_>, kind: u8) -> bool {
         (17.., [_, flags, ..]) => flags & (HAS_REDIRECTS | HAS_DEAD | HAS_UNUSED) != 0,
         _ => matches!(kind, PRUNE | VACUUM),
     }
+}
+
+pub(super) fn conflict_horizon(record: &Record<'_>, kind: u8) -> Option<TransactionId> {
+    let mut data = record.data();
+    let has_one = match record.major {
+        17.. => data.read::<(u8, u8)>().ok()?.1 & HAS_HORIZON != 0,
+        _ => kind != VACUUM,
+    };
+    (data.packed().ok().filter(|&id| has_one && id != 0)).map(TransactionId)
 }
 
 impl Cleanup {

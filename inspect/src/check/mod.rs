@@ -181,7 +181,9 @@ impl Context<'_> {
                 .unwrap_or_default()
         };
         let first = (drift() == Drift::None).then(|| self.check_family(family));
-        if let Some(check) = first.filter(|check| check.is_clean() || drift() == Drift::None) {
+        let stands =
+            |check: &Check| drift() == Drift::None || (drift() == Drift::Pages && check.is_clean());
+        if let Some(check) = first.filter(stands) {
             return check;
         }
         let setting = Setting {

@@ -30,7 +30,7 @@ pub(super) enum Earlier {
     Image(u64, Drift),
     /// It had no tuples.
     Empty,
-    /// From its file: there is no image, but no tuple has been removed either.
+    /// From its file: there is no image, but none of the moment's rows has been removed.
     Stored,
     Lost,
 }
@@ -66,8 +66,8 @@ pub(super) struct Later {
     pub spool: Spool,
     /// Only the transactions before this can have changed a page before the checkpoint.
     first_recent: TransactionId,
-    /// Whether one of those has committed, so that a page's first change can remove a row of the moment.
-    has_old_commit: bool,
+    /// The oldest transaction that has committed since the moment.
+    oldest_commit: Option<TransactionId>,
 }
 
 impl Follower {
@@ -114,10 +114,16 @@ impl Follower {
     pub(super) fn catch_up(&self) -> MutexGuard<'_, Later> {
         let (mut reader, mut later) = (self.reader.lock(), self.later.lock());
         let mut read = |later: &mut Later| {
-            while let Some(record) = reader.next_record()? {
-                later.note(&record)?;
+            // The segment that is open can still be read to its end after the server has renamed it.
+            for _ in 0..2 {
+                while let Some(record) = reader.next_record()? {
+                    later.note(&record)?;
+                }
+                if !reader.is_left_behind()? {
+                    return Ok(false);
+                }
             }
-            reader.is_left_behind()
+            Ok::<_, pgwal::Error>(true)
         };
         later.is_incomplete = later.is_incomplete || read(&mut later).unwrap_or(true);
         later
@@ -126,6 +132,11 @@ impl Follower {
     /// Whether the server has logged anything since the moment.
     pub fn has_advanced(&self) -> bool {
         self.catch_up().has_advanced
+    }
+
+    /// Whether the server has reused WAL before it could be read.
+    pub fn is_left_behind(&self) -> bool {
+        self.catch_up().is_incomplete
     }
 
     pub(super) fn note_drift(&self, locator: Locator, drift: Drift) {
@@ -153,7 +164,12 @@ impl Follower {
 impl Later {
     fn note(&mut self, record: &Record<'_>) -> Result<(), pgwal::Error> {
         self.has_advanced = true;
-        let is_cleanup = heap::is_cleanup(record);
+        let horizon = heap::conflict_horizon(record);
+        let conflict =
+            (self.oldest_commit).filter(|&oldest| horizon.is_some_and(|it| !it.precedes(oldest)));
+        let is_old = |transaction: TransactionId| transaction.precedes(self.first_recent);
+        let loses_rows = conflict.is_some();
+        let image_loses_rows = conflict.is_some_and(is_old);
         let may_be_heap = matches!(
             record.manager,
             Manager::HEAP | Manager::HEAP2 | Manager::XLOG
@@ -165,12 +181,11 @@ impl Later {
         {
             let mut page = Page::zeroed();
             let earlier = match self.pages.get(&(block.locator, block.number)) {
-                Some(Earlier::Stored) if is_cleanup || block.is_initialized => Earlier::Lost,
+                Some(Earlier::Stored) if loses_rows || block.is_initialized => Earlier::Lost,
                 Some(_) => continue,
+                None if heap::is_only_a_mark(record) && !block.is_restored() => continue,
                 None if block.is_initialized => Earlier::Empty,
-                None if is_cleanup && (self.has_old_commit || !block.is_restored()) => {
-                    Earlier::Lost
-                }
+                None if image_loses_rows || (loses_rows && !block.is_restored()) => Earlier::Lost,
                 None if block.is_restored() && block.copy_image(&mut page) == Ok(true) => {
                     // An image that is logged for a hint differs only in hints.
                     let drift = if record.manager == Manager::XLOG {
@@ -188,7 +203,13 @@ impl Later {
         }
         match record.event()? {
             Some(Event::TransactionEnd(end)) => {
-                self.has_old_commit |= end.is_commit && end.transaction.precedes(self.first_recent);
+                if end.is_commit
+                    && self
+                        .oldest_commit
+                        .is_none_or(|it| end.transaction.precedes(it))
+                {
+                    self.oldest_commit = Some(end.transaction);
+                }
                 for locator in end.dropped {
                     self.relations.entry(locator).or_default().is_dropped = true;
                 }

@@ -20,8 +20,7 @@ pub(super) struct Live<'a> {
 }
 
 pub(super) fn changed(what: &str) -> io::Error {
-    let message =
-        format!("the running server has {what} since the moment that is being read; try again");
+    let message = format!("the running server has {what} since the moment that is being read");
     io::Error::new(io::ErrorKind::ResourceBusy, message)
 }
 

@@ -68,6 +68,10 @@ impl View {
         self.0.follower.as_deref()
     }
 
+    pub fn has_changed(&self, locator: Locator) -> bool {
+        self.follower().is_some() || self.0.pages.history(locator, Fork::Main).is_some()
+    }
+
     fn live(&self) -> Option<Live<'_>> {
         let Shared {
             pages,

@@ -146,6 +146,12 @@ impl Server for PostgresCatalog {
         self.directory.lost_wal()
     }
 
+    fn has_replayed(&self, relation: &RelationEntry) -> bool {
+        let locator = || self.directory.locator(relation.path.as_ref()?);
+        (self.directory.recovered().view.as_ref())
+            .is_some_and(|view| locator().is_some_and(|it| view.has_changed(it)))
+    }
+
     fn check_startup(&self) -> Startup {
         self.directory.check_startup()
     }

@@ -30,6 +30,11 @@ fn crashed(afterwards: &str) -> (Cluster, Vec<u64>) {
     )
 }
 
+/// The first of `starts` whose record is far from a page's header.
+fn within_sector(starts: &[u64]) -> u64 {
+    *starts.iter().find(|&start| start % 512 < 300).unwrap()
+}
+
 fn segment(cluster: &Cluster, position: u64) -> PathBuf {
     cluster.file(format!(
         "pg_wal/0000000100000000{:08X}",
@@ -88,8 +93,8 @@ fn damage_in_the_middle_is_not_the_end() {
     assert_eq!(cluster.tools("scan t --count").text(), "1000\n");
     let page = ends[100].next_multiple_of(8192);
     for (position, bytes) in [
-        (ends[1] + 30, &[0xAA, 0x55][..]),
-        (ends[997] + 1, &[0xFF]),
+        (within_sector(&ends[1..]) + 30, &[0xAA, 0x55][..]),
+        (within_sector(&ends[990..]) + 1, &[0xFF]),
         (page, &[0; 8192]),
         (page + 8, &[0xEE]),
     ] {

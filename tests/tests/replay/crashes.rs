@@ -8,7 +8,7 @@ use pgdata::common::PoolSettings;
 use pgdata::{DataDirectory, ReadFiles, RecoveryOptions};
 use storage_page::Page;
 use storage_smgr::{Caching, Fork, OsFileSystem};
-use tests::{Cluster, Fingerprint, assert_same_rows, newest, on_every_installation};
+use tests::{Cluster, Fingerprint, newest, on_every_installation};
 
 use crate::{IMAGES, masks, random, workload};
 
@@ -108,14 +108,18 @@ fn assert_reads_as_recovered(crashed: &Cluster) {
         let [ours, theirs] =
             [crashed, &recovered].map(|it| it.tools(&format!("{command} --format json")).run());
         ours.assert_code(0);
-        assert_same_rows(&ours.rows(), &theirs.assert_code(0).rows(), &command);
+        let (ours, theirs) = (ours.rows(), theirs.assert_code(0).rows());
+        assert_eq!(ours.len(), theirs.len(), "{command}");
+        (ours.iter().zip(&theirs)).for_each(|(ours, theirs)| assert_eq!(ours, theirs, "{command}"));
     }
     let server = recovered.start();
-    for table in workload::TABLES {
+    for (table, columns) in workload::TABLES {
         let theirs = server.client().execute(&format!(
-            "COPY (TABLE {table}) TO STDOUT (FORMAT csv, HEADER)"
+            "COPY (SELECT {columns} FROM {table}) TO STDOUT (FORMAT csv, HEADER)"
         ));
-        let ours = crashed.tools(&format!("scan {table}")).run();
+        let ours = crashed
+            .tools(&format!("scan {table} --columns {columns}"))
+            .run();
         assert!(ours.assert_code(0).stdout == theirs, "{table}");
     }
     let ages = "SELECT datname AS name, age(datfrozenxid) AS xid_age, mxid_age(datminmxid) AS multixact_age FROM pg_database ORDER BY 1";
@@ -188,7 +192,7 @@ fn rare_records() {
 fn torn_pages_are_mended_from_their_images() {
     let cluster = Cluster::new(newest());
     let server = cluster.start_with(&[IMAGES]);
-    server.client().execute("CREATE TABLE t AS SELECT generate_series(1, 1000) id; CHECKPOINT; DELETE FROM t WHERE id = 1");
+    server.client().execute("CREATE TABLE t AS SELECT generate_series(1, 1000) id; VACUUM t; CHECKPOINT; DELETE FROM t WHERE id = 1");
     let file = server.client().file_of("t");
     server.crash();
     cluster.edit_page(&file, 0, |page| page[4096..].fill(7));

@@ -44,7 +44,8 @@ fn masked(page: &Page, fork: Fork) -> Page {
         }
         (16, 0xFF81) => {
             page.bytes_mut()[8176..8184].fill(0);
-            clear_bits(&mut page, 8188, 0b11000);
+            // Recovery also marks a page from which killed entries were removed, and the primary does not.
+            clear_bits(&mut page, 8188, 0b11100);
             clear_dead_marks(&mut page);
         }
         (16, ..0xFF80) => {
@@ -69,7 +70,7 @@ fn mask_tuples(page: &mut Page) {
         }
         let (start, end) = (pointer.offset(), pointer.offset() + pointer.length());
         let is_frozen = word(page, start + 20) & 0x300 == 0x300;
-        clear_bits(page, start + 20, if is_frozen { 0x0C00 } else { 0xFFF0 });
+        clear_bits(page, start + 20, if is_frozen { 0x0C20 } else { 0xFFF0 });
         page.bytes_mut()[start + 8..start + 12].fill(0);
         page.bytes_mut()[end..end.next_multiple_of(8)].fill(0);
         // A speculative insert has a token in place of its own address.

@@ -9,7 +9,7 @@ CREATE VIEW long_words AS
     SELECT g, lpad(g::text, 5, '0') || (SELECT string_agg(md5((g * h)::text), '') FROM generate_series(1, 40) h) AS word
     FROM generate_series(1, 400) g;
 ALTER TABLE deep ALTER word SET STORAGE PLAIN;
-INSERT INTO deep SELECT g, repeat('0', 0) || reverse(substr(word, 6)) FROM long_words;
+INSERT INTO deep SELECT g, reverse(substr(word, 6)) FROM long_words;
 DELETE FROM deep;
 VACUUM deep;
 SELECT txid_current(), txid_current();
@@ -30,7 +30,7 @@ BEGIN
         CREATE TABLE killed (id int, place point);
         EXECUTE 'CREATE INDEX ON killed USING ' || method;
         FOR round IN 1..4 LOOP
-            INSERT INTO killed SELECT g % 50, point(g % 50, 0) FROM generate_series(1, 300) g;
+            INSERT INTO killed SELECT CASE WHEN method LIKE 'hash%' THEN 0 ELSE g % 50 END, point(g % 50, 0) FROM generate_series(1, 300) g;
             COMMIT;
             DELETE FROM killed;
             COMMIT;
@@ -57,7 +57,7 @@ CREATE INDEX postings_gin ON postings USING gin (tags) WITH (gin_pending_list_li
 INSERT INTO postings SELECT g, ARRAY[1] FROM generate_series(1, 3000) g;
 COPY postings (tags) FROM PROGRAM 'yes {1} | head -n 22000';
 SELECT gin_clean_pending_list('postings_gin');
-DELETE FROM postings WHERE ctid > '(100,0)' AND ctid < '(950,0)' OR id % 3 = 0;
+DELETE FROM postings WHERE ctid > '(100,0)' AND ctid < '(1600,0)' OR id % 3 = 0;
 VACUUM postings;
 ALTER INDEX postings_gin SET (fastupdate = off);
 INSERT INTO postings SELECT g, ARRAY[1, g] FROM generate_series(1, 1500) g;

@@ -22,7 +22,7 @@ const KINDS: [(Manager, &str); 9] = [
                       UNLINK_PAGE_META NEWROOT MARK_PAGE_HALFDEAD VACUUM !REUSE_PAGE:names_no_page META_CLEANUP"),
     (Manager::HASH, "INIT_META_PAGE INIT_BITMAP_PAGE INSERT ADD_OVFL_PAGE SPLIT_ALLOCATE_PAGE !SPLIT_PAGE:an_image \
                      SPLIT_COMPLETE MOVE_PAGE_CONTENTS SQUEEZE_PAGE DELETE SPLIT_CLEANUP UPDATE_META_PAGE VACUUM_ONE_PAGE"),
-    (Manager::GIN, "- CREATE_PTREE INSERT SPLIT !VACUUM_PAGE:an_image DELETE_PAGE UPDATE_META_PAGE INSERT_LISTPAGE \
+    (Manager::GIN, "- CREATE_PTREE INSERT !SPLIT:an_image !VACUUM_PAGE:an_image DELETE_PAGE UPDATE_META_PAGE INSERT_LISTPAGE \
                     DELETE_LISTPAGE VACUUM_DATA_LEAF_PAGE"),
     (Manager::GIST, "PAGE_UPDATE DELETE !PAGE_REUSE:names_no_page PAGE_SPLIT - - PAGE_DELETE !ASSIGN_LSN:names_no_page"),
     (Manager::SPGIST, "- ADD_LEAF MOVE_LEAFS ADD_NODE SPLIT_TUPLE PICKSPLIT VACUUM_LEAF VACUUM_ROOT VACUUM_REDIRECT"),
@@ -35,7 +35,7 @@ const KINDS: [(Manager, &str); 9] = [
 const OTHER_KINDS: [(Manager, &str); 9] = [
     (Manager::GENERIC, "GENERIC"),
     (Manager::XLOG, "CHECKPOINT_SHUTDOWN CHECKPOINT_ONLINE !NOOP:never_written NEXTOID SWITCH !BACKUP_END:met_in_targets \
-                     PARAMETER_CHANGE RESTORE_POINT FPW_CHANGE !END_OF_RECOVERY:met_in_targets FPI_FOR_HINT FPI - \
+                     PARAMETER_CHANGE RESTORE_POINT !FPW_CHANGE:changes_nothing !END_OF_RECOVERY:met_in_targets FPI_FOR_HINT FPI - \
                      !OVERWRITE_CONTRECORD:met_in_bad_wal !CHECKPOINT_REDO:changes_nothing"),
     (Manager::TRANSACTION, "COMMIT PREPARE ABORT COMMIT_PREPARED ABORT_PREPARED !ASSIGNMENT:changes_nothing \
                             !INVALIDATIONS:only_for_logical_decoding"),
@@ -64,16 +64,14 @@ pub fn reader_of(cluster: &Cluster, start: pgwal::LogPosition) -> Reader {
 fn each_leaves_its_pages_as_the_server_did() {
     on_every_installation(|installation| {
         let cluster = Cluster::new(installation);
-        let start = DataDirectory::open(cluster.path()).unwrap().moment().redo;
-        let compression = ["pglz", "lz4", "zstd"][installation.major as usize % 3];
+        // Builds differ in the methods that they have.
+        let methods = cluster.execute("SELECT unnest(enumvals) FROM pg_settings WHERE name = 'wal_compression' INTERSECT VALUES ('lz4'), ('zstd')");
+        let has = |method| methods.contains(method);
         let compression = format!(
             "wal_compression={}",
-            if installation.major > 14 {
-                compression
-            } else {
-                "on"
-            }
+            if has("zstd") { "zstd" } else { "on" }
         );
+        let start = DataDirectory::open(cluster.path()).unwrap().moment().redo;
         let server = cluster.start_with(&[
             "wal_keep_size=10GB",
             "wal_log_hints=on",
@@ -81,14 +79,10 @@ fn each_leaves_its_pages_as_the_server_did() {
             &compression,
         ]);
         // Checking every insert takes gigabytes, so the bulk of them is logged with images that compress fast.
-        let fast = if installation.major > 14 {
-            "lz4"
-        } else {
-            "off"
-        };
+        let fast = if has("lz4") { "lz4" } else { "off" };
         server.client().execute(&format!(
-            "{} CHECKPOINT; UPDATE items SET n = 1; SET wal_consistency_checking = 'all'; SET wal_compression = {fast};
-             {} VACUUM FULL pg_class; {}",
+            "{} CHECKPOINT; UPDATE items SET n = 1; ALTER DATABASE postgres SET wal_compression = {fast};
+             ALTER DATABASE postgres SET wal_consistency_checking = 'all';\n\\connect\n{} VACUUM FULL pg_class; {}",
             workload::SCHEMA,
             workload::statements(&mut random(installation.major), 40),
             workload::RARE_RECORDS,
@@ -149,6 +143,8 @@ fn each_leaves_its_pages_as_the_server_did() {
                 pages.insert(name, theirs);
             }
         }
+        let end = DataDirectory::open(cluster.path()).unwrap().moment().redo;
+        assert!(reader.position() > end, "{:?}", reader.ending(0));
         assert!(failures.is_empty(), "{failures:#?}");
 
         let unmet = |kinds: &[(Manager, &'static str)], met: &BTreeSet<_>| {

@@ -29,7 +29,12 @@ pub const SCHEMA: &str = "
     SELECT add_items(0, 1500);
 ";
 
-pub const TABLES: [&str; 4] = ["items", "parts", "scratch", "fleeting"];
+pub const TABLES: [(&str, &str); 4] = [
+    ("items", "id,kind,word,tags,note,n"),
+    ("parts", "id,side"),
+    ("scratch", "id,note"),
+    ("fleeting", "id"),
+];
 
 /// Some statements of every sort, which can follow [`SCHEMA`] in any number.
 pub fn statements(random: &mut Rng, count: usize) -> String {

@@ -2,7 +2,9 @@
 
 mod outcome;
 
-use engine::{Database, DirectoryState, Options, ReadTransaction, Relation, RelationKind};
+use engine::{
+    Database, DirectoryState, ErrorClass, Options, ReadTransaction, Relation, RelationKind,
+};
 use inspect::{Check, GapKind, Omission, Scope};
 
 use crate::arguments::{CheckArguments, Common};
@@ -54,12 +56,30 @@ fn check_databases(runner: &Runner<'_>, names: &[&str]) -> Result<Vec<Checked>, 
     runner.repeat(|_| {
         // What the databases share is checked with the first that opens.
         let mut scope = Scope::Database;
-        let check = |&name| match open(name) {
-            Ok(database) => {
-                let scope = std::mem::replace(&mut scope, Scope::Unshared);
-                Ok(check_one(runner, &database, &database.begin_read(), scope))
+        let check = |&name| {
+            let mut opened = open(name);
+            // A running server may have dropped it, or rewritten its catalogs, while the others were checked.
+            if opened
+                .as_ref()
+                .is_err_and(|error| error.class() == ErrorClass::Changed)
+            {
+                let later = Runner::open_with(runner.flags, runner.console, for_checking)?.cluster;
+                if later.database_names().any(|it| it == name) {
+                    opened = later.database(Some(name));
+                }
             }
-            Err(error) => check_unopened(runner.flags, Some(name.to_owned()), error),
+            match opened {
+                Ok(database) => {
+                    let scope = std::mem::replace(&mut scope, Scope::Unshared);
+                    Ok(check_one(runner, &database, &database.begin_read(), scope))
+                }
+                Err(error) if error.class() == ErrorClass::Changed => Ok(Checked {
+                    database: Some(name.to_owned()),
+                    check: Check::default(),
+                    warnings: vec![format!("not verified: {error}")],
+                }),
+                Err(error) => check_unopened(runner.flags, Some(name.to_owned()), error),
+            }
         };
         names.iter().map(check).collect()
     })
