@@ -149,6 +149,8 @@ targets! {
     postgres_indexes: 200, 15;
     postgres_catalogs: 120, 8;
     postgres_files: 150, 8;
+    postgres_wal: 300, 1;
+    postgres_redo: 100_000, 15;
     datums: 20_000, 10;
     literals: 20_000, 100;
     compression: 3000, 5;

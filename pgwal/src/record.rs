@@ -136,6 +136,8 @@ pub struct Record<'a> {
     pub kind: u8,
     /// The pages that it changes.
     pub blocks: SmallVec<[Block<'a>; 2]>,
+    /// All of it, without the headers of the pages that it lay on.
+    pub bytes: &'a [u8],
     main: &'a [u8],
 }
 
@@ -160,6 +162,7 @@ impl<'a> Record<'a> {
             manager: Manager(manager),
             kind: info & 0xF0,
             blocks: SmallVec::new(),
+            bytes,
             main: &[],
         };
         record.parse_body(data).map_err(malformed)?;

@@ -17,7 +17,7 @@ use crate::{Client, Cluster, run, scratch, temporary_folder};
 /// Takes pg_ctl, the log file and the server's options, then reads a shutdown mode.
 const SUPERVISOR: &str = r#"
 trap '' PIPE
-"$1" start --wait --log "$2" -o "$3" >>"$2" 2>&1 || exit
+"$1" start --wait --timeout 600 --log "$2" -o "$3" >>"$2" 2>&1 || exit
 echo started
 read -r mode
 "$1" stop --wait --timeout 600 --mode "${mode:-immediate}" >>"$2" 2>&1

@@ -5,6 +5,7 @@ mod log;
 mod names;
 mod pages;
 mod postgres;
+mod replay;
 mod subjects;
 mod values;
 
@@ -12,7 +13,7 @@ use crate::{Errors, Form, Target};
 
 /// Every target.
 #[rustfmt::skip]
-pub static TARGETS: [Target; 16] = [
+pub static TARGETS: [Target; 18] = [
     edits("heap", pages::examples::<1>, |input, errors| pages::run(&subjects::HEAP, input, errors)),
     edits("btree", pages::examples::<2>, |input, errors| pages::run(&subjects::BTREE, input, errors)),
     edits("hash", pages::examples::<1>, |input, errors| pages::run(&subjects::HASH, input, errors)),
@@ -24,6 +25,8 @@ pub static TARGETS: [Target; 16] = [
     edits("postgres-indexes", postgres::examples, postgres::indexes),
     edits("postgres-catalogs", postgres::examples, postgres::catalogs),
     edits("postgres-files", postgres::examples, postgres::files),
+    edits("postgres-wal", replay::reader_examples, replay::reader),
+    edits("postgres-redo", replay::redo_examples, replay::redo),
     bytes("datums", values::datum_examples, values::datums),
     bytes("literals", values::literal_examples, values::literals),
     bytes("compression", values::compression_examples, values::compression),

@@ -1,7 +1,4 @@
 //! A PostgreSQL directory, with damage to its tables, indexes, catalogs or small files.
-//!
-//! Relations are read from memory. The small files bypass the file-system seam, so they are changed in
-//! the throw-away cluster itself, and put back after each input.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -73,12 +70,7 @@ static FIXTURE: LazyLock<Fixture> = LazyLock::new(|| {
     let cluster = Cluster::new(postgres_18()).without_checksums();
     cluster.execute(include_str!("postgres.sql"));
     let mut image = Image::default();
-    for path in ["global", "base/5"]
-        .iter()
-        .flat_map(|folder| files_in(&cluster.file(folder)))
-    {
-        *image.edit(&path) = fs::read(&path).unwrap();
-    }
+    load(cluster.path(), &mut image);
 
     let database = open(&cluster, image.clone(), ReadMode::Stream).unwrap();
     let snapshot = database.begin_read();
@@ -104,6 +96,16 @@ static FIXTURE: LazyLock<Fixture> = LazyLock::new(|| {
         image,
     }
 });
+
+fn load(folder: &Path, image: &mut Image) {
+    for path in files_in(folder) {
+        match path.is_dir() {
+            true if path.ends_with("base/1") || path.ends_with("base/4") => {}
+            true => load(&path, image),
+            false => *image.edit(&path) = fs::read(&path).unwrap(),
+        }
+    }
+}
 
 fn files_in(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     (folder.read_dir().unwrap()).map(|entry| entry.unwrap().path())
@@ -155,7 +157,7 @@ fn damage_pages(victims: &[Victim], tables: &[Table], input: &[u8], errors: &mut
 
 pub fn files(input: &[u8], errors: &mut Errors) {
     let (variant, edits) = split_variant(input);
-    let mut undo = Undo(Vec::new());
+    let mut image = FIXTURE.image.clone();
     for edit in Edit::all(edits) {
         let (name, crc) = SMALL_FILES[edit.file(SMALL_FILES.len())];
         let path = FIXTURE.cluster.file(name);
@@ -164,31 +166,20 @@ pub fn files(input: &[u8], errors: &mut Errors) {
         } else {
             path
         };
-        let mut bytes = fs::read(&path).unwrap();
-        undo.0.push((path.clone(), bytes.clone()));
+        let bytes = image.edit(&path);
         match crc {
-            None => edit.apply_to_bytes(&mut bytes),
+            None => edit.apply_to_bytes(bytes),
             Some(crc) => {
                 bytes.truncate(match crc {
                     Crc::At(offset) => offset,
-                    Crc::Last => bytes.len() - 4,
+                    Crc::Last => bytes.len().saturating_sub(4),
                 });
-                edit.apply_to_bytes(&mut bytes);
-                bytes.extend(crc32c::crc32c(&bytes).to_le_bytes());
+                edit.apply_to_bytes(bytes);
+                bytes.extend(crc32c::crc32c(bytes).to_le_bytes());
             }
         }
-        fs::write(path, bytes).unwrap();
     }
-    exercise(FIXTURE.image.clone(), &[ROWS], variant, errors);
-}
-
-/// Puts files back as they were, even after a panic.
-struct Undo(Vec<(PathBuf, Vec<u8>)>);
-
-impl Drop for Undo {
-    fn drop(&mut self) {
-        (self.0.iter().rev()).for_each(|(path, bytes)| fs::write(path, bytes).unwrap());
-    }
+    exercise(image, &[ROWS], variant, errors);
 }
 
 fn exercise(image: Image, tables: &[Table], variant: usize, errors: &mut Errors) {

@@ -75,4 +75,4 @@ pub fn statements(random: &mut Rng, count: usize) -> String {
 }
 
 /// What random statements seldom reach.
-pub const RARE_RECORDS: &str = include_str!("rare_records.sql");
+pub const RARE_RECORDS: &str = include_str!("../../cases/rare_records.sql");

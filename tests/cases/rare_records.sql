@@ -59,6 +59,8 @@ COPY postings (tags) FROM PROGRAM 'yes {1} | head -n 22000';
 SELECT gin_clean_pending_list('postings_gin');
 DELETE FROM postings WHERE ctid > '(100,0)' AND ctid < '(1600,0)' OR id % 3 = 0;
 VACUUM postings;
+DELETE FROM postings WHERE id = 100;
+VACUUM (INDEX_CLEANUP ON) postings;
 ALTER INDEX postings_gin SET (fastupdate = off);
 INSERT INTO postings SELECT g, ARRAY[1, g] FROM generate_series(1, 1500) g;
 
@@ -106,6 +108,13 @@ UPDATE locked SET n = 2;
 PREPARE TRANSACTION 'updater';
 SELECT FROM locked FOR KEY SHARE;
 COMMIT PREPARED 'updater';
+BEGIN;
+DELETE FROM locked;
+PREPARE TRANSACTION 'deleter';
+ROLLBACK PREPARED 'deleter';
+BEGIN;
+DELETE FROM locked;
+ROLLBACK;
 
 -- Enough subtransactions and multixacts for new pages of their status.
 DO $$
