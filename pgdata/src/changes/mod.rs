@@ -83,7 +83,7 @@ impl DataDirectory {
         mut visit: impl FnMut(Change) -> Result<(), E>,
     ) -> Result<(), E> {
         let source = self.source();
-        let plan = Plan::new(source, source.options.has_target())?;
+        let plan = Plan::new(source, source.options.target.is_some())?;
         let looks_back = since.is_some() || source.state() != ClusterState::Backup;
         let (start, first_whole) = self.first_checkpoint(&plan, looks_back)?;
         let reader = || Reader::new(plan.archive.clone(), plan.history.clone(), start);

@@ -61,7 +61,7 @@ pub(crate) fn run(source: &Source) -> Result<Recovered, Error> {
         let transactions = Transactions::open(&source.root, source.version, &control.checkpoint)?;
         held.insert(transactions).hold_recent_outcomes()?;
     }
-    let plan = Plan::new(source, options.has_target())?;
+    let plan = Plan::new(source, options.target.is_some())?;
     let checkpoint = match read_checkpoint(source, &plan)? {
         Ok(checkpoint) => checkpoint,
         Err(lost) => return without_replay(source, Some(lost)),

@@ -76,11 +76,17 @@ fn every_command_in_the_manual_runs() {
     let stopped = Cluster::new(newest());
     stopped.execute(SCRIPT);
     let running = stopped.copy();
-    let server = running.start();
+    let archive = temporary_folder();
+    let command = format!("archive_command='cp %p {}/%f'", archive.path().display());
+    let server = running.start_with(&["full_page_writes=on", "archive_mode=on", &command]);
+    let backup = server.base_backup(&[]);
+    let mistake = (server.client())
+        .value("BEGIN; DELETE FROM orders WHERE id > 4000; SELECT txid_current(); COMMIT");
+    server.client().execute("SELECT pg_switch_wal()");
+    server.wait_until("SELECT last_archived_wal = pg_walfile_name(pg_current_wal_lsn() - 1) FROM pg_stat_archiver");
     server
         .client()
         .execute("BEGIN; DELETE FROM sales.customers; PREPARE TRANSACTION 'open'");
-    let snapshot = running.copy();
 
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap();
     let mut pages: Vec<PathBuf> = fs::read_dir(root.join("docs"))
@@ -108,14 +114,11 @@ fn every_command_in_the_manual_runs() {
                         stopped.path()
                     },
                 )
-                .env("COPY", snapshot.path()));
+                .env("BACKUP", backup.path())
+                .env("ARCHIVE", archive.path())
+                .env("XID", &mistake));
             count += commands.matches("tools ").count();
         }
     }
     assert!(count > 30, "only {count} commands were found");
-    // The recipe has recovered it.
-    assert_eq!(
-        snapshot.tools("pgstattuple orders").json()[0]["consistent"],
-        true
-    );
 }

@@ -1,4 +1,4 @@
-//! Running, crashed and backed-up clusters, in which pages need not agree with each other.
+//! Running, crashed and backed-up clusters, whose files do not agree with each other until they are recovered.
 
 use std::fs;
 use std::process::Stdio;
@@ -6,11 +6,6 @@ use std::process::Stdio;
 use tests::{Cluster, newest, run};
 
 use super::victim::*;
-
-#[track_caller]
-fn assert_nothing_in_what_is_left(cluster: &Cluster) {
-    assert_nothing(check(cluster, "").assert_warning(&["left out", "missing files", "TOAST"]));
-}
 
 #[test]
 fn a_cluster_under_load_its_backup_and_its_crash() {
@@ -42,7 +37,7 @@ fn a_cluster_under_load_its_backup_and_its_crash() {
         "TRUNCATE pgbench_history",
     ] {
         server.client().execute(change);
-        assert_nothing_in_what_is_left(&cluster);
+        assert_nothing(&check(&cluster, ""));
     }
     let backup = server.base_backup(&[]);
     assert!(load.try_wait().unwrap().is_none(), "the load has lasted");
@@ -50,29 +45,40 @@ fn a_cluster_under_load_its_backup_and_its_crash() {
     load.wait().unwrap();
 
     for copy in [&backup, &cluster] {
-        assert_nothing_in_what_is_left(copy);
-        copy.start().stop();
         assert_nothing(check(copy, "").assert_quiet_success());
     }
 }
 
 #[test]
-fn a_wrong_checksum_is_still_reported() {
-    let (cluster, file) = (with_checksums(), file("orders"));
+fn damage_is_found_as_after_a_shutdown_unless_wal_is_lost() {
+    let (cluster, file, bare) = (with_checksums(), file("orders"), file("bare"));
     let server = cluster.start();
-    let backup = server.base_backup(&[]);
-    for copy in [&cluster, &backup] {
+    let (backup, without_wal) = (
+        server.base_backup(&["--no-manifest"]),
+        server.base_backup(&["--no-manifest", "-Xnone"]),
+    );
+    for copy in [&cluster, &backup, &without_wal] {
         copy.edit_page(file, 3, |page| page[5000] ^= 1);
-        // These would be findings after a clean shutdown.
         copy.edit_page(file, 5, |page| page.fill(0));
-        fs::remove_file(copy.file(super::victim::file("bare"))).unwrap();
+        fs::remove_file(copy.file(bare)).unwrap();
     }
-    let outcome = check(&cluster, "");
-    assert_findings(&outcome, &[("orders", file, Some(3), "checksum")]);
-    assert_eq!(outcome.rows()[0]["consistent"], false);
+    for copy in [&cluster, &backup] {
+        let outcome = check(copy, "");
+        let expected = [
+            ("bare", bare, None, "missing"),
+            ("orders", file, Some(3), "checksum"),
+            ("orders", file, Some(5), "zeros"),
+        ];
+        assert_findings(&outcome, &expected);
+        assert_eq!(outcome.rows()[0]["consistent"], true);
+    }
 
-    let outcome = check(&backup, "");
-    let rows = outcome.assert_error(1, &["unverified"]).rows();
+    let outcome = check(&without_wal, "");
+    let rows = outcome
+        .assert_code(3)
+        .assert_warning(&["left out", "missing files", "TOAST"])
+        .rows();
     let expected = ("orders", file, Some(3), "unverified: wrong checksum");
-    assert!(rows.len() == 1 && is_match(&rows[0], expected), "{outcome}");
+    assert!(rows.len() == 2 && is_match(&rows[1], expected), "{outcome}");
+    assert_eq!(rows[0]["consistent"], false);
 }

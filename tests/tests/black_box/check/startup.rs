@@ -152,7 +152,10 @@ fn backups_standbys_and_crashes_need_their_own_checkpoint() {
         let cluster = filled(installation);
         let server = cluster.start();
         let without_wal = server.base_backup(&["-Xnone"]);
-        assert_nothing(check(&without_wal, "").assert_warning(&["archive", "not verified"]));
+        assert_among(
+            &check(&without_wal, ""),
+            ("", &segment(&without_wal), None, "missing"),
+        );
 
         let (backup, standby) = (server.base_backup(&[]), server.base_backup(&["-R"]));
         standby.start().stop();

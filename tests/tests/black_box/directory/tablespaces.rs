@@ -137,7 +137,10 @@ fn a_directorys_own_tablespace_is_never_too_new() {
     server.client().execute(CHANGE);
     for wal in ["-Xstream", "-Xnone"] {
         let (backup, _target) = back_up(&original, &server, wal);
-        backup.tools("check").run().assert_code(0);
+        backup
+            .tools(&format!("{SUM} --allow-inconsistent"))
+            .run()
+            .assert_code(0);
     }
 
     let (standby, _target) = back_up(&original, &server, "-R");

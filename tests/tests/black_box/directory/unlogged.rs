@@ -47,8 +47,7 @@ fn they_read_as_recovery_would_leave_them() {
                 let command = format!("{} {name} --format json", function.command());
                 let outcome = copy.tools(&command).run();
                 outcome.assert_code(0).assert_warning(&["unlogged", name]);
-                let mut expected = answers.report(function, name);
-                expected["consistent"] = false.into();
+                let expected = answers.report(function, name);
                 assert_same_rows(&outcome.rows(), &[expected], &command);
             }
             for command in [

@@ -27,15 +27,13 @@ fn it_is_found_by_its_working_directory() {
     let _server = cluster.start();
     let (own, contained) = lock_files(&cluster);
     fs::write(cluster.file("postmaster.pid"), contained).unwrap();
-    let outcome = scan(&cluster, "customers --allow-inconsistent");
+    let outcome = cluster.tools("info --format json").unprivileged().run();
     fs::write(cluster.file("postmaster.pid"), own).unwrap();
-    outcome
-        .assert_code(0)
-        .assert_warning(&["the server is running"]);
+    assert_eq!(outcome.rows()[0]["state"], "running");
 }
 
 #[test]
-fn out_of_sight_it_is_not_shut_down() {
+fn out_of_sight_it_may_be_running() {
     let cluster = shop().cluster.copy();
     cluster.execute("CREATE UNLOGGED TABLE scratch AS SELECT 1");
     // A server that is starting has not yet changed the control file.
@@ -46,12 +44,17 @@ fn out_of_sight_it_is_not_shut_down() {
 
     for directory in [&cluster, &starting] {
         fs::write(directory.file("postmaster.pid"), &contained).unwrap();
-        scan(directory, "customers").assert_error(1, &["not shut down"]);
+        assert_eq!(
+            scan(directory, "customers").assert_quiet_success().stdout,
+            "100\n"
+        );
         // If the server is alive, so are these rows.
+        scan(directory, "scratch")
+            .assert_error(1, &["unlogged", "may be running", "--allow-inconsistent"]);
         let outcome = scan(directory, "scratch --allow-inconsistent");
         outcome
             .assert_code(0)
-            .assert_warning(&["not shut down", "container"]);
+            .assert_warning(&["unlogged", "approximate"]);
         assert_eq!(outcome.stdout, "1\n");
     }
 }

@@ -240,10 +240,11 @@ fn rows_come_as_json_on_request() {
 }
 
 #[test]
-fn an_inconsistent_directory_needs_permission() {
-    let cluster = shop().cluster.copy();
-    let server = cluster.start();
+fn a_directory_that_lacks_wal_needs_permission() {
+    let original = shop().cluster.copy();
+    let server = original.start();
     let expected = server.client().execute(&copy("orders"));
+    let cluster = server.base_backup(&["-Xnone"]);
 
     let refusal = cluster.tools("scan orders").run();
     assert_eq!(
