@@ -38,12 +38,15 @@ pub enum Error {
         /// What it would need.
         supported: String,
     },
-    /// The directory holds only the pages changed since another backup.
-    #[error("{path:?} is an incremental backup; make a full one of it with pg_combinebackup")]
-    IncrementalBackup {
-        /// The directory.
-        path: PathBuf,
-    },
+    /// An incremental backup lacks one that it builds on.
+    #[error("{0}")]
+    MissingPrior(String),
+    /// A repository has several stanzas, or not the one that was named.
+    #[error("{0}")]
+    WhichStanza(String),
+    /// A backup may be sound, but cannot be read as it was given.
+    #[error("{0}")]
+    Backup(String),
     /// A tablespace's directory is not where its link leads.
     #[error(
         "tablespace {oid} is missing: there is no {path:?}; mount or copy it, and say where it is"
@@ -62,13 +65,13 @@ pub enum Error {
         /// What is wrong with it.
         problem: String,
     },
-    /// A small file that describes the cluster is missing or wrong.
+    /// A small file that describes the cluster is missing or wrong, or a file of a backup is.
     #[error("file {path:?} is damaged: {problem}")]
     DamagedFile {
         /// The file.
         path: PathBuf,
         /// What is wrong with it.
-        problem: &'static str,
+        problem: String,
     },
     /// The directory needs WAL that is missing, damaged or another cluster's.
     #[error("{cause}; {need}")]

@@ -4,6 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use catalog::{DatabaseEntry, DirectoryState};
+use pgbackup::Backup;
 use pgdata::{DataDirectory, Moment, OutsidePlace};
 use query::ReadSettings;
 use storage_readstream::BufferPool;
@@ -33,7 +34,7 @@ pub(crate) enum Directory {
 pub struct Cluster(pub(crate) Arc<Shared>);
 
 impl Cluster {
-    /// Opens a PostgreSQL data directory, read-only, or the folder of a Millrace database.
+    /// Opens a PostgreSQL data directory or backup, read-only, or the folder of a Millrace database.
     pub fn open(path: impl AsRef<Path>, mut options: Options) -> Result<Self, Error> {
         options.jobs = options.jobs.min(options.pool.storage.readers_max());
         let path: &Path = path.as_ref();
@@ -47,6 +48,10 @@ impl Cluster {
                 path: path.to_owned(),
                 reason: "a Millrace database has no archive of WAL, and is read only as it is now"
                     .to_owned(),
+            }),
+            Ok(true) if options.recovery.backup.chooses_backup() => Err(Error::Folder {
+                path: path.to_owned(),
+                reason: "a Millrace database has no prior backups, stanzas or sets".to_owned(),
             }),
             Ok(true) => Self::open_embedded(path, options),
             Ok(false) => Self::open_postgres(path, options),
@@ -152,6 +157,11 @@ impl Cluster {
     /// What a PostgreSQL directory is, and which moment of it is being read.
     pub fn moment(&self) -> Option<&Moment> {
         self.postgres().map(DataDirectory::moment)
+    }
+
+    /// The backup that it is read from, if it is one.
+    pub fn backup(&self) -> Option<&Backup> {
+        self.postgres()?.backup()
     }
 
     /// What is wrong with its WAL, if it is [unrecovered](DirectoryState::Unrecovered).

@@ -19,9 +19,8 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
-//! A PostgreSQL 14–18 data directory opens in the same way, with no server, and is never written to. Its WAL is
-//! replayed in memory, to the moment that [`Options::recovery`] names. A
-//! [`Scan`] lends its rows one at a time:
+//! A PostgreSQL 14–18 data directory or [`backup`] opens in the same way, with no server, and is never written to.
+//! Its WAL is replayed in memory, to the moment that [`Options::recovery`] names. A [`Scan`] lends its rows one at a time:
 //!
 //! ```no_run
 //! use engine::{Database, Options, Query};
@@ -56,6 +55,7 @@ pub use write::{Loader, NewIndex, NewTable, RowBatch, Table, Vacuum, Vacuumed, W
 
 pub use access_common::Progress;
 pub use catalog::{AccessMethod, DatabaseEntry, DirectoryState, Drift, RelationKind};
+pub use pgbackup as backup;
 pub use pgdata::{
     Change, ChangeEvent, ClusterState, LogPosition, Moment, OutsidePlace, RecoveryOptions,
     TablespaceMapping, Target, Timeline, WalProgress,

@@ -151,6 +151,10 @@ targets! {
     postgres_files: 150, 8;
     postgres_wal: 300, 1;
     postgres_redo: 100_000, 15;
+    manifest: 3000, 10;
+    tar: 3000, 5;
+    incremental: 2000, 1;
+    repository: 5000, 8;
     datums: 20_000, 10;
     literals: 20_000, 100;
     compression: 3000, 5;

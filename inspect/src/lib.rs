@@ -25,7 +25,10 @@ mod report;
 mod scope;
 mod workers;
 
-pub use check::{Check, Finding, Gap, GapKind, Omission, check, check_unopened};
+pub use check::{
+    BackupCheck, Check, Finding, Gap, GapKind, Omission, check, check_backup, check_unopened,
+    check_unopened_backup,
+};
 pub use report::quoting::is_unprintable;
 pub use report::{
     Advice, AdviceKind, Causes, Holder, Obstacle, RelationReport, Report, ReportOptions, Stretch,

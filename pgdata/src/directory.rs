@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use access_common::RelationFile;
 use access_heap::Heap;
+use pgbackup::{Backup, BackupKind};
 use pgwal::Locator;
 use storage_readstream::{BufferPool, Fork, OsFileSystem, PoolFile, PoolSettings, ReadFiles};
 
@@ -20,7 +21,7 @@ use crate::server::{Presence, ServerWatch};
 use crate::transactions::Transactions;
 use crate::{
     DirectoryState, Drift, Error, Moment, Oid, OutsidePlace, Persistence, RecoveryOptions,
-    TablespaceMapping, Version, files,
+    TablespaceMapping, Version, backups, files,
 };
 
 /// How often a running server may reuse the WAL from its last checkpoint before we have copied it.
@@ -42,10 +43,11 @@ struct Shared {
     version: Version,
     server: ServerWatch,
     recovered: Recovered,
+    backup: Option<Backup>,
 }
 
 impl DataDirectory {
-    /// Checks that `root` is a directory that we can read rightly, and replays its WAL if it is not shut down.
+    /// Checks that `root` is a directory or a backup that we can read rightly, and replays its WAL if it is not shut down.
     pub fn open(root: impl AsRef<Path>) -> Result<Self, Error> {
         Self::open_with(
             Arc::new(OsFileSystem),
@@ -62,8 +64,44 @@ impl DataDirectory {
         tablespaces: &[TablespaceMapping],
         options: &RecoveryOptions,
     ) -> Result<Self, Error> {
-        let path = root.as_ref().to_owned();
-        let root = Root { files, path };
+        let path = root.as_ref();
+        let others = options
+            .archives
+            .iter()
+            .chain(&options.backup.priors)
+            .map(AsRef::as_ref);
+        let files = backups::reach(
+            files,
+            others
+                .chain(tablespaces.iter().map(|it| it.folder()))
+                .chain([path]),
+        )?;
+        let mut opened = None;
+        for candidate in backups::candidates(&files, path, options)? {
+            let backup =
+                Backup::open(files.clone(), path, &candidate).map_err(backups::backup_error)?;
+            let (files, path) =
+                (backup.as_ref()).map_or((&files, path), |it| (it.files(), it.root()));
+            let root = Root {
+                files: files.clone(),
+                path: path.to_owned(),
+            };
+            if !matches!(
+                opened.insert(Self::open_root(root, backup, tablespaces, options)),
+                Err(Error::Target(_))
+            ) {
+                break;
+            }
+        }
+        opened.expect("there is a candidate")
+    }
+
+    fn open_root(
+        root: Root,
+        backup: Option<Backup>,
+        tablespaces: &[TablespaceMapping],
+        options: &RecoveryOptions,
+    ) -> Result<Self, Error> {
         let version = read_version(&root)?;
         let server = ServerWatch::default();
         let mut source = Source {
@@ -75,7 +113,12 @@ impl DataDirectory {
             version,
             root,
         };
-        refuse_incremental_backup(&source.root, source.label.as_ref())?;
+        refuse_incremental_backup(&source.root)?;
+        if let Some(backup) = &backup {
+            (source.places.mapped_tablespaces())
+                .try_for_each(|(oid, folder)| backup.move_tablespace(oid.0, folder))
+                .map_err(backups::backup_error)?;
+        }
         let mut recovered = recovery::run(&source);
         let is_whole = |it: &Recovered| {
             it.lost_wal.is_none() && !it.follower().is_some_and(Follower::is_left_behind)
@@ -104,10 +147,23 @@ impl DataDirectory {
             version,
             server,
             recovered,
+            backup,
         })))
     }
 
-    /// The path that it was opened with.
+    /// The backup that it is read from, if it is one.
+    pub fn backup(&self) -> Option<&Backup> {
+        self.0.backup.as_ref()
+    }
+
+    /// An object store has no empty folders, unless they are in an archive.
+    pub(crate) fn keeps_empty_folders(&self) -> bool {
+        !pgbackup::is_in_object_store(self.root())
+            || (self.backup())
+                .is_some_and(|it| matches!(it.kind(), BackupKind::Tar | BackupKind::PgBackRest(_)))
+    }
+
+    /// The path that it was opened with, or the [root](Backup::root) of its backup.
     pub fn root(&self) -> &Path {
         &self.0.root.path
     }
@@ -280,9 +336,7 @@ fn read_version(root: &Root) -> Result<Version, Error> {
         }
         let names: Vec<String> = root.list(&root.path)?;
         return Err(not_one(
-            if names.iter().any(|name| name.starts_with("base.tar")) {
-                "it holds a backup in tar format, which must be unpacked first"
-            } else if names.iter().any(|name| name == "postgresql.conf") {
+            if names.iter().any(|name| name == "postgresql.conf") {
                 "it has no PG_VERSION; see data_directory in its postgresql.conf"
             } else {
                 "it has no PG_VERSION"
@@ -303,17 +357,13 @@ fn read_version(root: &Root) -> Result<Version, Error> {
         })
 }
 
-/// An incremental backup lacks most files, and must never pass for a directory of empty tables.
-fn refuse_incremental_backup(root: &Root, label: Option<&BackupLabel>) -> Result<(), Error> {
-    if label.is_some_and(BackupLabel::is_incremental)
-        || root
-            .list(&root.join("global"))?
-            .iter()
-            .any(|name| name.starts_with("INCREMENTAL."))
-    {
-        return Err(Error::IncrementalBackup {
-            path: root.path.clone(),
-        });
+/// Without its label, nothing says what an incremental backup builds on. It must not pass for a directory of empty tables.
+fn refuse_incremental_backup(root: &Root) -> Result<(), Error> {
+    match (root.list(&root.join("global"))?.iter()).any(|name| name.starts_with("INCREMENTAL.")) {
+        true => Err(files::damaged(
+            &root.join("backup_label"),
+            "an incremental backup needs the one that it was taken with",
+        )),
+        false => Ok(()),
     }
-    Ok(())
 }

@@ -71,14 +71,19 @@ pub(crate) fn unless_absent<T>(path: &Path, result: io::Result<T>) -> Result<Opt
 }
 
 pub(crate) fn failed(path: &Path, cause: io::Error) -> Error {
-    let path = path.to_owned();
-    Error::Io { path, cause }
+    match cause.kind() {
+        io::ErrorKind::InvalidData => damaged(path, &cause.to_string()),
+        _ => Error::Io {
+            path: path.to_owned(),
+            cause,
+        },
+    }
 }
 
-pub(crate) fn damaged(path: &Path, problem: &'static str) -> Error {
+pub(crate) fn damaged(path: &Path, problem: &str) -> Error {
     Error::DamagedFile {
         path: path.to_owned(),
-        problem,
+        problem: problem.to_owned(),
     }
 }
 

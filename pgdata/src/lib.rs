@@ -1,5 +1,6 @@
 //! Opens a PostgreSQL 14–18 data directory without a server: its control file, its catalogs and the
-//! status of its transactions. One that is not shut down is recovered in memory, to any moment that its WAL reaches.
+//! status of its transactions. One that is not shut down is recovered in memory, to any moment that its WAL
+//! reaches. Any [`backup`] opens in the same way.
 //!
 //! Every file is read through a [`ReadFiles`], and nothing is ever created, changed or locked. Differences
 //! between major versions end here: each database is a [`Catalog`] like any other.
@@ -34,6 +35,7 @@
 //! rows by the names of their columns, add `query`.
 
 mod backup_label;
+mod backups;
 mod changes;
 mod control;
 mod directory;
@@ -50,10 +52,12 @@ mod system;
 mod transactions;
 
 pub use access_common as common;
+pub use backups::{backup_error, open_backup};
 pub use catalog::*;
 pub use changes::{Change, ChangeEvent};
 pub use directory::DataDirectory;
 pub use moment::{ClusterState, Moment};
+pub use pgbackup as backup;
 pub use pgwal::{LogPosition, Target, Timeline};
 pub use places::{OutsidePlace, TablespaceMapping};
 pub use recovery::{RecoveryOptions, WalProgress};

@@ -26,6 +26,10 @@ pub struct TablespaceMapping {
 }
 
 impl TablespaceMapping {
+    pub(crate) fn folder(&self) -> &Path {
+        &self.new
+    }
+
     /// `old` is the tablespace's OID or its original path. `new` is the folder that holds its `PG_*` folder.
     pub fn new(old: impl Into<PathBuf>, new: impl Into<PathBuf>) -> Self {
         Self {

@@ -49,7 +49,7 @@ impl DataDirectory {
     fn require_folder(&self, name: &str) -> Result<(), Error> {
         let path = self.root().join(name);
         self.places().visit(Path::new(name));
-        match self.files().has_directory(&path)? {
+        match self.files().has_directory(&path)? || !self.keeps_empty_folders() {
             true => Ok(()),
             false => Err(files::damaged(
                 &path,

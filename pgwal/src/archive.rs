@@ -231,17 +231,19 @@ impl SegmentFile {
     }
 
     fn decode(&self, file: Arc<dyn ReadFile>) -> io::Result<Box<dyn Read>> {
-        let bytes = file.in_order();
+        let buffer_bytes = if file.is_remote() {
+            COPY_BYTES
+        } else {
+            64 << 10
+        };
+        let bytes = io::BufReader::with_capacity(buffer_bytes, file.in_order());
         Ok(match self.compression {
             Compression::None => Box::new(bytes),
-            Compression::Gzip => Box::new(flate2::read::MultiGzDecoder::new(bytes)),
+            Compression::Gzip => Box::new(flate2::bufread::MultiGzDecoder::new(bytes)),
             Compression::Lz4 => Box::new(lz4_flex::frame::FrameDecoder::new(bytes)),
-            Compression::Zstd => Box::new(
-                ruzstd::decoding::StreamingDecoder::new(io::BufReader::with_capacity(
-                    COPY_BYTES, bytes,
-                ))
-                .map_err(io::Error::other)?,
-            ),
+            Compression::Zstd => {
+                Box::new(ruzstd::decoding::StreamingDecoder::new(bytes).map_err(io::Error::other)?)
+            }
         })
     }
 }

@@ -78,6 +78,9 @@ impl Error {
 
     /// Whether bytes of the WAL are known to be wrong.
     pub fn is_damage(&self) -> bool {
-        matches!(self, Self::Damaged { .. } | Self::Malformed { .. })
+        match self {
+            Self::Io { cause, .. } => cause.kind() == io::ErrorKind::InvalidData,
+            _ => matches!(self, Self::Damaged { .. } | Self::Malformed { .. }),
+        }
     }
 }

@@ -187,14 +187,13 @@ impl Error {
         match self {
             Self::Refused { remedy, .. } => *remedy,
             Self::Lookup { .. } | Self::WhichDatabase(_) => Some(Remedy::ChooseDatabase),
-            Self::Directory { cause, .. }
-                if matches!(**cause, catalog::Error::MissingTablespace { .. }) =>
-            {
-                Some(Remedy::MapTablespace)
-            }
-            Self::Directory { cause, .. } if matches!(**cause, catalog::Error::LostWal { .. }) => {
-                Some(Remedy::SupplyWal)
-            }
+            Self::Directory { cause, class } if *class != ErrorClass::Foreign => match **cause {
+                catalog::Error::MissingTablespace { .. } => Some(Remedy::MapTablespace),
+                catalog::Error::LostWal { .. } => Some(Remedy::SupplyWal),
+                catalog::Error::MissingPrior(_) => Some(Remedy::NamePrior),
+                catalog::Error::WhichStanza(_) => Some(Remedy::ChooseStanza),
+                _ => None,
+            },
             _ => (self.class() == ErrorClass::Foreign).then_some(Remedy::MapTablespace),
         }
     }
@@ -260,6 +259,10 @@ pub enum Remedy {
     SupplyWal,
     /// Say where a tablespace is.
     MapTablespace,
+    /// Name the backups that an incremental one builds on.
+    NamePrior,
+    /// Name a stanza of a repository.
+    ChooseStanza,
 }
 
 /// What a failure to read says about the files. It displays as the end of an error's message.
@@ -306,6 +309,9 @@ impl ErrorClass {
                 FileError::Missing { .. } | FileError::Length { .. } => Self::of_absence(state),
                 FileError::Io { cause, .. } if cause.kind() == ErrorKind::ResourceBusy => {
                     Self::Changed
+                }
+                FileError::Io { cause, .. } if cause.kind() == ErrorKind::InvalidData => {
+                    Self::Damage
                 }
                 _ => Self::Failure,
             },

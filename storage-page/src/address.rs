@@ -192,4 +192,9 @@ mod tests {
         let id = TupleId::from_bytes([1, 0, 2, 0, 3, 0]);
         assert_eq!(id.to_string(), "(65538,3)");
     }
+
+    #[test]
+    fn the_invalid_item_passes_through_an_index() {
+        assert_eq!(ItemNumber::from_index(ItemNumber(0).index()), ItemNumber(0));
+    }
 }

@@ -19,6 +19,11 @@ pub struct MemoryFiles {
 struct Bytes(Vec<u8>);
 
 impl MemoryFiles {
+    /// A file with these bytes, in no tree.
+    pub fn single(bytes: Vec<u8>) -> Arc<dyn ReadFile> {
+        Arc::new(Bytes(bytes))
+    }
+
     /// Adds a directory, and those above it.
     pub fn add_directory(&mut self, path: &Path) {
         (self.entries).extend(path.ancestors().map(|above| (above.to_owned(), None)));

@@ -29,6 +29,12 @@ impl Installation {
             .unwrap_or_else(|| program.into())
     }
 
+    /// Whether it was built with ICU, which is the default from 16 on.
+    pub fn has_icu(&self) -> bool {
+        let flags = run(isolated(self.path_of("pg_config")).arg("--configure"));
+        flags.contains("--with-icu") || (self.major >= 16 && !flags.contains("--without-icu"))
+    }
+
     /// Examines a `bin` folder, and says what it lacks if it is of no use.
     fn probe(bin: &Path) -> Result<Self, String> {
         if let Some(program) = PROGRAMS.iter().find(|program| !bin.join(program).is_file()) {
@@ -150,10 +156,19 @@ pub fn newest() -> &'static Installation {
 
 /// PostgreSQL 18, for what older versions lack.
 pub fn postgres_18() -> &'static Installation {
-    installations()
+    of_major(18)
+}
+
+/// PostgreSQL 15, the newest that Debian 12's pgBackRest knows.
+pub fn postgres_15() -> &'static Installation {
+    of_major(15)
+}
+
+fn of_major(major: u32) -> &'static Installation {
+    (installations()
         .iter()
-        .find(|installation| installation.major == 18)
-        .expect("this needs PostgreSQL 18: run tests/run, which installs it")
+        .find(|installation| installation.major == major))
+    .unwrap_or_else(|| panic!("this needs PostgreSQL {major}: run tests/run, which installs it"))
 }
 
 /// Runs `test` on every installation at once. Each thread bears its version's name, so a panic

@@ -47,13 +47,16 @@ mod kernel;
 mod lines;
 mod millrace;
 mod mirror;
+mod object_store;
 mod outcome;
+mod pgbackrest;
 mod process;
 mod schema;
 mod scratch;
 mod server;
 mod tools;
 mod twin;
+pub mod workload;
 
 pub use answers::{Answers, Function, Relation, assert_same_rows};
 pub use client::Client;
@@ -61,19 +64,23 @@ pub use cluster::Cluster;
 pub use fingerprint::Fingerprint;
 pub use fixture::{Fixture, PerInstallation};
 pub use installation::{
-    Installation, cache_folder, installations, newest, on_every_installation, postgres_18,
+    Installation, cache_folder, installations, newest, on_every_installation, postgres_15,
+    postgres_18,
 };
 pub use kernel::io_methods;
 pub use lines::assert_same_set;
 pub use millrace::Millrace;
 pub use mirror::Mirror;
+pub use object_store::{ObjectStore, Proxy, Reaction};
 pub use outcome::Outcome;
+pub use pgbackrest::PgBackRest;
 pub use process::run;
 pub use schema::{Index, Method, Table};
 pub use scratch::{give_to_server_user, temporary_file, temporary_folder};
 pub use server::Server;
 pub use tools::Tools;
 pub use twin::Twin;
+pub use workload::random;
 
 /// The manual's Rust examples have to compile.
 #[cfg(doctest)]

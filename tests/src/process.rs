@@ -19,12 +19,15 @@ pub(crate) static STAND_IN: LazyLock<Option<(u32, u32)>> = LazyLock::new(|| {
         .then(|| (id("-u"), id("-g")))
 });
 
-/// A command that cannot be steered to the developer's own cluster by `PGDATA`, `PGHOST` or their
+/// A command that cannot be steered to the developer's own cluster or buckets by `PGDATA`, `AWS_REGION` or their
 /// like, and whose messages are in English.
 pub(crate) fn isolated(program: impl AsRef<OsStr>) -> Command {
     let mut command = Command::new(program);
     for (name, _) in std::env::vars_os() {
-        if name.as_encoded_bytes().starts_with(b"PG") {
+        if ["PG", "AWS_", "MINIO_"]
+            .iter()
+            .any(|start| name.to_string_lossy().starts_with(start))
+        {
             command.env_remove(name);
         }
     }

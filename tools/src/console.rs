@@ -7,7 +7,8 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use engine::{Progress, Remedy, WalProgress};
+use engine::backup::ByteProgress;
+use engine::{Progress, Remedy};
 use formats::{LoadError, PrintError};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 
@@ -71,6 +72,8 @@ fn flag_for(error: &engine::Error) -> &'static str {
         Some(Remedy::SupplyWal) => {
             "; name an archive that has it (--wal DIR), or accept approximate answers (--allow-inconsistent)"
         }
+        Some(Remedy::NamePrior) => " (--prior DIR)",
+        Some(Remedy::ChooseStanza) => " (--stanza NAME)",
         Some(Remedy::MapTablespace) => " (--tablespace OLD=NEW)",
     }
 }
@@ -160,15 +163,15 @@ impl Console {
         Progress::new(move |blocks: u32| bar.inc(u64::from(blocks) * PAGE_BYTES))
     }
 
-    /// What the engine calls while it reads the WAL, which it alone can measure.
-    pub fn wal_progress(&self) -> WalProgress {
+    /// What the engine calls while it reads the WAL or a compressed tar, which it alone can measure.
+    pub fn byte_progress(&self, label: &'static str) -> ByteProgress {
         let bar = self.bar.clone();
-        WalProgress(Arc::new(move |done, total| {
+        Arc::new(move |done, total| {
             if bar.length() != Some(total) {
-                show(&bar, "WAL ", total);
+                show(&bar, label, total);
             }
             bar.set_position(done);
-        }))
+        })
     }
 
     /// Shows a progress bar during `work`, if stderr is a terminal and there is much to read.

@@ -3,7 +3,9 @@
 use std::time::{Duration, Instant};
 
 use bytesize::ByteSize;
-use engine::{Cluster, Database, DirectoryState, Lookup, Options, PoolStatistics, Relation};
+use engine::{
+    Cluster, Database, DirectoryState, Lookup, Options, PoolStatistics, Relation, WalProgress,
+};
 
 use crate::arguments::Common;
 use crate::console::{Console, Failure};
@@ -18,7 +20,18 @@ pub struct Runner<'a> {
 
 impl<'a> Runner<'a> {
     pub fn open(flags: &'a Common, console: &'a Console) -> Result<Self, Failure> {
-        Self::open_with(flags, console, |options| options.read_only = true)
+        Self::open_for(flags, console, false)
+    }
+
+    /// The same for a command that knows whether it will read most relations.
+    pub fn open_for(
+        flags: &'a Common,
+        console: &'a Console,
+        will_read_all: bool,
+    ) -> Result<Self, Failure> {
+        Self::open_with(flags, console, |options| {
+            (options.read_only, options.recovery.backup.will_read_all) = (true, will_read_all)
+        })
     }
 
     /// A PostgreSQL directory is refused for what it is, whatever it lacks.
@@ -35,7 +48,8 @@ impl<'a> Runner<'a> {
     ) -> Result<Self, Failure> {
         let mut options = flags.engine_options();
         options.progress = Some(console.progress());
-        options.recovery.progress = Some(console.wal_progress());
+        options.recovery.progress = Some(WalProgress(console.byte_progress("WAL ")));
+        options.recovery.backup.progress = Some(console.byte_progress("tar "));
         adjust(&mut options);
         let directory = flags.directory()?;
         let cluster = console.with_progress(|| 0, || Cluster::open(directory, options))?;

@@ -325,8 +325,14 @@ impl Folder {
     }
 }
 
-/// Nothing is ever written in a PostgreSQL directory, or anywhere below one.
+/// Nothing is ever written in a PostgreSQL directory or a backup, or anywhere below one.
 fn refuse_postgres(file_system: &dyn ReadFiles, path: &Path) -> Result<(), Error> {
+    if pgbackup::is_in_object_store(path) {
+        return Err(problem(
+            path,
+            "a Millrace database cannot be in an object store",
+        ));
+    }
     // A link or a `..` may lead in from elsewhere, also after a part that has yet to be made.
     let mut resolved: PathBuf = PathBuf::new();
     for part in std::path::absolute(path)
@@ -347,6 +353,12 @@ fn refuse_postgres(file_system: &dyn ReadFiles, path: &Path) -> Result<(), Error
             return Err(Error::PostgresIsReadOnly {
                 path: folder.to_owned(),
             });
+        }
+        if pgbackup::is_part_of_backup(file_system, folder) {
+            return Err(problem(
+                path,
+                format_args!("{folder:?} is a backup, in which nothing is written"),
+            ));
         }
     }
     Ok(())

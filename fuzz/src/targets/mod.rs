@@ -1,5 +1,6 @@
 //! The list of targets.
 
+mod backups;
 mod csv;
 mod log;
 mod names;
@@ -13,7 +14,7 @@ use crate::{Errors, Form, Target};
 
 /// Every target.
 #[rustfmt::skip]
-pub static TARGETS: [Target; 18] = [
+pub static TARGETS: [Target; 22] = [
     edits("heap", pages::examples::<1>, |input, errors| pages::run(&subjects::HEAP, input, errors)),
     edits("btree", pages::examples::<2>, |input, errors| pages::run(&subjects::BTREE, input, errors)),
     edits("hash", pages::examples::<1>, |input, errors| pages::run(&subjects::HASH, input, errors)),
@@ -27,6 +28,10 @@ pub static TARGETS: [Target; 18] = [
     edits("postgres-files", postgres::examples, postgres::files),
     edits("postgres-wal", replay::reader_examples, replay::reader),
     edits("postgres-redo", replay::redo_examples, replay::redo),
+    bytes("manifest", backups::manifest_examples, backups::manifest),
+    edits("tar", backups::tar_examples, backups::tar),
+    bytes("incremental", backups::incremental_examples, backups::incremental),
+    bytes("repository", backups::repository_examples, backups::repository),
     bytes("datums", values::datum_examples, values::datums),
     bytes("literals", values::literal_examples, values::literals),
     bytes("compression", values::compression_examples, values::compression),

@@ -141,7 +141,10 @@ pub fn reader(input: &[u8], errors: &mut Errors) {
         errors.note(reader.next_record().map(|record| record.map(|it| it.start)))
     {
         let Some(start) = found else {
-            errors.note(reader.ending(100));
+            let ending = errors.note(reader.ending(100));
+            errors.note_all(Vec::from_iter(
+                ending.filter(|it| it.is_premature).map(|it| it.problem),
+            ));
             break;
         };
         starts.push(start);

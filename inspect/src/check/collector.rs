@@ -307,6 +307,7 @@ impl<'a> Described<'a> {
                     Some(path),
                     format_args!("the file is {bytes} bytes long, {problem}"),
                 ),
+                FileError::Io { path, cause } => Self::new(Some(path), cause),
                 _ => Self::new(None, error),
             },
             AccessError::TransactionStatus { path, .. } => Self::new(Some(path), error),

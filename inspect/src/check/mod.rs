@@ -6,6 +6,7 @@
 //!
 //! Only what no healthy database can show is a finding, and what follows from one is not another.
 
+mod backup;
 mod chunks;
 mod collector;
 mod context;
@@ -26,6 +27,7 @@ use catalog::{DirectoryState, Drift, RelationKind};
 use hashbrown::HashSet;
 use query::{Error, ReadTransaction, Relation};
 
+pub use backup::{BackupCheck, check_backup, check_unopened_backup};
 pub use result::{Check, Finding, Gap, GapKind, Omission};
 pub use unopened::check_unopened;
 
@@ -44,7 +46,7 @@ use heap::HeapCheck;
 /// under way already, only the checks of single pages are made.
 ///
 /// ```
-/// use query::{Database, Options};
+/// use engine::{Database, Options};
 ///
 /// # let folder = tempfile::tempdir()?;
 /// let database = Database::create(folder.path(), Options::default())?;

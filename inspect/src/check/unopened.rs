@@ -28,6 +28,7 @@ pub fn check_unopened(directory: &Path, options: &Options, error: Error) -> Chec
         &options.recovery,
     )
     .ok();
+    let directory = postgres.as_ref().map_or(directory, DataDirectory::root);
     let settings: PoolSettings = match &postgres {
         Some(postgres) => postgres.adapt(options.pool.clone()),
         None => options.pool.clone(),

@@ -4,6 +4,7 @@ use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use pgbackup::BackupOptions;
 use pgwal::{Target, Timeline};
 
 use crate::backup_label::BackupLabel;
@@ -21,6 +22,10 @@ pub struct RecoveryOptions {
     pub archives: Vec<PathBuf>,
     /// The moment to read. By default the end of the WAL, or for a backup without `archives` its own end.
     pub target: Option<Target>,
+    /// The earliest moment whose changes will be asked for. The set of a repository is chosen to fit that too.
+    pub since: Option<Target>,
+    /// Which backup is read, if the path is that of one.
+    pub backup: BackupOptions,
     /// The timeline to follow. By default the latest.
     pub timeline: Option<Timeline>,
     /// Whether to open a directory that needs WAL which it lacks. Its answers are then approximate.
@@ -36,6 +41,8 @@ impl Default for RecoveryOptions {
         Self {
             archives: Vec::new(),
             target: None,
+            since: None,
+            backup: BackupOptions::default(),
             timeline: None,
             allow_inconsistent: false,
             memory_bytes: 64 << 20,

@@ -238,11 +238,7 @@ impl ReadFiles for View {
     fn open(&self, path: &Path, caching: Caching) -> io::Result<Arc<dyn ReadFile>> {
         match self.find(path)? {
             Found::Stored(path) => self.0.pages.root.files.open(&path, caching),
-            Found::Bytes(bytes) => {
-                let mut files = MemoryFiles::default();
-                files.add_file(path, bytes);
-                files.open(path, caching)
-            }
+            Found::Bytes(bytes) => Ok(MemoryFiles::single(bytes)),
             Found::Redone(segment) => Ok(Arc::new(RedoneFile {
                 stored: self.0.pages.open_stored(segment, caching)?,
                 length: self.redone_length(segment)?,

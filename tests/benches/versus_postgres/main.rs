@@ -4,12 +4,12 @@
 //! cargo bench -p tests [-- FILTER...]
 //! ```
 //!
-//! A filter is a group (`warm`, `cold`, `scan`, `write`, `scale`, `streams`, `report`, `replay`) or part of
+//! A filter is a group (`warm`, `cold`, `scan`, `write`, `scale`, `streams`, `report`, `replay`, `backup`) or part of
 //! a row's title. Titles narrow groups down, so `write gin` is two rows. The first three groups read
 //! `cases/benchmark.sql`, which is about 3 GB times `MILLRACE_BENCH_SCALE`. The next two are in
 //! [`writing`], and `MILLRACE_BENCH_ROWS` sets the size of their table. [`streams`] times the
 //! library itself, and reads `cases/streams.sql` as well. [`whole`] is the `report` group, and [`replay`]
-//! reads crashed clusters.
+//! reads crashed clusters. [`backups`] reads tars and an object store.
 //!
 //! The two sides take turns, so that a noisy moment hurts both, and each figure is a median.
 //! For reading, PostgreSQL is tried with each of its I/O methods and judged by its best. Every
@@ -17,6 +17,7 @@
 
 #![allow(clippy::unwrap_used)]
 
+mod backups;
 mod database;
 mod filter;
 mod measure;
@@ -57,10 +58,13 @@ fn main() {
     let experiments: Vec<streams::Experiment> = streams::select(&filter);
     let [whole, many]: [bool; 2] = whole::TITLES.map(|title| filter.selects(whole::GROUP, title));
     let replays = replay::SIZES.map(|(title, _)| filter.selects(replay::GROUP, title));
+    let [tars, remote] = backups::TITLES.map(|title| filter.selects(backups::GROUP, title));
     assert!(
         reading.len() + write.len() + scale.len() + experiments.len() > 0
             || whole
             || many
+            || tars
+            || remote
             || replays.contains(&true),
         "no row matches {filter:?}"
     );
@@ -77,6 +81,12 @@ fn main() {
     }
     for (size, _) in replay::SIZES.into_iter().zip(replays).filter(|it| it.1) {
         replay::against_postgres(size);
+    }
+    if tars {
+        backups::against_restoring();
+    }
+    if remote {
+        backups::from_object_store();
     }
     if !write.is_empty() {
         writing::against_postgres(&write);

@@ -105,6 +105,7 @@ fn memory(bytes: u64, bytes_max: u64) -> String {
     format!("{used} MB (< {limit}: {})", verdict(bytes < bytes_max))
 }
 
-fn verdict(is_met: bool) -> &'static str {
+/// The word for a result.
+pub fn verdict(is_met: bool) -> &'static str {
     if is_met { "met" } else { "**missed**" }
 }

@@ -5,7 +5,6 @@ use pgdata::{Catalog, ConstraintKind, DataDirectory, Provider};
 use tests::{Cluster, on_every_installation};
 
 const SCRIPT: &str = r#"
-    CREATE COLLATION german (provider = icu, locale = 'de');
     CREATE TABLE parents (a int, b int, PRIMARY KEY (b, a));
     CREATE TABLE items (
         gone int, id int NOT NULL UNIQUE, code varchar(10) COLLATE "C", price numeric(8, 2), name text COLLATE german,
@@ -17,7 +16,12 @@ const SCRIPT: &str = r#"
 fn they_are_the_servers() {
     on_every_installation(|installation| {
         let cluster = Cluster::new(installation);
-        cluster.execute(SCRIPT);
+        // Not every build has ICU.
+        let (provider, options) = match installation.has_icu() {
+            true => ((Provider::Icu, "de"), "provider = icu, locale = 'de'"),
+            false => ((Provider::Libc, "C"), "locale = 'C'"),
+        };
+        cluster.execute(&format!("CREATE COLLATION german ({options}); {SCRIPT}"));
         let expected_columns = cluster.execute(
             "SELECT attname, atttypmod, attnotnull::text, collname, collversion
              FROM pg_attribute LEFT JOIN pg_collation c ON c.oid = attcollation
@@ -48,7 +52,7 @@ fn they_are_the_servers() {
         }
         assert_eq!(found, expected_columns);
         let german = columns[4].collation.as_deref().unwrap();
-        assert_eq!((german.provider, &*german.locale), (Provider::Icu, "de"));
+        assert_eq!((german.provider, &*german.locale), provider);
 
         let constraints = catalog.constraints().unwrap();
         let found: Vec<_> = (constraints.iter().filter(|it| it.table == items.oid))

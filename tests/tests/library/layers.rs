@@ -14,7 +14,7 @@ const LAYERS: &[&[&str]] = &[
     &["storage-bufmgr"],
     &["storage-readstream"],
     &["types"],
-    &["pgwal"],
+    &["pgwal", "pgbackup"],
     &["access-common"],
     &[
         "access-heap",

@@ -40,7 +40,7 @@ fn main() {
     }
     assert_eq!(output_of("readme", &[]), "[(1, \"tea\")]\n");
     assert!(output_of("embed", &[]).ends_with(
-        "gifts before: [(1, \"tea\"), (2, \"cake\")]\ngifts now: [(2, \"cake\"), (1, \"coffee\")]\n"
+        "gifts before: [(1, \"tea\"), (2, \"cake\")]\ngifts now: [(1, \"coffee\"), (2, \"cake\")]\n"
     ));
     assert!(output_of("move_a_loop", &[]).contains("sum 787600 in 800 reads"));
 

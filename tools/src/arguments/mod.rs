@@ -8,6 +8,7 @@ use std::path::PathBuf;
 
 use clap::parser::ValueSource;
 use clap::{ArgMatches, Args, CommandFactory, FromArgMatches, Parser, Subcommand, value_parser};
+use engine::backup::is_in_object_store;
 use engine::{
     COMBINE_LIMIT_MAX, Caching, Condition, IoMethod, Options, ReadModes, TablespaceMapping, Target,
     Timeline,
@@ -173,7 +174,7 @@ pub struct ScanArguments {
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Options of every command")]
 pub struct Common {
-    /// The PostgreSQL data directory or Millrace database
+    /// The PostgreSQL data directory, backup, pgBackRest repository or s3://BUCKET/PREFIX, or the Millrace database
     #[arg(
         short = 'D',
         long = "pgdata",
@@ -194,6 +195,15 @@ pub struct Common {
     /// Where a tablespace's files are in this copy; OLD is its OID or its original path
     #[arg(long = "tablespace", value_name = "OLD=NEW", global = true)]
     pub tablespaces: Vec<TablespaceMapping>,
+    /// A backup that an incremental one builds on; give each, in any order
+    #[arg(long = "prior", value_name = "DIR", global = true)]
+    pub priors: Vec<PathBuf>,
+    /// Which stanza of a pgBackRest repository, if it has several
+    #[arg(long, value_name = "NAME", global = true)]
+    pub stanza: Option<String>,
+    /// Which backup of a pgBackRest repository [default: the newest that fits --at]
+    #[arg(long, value_name = "LABEL", global = true)]
+    pub set: Option<String>,
     /// An archive of WAL segments, plain or compressed
     #[arg(long = "wal", value_name = "DIR", global = true)]
     pub archives: Vec<PathBuf>,
@@ -218,9 +228,9 @@ pub struct Common {
     /// Threads of the worker method
     #[arg(long, value_name = "N", default_value = "3", value_parser = values::thread_count, global = true)]
     pub io_workers: NonZeroUsize,
-    /// The most blocks in one read
-    #[arg(long, value_name = "BLOCKS", default_value = "32", value_parser = value_parser!(u32).range(1..=i64::from(COMBINE_LIMIT_MAX)), global = true)]
-    pub io_combine_limit: u32,
+    /// The most blocks in one read [default: 32, or 128 from an object store]
+    #[arg(long, value_name = "BLOCKS", value_parser = value_parser!(u32).range(1..=i64::from(COMBINE_LIMIT_MAX)), global = true)]
+    pub io_combine_limit: Option<u32>,
     /// The most reads in flight for each job; 0 reads synchronously
     #[arg(long, value_name = "N", default_value = "32", value_parser = value_parser!(u32).range(0..=1000), global = true)]
     pub io_concurrency: u32,
@@ -279,7 +289,14 @@ impl Common {
         if self.direct {
             options.pool.storage.caching = Caching::Direct;
         }
-        options.stream.combine_limit = self.io_combine_limit;
+        let is_remote = self.directory().is_ok_and(|path| is_in_object_store(&path));
+        options.stream.combine_limit = (self
+            .io_combine_limit
+            .or(is_remote.then_some(COMBINE_LIMIT_MAX)))
+        .unwrap_or(options.stream.combine_limit);
+        options.recovery.backup.priors = self.priors.clone();
+        options.recovery.backup.stanza = self.stanza.clone();
+        options.recovery.backup.set = self.set.clone();
         options.stream.concurrency = self.io_concurrency;
         options.work_memory = usize::try_from(self.work_mem.get()).unwrap_or(usize::MAX);
         options.recovery.archives = self.archives.clone();

@@ -2,6 +2,7 @@
 
 mod outcome;
 
+use engine::backup::Coverage;
 use engine::{
     Database, DirectoryState, ErrorClass, Options, ReadTransaction, Relation, RelationKind,
 };
@@ -13,18 +14,32 @@ use crate::runner::{Runner, shortfalls, total_bytes, with_members};
 use outcome::{Checked, Outcome};
 
 pub fn run(flags: &Common, console: &Console, arguments: &CheckArguments) -> Result<(), Failure> {
-    let outcome = match Runner::open_with(flags, console, for_checking) {
+    let coverage = if arguments.relations.is_empty() {
+        Coverage::All
+    } else {
+        Coverage::Opened
+    };
+    let opened = Runner::open_with(flags, console, |options| {
+        for_checking(options);
+        options.recovery.backup.will_verify = true;
+        options.recovery.backup.will_read_all = coverage == Coverage::All;
+    });
+    let outcome = match opened {
         Ok(runner) => Outcome {
             checks: match arguments.relations.as_slice() {
                 [] => check_databases(&runner, &runner.database_names(arguments.all_databases))?,
                 names => check_relations(&runner, names)?,
             },
+            backup: (runner.cluster.backup()).map(|backup| inspect::check_backup(backup, coverage)),
             state: runner.cluster.state(),
             outside: runner.cluster.outside_places(),
         },
         Err(Failure::Engine(error)) => {
+            let mut options = flags.engine_options();
+            options.recovery.backup.will_read_all = true;
             let checked = check_unopened(flags, None, error)?;
             Outcome {
+                backup: inspect::check_unopened_backup(&flags.directory()?, &options),
                 state: match checked.check.unverified.is_empty() {
                     true => DirectoryState::Consistent,
                     false => DirectoryState::Unrecovered,

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use engine::{ClusterState, DatabaseEntry};
+use engine::DatabaseEntry;
 use serde_json::{Map, Value};
 
 use crate::console::Failure;
@@ -77,10 +77,8 @@ fn describe(runner: &Runner<'_>) -> Vec<Cell> {
         row.resize(COLUMNS.len(), Cell::Null);
         return row;
     };
-    let source = match moment.state {
-        ClusterState::Backup => "base backup",
-        _ => "data directory",
-    };
+    let source =
+        (runner.cluster.backup()).map_or("data directory".to_owned(), |it| it.kind().to_string());
     vec![
         source.into(),
         (runner

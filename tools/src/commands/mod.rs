@@ -35,12 +35,17 @@ pub fn run(arguments: &Arguments, console: &Console) -> Result<(), Failure> {
         )));
     }
     let open = || Runner::open(&arguments.common, console);
-    let report =
-        |report: &Report, selection: &Selection| statistics::run(&open()?, report, selection);
+    let report = |report: &Report, selection: &Selection| {
+        statistics::run(
+            &Runner::open_for(&arguments.common, console, selection.all)?,
+            report,
+            selection,
+        )
+    };
     match &arguments.command {
         Command::Report(wanted) => report::run(&arguments.common, console, wanted),
         Command::Info => info::run(&open()?),
-        Command::Transactions(wanted) => transactions::run(&open()?, wanted),
+        Command::Transactions(wanted) => transactions::run(&arguments.common, console, wanted),
         Command::List(list) => list::run(&open()?, list),
         Command::Pgstattuple(selection) => report(&statistics::TUPLES, selection),
         Command::PgstattupleApprox(selection) => report(&statistics::APPROXIMATE_TUPLES, selection),

@@ -19,7 +19,7 @@ pub fn run(flags: &Common, console: &Console, arguments: &ReportArguments) -> Re
     let destination: Option<Destination> = (arguments.html.as_ref())
         .map(|path: &PathBuf| Destination::vet(path, &directory))
         .transpose()?;
-    let runner: Runner<'_> = Runner::open(flags, console)?;
+    let runner = Runner::open_for(flags, console, arguments.relations.is_empty())?;
     let format = flags.format.unwrap_or_default();
     if format == Format::Sql && !runner.cluster.is_postgres() {
         let message = "--format sql is for PostgreSQL directories, and this is a Millrace database; use table, json or csv";

@@ -1,9 +1,9 @@
 //! `transactions`.
 
-use engine::{Change, ChangeEvent, ChangeFilter};
+use engine::{Change, ChangeEvent, ChangeFilter, Target};
 
-use crate::arguments::TransactionsArguments;
-use crate::console::Failure;
+use crate::arguments::{Common, TransactionsArguments};
+use crate::console::{Console, Failure};
 use crate::output::{Printer, counted};
 use crate::runner::Runner;
 
@@ -11,7 +11,17 @@ const COLUMNS: [&str; 9] = [
     "xid", "time", "lsn", "database", "relation", "inserted", "updated", "deleted", "event",
 ];
 
-pub fn run(runner: &Runner<'_>, arguments: &TransactionsArguments) -> Result<(), Failure> {
+pub fn run(
+    flags: &Common,
+    console: &Console,
+    arguments: &TransactionsArguments,
+) -> Result<(), Failure> {
+    let runner = Runner::open_with(flags, console, |options| {
+        options.read_only = true;
+        options.recovery.since = arguments.since.clone();
+        // Nothing happens between a backup's end and itself, so its repository's archive is read to the end.
+        options.recovery.target.get_or_insert(Target::Latest);
+    })?;
     let mut filter = ChangeFilter::default();
     filter.database = runner.flags.database().map(str::to_owned);
     filter.table = arguments.table.clone();

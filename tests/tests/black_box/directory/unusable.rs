@@ -108,32 +108,3 @@ fn a_missing_tablespace() {
     std::os::unix::fs::symlink(cluster.file("not mounted"), tablespace.path()).unwrap();
     assert_refused();
 }
-
-#[test]
-fn an_incremental_backup() {
-    let cluster = shop().cluster.copy();
-    let backup = if newest().major >= 17 {
-        let server = cluster.start_with(&["summarize_wal=on"]);
-        let full = server.base_backup(&[]);
-        server.client().execute("DELETE FROM orders WHERE id = 1");
-        let manifest = full.file("backup_manifest");
-        server.base_backup(&["--incremental", manifest.to_str().unwrap()])
-    } else {
-        // Older servers cannot take one, so a full backup gets the label of one.
-        let backup = cluster.start().base_backup(&[]);
-        let label = fs::read_to_string(backup.file("backup_label")).unwrap();
-        fs::write(
-            backup.file("backup_label"),
-            label + "INCREMENTAL FROM LSN: 0/28\n",
-        )
-        .unwrap();
-        backup
-    };
-
-    for command in ["list", "pgstattuple orders"] {
-        backup
-            .tools(command)
-            .run()
-            .assert_error(1, &["incremental", "pg_combinebackup"]);
-    }
-}

@@ -97,7 +97,7 @@ fn the_hard_cases_are_reported_with_warnings() {
 }
 
 #[test]
-fn a_running_cluster_is_predicted_from_its_last_checkpoint() {
+fn a_running_cluster_is_predicted_as_a_stopped_one() {
     let cluster = Cluster::new(newest());
     cluster.execute(CASES);
     let exact = by_name(cluster.tools("report pivots chains hashed").json());
@@ -105,9 +105,7 @@ fn a_running_cluster_is_predicted_from_its_last_checkpoint() {
     let outcome = cluster
         .tools("report pivots chains hashed --format json")
         .run();
-    outcome
-        .assert_code(0)
-        .assert_warning(&["running", "approximate"]);
+    outcome.assert_quiet_success();
     assert_eq!(outcome.rows().len(), exact.len());
     for row in outcome.rows() {
         let expected = number(&exact[text(&row, "relation")], "rebuilt_bytes");

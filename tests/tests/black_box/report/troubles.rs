@@ -63,20 +63,24 @@ fn an_unreadable_database_stops_no_other_and_shared_catalogs_count_once() {
 }
 
 #[test]
-fn a_running_server_makes_every_output_approximate() {
+fn lost_wal_makes_every_output_approximate() {
     let cluster = warehouse().copy();
     let server = cluster.start();
     (server.client())
         .execute("CREATE TABLE recent (id int); CHECKPOINT; INSERT INTO recent VALUES (1)");
+    server.crash();
+    std::fs::remove_dir_all(cluster.file("pg_wal")).unwrap();
 
-    let (outcome, page) = with_page(cluster.tools("report --format json"));
+    let (outcome, page) = with_page(cluster.tools("report --allow-inconsistent --format json"));
     outcome
         .assert_code(0)
-        .assert_warning(&["running", "approximate"])
-        .assert_warning(&["public.recent", "CHECKPOINT"]);
+        .assert_warning(&["WAL", "approximate"])
+        .assert_warning(&["public.recent", "empty"]);
     assert!(outcome.rows().iter().all(|row| row["consistent"] == false));
-    assert!(page.contains("approximate") && page.contains("CHECKPOINT"));
-    let metrics = cluster.tools("report --format prometheus").run();
+    assert!(page.contains("approximate") && page.contains("public.recent"));
+    let metrics = cluster
+        .tools("report --allow-inconsistent --format prometheus")
+        .run();
     assert_eq!(
         only(&samples(&metrics.stdout), "millrace_report_consistent"),
         0

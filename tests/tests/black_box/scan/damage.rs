@@ -108,7 +108,7 @@ fn a_parallel_scan_prints_the_rows_before_a_bad_page_and_ends() {
             .tools(&format!("scan long --jobs 3 --format {format}"))
             .run();
         outcome.assert_error(3, &["long", "block 20"]);
-        let printed = outcome.stdout.matches("xxxx").count() / 15_000;
+        let printed = outcome.stdout.matches('x').count() / 60_000;
         assert_eq!(printed.to_string(), rows_before, "{format}");
     }
 }
@@ -152,7 +152,8 @@ fn entries_that_a_vacuum_has_overtaken_give_no_rows() {
         let outcome = cluster.tools(&format!("scan numbers --count {plan}")).run();
         outcome.assert_error(3, &["numbers", "index entry"]);
     }
-    fs::write(cluster.file("backup_label"), "").unwrap();
+    cluster.start().crash();
+    fs::remove_dir_all(cluster.file("pg_wal")).unwrap();
     for plan in plans {
         let mut outcome = cluster
             .tools(&format!("scan numbers --allow-inconsistent {plan}"))

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 
 use bytesize::ByteSize;
 use engine::{DirectoryState, OutsidePlace};
-use inspect::{Check, Finding, GapKind, Omission};
+use inspect::{BackupCheck, Check, Finding, GapKind, Omission};
 
 use crate::console::{Console, Failure};
 use crate::output::{Cell, Format, Listing, counted, escape_controls};
@@ -26,6 +26,7 @@ pub struct Checked {
 /// The checks of a whole run.
 pub struct Outcome {
     pub checks: Vec<Checked>,
+    pub backup: Option<BackupCheck>,
     pub state: DirectoryState,
     pub outside: Vec<OutsidePlace>,
 }
@@ -39,6 +40,15 @@ struct Gaps<'a> {
 
 impl Outcome {
     pub fn print(mut self, format: Format, console: &Console) -> Result<(), Failure> {
+        if let Some(check) = (self.backup.as_mut().map(|it| std::mem::take(&mut it.check)))
+            .filter(|it| !it.is_clean())
+        {
+            self.checks.push(Checked {
+                database: None,
+                check,
+                warnings: Vec::new(),
+            });
+        }
         self.report_failures(console);
         self.warn_of_omissions(console);
         let mut rows = self.rows("", |check| &check.findings);
@@ -137,7 +147,9 @@ impl Outcome {
     fn print_for_person(&self, listing: &Listing, has_failed: bool) -> io::Result<()> {
         let all = || self.checks.iter().map(|checked| &checked.check);
         let relations: u64 = all().map(|check| check.relations).sum();
-        let is_partial = self.omits(&Omission::AcrossPages) || !self.gaps().is_empty();
+        let is_partial = self.omits(&Omission::AcrossPages)
+            || !self.gaps().is_empty()
+            || !self.backup_gaps().is_empty();
         let opening = if !listing.rows.is_empty() {
             listing.print(Format::Table)?;
             "\n"
@@ -165,6 +177,13 @@ impl Outcome {
             [name] => writeln!(out, ", in database {name:?}."),
             names => writeln!(out, ", in {}.", counted(names.len(), "database")),
         }?;
+        if let Some(backup) = self.backup.as_ref().filter(|it| it.files > 0) {
+            writeln!(
+                out,
+                "Compared {} with the backup's manifest.",
+                counted(backup.files as usize, "file")
+            )?;
+        }
         if self.omits(&Omission::Checksums) {
             writeln!(out, "The cluster has {NO_CHECKSUMS}.")?;
         }
@@ -175,6 +194,9 @@ impl Outcome {
                 "Read outside the directory: {}",
                 escape_controls(&place)
             )?;
+        }
+        for gap in self.backup_gaps() {
+            writeln!(out, "\nNot verified: {gap}")?;
         }
         for gaps in self.gaps() {
             let place = self.place(gaps.database);
@@ -194,6 +216,9 @@ impl Outcome {
         for place in &self.outside {
             console.warn(format_args!("read outside the directory: {place}"));
         }
+        for gap in self.backup_gaps() {
+            console.warn(format_args!("not verified: {gap}"));
+        }
         for gaps in self.gaps() {
             let (place, relations) = (self.place(gaps.database), gaps.relations.join(", "));
             console.warn(format_args!(
@@ -201,6 +226,24 @@ impl Outcome {
                 gaps.kind
             ));
         }
+    }
+
+    fn backup_gaps(&self) -> Vec<String> {
+        let Some(backup) = &self.backup else {
+            return Vec::new();
+        };
+        let unsummed = (backup.files_without_checksum > 0).then(|| {
+            let count = counted(backup.files_without_checksum as usize, "file");
+            format!("the contents of {count}, for which the backup's manifest has no checksums")
+        });
+        (backup.without_manifest.iter())
+            .map(|path| {
+                format!(
+                    "whether the files of {path:?} are those of the backup, which has no manifest"
+                )
+            })
+            .chain(unsummed)
+            .collect()
     }
 
     fn gaps(&self) -> Vec<Gaps<'_>> {
@@ -226,7 +269,16 @@ impl Outcome {
     /// What a message starts with where it could be about any of several databases.
     fn place(&self, checked: &Checked) -> String {
         match &checked.database {
-            Some(name) if self.checks.len() > 1 => format!("database {name:?}: "),
+            Some(name)
+                if self
+                    .checks
+                    .iter()
+                    .filter(|it| it.database.is_some())
+                    .count()
+                    > 1 =>
+            {
+                format!("database {name:?}: ")
+            }
             _ => String::new(),
         }
     }

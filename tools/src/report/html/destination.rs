@@ -5,6 +5,7 @@ use std::io::{self, Write};
 use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
 use std::path::{Path, PathBuf};
 
+use engine::backup::{OsFileSystem, is_part_of_backup};
 use tempfile::NamedTempFile;
 
 use crate::console::Failure;
@@ -84,7 +85,7 @@ fn vet(path: &Path, source: &Path) -> io::Result<PathBuf> {
     let is_forbidden = |folder: &&Path| Some(*folder) == source.as_deref() || is_postgres(folder);
     if let Some(folder) = folder_of(&real).ancestors().find(is_forbidden) {
         return Err(io::Error::other(format!(
-            "it would be inside {folder:?}, which is a data directory or belongs to one; choose a place outside it"
+            "it would be inside {folder:?}, which is or belongs to a data directory or a backup; choose a place outside it"
         )));
     }
     // Finds out now, not after an hour's reading, that the folder is read-only.
@@ -112,6 +113,7 @@ fn folder_of(path: &Path) -> &Path {
 fn is_postgres(folder: &Path) -> bool {
     let mut children = fs::read_dir(folder).into_iter().flatten().flatten();
     (MARKERS.iter()).any(|marker: &&str| folder.join(marker).exists())
+        || is_part_of_backup(&OsFileSystem, folder)
         || children.any(|child: DirEntry| is_in_tablespace(&child.file_name().to_string_lossy()))
 }
 

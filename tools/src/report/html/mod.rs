@@ -35,7 +35,8 @@ pub fn render(survey: &Survey, directory: &Path) -> String {
         (Some((only, _)), 1) => escape_controls(only).into_owned(),
         (_, count) => counted(count, "database"),
     };
-    let directory: String = (std::path::absolute(directory).as_deref())
+    let directory: String = (std::path::absolute(directory).ok().as_deref())
+        .filter(|_| !engine::backup::is_in_object_store(directory))
         .unwrap_or(directory)
         .display()
         .to_string();

@@ -29,6 +29,7 @@ pub const SCHEMA: &str = "
     SELECT add_items(0, 1500);
 ";
 
+/// Its tables, each with the columns that can be printed.
 pub const TABLES: [(&str, &str); 4] = [
     ("items", "id,kind,word,tags,note,n"),
     ("parts", "id,side"),
@@ -75,4 +76,10 @@ pub fn statements(random: &mut Rng, count: usize) -> String {
 }
 
 /// What random statements seldom reach.
-pub const RARE_RECORDS: &str = include_str!("../../cases/rare_records.sql");
+pub const RARE_RECORDS: &str = include_str!("../cases/rare_records.sql");
+
+/// The random numbers of the test with this `salt`, which `MILLRACE_SEED` moves on.
+pub fn random(salt: u32) -> Rng {
+    let seed = std::env::var("MILLRACE_SEED").map_or(0, |seed| seed.parse::<u64>().unwrap());
+    Rng::with_seed(seed << 32 | u64::from(salt))
+}
