@@ -105,12 +105,7 @@ impl ObjectStore {
             "--header",
             "x-amz-content-sha256: UNSIGNED-PAYLOAD",
         ]);
-        command.args([
-            "--header",
-            "Expect:",
-            "--user",
-            &format!("{}:{}", Self::KEY, Self::SECRET),
-        ]);
+        command.args(["--user", &format!("{}:{}", Self::KEY, Self::SECRET)]);
         command
     }
 

@@ -104,17 +104,23 @@ impl Client {
 
     /// The objects and prefixes just below `prefix`, from as many pages as it takes.
     pub fn list(&self, prefix: &str) -> io::Result<ListResult> {
-        let (store, prefix) = (
-            self.store.clone(),
-            Path::parse(prefix).map_err(io::Error::other)?,
-        );
-        let listing = self.wait(async move {
-            let mut found = store.list_with_delimiter(Some(&prefix)).await?;
-            // Some programs mark a folder with an empty object of its own name.
-            found.objects.retain(|object| object.location != prefix);
-            Ok(found)
-        });
-        listing.map_err(|error| explain(&error))
+        let prefix = Path::parse(prefix).map_err(io::Error::other)?;
+        let request = || {
+            let (store, prefix) = (self.store.clone(), prefix.clone());
+            self.wait(async move { store.list_with_delimiter(Some(&prefix)).await })
+        };
+        // The library asks again for an object whose answer breaks off, but not for a listing.
+        let has_broken_off = |error: &Error| error.to_string().contains("response body");
+        let mut answer = request();
+        for _ in 0..RETRIES.max_retries {
+            if answer.as_ref().is_err_and(has_broken_off) {
+                answer = request();
+            }
+        }
+        let mut found = answer.map_err(|error| explain(&error))?;
+        // Some programs mark a folder with an empty object of its own name.
+        found.objects.retain(|object| object.location != prefix);
+        Ok(found)
     }
 
     /// Some bytes of an object, if it is still the one that was `listed`.

@@ -29,9 +29,10 @@ use index::find_index;
 use part::{Part, require_heap};
 use request::Access;
 
-/// The size of a range whose rows are returned: 2 MB, so that its results can wait for their turn
+/// A range whose rows are returned takes this many reads, and 2 MB at least. So its results can wait for their turn
 /// without holding the job back.
-const ROW_RANGE_BLOCKS: u32 = 256;
+const ROW_RANGE_READS: u32 = 8;
+const ROW_RANGE_BLOCKS_MIN: u32 = 256;
 
 /// A query that is ready to run.
 #[derive(Debug)]
@@ -157,7 +158,9 @@ impl<'db> Scan<'db> {
             };
             part.main().map_ranges(
                 part.main().blocks_from(0),
-                ROW_RANGE_BLOCKS,
+                ROW_RANGE_BLOCKS_MIN.max(
+                    ROW_RANGE_READS.saturating_mul(part.main().options().stream.combine_limit),
+                ),
                 work_on_range,
                 &mut consume,
             )?;

@@ -100,7 +100,10 @@ fn a_plain_chain_is_listed_in_pages_and_needs_no_empty_folders() {
 fn a_stream_asks_for_large_ranges() {
     let outcome = STORE
         .proxy(|_| PASS)
-        .tools(&format!("scan large --sum id --stats -D {}", LARGE.1))
+        .tools(&format!(
+            "scan large --sum id --jobs 1 --stats -D {}",
+            LARGE.1
+        ))
         .run();
     assert_eq!(outcome.assert_code(0).stdout, "4501500\n");
     assert!(

@@ -155,8 +155,8 @@ fn the_set_is_the_newest_that_fits_the_moment() {
             (earlier, earlier + 1)
         );
     }
-    all.tools(1, "list --at")
-        .argument(&all.changes[0][0])
+    all.tools(1, "list")
+        .arguments(["--at", &all.changes[0][0]])
         .run()
         .assert_error(1, &["earlier backup"]);
 
@@ -172,8 +172,8 @@ fn the_set_is_the_newest_that_fits_the_moment() {
         [all.changes[3][2].as_str()]
     );
     let since = all
-        .tools(1, "transactions counter --since")
-        .argument(&all.changes[1][0]);
+        .tools(1, "transactions counter")
+        .arguments(["--since", &all.changes[1][0]]);
     assert_eq!(ids(since), [all.changes[2][2].as_str(), &all.changes[3][2]]);
 }
 
