@@ -1,6 +1,8 @@
 //! Bloom indexes as an [`IndexMethod`].
 
-use access_common::check::{CheckedKey, IndexChecker};
+use std::sync::Arc;
+
+use access_common::check::{CheckedKey, IndexChecker, RowKeys};
 use access_common::method::{
     Forecaster, IndexMethod, IndexOptions, IndexSearch, IndexWriting, Matches, Planner,
     SearchRequest,
@@ -45,10 +47,14 @@ impl IndexMethod for Bloom {
     fn checker<'a>(
         &self,
         file: &'a RelationFile,
-        _: &'a [CheckedKey],
+        keys: &'a [CheckedKey],
         _: bool,
     ) -> Option<Box<dyn IndexChecker + 'a>> {
-        Some(Box::new(BloomCheck::new(file)))
+        Some(Box::new(BloomCheck::new(file, keys)))
+    }
+
+    fn row_keys(&self, file: &RelationFile, keys: Arc<[CheckedKey]>) -> Option<RowKeys> {
+        Some(BloomCheck::new(file, &keys).into_row_keys(keys))
     }
 
     fn forecaster(&self) -> Option<Forecaster> {

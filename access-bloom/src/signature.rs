@@ -66,6 +66,14 @@ impl Signer {
         }
     }
 
+    /// Whether the server's choice of bits for a value is defined.
+    #[inline]
+    pub fn is_defined(column: usize, hash: u32) -> bool {
+        COLUMN_SALTS
+            .get(column)
+            .is_some_and(|salt| Generator::seeded(hash ^ salt).0 != 0)
+    }
+
     /// Sets the bits of a value with `hash` in `column`. Where the server's choice is undefined,
     /// none is set, so that a search demands none.
     #[inline]

@@ -20,8 +20,10 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod check;
 mod method;
 mod page;
+mod rebuild;
 mod redo;
 
 pub use access_common as common;

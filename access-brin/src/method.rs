@@ -1,11 +1,13 @@
 //! BRIN indexes as an [`IndexMethod`].
 
-use access_common::check::{CheckedKey, Coverage, IndexChecker, Targets, check_line_pointers};
-use access_common::method::IndexMethod;
-use access_common::wal::{Manager, Redo};
-use access_common::{BlockNumber, Page, RelationFile, VisitError};
+use std::sync::Arc;
 
-use crate::PageKind;
+use access_common::RelationFile;
+use access_common::check::{CheckedKey, IndexChecker, Summaries};
+use access_common::method::{Forecaster, IndexMethod, Properties};
+use access_common::wal::{Manager, Redo};
+
+use crate::check::{BrinCheck, BrinSummaries};
 
 /// All that can be done with a BRIN index.
 #[derive(Clone, Copy, Debug)]
@@ -20,25 +22,31 @@ impl IndexMethod for Brin {
         Some(Redo::new(Manager::BRIN, crate::redo::change))
     }
 
+    fn properties(&self) -> Properties {
+        Properties {
+            forecast_error_percent: 10,
+            ..Properties::default()
+        }
+    }
+
     fn checker<'a>(
         &self,
         _: &'a RelationFile,
-        _: &'a [CheckedKey],
+        keys: &'a [CheckedKey],
         _: bool,
     ) -> Option<Box<dyn IndexChecker + 'a>> {
-        Some(Box::new(Self))
-    }
-}
-
-impl IndexChecker for Brin {
-    fn check_page(&self, _: BlockNumber, page: &Page, _: &mut Targets) -> Result<(), VisitError> {
-        if PageKind::of(page)? == PageKind::Summaries {
-            check_line_pointers(page)?;
-        }
-        Ok(())
+        Some(Box::new(BrinCheck(keys)))
     }
 
-    fn coverage(&self) -> Coverage {
-        Coverage::Layout
+    fn summaries(
+        &self,
+        file: &RelationFile,
+        keys: Arc<[CheckedKey]>,
+    ) -> Option<Box<dyn Summaries>> {
+        Some(Box::new(BrinSummaries::open(file, keys)?))
+    }
+
+    fn forecaster(&self) -> Option<Forecaster> {
+        Some(crate::rebuild::forecast)
     }
 }

@@ -1,11 +1,9 @@
 //! What PostgreSQL's WAL does to a BRIN index's pages. The records are those of `access/brin_xlog.h`.
 
 use access_common::wal::{Block, Record, UNKNOWN_RECORD};
-use storage_page::{
-    BlockNumber, ItemNumber, PAGE_HEADER_SIZE, PAGE_SIZE, Page, PageError, TupleId,
-};
+use storage_page::{BlockNumber, ItemNumber, PAGE_HEADER_SIZE, Page, PageError, TupleId};
 
-use crate::PageKind;
+use crate::page::{MAGIC, PageKind, RANGES_PER_PAGE};
 
 const CREATE: u8 = 0x00;
 const INSERT: u8 = 0x10;
@@ -14,10 +12,6 @@ const UPDATE: u8 = 0x20;
 const UPDATE_IN_PAGE: u8 = 0x30;
 const EXTEND_RANGE_MAP: u8 = 0x40;
 const DESUMMARIZE: u8 = 0x50;
-
-const MAGIC: u32 = 0xA810_9CFA;
-
-const RANGES_PER_PAGE: u32 = ((PAGE_SIZE - PAGE_HEADER_SIZE - 8) / TupleId::SIZE) as u32;
 
 const NO_SUMMARY: TupleId = TupleId {
     block: BlockNumber::INVALID,

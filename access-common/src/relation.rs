@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use storage_bufmgr::{FileNumber, Writer};
-use storage_page::{BlockNumber, BlockRange, Page, PageError};
+use storage_page::{BlockNumber, BlockRange, LogPosition, Page, PageError};
 use storage_readstream::{
     BlockReader, BlockSource, BufferPool, Fork, Pin, PoolFile, ResourceOwner, Strategy,
     StreamSettings,
@@ -19,6 +19,7 @@ pub struct RelationFile {
     file: PoolFile,
     block_count: u32,
     is_settled: bool,
+    pub(crate) log_end: Option<LogPosition>,
     _lease: Option<Arc<()>>,
     pub(crate) options: ReadOptions,
 }
@@ -75,6 +76,7 @@ impl RelationFile {
             pool: pool.clone(),
             block_count: 0,
             is_settled: false,
+            log_end: None,
             _lease: None,
             file,
             options,
@@ -88,6 +90,12 @@ impl RelationFile {
     #[must_use]
     pub fn settled(self, is_settled: bool) -> Self {
         Self { is_settled, ..self }
+    }
+
+    /// Has [`Self::check_pages`] find the pages that are newer than `log_end`, and still look at them.
+    #[must_use]
+    pub fn checked_against(self, log_end: Option<LogPosition>) -> Self {
+        Self { log_end, ..self }
     }
 
     /// Keeps `lease` for as long as it or a clone lives, by which a writer can tell that it has readers.

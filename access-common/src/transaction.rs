@@ -18,4 +18,9 @@ pub trait TransactionStatus: Debug + Send + Sync {
     fn next_transaction(&self) -> Option<TransactionId> {
         None
     }
+
+    /// A PostgreSQL cluster's next transaction and multixact, as of the moment that is being read.
+    fn counters(&self) -> Option<(TransactionId, MultiXactId)> {
+        None
+    }
 }

@@ -3,20 +3,66 @@
 //! Pages of the pending list and of posting trees are written before anything leads to them. A crash can
 //! leave them stranded, where no vacuum reaches them, so only pages that links lead to speak for the index.
 
-use access_common::check::{IndexChecker, Targets, check_line_pointers};
+use access_common::check::{
+    CheckedKey, Coverage, IndexChecker, KeyOrder, Targets, check_line_pointers,
+};
 use access_common::{IndexTuple, VisitError};
-use storage_page::{BlockNumber, PAGE_HEADER_SIZE, Page, PageError, TupleId};
+use storage_page::{BlockNumber, ItemNumber, PAGE_HEADER_SIZE, Page, PageError, TupleId};
+use types::Type;
 
-use crate::entry::read_rows;
+use crate::entry::{COLUMN_NUMBER, read_rows};
 use crate::page::{KEY_TREE_ROOT, METAPAGE, Metadata, Special, Structure, link};
 use crate::posting::{BOUND_BYTES, MALFORMED, visit_tree_page};
 
 /// A posting tree's downlink: a block number and a TID.
 const DOWNLINK_BYTES: usize = 10;
 
-pub(crate) struct GinCheck;
+pub(crate) struct GinCheck<'a>(pub &'a [CheckedKey]);
 
-impl IndexChecker for GinCheck {
+impl GinCheck<'_> {
+    /// The keys of arrays are in the order of their elements. The last downlink of a level stands for all later keys.
+    fn check_order(&self, page: &Page, special: Special) -> Result<(), PageError> {
+        let count = (page.line_pointers().len())
+            .saturating_sub(usize::from(!special.is_leaf() && special.right().is_none()));
+        let (mut previous, mut scratch) = (None::<(usize, Vec<u8>)>, Vec::new());
+        for index in 0..count {
+            let mut fields = IndexTuple::at(page, index)?.fields();
+            let column = match self.0.len() {
+                ..=1 => 0,
+                _ => fields
+                    .next_datum(COLUMN_NUMBER, &mut scratch)?
+                    .and_then(<[u8]>::first)
+                    .map_or(0, |&it| usize::from(it))
+                    .wrapping_sub(1),
+            };
+            let Some(CheckedKey {
+                order: Some(KeyOrder::Of(Type::Array(element))),
+                column: stored,
+                ..
+            }) = self.0.get(column)
+            else {
+                continue;
+            };
+            let Some(key) = fields.next_datum(stored.layout, &mut scratch)? else {
+                continue;
+            };
+            if let Some((_, before)) = previous
+                .replace((column, key.to_vec()))
+                .filter(|it| it.0 == column)
+                && element.compare(&before, key)?.is_ge()
+            {
+                let (item, problem) = (
+                    ItemNumber::from_index(index),
+                    "its key is out of order with the one before it",
+                );
+                return Err(PageError::KeyOrder { item, problem });
+            }
+        }
+        Ok(())
+    }
+}
+
+impl IndexChecker for GinCheck<'_> {
     fn check_page(
         &self,
         block: BlockNumber,
@@ -43,6 +89,9 @@ impl IndexChecker for GinCheck {
                     (_, false) => out.links.push(tuple.tuple_id().block),
                 }
             }
+            if structure == Structure::KeyTree {
+                self.check_order(page, special)?;
+            }
         } else if special.is_leaf() {
             visit_tree_page(page, &mut rows)?;
             if !rows.is_sorted_by(|left, right| left < right) {
@@ -57,5 +106,9 @@ impl IndexChecker for GinCheck {
         }
         out.add_rows(rows);
         Ok(())
+    }
+
+    fn coverage(&self) -> Coverage {
+        Coverage::UnknownKeys
     }
 }

@@ -47,6 +47,7 @@ mod method;
 mod page;
 mod pending;
 mod posting;
+mod rebuild;
 mod redo;
 mod search;
 mod statistics;

@@ -1,8 +1,10 @@
 //! GIN indexes as an [`IndexMethod`].
 
-use access_common::check::{CheckedKey, IndexChecker};
+use std::sync::Arc;
+
+use access_common::check::{CheckedKey, Fingerprint, IndexChecker, RowEntry, RowKeys};
 use access_common::method::{
-    IndexMethod, IndexOptions, IndexSearch, IndexWriting, Matches, Planner, Properties,
+    Forecaster, IndexMethod, IndexOptions, IndexSearch, IndexWriting, Matches, Planner, Properties,
     SearchRequest,
 };
 use access_common::wal::{Manager, Redo};
@@ -29,6 +31,9 @@ impl IndexMethod for Gin {
     fn properties(&self) -> Properties {
         Properties {
             has_unlinked_pages: true,
+            repeats_rows: true,
+            has_derived_keys: true,
+            forecast_error_percent: 10,
             ..Properties::default()
         }
     }
@@ -44,15 +49,22 @@ impl IndexMethod for Gin {
     fn checker<'a>(
         &self,
         _: &'a RelationFile,
-        _: &'a [CheckedKey],
+        keys: &'a [CheckedKey],
         _: bool,
     ) -> Option<Box<dyn IndexChecker + 'a>> {
-        Some(Box::new(GinCheck))
+        Some(Box::new(GinCheck(keys)))
     }
 
-    /// A vacuum moves the pending list into the tree, whose new pages may be half full.
-    fn vacuum_growth(&self, file: &RelationFile) -> Result<u64, Error> {
-        Ok(2 * u64::from(index_statistics(file)?.pending_pages))
+    fn row_keys(&self, _: &RelationFile, _: Arc<[CheckedKey]>) -> Option<RowKeys> {
+        Some(Box::new(|_| RowEntry::Key(Fingerprint::default())))
+    }
+
+    fn forecaster(&self) -> Option<Forecaster> {
+        Some(crate::rebuild::forecast)
+    }
+
+    fn pending_blocks(&self, file: &RelationFile) -> Result<Option<u32>, Error> {
+        Ok(Some(index_statistics(file)?.pending_pages))
     }
 }
 

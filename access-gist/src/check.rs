@@ -1,8 +1,10 @@
 //! Checking a GiST index's pages.
 
-use access_common::check::{IndexChecker, Targets, check_line_pointers};
+use access_common::check::{
+    Coverage, Entry, Fingerprint, IndexChecker, Targets, check_line_pointers,
+};
 use access_common::{IndexTuple, VisitError};
-use storage_page::{BlockNumber, Page, TupleId};
+use storage_page::{BlockNumber, ItemState, Page, TupleId};
 
 use crate::page::{DELETED, LEAF, flags_of};
 
@@ -19,9 +21,16 @@ impl IndexChecker for GistCheck {
             let target: TupleId = IndexTuple::at(page, index)?.tuple_id();
             match flags & LEAF {
                 0 => out.links.push(target.block),
-                _ => out.add_rows([target]),
+                _ => out.entries.push(Entry {
+                    is_killed: page.line_pointers()[index].state() == ItemState::Dead,
+                    ..Entry::new(target, Fingerprint::default())
+                }),
             }
         }
         Ok(())
+    }
+
+    fn coverage(&self) -> Coverage {
+        Coverage::UnknownKeys
     }
 }

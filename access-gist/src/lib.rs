@@ -30,6 +30,7 @@
 mod check;
 mod method;
 mod page;
+mod rebuild;
 mod redo;
 mod statistics;
 

@@ -1,8 +1,10 @@
 //! GiST indexes as an [`IndexMethod`].
 
+use std::sync::Arc;
+
 use access_common::RelationFile;
-use access_common::check::{CheckedKey, IndexChecker};
-use access_common::method::{Counter, IndexMethod};
+use access_common::check::{CheckedKey, Fingerprint, IndexChecker, RowEntry, RowKeys};
+use access_common::method::{Counter, Forecaster, IndexMethod, Properties};
 use access_common::wal::Redo;
 
 use crate::check::GistCheck;
@@ -21,6 +23,14 @@ impl IndexMethod for Gist {
         Some(crate::redo::REDO)
     }
 
+    fn properties(&self) -> Properties {
+        Properties {
+            has_derived_keys: true,
+            forecast_error_percent: 25,
+            ..Properties::default()
+        }
+    }
+
     fn checker<'a>(
         &self,
         _: &'a RelationFile,
@@ -28,6 +38,14 @@ impl IndexMethod for Gist {
         _: bool,
     ) -> Option<Box<dyn IndexChecker + 'a>> {
         Some(Box::new(GistCheck))
+    }
+
+    fn row_keys(&self, _: &RelationFile, _: Arc<[CheckedKey]>) -> Option<RowKeys> {
+        Some(Box::new(|_| RowEntry::Key(Fingerprint::default())))
+    }
+
+    fn forecaster(&self) -> Option<Forecaster> {
+        Some(crate::rebuild::forecast)
     }
 
     fn counter(&self) -> Option<Counter> {

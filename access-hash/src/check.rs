@@ -3,15 +3,46 @@
 //! A split leaves copies of entries behind, but vacuum sweeps every bucket before it frees a row's item.
 //! So even those lead to an item that is in use.
 
-use access_common::check::{IndexChecker, Targets, check_line_pointers};
+use access_common::check::{
+    CheckedKey, Coverage, Entry, Fingerprint, IndexChecker, RowEntry, Targets, check_line_pointers,
+};
 use access_common::{IndexTuple, RelationFile, VisitError};
-use storage_page::{BlockNumber, ItemNumber, Page, PageError};
+use storage_page::{BlockNumber, ItemNumber, ItemState, Page, PageError};
 
-use crate::metadata::{METAPAGE, Metadata};
+use crate::metadata::{METAPAGE, Metadata, parent_of};
 use crate::page::{Role, Special, hash_at};
 
-/// If the index holds everything, it is given, and the metapage must fit its length.
-pub(crate) struct HashCheck<'a>(pub Option<&'a RelationFile>);
+pub(crate) struct HashCheck<'a> {
+    /// The index, if it holds everything. The metapage must then fit its length, and each entry its bucket.
+    settled: Option<&'a RelationFile>,
+    metadata: Option<Metadata>,
+    knows_hashes: bool,
+}
+
+impl<'a> HashCheck<'a> {
+    pub fn new(settled: Option<&'a RelationFile>, keys: &[CheckedKey]) -> Self {
+        let verified = |index: &RelationFile| {
+            index
+                .inspect_metapage(|page| Ok(Metadata::verified(page, index)?))
+                .ok()
+        };
+        Self {
+            settled,
+            metadata: settled.and_then(verified),
+            knows_hashes: keys.first().and_then(CheckedKey::hashed_as).is_some(),
+        }
+    }
+}
+
+/// What the index holds for a row whose key is `value`.
+pub(crate) fn entry_for(key: &CheckedKey, value: Option<&[u8]>) -> RowEntry {
+    match value.map(|datum| key.hashed_as().map(|it| it.hash(datum))) {
+        None => RowEntry::None,
+        Some(None) => RowEntry::Key(Fingerprint::default()),
+        Some(Some(Ok(Some(hash)))) => RowEntry::Key(Fingerprint(hash.into())),
+        Some(Some(_)) => RowEntry::Unknown,
+    }
+}
 
 impl IndexChecker for HashCheck<'_> {
     fn check_page(
@@ -21,7 +52,7 @@ impl IndexChecker for HashCheck<'_> {
         out: &mut Targets,
     ) -> Result<(), VisitError> {
         if block == METAPAGE {
-            let Some(index) = self.0 else {
+            let Some(index) = self.settled else {
                 return Ok(Metadata::of(page).map(drop)?);
             };
             let metadata: Metadata = Metadata::verified(page, index)?;
@@ -34,7 +65,8 @@ impl IndexChecker for HashCheck<'_> {
             return Ok(());
         }
         check_line_pointers(page)?;
-        out.links.extend(page.special::<Special>()?.next());
+        let special = page.special::<Special>()?;
+        out.links.extend(special.next());
         let mut previous: u32 = 0;
         for index in 0..page.line_pointers().len() {
             let hash: u32 = hash_at(page, index)?;
@@ -45,8 +77,34 @@ impl IndexChecker for HashCheck<'_> {
                 }
                 .into());
             }
-            out.add_rows([IndexTuple::at(page, index)?.tuple_id()]);
+            // A split moves entries only to buckets that descend from their own.
+            let is_in_reach = |metadata: &Metadata| {
+                std::iter::successors(Some(metadata.bucket_of(hash)), |&it| parent_of(it))
+                    .any(|it| it == special.hasho_bucket)
+            };
+            if !self.metadata.as_ref().is_none_or(is_in_reach) {
+                let (item, problem) = (
+                    ItemNumber::from_index(index),
+                    "its hash belongs to another bucket",
+                );
+                return Err(PageError::Item { item, problem }.into());
+            }
+            out.entries.push(Entry {
+                is_killed: page.line_pointers()[index].state() == ItemState::Dead,
+                ..Entry::new(
+                    IndexTuple::at(page, index)?.tuple_id(),
+                    Fingerprint(u64::from(hash) * u64::from(self.knows_hashes)),
+                )
+            });
         }
         Ok(())
+    }
+
+    fn coverage(&self) -> Coverage {
+        if self.knows_hashes {
+            Coverage::Full
+        } else {
+            Coverage::UnknownKeys
+        }
     }
 }

@@ -1,6 +1,8 @@
 //! Hash indexes as an [`IndexMethod`].
 
-use access_common::check::{CheckedKey, IndexChecker};
+use std::sync::Arc;
+
+use access_common::check::{CheckedKey, IndexChecker, RowKeys};
 use access_common::method::{
     Counter, Forecaster, IndexMethod, IndexOptions, IndexSearch, IndexWriting, Matches, Planner,
     Properties, SearchRequest,
@@ -10,7 +12,7 @@ use access_common::write::{FreeSpaceMap, IndexWriter};
 use access_common::{Direction, Error, RelationFile, ResourceOwner, TidSource, TupleId};
 use types::Type;
 
-use crate::check::HashCheck;
+use crate::check::{HashCheck, entry_for};
 use crate::write::forecast;
 use crate::{HashIndex, HashWriter, tuple_statistics};
 
@@ -30,6 +32,8 @@ impl IndexMethod for Hash {
     fn properties(&self) -> Properties {
         Properties {
             is_sized_by_statistics: true,
+            repeats_rows: true,
+            omits_nulls: true,
             ..Properties::default()
         }
     }
@@ -45,10 +49,14 @@ impl IndexMethod for Hash {
     fn checker<'a>(
         &self,
         file: &'a RelationFile,
-        _: &'a [CheckedKey],
+        keys: &'a [CheckedKey],
         is_settled: bool,
     ) -> Option<Box<dyn IndexChecker + 'a>> {
-        Some(Box::new(HashCheck(is_settled.then_some(file))))
+        Some(Box::new(HashCheck::new(is_settled.then_some(file), keys)))
+    }
+
+    fn row_keys(&self, _: &RelationFile, keys: Arc<[CheckedKey]>) -> Option<RowKeys> {
+        Some(Box::new(move |values| entry_for(&keys[0], values[0])))
     }
 
     fn forecaster(&self) -> Option<Forecaster> {

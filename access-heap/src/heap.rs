@@ -6,7 +6,8 @@ use access_common::{Direction, Error, RelationFile, TransactionStatus, VisitErro
 use storage_page::{BlockNumber, PageError};
 use storage_readstream::ResourceOwner;
 
-use crate::visibility::Visibility;
+use crate::page::HeapPage;
+use crate::visibility::{TupleState, Visibility};
 use crate::{HeapTuple, Scan};
 
 /// A table, TOAST table, materialized view or sequence.
@@ -41,6 +42,24 @@ impl Heap {
 
     pub(crate) fn visibility(&self) -> Visibility<'_> {
         Visibility::new(&*self.status, self.main.is_settled())
+    }
+
+    /// Shows `visit` the tuples whose inserters are still running, in file order.
+    pub fn for_each_uncommitted(
+        &self,
+        owner: &ResourceOwner,
+        mut visit: impl FnMut(HeapTuple<'_>) -> Result<(), VisitError>,
+    ) -> Result<(), Error> {
+        let mut visibility = self.visibility();
+        self.main
+            .visit_pages(owner, self.main.blocks_from(0), |_, page| {
+                HeapPage::parse(page)?.for_each_tuple(|_, tuple| {
+                    match visibility.state_of(tuple)? {
+                        TupleState::Uncommitted => visit(tuple),
+                        _ => Ok(()),
+                    }
+                })
+            })
     }
 
     /// Shows every tuple that a query would see to `visit`, in file order, under its page's lock.

@@ -37,8 +37,13 @@ impl<'a> MapReader<'a> {
 
     /// Asks a visibility map about a heap block.
     pub fn is_all_visible(&mut self, block: BlockNumber) -> Result<bool, Error> {
+        Ok(self.visibility_bits(block)? & 1 != 0)
+    }
+
+    /// Both its bits. The higher means "all frozen".
+    pub fn visibility_bits(&mut self, block: BlockNumber) -> Result<u8, Error> {
         let (page, offset, shift) = locate_visibility_bits(block);
-        Ok(self.byte(page, offset)? >> shift & 1 != 0)
+        Ok(self.byte(page, offset)? >> shift & 0b11)
     }
 
     /// Asks a free-space map about a heap block. The answer is coarse, and may be stale.

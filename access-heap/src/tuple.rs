@@ -91,8 +91,13 @@ impl<'a> HeapTuple<'a> {
 
     /// The row's next version, if that is on the same page and has no index entries of its own.
     pub(crate) fn hot_successor(self) -> Option<TupleId> {
-        let ctid: [u8; TupleId::SIZE] = bytemuck::pod_read_unaligned(&self.header[12..18]);
-        (self.infomask2() & HOT_UPDATED != 0).then(|| TupleId::from_bytes(ctid))
+        (self.infomask2() & HOT_UPDATED != 0).then(|| self.successor())
+    }
+
+    /// `t_ctid`: the row's next version, or else this one.
+    #[inline]
+    pub(crate) fn successor(self) -> TupleId {
+        TupleId::from_bytes(bytemuck::pod_read_unaligned(&self.header[12..18]))
     }
 
     /// Whether it is a later version in a HOT chain, which no index entry leads to directly.

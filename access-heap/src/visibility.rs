@@ -118,7 +118,7 @@ impl<'a> Visibility<'a> {
     }
 
     #[inline]
-    fn outcome(&mut self, transaction: TransactionId) -> Result<Outcome, VisitError> {
+    pub fn outcome(&mut self, transaction: TransactionId) -> Result<Outcome, VisitError> {
         let slot: &mut (TransactionId, Outcome) =
             &mut self.cache[transaction.0 as usize % CACHE_SLOTS];
         if slot.0 != transaction {

@@ -1,6 +1,8 @@
 //! B-trees as an [`IndexMethod`].
 
-use access_common::check::{CheckedKey, IndexChecker};
+use std::sync::Arc;
+
+use access_common::check::{CheckedKey, Fingerprint, IndexChecker, RowEntry, RowKeys};
 use access_common::method::{
     Counter, Forecaster, IndexMethod, IndexOptions, IndexSearch, IndexWriting, Matches, Planner,
     Properties, SearchRequest,
@@ -50,6 +52,13 @@ impl IndexMethod for Btree {
         _: bool,
     ) -> Option<Box<dyn IndexChecker + 'a>> {
         Some(Box::new(BtreeCheck::new(file, keys)))
+    }
+
+    fn row_keys(&self, _: &RelationFile, keys: Arc<[CheckedKey]>) -> Option<RowKeys> {
+        Some(Box::new(move |values| {
+            let add = |print: Fingerprint, (key, &value)| print.with_datum(key, value);
+            RowEntry::Key(keys.iter().zip(values).fold(Fingerprint::default(), add))
+        }))
     }
 
     fn forecaster(&self) -> Option<Forecaster> {

@@ -20,9 +20,11 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod check;
 mod edit;
 mod method;
 mod page;
+mod rebuild;
 mod redo;
 
 pub use access_common as common;

@@ -1,11 +1,13 @@
 //! SP-GiST indexes as an [`IndexMethod`].
 
-use access_common::check::{CheckedKey, Coverage, IndexChecker, Targets, check_line_pointers};
-use access_common::method::IndexMethod;
-use access_common::wal::{Manager, Redo};
-use access_common::{BlockNumber, Page, RelationFile, VisitError};
+use std::sync::Arc;
 
-use crate::PageKind;
+use access_common::RelationFile;
+use access_common::check::{CheckedKey, Fingerprint, IndexChecker, RowEntry, RowKeys};
+use access_common::method::{Forecaster, IndexMethod, Properties};
+use access_common::wal::{Manager, Redo};
+
+use crate::check::SpgistCheck;
 
 /// All that can be done with an SP-GiST index.
 #[derive(Clone, Copy, Debug)]
@@ -20,25 +22,28 @@ impl IndexMethod for Spgist {
         Some(Redo::new(Manager::SPGIST, crate::redo::change))
     }
 
+    fn properties(&self) -> Properties {
+        Properties {
+            has_derived_keys: true,
+            forecast_error_percent: 25,
+            ..Properties::default()
+        }
+    }
+
     fn checker<'a>(
         &self,
         _: &'a RelationFile,
         _: &'a [CheckedKey],
         _: bool,
     ) -> Option<Box<dyn IndexChecker + 'a>> {
-        Some(Box::new(Self))
-    }
-}
-
-impl IndexChecker for Spgist {
-    fn check_page(&self, _: BlockNumber, page: &Page, _: &mut Targets) -> Result<(), VisitError> {
-        if PageKind::of(page)? != PageKind::Meta {
-            check_line_pointers(page)?;
-        }
-        Ok(())
+        Some(Box::new(SpgistCheck))
     }
 
-    fn coverage(&self) -> Coverage {
-        Coverage::Layout
+    fn row_keys(&self, _: &RelationFile, _: Arc<[CheckedKey]>) -> Option<RowKeys> {
+        Some(Box::new(|_| RowEntry::Key(Fingerprint::default())))
+    }
+
+    fn forecaster(&self) -> Option<Forecaster> {
+        Some(crate::rebuild::forecast)
     }
 }

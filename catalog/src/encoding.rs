@@ -81,6 +81,32 @@ impl Encoding {
         Self { name, scheme }
     }
 
+    /// Whether it is UTF-8.
+    pub fn is_utf8(&self) -> bool {
+        matches!(self.scheme, Scheme::Utf8)
+    }
+
+    /// Whether a server takes `text` as input. Of the other multi-byte encodings, only the form of characters is known.
+    #[inline]
+    pub fn accepts(&self, text: &[u8]) -> bool {
+        // Without an early exit, this takes many bytes to an instruction.
+        if text
+            .iter()
+            .fold(true, |is_plain, &byte| is_plain & (byte.cast_signed() > 0))
+        {
+            return true;
+        }
+        let is_pairs = |run: &[u8]| {
+            run.len().is_multiple_of(2) || run.contains(&0x8F) || !self.name.starts_with("EUC")
+        };
+        !text.contains(&0)
+            && match self.scheme {
+                Scheme::Utf8 => simdutf8::basic::from_utf8(text).is_ok(),
+                Scheme::MultiByte(_) => text.split(u8::is_ascii).all(is_pairs),
+                _ => true,
+            }
+    }
+
     /// Whether all text can be converted exactly. If not, only ASCII can.
     pub fn is_convertible(&self) -> bool {
         !matches!(self.scheme, Scheme::MultiByte(_))

@@ -73,6 +73,12 @@ pub enum Error {
         /// What is wrong with it.
         problem: String,
     },
+    /// A folder is absent, as when a copy has left out the empty ones.
+    #[error("the folder {path:?} is missing, and a server needs it to start")]
+    MissingFolder {
+        /// The folder.
+        path: PathBuf,
+    },
     /// The directory needs WAL that is missing, damaged or another cluster's.
     #[error("{cause}; {need}")]
     LostWal {

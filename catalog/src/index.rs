@@ -6,7 +6,7 @@ use access_common::KeyColumn;
 use access_common::check::KeyOrder;
 use types::Type;
 
-use crate::{Collation, Oid};
+use crate::{Collation, Expression, Oid};
 
 /// What tells an index how to compare and hash a column.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -20,6 +20,8 @@ pub struct OperatorClass {
     /// Whether that is the column's type. A class can be used on any type of the same representation, as
     /// `oid_ops` on an integer, and then gives it another order.
     pub fits_column: bool,
+    /// Whether a build can sort by it.
+    pub has_sort_support: bool,
 }
 
 /// One key column of an index.
@@ -27,6 +29,10 @@ pub struct OperatorClass {
 pub struct IndexKey {
     /// The table's column, counted from 0; `None` for an expression.
     pub table_column: Option<usize>,
+    /// That expression, if it can be evaluated.
+    pub expression: Option<Expression>,
+    /// The type of the column or expression, if that is what its operator class is for.
+    pub value_type: Option<Type>,
     /// How the index stores and sorts it.
     pub column: KeyColumn,
     /// Its collation in the index, which need not be that in the table.
@@ -41,6 +47,24 @@ pub struct IndexKey {
     pub oid_order: Option<KeyOrder>,
 }
 
+impl IndexKey {
+    /// The collation that it sorts by, if only a library knows that order.
+    pub fn linguistic_collation(&self) -> Option<&Collation> {
+        let is_sorted_so = self.operator_class.is_builtin
+            && self.value_type.as_ref().is_some_and(Type::has_order)
+            && !self.operator_class.name.ends_with("_pattern_ops");
+        self.collation
+            .as_deref()
+            .filter(|it| is_sorted_so && it.needs_library())
+    }
+
+    /// Its type in that order, if the locale is installed.
+    pub fn collated_as(&self) -> Option<Type> {
+        self.linguistic_collation()?
+            .order_of(self.value_type.as_ref()?)
+    }
+}
+
 /// What an index holds.
 #[derive(Clone, Debug)]
 pub struct IndexDefinition {
@@ -48,6 +72,10 @@ pub struct IndexDefinition {
     pub keys: Vec<IndexKey>,
     /// Whether it holds only the rows that pass a `WHERE`.
     pub is_partial: bool,
+    /// That `WHERE`, if it can be evaluated.
+    pub predicate: Option<Expression>,
+    /// Whether it is unique `NULLS NOT DISTINCT`.
+    pub has_equal_nulls: bool,
     /// Whether no two live rows may have the same key.
     pub is_unique: bool,
     /// Whether it enforces an exclusion constraint.
@@ -63,12 +91,15 @@ impl IndexDefinition {
         let describe = |(table_column, key_type): (usize, Type)| IndexKey {
             table_column: Some(table_column),
             column: KeyColumn::ascending(&key_type),
+            expression: None,
+            value_type: Some(key_type.clone()),
             collation: None,
             operator_class: OperatorClass {
                 name: "default".to_owned(),
                 input_type: Oid(0),
                 is_builtin: true,
                 fits_column: true,
+                has_sort_support: false,
             },
             presumes_order: false,
             oid_order: None,
@@ -77,6 +108,8 @@ impl IndexDefinition {
         Self {
             keys: keys.into_iter().map(describe).collect(),
             is_partial: false,
+            predicate: None,
+            has_equal_nulls: false,
             is_unique,
             is_exclusion: false,
             is_equal_image: None,

@@ -3,6 +3,8 @@
 use std::fmt;
 use std::path::PathBuf;
 
+use types::{MultiXactId, TransactionId};
+
 use crate::Oid;
 
 /// What sort of thing a relation is: `pg_class.relkind`.
@@ -191,6 +193,8 @@ pub struct RelationEntry {
     pub has_exact_name: bool,
     /// Whether it is unlogged, and reads as recovery would leave it: empty.
     pub is_reset: bool,
+    /// No tuple of it names an older transaction, or an older multixact.
+    pub frozen_before: Option<(TransactionId, MultiXactId)>,
 }
 
 impl RelationEntry {
@@ -215,6 +219,7 @@ impl RelationEntry {
             tablespace: Oid(0),
             has_exact_name: true,
             is_reset: false,
+            frozen_before: None,
         }
     }
 }

@@ -1,8 +1,11 @@
 //! What only a PostgreSQL cluster has: the state that its server keeps beside the relations.
 
-use access_common::TransactionId;
+use std::path::PathBuf;
 
-use crate::{Error, Oid, RelationEntry};
+use access_common::TransactionId;
+use access_common::wal::LogPosition;
+
+use crate::{CatalogRow, Error, Oid, RelationEntry};
 
 /// What a server would find on starting, as one database sees it.
 pub trait Server {
@@ -24,6 +27,30 @@ pub trait Server {
 
     /// Fails if a server would refuse to connect to this database for lack of a file.
     fn check_connection(&self) -> Result<(), Error>;
+
+    /// The end of the WAL, if the cluster is read as it was shut down. No page may be newer.
+    fn shutdown_position(&self) -> Option<LogPosition>;
+
+    /// Shows `visit` some columns of each row of the table in `pg_catalog` with this name, if this version has one.
+    fn read_catalog(
+        &self,
+        name: &'static str,
+        columns: &[&str],
+        visit: &mut dyn FnMut(&CatalogRow),
+    ) -> Result<(), Error>;
+
+    /// The database's files that no relation owns, ordered by path, and with `includes_shared` those of no database.
+    /// There are none while a server runs, or where WAL is lost.
+    fn orphan_files(&self, includes_shared: bool) -> Result<Vec<OrphanFile>, Error>;
+}
+
+/// A file that is named like a relation's, and that none owns.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct OrphanFile {
+    /// Relative to the data directory.
+    pub path: PathBuf,
+    /// Its length.
+    pub size_bytes: u64,
 }
 
 /// A replication slot that a server on this directory honours.

@@ -25,13 +25,14 @@ mod report;
 mod scope;
 mod workers;
 
+pub use catalog::OrphanFile;
 pub use check::{
-    BackupCheck, Check, Finding, Gap, GapKind, Omission, check, check_backup, check_unopened,
-    check_unopened_backup,
+    BackupCheck, ChangedCollation, Check, Code, Finding, Gap, GapKind, Omission, check,
+    check_backup, check_unopened, check_unopened_backup,
 };
 pub use report::quoting::is_unprintable;
 pub use report::{
-    Advice, AdviceKind, Causes, Holder, Obstacle, RelationReport, Report, ReportOptions, Stretch,
-    TableReport, Warning, report, report_with,
+    Advice, AdviceKind, Ages, Causes, Holder, Obstacle, RelationReport, Report, ReportOptions,
+    Stretch, TableReport, Warning, Wraparound, report, report_with,
 };
 pub use scope::Scope;

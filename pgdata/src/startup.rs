@@ -51,10 +51,7 @@ impl DataDirectory {
         self.places().visit(Path::new(name));
         match self.files().has_directory(&path)? || !self.keeps_empty_folders() {
             true => Ok(()),
-            false => Err(files::damaged(
-                &path,
-                "the folder is missing, and a server needs it to start",
-            )),
+            false => Err(Error::MissingFolder { path }),
         }
     }
 

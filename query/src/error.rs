@@ -226,9 +226,9 @@ impl Error {
     pub fn from_directory(cause: catalog::Error, state: DirectoryState) -> Self {
         let class: ErrorClass = match &cause {
             catalog::Error::Catalog { cause, .. } => ErrorClass::in_postgres(cause, state),
-            catalog::Error::DamagedFile { .. } | catalog::Error::MissingEntry { .. } => {
-                ErrorClass::of_absence(state)
-            }
+            catalog::Error::DamagedFile { .. }
+            | catalog::Error::MissingFolder { .. }
+            | catalog::Error::MissingEntry { .. } => ErrorClass::of_absence(state),
             catalog::Error::LostWal { cause, .. } if cause.is_damage() => ErrorClass::Damage,
             catalog::Error::Changed(_) => ErrorClass::Changed,
             catalog::Error::Io { cause, .. } if cause.kind() == ErrorKind::ResourceBusy => {

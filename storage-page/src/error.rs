@@ -17,6 +17,14 @@ pub enum PageError {
     /// The header contradicts itself.
     #[error("invalid page header: {0}")]
     Header(&'static str),
+    /// An index's key does not sort where it lies.
+    #[error("invalid item {item}: {problem}")]
+    KeyOrder {
+        /// The item that has it.
+        item: ItemNumber,
+        /// What it is out of order with.
+        problem: &'static str,
+    },
     /// One item, or its line pointer, is impossible.
     #[error("invalid item {item}: {problem}")]
     Item {

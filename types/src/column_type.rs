@@ -7,7 +7,7 @@ use std::fmt;
 use std::mem::discriminant;
 use std::sync::Arc;
 
-use crate::{EnumType, Layout, Length};
+use crate::{Collated, EnumType, Layout, Length};
 
 /// Bytes in a `name`, with its padding of at least one NUL.
 pub(crate) const NAME_LENGTH: u16 = 64;
@@ -75,6 +75,8 @@ pub enum Type {
     /// An array of any number of dimensions. The element is itself an array only in an array of
     /// a domain over an array.
     Array(Box<Type>),
+    /// Text that compares under a collation. No column has this type: see [`Type::collated`].
+    Collated(Arc<Collated>),
 }
 
 /// The scalar built-ins by their `pg_type` OID, which is the same in every version.
@@ -161,6 +163,7 @@ impl Type {
             | Type::Jsonb
             | Type::Inet
             | Type::Cidr => (Length::Varlena, 4),
+            Type::Collated(text) => return text.base.layout(),
             Type::Array(element) => (Length::Varlena, element.layout().alignment.max(4)),
         };
         Layout { length, alignment }
@@ -169,7 +172,10 @@ impl Type {
     /// Whether this is a scalar whose order depends on a collation. An array of such scalars
     /// depends on one too, but is not itself text.
     pub fn is_text(&self) -> bool {
-        matches!(self, Type::Text | Type::Varchar | Type::Bpchar | Type::Name)
+        matches!(
+            self,
+            Type::Text | Type::Varchar | Type::Bpchar | Type::Name | Type::Collated(_)
+        )
     }
 
     /// Whether [`Type::compare`] can tell equal values from unequal ones.
@@ -220,6 +226,7 @@ impl fmt::Display for Type {
             Type::Inet => "inet",
             Type::Cidr => "cidr",
             Type::Enum(definition) => definition.name(),
+            Type::Collated(text) => return text.base.fmt(formatter),
             Type::Array(element) => return write!(formatter, "{element}[]"),
         })
     }

@@ -76,6 +76,7 @@ impl Type {
             Type::Numeric => Numeric::decode(left)?.compare(&Numeric::decode(right)?),
             Type::Text | Type::Varchar | Type::Bytea => left.cmp(right),
             Type::Bpchar => without_padding(left).cmp(without_padding(right)),
+            Type::Collated(text) => text.compare(left, right),
             Type::Name => until_nul(left).cmp(until_nul(right)),
             Type::Interval | Type::FiniteInterval => {
                 let span = |datum| Interval::decode(datum).map(Interval::span);

@@ -97,6 +97,7 @@ impl Type {
             Type::Inet => Value::Inet(Inet::decode(datum)?),
             Type::Cidr => Value::Cidr(Inet::decode(datum)?),
             Type::Enum(definition) => Value::Enum(&definition.member(datum)?.label),
+            Type::Collated(text) => return text.base.decode(datum),
             Type::Array(element) => Value::Array(Array::decode(element, datum)?),
         })
     }

@@ -62,6 +62,7 @@ impl Type {
             Type::Array(element) if element.has_equality() => {
                 hash_array(&Array::decode(element, datum)?, sign)?
             }
+            Type::Collated(text) => return text.base.hash_with(datum, sign),
             Type::Jsonb => Jsonb::new(datum).hash()?,
             Type::Json | Type::Array(_) => return Ok(None),
         }))

@@ -25,8 +25,7 @@
 //! ```
 //!
 //! Datums come from disk and are not trusted: bad bytes give [`MalformedValue`], never a panic.
-//! Text stays in the database's encoding and is ordered bytewise. It is for the caller to convert
-//! it, and to refuse collations that order it differently.
+//! Text stays in the database's encoding and is ordered bytewise, unless its type is [collated](Type::collated).
 
 mod array;
 mod array_parse;
@@ -35,6 +34,7 @@ mod array_writer;
 mod binary;
 mod bytes;
 mod calendar;
+mod collated;
 mod column_type;
 mod compare;
 mod compression;
@@ -65,6 +65,7 @@ mod type_name;
 mod varlena;
 
 pub use array::{Array, array_elements};
+pub use collated::{Collate, Collated};
 pub use column_type::Type;
 pub use compression::Compressed;
 pub use datetime::{Date, Time, Timestamp};

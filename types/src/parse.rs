@@ -69,6 +69,7 @@ impl Type {
             Type::FiniteInterval => interval::parse_finite(trimmed).map(|datum| put(out, datum)),
             Type::Uuid => binary::parse_uuid(trimmed).map(|datum| put(out, datum)),
             Type::Json => None,
+            Type::Collated(collated) => return collated.base.parse_into(text, out),
             Type::Jsonb => jsonb::parse(text).map(|datum| put(out, datum)),
             Type::Inet => inet::parse_inet(trimmed).map(|datum| put(out, datum)),
             Type::Cidr => inet::parse_cidr(trimmed).map(|datum| put(out, datum)),
@@ -95,6 +96,7 @@ impl Type {
 
     fn expected_text(&self) -> &'static str {
         match self {
+            Type::Collated(collated) => collated.base.expected_text(),
             Type::Bool => "true or false",
             Type::Int2 => "a whole number from -32768 to 32767",
             Type::Int4 => "a whole number from -2147483648 to 2147483647",

@@ -7,6 +7,7 @@ use std::io::ErrorKind;
 use storage_page::{BlockNumber, PageError};
 use storage_readstream::Error as StorageError;
 
+use super::Code;
 use crate::{Error, Merge, VisitError};
 
 /// How a finding showed.
@@ -17,7 +18,7 @@ pub enum Cause {
     /// It was read, and breaks a rule of its access method.
     Page(PageError),
     /// It disagrees with another page, in these words.
-    Disagreement(String),
+    Disagreement(Code, String),
 }
 
 /// One thing that is wrong.
@@ -65,9 +66,14 @@ impl ForkFindings {
 
     /// Notes a disagreement, which is put into words only if it is kept.
     #[cold]
-    pub fn add(&mut self, kind: &'static str, block: BlockNumber, words: impl FnOnce() -> String) {
+    pub fn add(
+        &mut self,
+        (code, kind): (Code, &'static str),
+        block: BlockNumber,
+        words: impl FnOnce() -> String,
+    ) {
         self.series(kind)
-            .add(block, || Cause::Disagreement(words()));
+            .add(block, || Cause::Disagreement(code, words()));
     }
 
     /// Counts disagreements that nobody has looked into.
@@ -132,7 +138,9 @@ impl Merge for ForkFindings {
 fn kind_of(page_error: PageError) -> &'static str {
     match page_error {
         PageError::Header(_) => "invalid page header",
-        PageError::Item { problem, .. } | PageError::Content(problem) => problem,
+        PageError::Item { problem, .. }
+        | PageError::KeyOrder { problem, .. }
+        | PageError::Content(problem) => problem,
         PageError::PastLog { .. } => "a page from after the end of the log",
         _ => "wrong checksum",
     }
@@ -150,7 +158,7 @@ mod tests {
         for part in blocks.chunks(23) {
             let mut findings = ForkFindings::default();
             for &block in part {
-                findings.add("kind", BlockNumber(block), String::new);
+                findings.add((Code::LostPage, "kind"), BlockNumber(block), String::new);
             }
             all.merge(findings);
         }

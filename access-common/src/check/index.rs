@@ -4,7 +4,8 @@ use storage_page::{BlockNumber, BlockRange, Page, TupleId};
 use storage_readstream::ResourceOwner;
 
 use super::key::Fingerprint;
-use crate::VisitError;
+use crate::write::IndexValues;
+use crate::{Error, VisitError};
 
 /// The rules of one index's pages.
 pub trait IndexChecker: Sync {
@@ -30,10 +31,45 @@ pub trait IndexChecker: Sync {
         None
     }
 
-    /// The page that should hold a row whose key starts with `values`.
+    /// The page that should hold a row whose key starts with `values`, or an invalid one if any may.
     fn place_of(&self, _values: &[Option<Vec<u8>>], _row: TupleId) -> BlockNumber {
-        BlockNumber(0)
+        BlockNumber::INVALID
     }
+}
+
+/// Says what an index holds for a row with these values.
+pub type RowKeys = Box<dyn Fn(&IndexValues<'_>) -> RowEntry + Sync>;
+
+/// What an index holds for one row.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RowEntry {
+    /// Nothing.
+    None,
+    /// An [`Entry`] with this key.
+    Key(Fingerprint),
+    /// An entry whose key cannot be told.
+    Unknown,
+}
+
+/// The summaries that an index keeps of ranges of its table's blocks.
+pub trait Summaries: Sync {
+    /// Those that there are of `blocks`, in order.
+    fn read(&self, owner: &ResourceOwner, blocks: BlockRange) -> Result<Vec<Summary>, Error>;
+
+    /// Whether a search for a row with these values would take the summary's blocks.
+    fn covers(&self, summary: &Summary, values: &IndexValues<'_>) -> bool;
+}
+
+/// What an index says of some blocks of its table.
+#[derive(Clone, Debug)]
+pub struct Summary {
+    /// Those blocks.
+    pub blocks: BlockRange,
+    /// The index's page that has it.
+    pub place: BlockNumber,
+    /// For each column, whether it admits NULL, and the least and greatest value of each stretch that it admits. `None`
+    /// stands for all values.
+    pub columns: Vec<(bool, Option<Vec<[Vec<u8>; 2]>>)>,
 }
 
 /// How much of an index its [`IndexChecker`] verifies.
@@ -43,8 +79,8 @@ pub enum Coverage {
     Full,
     /// The same, but for the order of some keys.
     UnknownOrder,
-    /// Only the layout of each page.
-    Layout,
+    /// The same, but for whether the keys of its entries are those of their rows.
+    UnknownKeys,
 }
 
 /// What an index's structure requires of some of its pages.
@@ -66,10 +102,24 @@ pub trait Placement: Sync {
 pub struct Entry {
     /// Where the row should be.
     pub row: TupleId,
-    /// Its key, in a B-tree.
+    /// Its key, as [`RowKeys`] gives it.
     pub key: Fingerprint,
     /// Whether it is marked dead, so that scans skip it.
     pub is_killed: bool,
+    /// Whether its key equals that of the entry before it, as a unique index means that.
+    pub repeats_key: bool,
+}
+
+impl Entry {
+    /// One that is not marked dead, in an index without an order.
+    pub fn new(row: TupleId, key: Fingerprint) -> Self {
+        Self {
+            row,
+            key,
+            is_killed: false,
+            repeats_key: false,
+        }
+    }
 }
 
 /// All that one page of an index leads to.
@@ -79,6 +129,8 @@ pub struct Targets {
     pub entries: Vec<Entry>,
     /// Pages of the index, which must exist and have been written.
     pub links: Vec<BlockNumber>,
+    /// Whether the last entry's key may go on in the next page.
+    pub ends_within_key: bool,
 }
 
 impl Targets {
@@ -86,14 +138,14 @@ impl Targets {
     pub fn clear(&mut self) {
         self.entries.clear();
         self.links.clear();
+        self.ends_within_key = false;
     }
 
     /// Adds entries of which only the rows are known.
     pub fn add_rows(&mut self, rows: impl IntoIterator<Item = TupleId>) {
-        self.entries.extend(rows.into_iter().map(|row| Entry {
-            row,
-            key: Fingerprint::default(),
-            is_killed: false,
-        }));
+        self.entries.extend(
+            rows.into_iter()
+                .map(|row| Entry::new(row, Fingerprint::default())),
+        );
     }
 }

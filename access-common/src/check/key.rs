@@ -32,18 +32,53 @@ impl KeyOrder {
     }
 }
 
-/// One key column of a B-tree.
+/// One key column of an index.
 #[derive(Clone, Debug)]
 pub struct CheckedKey {
     /// How it is stored, and in which direction it sorts.
     pub column: KeyColumn,
     /// Its order, if we know that.
     pub order: Option<KeyOrder>,
-    /// The table's column that it is a copy of, and that one's type.
-    pub source: Option<(usize, Type)>,
+    /// Its type, if its operator class is one that we know for that.
+    pub value_type: Option<Type>,
+    /// Whether its value can be had from a row.
+    pub is_known: bool,
+    /// Its operator class's name, if PostgreSQL ships that.
+    pub class: Option<String>,
+    /// Whether two NULLs are the same key.
+    pub has_equal_nulls: bool,
 }
 
 impl CheckedKey {
+    /// One of which only the layout and perhaps the order are known.
+    pub fn new(column: KeyColumn, order: Option<KeyOrder>) -> Self {
+        Self {
+            column,
+            order,
+            value_type: None,
+            is_known: false,
+            class: None,
+            has_equal_nulls: false,
+        }
+    }
+
+    /// The type whose hash an index has of it, if that can be worked out from a row. That of `"char"` depends on the
+    /// server's platform.
+    pub fn hashed_as(&self) -> Option<&Type> {
+        let is_portable = |it: &Type| !matches!(it, Type::Char | Type::RawChar);
+        self.value_type.as_ref().filter(|it| {
+            let element = if let Type::Array(element) = it {
+                element
+            } else {
+                *it
+            };
+            self.is_known
+                && self.column.is_deterministic
+                && it.has_equality()
+                && is_portable(element)
+        })
+    }
+
     /// How two of its datums sort. Without an [order](Self::order), only NULLs and equal bytes tell.
     #[inline]
     pub fn compare(
@@ -96,19 +131,26 @@ impl Fingerprint {
     #[inline]
     #[must_use]
     pub fn with_datum(self, key: &CheckedKey, datum: Option<&[u8]>) -> Self {
-        let image: &[u8] = match (&key.source, datum) {
-            (None, _) => return self,
+        let image: &[u8] = match (&key.value_type, datum) {
+            _ if !key.is_known => return self,
             (_, None) => return self.with(u64::MAX),
             // A posting list can stand for equal values of these types that differ in their bytes.
-            (Some((_, Type::Bpchar)), Some(datum)) => datum.trim_ascii_end(),
-            (Some((_, Type::Interval | Type::FiniteInterval)), _) => &[],
+            (Some(Type::Bpchar), Some(datum)) => datum.trim_ascii_end(),
+            (Some(Type::Interval | Type::FiniteInterval), _) => &[],
             // An index leaves out a name's padding.
-            (Some((_, Type::Name)), Some(datum)) => {
+            (Some(Type::Name), Some(datum)) => {
                 datum.split(|&byte| byte == 0).next().unwrap_or_default()
             }
             (_, Some(datum)) => datum,
         };
-        let (words, rest) = image.as_chunks::<8>();
+        self.with_bytes(image)
+    }
+
+    /// With some bytes.
+    #[inline]
+    #[must_use]
+    pub fn with_bytes(self, bytes: &[u8]) -> Self {
+        let (words, rest) = bytes.as_chunks::<8>();
         let last: u64 = (rest.iter()).fold(1, |word: u64, &byte| word << 8 | u64::from(byte));
         (words.iter()).fold(self.with(last), |print: Self, &word| {
             print.with(u64::from_le_bytes(word))

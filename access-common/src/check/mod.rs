@@ -1,6 +1,7 @@
 //! What the access methods' checks share: a scan that carries on past bad pages, a bounded list of what
 //! it met, and the terms in which an index is compared with its table.
 
+mod code;
 mod findings;
 mod index;
 mod key;
@@ -8,8 +9,11 @@ mod key;
 use storage_page::{BlockNumber, BlockRange, ItemNumber, ItemState, PAGE_SIZE, Page, PageError};
 use storage_readstream::{BlockReader, ResourceOwner, StreamSettings};
 
+pub use code::Code;
 pub use findings::{BlockFinding, Cause, ForkFindings, Series};
-pub use index::{Coverage, Entry, IndexChecker, Placement, Targets};
+pub use index::{
+    Coverage, Entry, IndexChecker, Placement, RowEntry, RowKeys, Summaries, Summary, Targets,
+};
 pub use key::{CheckedKey, Fingerprint, KeyOrder};
 
 use crate::{RelationFile, VisitError};
@@ -29,7 +33,20 @@ impl RelationFile {
         for block in blocks {
             match reader.next_block() {
                 Ok(Some((pin, ()))) => {
-                    if let Err(page_error) = visit(block, &pin.lock_shared()) {
+                    let page = pin.lock_shared();
+                    if let Some(end) = self.log_end.filter(|&end| page.log_position() > end) {
+                        findings.add(
+                            (Code::FuturePage, "a page from after the end of the WAL"),
+                            block,
+                            || {
+                                format!(
+                                    "it was written at {}, after the end of the WAL at {end}",
+                                    page.log_position()
+                                )
+                            },
+                        );
+                    }
+                    if let Err(page_error) = visit(block, &page) {
                         findings.add_visit_error(block, page_error);
                     }
                 }

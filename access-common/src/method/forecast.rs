@@ -27,6 +27,8 @@ pub struct StorageOptions {
     pub vacuum_truncate: Option<bool>,
     /// The bits in a bloom index's signatures.
     pub length: Option<u16>,
+    /// The blocks of its table that a BRIN index has one summary for.
+    pub pages_per_range: Option<u32>,
     /// Whether logical decoding treats a table as a catalog.
     pub user_catalog_table: bool,
 }
@@ -50,6 +52,12 @@ pub struct IndexShape {
     pub table_rows: u64,
     /// By how many rows a build's estimate of them may be off.
     pub row_error: u64,
+    /// The pages of its table, now and after a full vacuum.
+    pub table_blocks: [u64; 2],
+    /// Whether all its operator classes let a build sort the rows.
+    pub has_sort_support: bool,
+    /// The major version of the server that would build it.
+    pub major_version: u32,
 }
 
 /// The pages of a rebuilt index.

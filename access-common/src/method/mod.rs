@@ -8,6 +8,7 @@ mod search;
 mod versions;
 
 use std::fmt::Debug;
+use std::sync::Arc;
 
 use pgwal::Redo;
 use types::Type;
@@ -16,7 +17,7 @@ pub use forecast::{Forecast, Forecaster, IndexShape, StorageOptions};
 pub use search::{IndexSearch, Matches, Planner, SearchRequest};
 pub use versions::{KeptVersions, VersionCounter, VersionFile, VersionWindow};
 
-use crate::check::{CheckedKey, IndexChecker};
+use crate::check::{CheckedKey, IndexChecker, RowKeys, Summaries};
 use crate::write::{FreeSpaceMap, IndexWriter};
 use crate::{Error, FreeSpaceRule, RelationFile, TupleStatistics};
 
@@ -56,14 +57,28 @@ pub trait IndexMethod: Debug + Sync {
         None
     }
 
+    /// What it holds for a row, if it has entries for rows.
+    fn row_keys(&self, _file: &RelationFile, _keys: Arc<[CheckedKey]>) -> Option<RowKeys> {
+        None
+    }
+
+    /// What it holds for ranges of blocks, if it has that instead.
+    fn summaries(
+        &self,
+        _file: &RelationFile,
+        _keys: Arc<[CheckedKey]>,
+    ) -> Option<Box<dyn Summaries>> {
+        None
+    }
+
     /// How its size after a rebuild is predicted.
     fn forecaster(&self) -> Option<Forecaster> {
         None
     }
 
-    /// The most pages that a plain vacuum may add to it.
-    fn vacuum_growth(&self, _file: &RelationFile) -> Result<u64, Error> {
-        Ok(0)
+    /// The pages of new entries that wait for a vacuum to put them in their places, if it has such a list.
+    fn pending_blocks(&self, _file: &RelationFile) -> Result<Option<u32>, Error> {
+        Ok(None)
     }
 
     /// How `pgstattuple` counts it.
@@ -91,6 +106,14 @@ pub struct Properties {
     pub is_sized_by_statistics: bool,
     /// A crash can leave pages that no link leads to, whose entries mean nothing.
     pub has_unlinked_pages: bool,
+    /// A row can have several entries.
+    pub repeats_rows: bool,
+    /// A row whose key is NULL has no entry.
+    pub omits_nulls: bool,
+    /// Its entries' keys are made by functions that only a server has.
+    pub has_derived_keys: bool,
+    /// By how many percent its forecast may be off, if that is an estimate.
+    pub forecast_error_percent: u8,
 }
 
 /// What is chosen when an index is created.

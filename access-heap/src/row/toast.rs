@@ -60,7 +60,12 @@ impl<'a> ToastReader<'a> {
         Ok(())
     }
 
-    fn concatenate(&mut self, pointer: ToastPointer, out: &mut Vec<u8>) -> Result<(), VisitError> {
+    /// Appends its chunks, which may be compressed.
+    pub fn concatenate(
+        &mut self,
+        pointer: ToastPointer,
+        out: &mut Vec<u8>,
+    ) -> Result<(), VisitError> {
         let ids: &mut Vec<TupleId> = self.chunks.restart();
         ids.clear();
         self.index.find_chunks(self.owner, pointer.value_id, ids)?;

@@ -5,7 +5,7 @@
 //! out. Only then are other pages read.
 
 use access_common::IndexTuple;
-use storage_page::{BlockNumber, Page, PageError};
+use storage_page::{BlockNumber, ItemNumber, Page, PageError};
 use storage_readstream::{Pin, ResourceOwner};
 
 use super::order::Key;
@@ -110,10 +110,12 @@ impl BtreeCheck<'_> {
         let (mut bound, mut key): (Key<'_>, Key<'_>) = Default::default();
         self.read_key(BtreeTuple(lower), &mut bound)?;
         self.read_key(node.tuple(first)?, &mut key)?;
-        require(
-            self.may_precede(&bound, &key)?,
-            "its first key is out of order with the bound that its parent gives",
-        )
+        let problem = "its key is out of order with the bound that the page's parent gives";
+        let error = PageError::KeyOrder {
+            item: ItemNumber::from_index(first),
+            problem,
+        };
+        self.may_precede(&bound, &key)?.then_some(()).ok_or(error)
     }
 
     fn has_fast_root(&self, owner: &ResourceOwner) -> bool {

@@ -87,8 +87,22 @@ impl<'a> BtreeCheck<'a> {
                 }
             }
             self.read_key(tuple, &mut key)?;
-            if has_previous && !self.may_precede(&previous, &key)? {
-                return invalid("its key is out of order with the one before it");
+            if !self.has_possible_shape(tuple, node.level() > 0) {
+                return invalid(
+                    "it does not have the columns or the row that a tuple in its place must",
+                );
+            }
+            let by_columns = if has_previous {
+                self.compare_columns(&previous, &key)?
+            } else {
+                None
+            };
+            if self
+                .break_tie(by_columns, &previous, &key)
+                .is_some_and(Ordering::is_ge)
+            {
+                let problem = "its key is out of order with the one before it";
+                return Err(PageError::KeyOrder { item, problem });
             }
             if node.level() == 0 {
                 let print: Fingerprint = self.fingerprint(&key);
@@ -103,6 +117,8 @@ impl<'a> BtreeCheck<'a> {
                         row,
                         key: print,
                         is_killed,
+                        repeats_key: (position > 0 || by_columns == Some(Ordering::Equal))
+                            && self.conflicts(&key, &key),
                     });
                 }
             }
@@ -111,13 +127,39 @@ impl<'a> BtreeCheck<'a> {
         }
         if let Some(high_key) = node.high_key()?.filter(|_| has_previous) {
             self.read_key(high_key, &mut key)?;
-            if self.compare(&previous, &key)? == Some(Ordering::Greater) {
-                return Err(PageError::Content(
-                    "its last key is out of order with its high key",
-                ));
+            if !high_key.0.has_its_length() || !self.has_possible_shape(high_key, true) {
+                return Err(PageError::Content("its high key is malformed"));
             }
+            let by_columns = self.compare_columns(&previous, &key)?;
+            if self.break_tie(by_columns, &previous, &key) == Some(Ordering::Greater) {
+                let item = ItemNumber::from_index(node.entries().end - 1);
+                return Err(PageError::KeyOrder {
+                    item,
+                    problem: "its key is out of order with the page's high key",
+                });
+            }
+            out.ends_within_key =
+                by_columns == Some(Ordering::Equal) && self.conflicts(&previous, &key);
         }
         Ok(())
+    }
+
+    /// A pivot keeps some of the key's columns, and its row only with all of them.
+    #[inline]
+    fn has_possible_shape(&self, tuple: BtreeTuple<'_>, is_pivot: bool) -> bool {
+        match tuple.kept_columns() {
+            _ if self.keys.is_empty()
+                || self.metadata.is_none_or(|it| it.btm_version != VERSION) =>
+            {
+                true
+            }
+            Some(kept) if is_pivot => {
+                kept == self.keys.len()
+                    || ((1..self.keys.len()).contains(&kept)
+                        && matches!(tuple.first_row(), Ok(None)))
+            }
+            kept => kept.is_none() && !is_pivot,
+        }
     }
 }
 
@@ -134,7 +176,8 @@ impl IndexChecker for BtreeCheck<'_> {
     fn coverage(&self) -> Coverage {
         match self.has_unknown_order.load(atomic::Ordering::Relaxed) {
             true => Coverage::UnknownOrder,
-            false => Coverage::Full,
+            false if self.keys.iter().all(|key| key.is_known) => Coverage::Full,
+            false => Coverage::UnknownKeys,
         }
     }
 

@@ -76,6 +76,24 @@ impl BtreeCheck<'_> {
         left: &Key<'_>,
         right: &Key<'_>,
     ) -> Result<Option<Ordering>, PageError> {
+        Ok(self.break_tie(self.compare_columns(left, right)?, left, right))
+    }
+
+    /// Whether a unique index would refuse a row with the key of `right`, given that its columns equal those of `left`.
+    #[inline]
+    pub(super) fn conflicts(&self, left: &Key<'_>, right: &Key<'_>) -> bool {
+        left.values.len() == right.values.len()
+            && (self.keys.iter().zip(&left.values))
+                .all(|(key, value)| value.is_some() || key.has_equal_nulls)
+    }
+
+    /// Compares as many columns as both have.
+    #[inline]
+    pub(super) fn compare_columns(
+        &self,
+        left: &Key<'_>,
+        right: &Key<'_>,
+    ) -> Result<Option<Ordering>, PageError> {
         if self.keys.is_empty() {
             return Ok(None);
         }
@@ -90,10 +108,23 @@ impl BtreeCheck<'_> {
                 ordering => return Ok(ordering),
             }
         }
+        Ok(Some(Ordering::Equal))
+    }
+
+    #[inline]
+    pub(super) fn break_tie(
+        &self,
+        by_columns: Option<Ordering>,
+        left: &Key<'_>,
+        right: &Key<'_>,
+    ) -> Option<Ordering> {
         // Formats before this one keep equal keys in no order.
         let orders_rows = |metadata: &Metadata| metadata.btm_version == VERSION;
-        Ok((self.metadata.as_ref().is_some_and(orders_rows))
-            .then(|| (left.values.len(), left.row).cmp(&(right.values.len(), right.row))))
+        match by_columns {
+            Some(Ordering::Equal) => (self.metadata.as_ref().is_some_and(orders_rows))
+                .then(|| (left.values.len(), left.row).cmp(&(right.values.len(), right.row))),
+            decided => decided,
+        }
     }
 
     /// Whether, for all we know, `left` is less than `right`.

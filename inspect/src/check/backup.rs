@@ -1,5 +1,6 @@
 //! A backup against its manifest.
 
+use access_common::check::Code;
 use std::path::{Path, PathBuf};
 
 use catalog::DirectoryState;
@@ -35,10 +36,8 @@ pub fn check_backup(backup: &Backup, coverage: Coverage) -> BackupCheck {
             backup::Error::Damaged { path, problem } => {
                 let file = path.strip_prefix(backup.root()).unwrap_or(&path).to_owned();
                 check.findings.push(Finding {
-                    relation: None,
                     file: Some(file),
-                    block: None,
-                    problem,
+                    ..Finding::new(Code::BackupMismatch, problem)
                 });
             }
             other => (check.failures).push(Error::from_directory(
@@ -51,12 +50,9 @@ pub fn check_backup(backup: &Backup, coverage: Coverage) -> BackupCheck {
     if let more @ 1.. = check.findings.len().saturating_sub(FINDINGS_MAX) {
         check.findings.truncate(FINDINGS_MAX);
         let problem = format!("and {more} more files differ from the backup's manifest");
-        check.findings.push(Finding {
-            relation: None,
-            file: None,
-            block: None,
-            problem,
-        });
+        check
+            .findings
+            .push(Finding::new(Code::BackupMismatch, problem));
     }
     BackupCheck {
         check,

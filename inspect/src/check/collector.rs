@@ -3,13 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use access_common::check::{BlockFinding, Cause, ForkFindings};
+use access_common::check::{BlockFinding, Cause, Code, ForkFindings};
 use access_common::{Error as AccessError, RelationFile};
 use catalog::DirectoryState;
 use query::{Error, ErrorClass, Relation};
 use storage_page::BlockNumber;
 use storage_readstream::{Error as StorageError, FileError};
 
+use super::described::Described;
 use super::{Check, Finding, Gap, GapKind};
 
 /// What decides the meaning of bad bytes.
@@ -36,22 +37,14 @@ impl<'a> Collector<'a> {
         }
     }
 
-    /// Notes damage in a relation's first file.
-    pub fn add_finding(&mut self, relation: Relation<'_>, block: Option<u32>, problem: &str) {
-        self.check.findings.push(Finding {
-            relation: Some(relation.name()),
-            file: relation.path().map(Path::to_owned),
-            block,
-            problem: problem.to_owned(),
-        });
-    }
-
-    pub fn add_gap(&mut self, relation: Relation<'_>, kind: GapKind) {
+    pub fn add_gap(&mut self, relation: Relation<'_>, kind: GapKind) -> &mut Gap {
         self.check.gaps.push(Gap {
             relation: relation.name(),
             kind,
             is_named: false,
+            locale: None,
         });
+        self.check.gaps.last_mut().expect("it has just been added")
     }
 
     /// Notes the findings of one fork in block order, and then the counts of those that were not kept.
@@ -64,7 +57,7 @@ impl<'a> Collector<'a> {
         let mut classified: Vec<(ErrorClass, Finding)> = Vec::new();
         for (kind, series) in findings.into_series() {
             let mut class: ErrorClass = ErrorClass::Damage;
-            let mut is_here: bool = true;
+            let (mut is_here, mut code) = (true, Code::MissingEntry);
             for BlockFinding { block, cause } in series.first {
                 match cause {
                     // That is the status file's fault, however many pages it shows on.
@@ -73,15 +66,21 @@ impl<'a> Collector<'a> {
                         self.add_error(self.blame(relation, cause));
                     }
                     cause => {
-                        let problem: String;
-                        (class, problem) = self.classify(relation, cause);
-                        classified.push((class, self.place(relation, file, Some(block), problem)));
+                        let (found_class, found) = self.classify(relation, cause);
+                        (class, code) = (found_class, found.code);
+                        let block = Some(block)
+                            .filter(|&it| it != BlockNumber::INVALID)
+                            .or(found.block.map(BlockNumber));
+                        classified.push((class, self.place(relation, file, block, found)));
                     }
                 }
             }
             if is_here && series.more > 0 {
                 let problem: String = format!("and {} more of this kind: {kind}", series.more);
-                classified.push((class, self.place(relation, file, None, problem)));
+                classified.push((
+                    class,
+                    self.place(relation, file, None, Finding::new(code, problem)),
+                ));
             }
         }
         classified.sort_by_key(|(_, finding)| finding.block.unwrap_or(u32::MAX));
@@ -91,9 +90,9 @@ impl<'a> Collector<'a> {
     }
 
     /// An error that says nothing about the files is kept as a failure here.
-    fn classify(&mut self, relation: Option<Relation<'_>>, cause: Cause) -> (ErrorClass, String) {
+    fn classify(&mut self, relation: Option<Relation<'_>>, cause: Cause) -> (ErrorClass, Finding) {
         match cause {
-            Cause::Disagreement(problem) => (ErrorClass::Damage, problem),
+            Cause::Disagreement(code, problem) => (ErrorClass::Damage, Finding::new(code, problem)),
             // A page that matches its checksum is as its writer left it. Any other may be half written.
             Cause::Page(page_error) => {
                 let is_certain: bool = self.setting.has_checksums || self.setting.state.is_exact();
@@ -102,16 +101,30 @@ impl<'a> Collector<'a> {
                 } else {
                     ErrorClass::Unverified
                 };
-                (class, page_error.to_string())
+                (
+                    class,
+                    Finding::new(Code::of(page_error), page_error.to_string()),
+                )
             }
             Cause::Unread(cause) => {
-                let problem: String = Described::of(&cause).problem;
+                let Described {
+                    block,
+                    code,
+                    problem,
+                    ..
+                } = Described::of(&cause);
                 let error: Error = self.blame(relation, cause);
                 let class: ErrorClass = class_of(&error);
                 if class == ErrorClass::Failure {
                     self.add_failure(error);
                 }
-                (class, problem)
+                (
+                    class,
+                    Finding {
+                        block: block.map(|it| it.0),
+                        ..Finding::new(code, problem)
+                    },
+                )
             }
         }
     }
@@ -155,15 +168,20 @@ impl<'a> Collector<'a> {
         let unread = unread.collect::<BTreeSet<_>>().len() as u64;
         self.check.relations = self.check.relations.saturating_sub(unread);
 
-        let mut counts: BTreeMap<Option<PathBuf>, usize> = BTreeMap::new();
+        let mut counts = BTreeMap::<(Option<PathBuf>, Code), usize>::new();
         self.check.findings.retain(|finding: &Finding| {
-            finding.block.is_some() || {
-                let count: &mut usize = counts.entry(finding.file.clone()).or_default();
-                *count += 1;
-                *count <= ForkFindings::KEPT_MAX
-            }
+            // These have been limited within their fork.
+            finding.block.is_some()
+                || matches!(finding.code, Code::DuplicateKey | Code::MissingEntry)
+                || {
+                    let count: &mut usize = counts
+                        .entry((finding.file.clone(), finding.code))
+                        .or_default();
+                    *count += 1;
+                    *count <= ForkFindings::KEPT_MAX
+                }
         });
-        for (file, count) in counts
+        for ((file, code), count) in counts
             .into_iter()
             .filter(|(_, count)| *count > ForkFindings::KEPT_MAX)
         {
@@ -172,14 +190,13 @@ impl<'a> Collector<'a> {
             } else {
                 "the catalogs"
             };
+            let problem = format!(
+                "and {} more findings about {subject}",
+                count - ForkFindings::KEPT_MAX
+            );
             self.check.findings.push(Finding {
-                relation: None,
                 file,
-                block: None,
-                problem: format!(
-                    "and {} more findings about {subject}",
-                    count - ForkFindings::KEPT_MAX
-                ),
+                ..Finding::new(code, problem)
             });
         }
         self.check
@@ -190,13 +207,13 @@ impl<'a> Collector<'a> {
         relation: Option<Relation<'_>>,
         file: &RelationFile,
         block: Option<BlockNumber>,
-        problem: String,
+        found: Finding,
     ) -> Finding {
         Finding {
             relation: relation.map(|relation: Relation<'_>| relation.name()),
             file: Some(self.relative(&file.file().path_of(block.unwrap_or_default()))),
             block: block.map(|block: BlockNumber| block.0),
-            problem,
+            ..found
         }
     }
 
@@ -207,7 +224,7 @@ impl<'a> Collector<'a> {
             relation,
             file: described.path.map(|path: &Path| self.relative(path)),
             block: described.block.map(|block: BlockNumber| block.0),
-            problem: described.problem,
+            ..Finding::new(described.code, described.problem)
         };
         let is_same = |other: &Finding| {
             *other == finding
@@ -272,69 +289,5 @@ pub(super) fn misshapen_file(error: &Error) -> Option<&Path> {
     match file_error(error)? {
         FileError::Length { path, .. } => Some(path),
         _ => None,
-    }
-}
-
-/// An error, taken apart.
-pub(super) struct Described<'a> {
-    pub path: Option<&'a Path>,
-    block: Option<BlockNumber>,
-    problem: String,
-}
-
-impl<'a> Described<'a> {
-    fn new(path: Option<&'a Path>, problem: impl ToString) -> Self {
-        Self {
-            path,
-            block: None,
-            problem: problem.to_string(),
-        }
-    }
-
-    fn of(error: &'a AccessError) -> Self {
-        match error {
-            AccessError::Storage(StorageError::Damaged(damage)) => Self {
-                block: Some(damage.block),
-                ..Self::new(Some(&damage.path), damage.page_error)
-            },
-            AccessError::Storage(StorageError::File(error)) => match &**error {
-                FileError::Missing { path } => Self::new(Some(path), "the file is missing"),
-                FileError::Length {
-                    path,
-                    bytes,
-                    problem,
-                } => Self::new(
-                    Some(path),
-                    format_args!("the file is {bytes} bytes long, {problem}"),
-                ),
-                FileError::Io { path, cause } => Self::new(Some(path), cause),
-                _ => Self::new(None, error),
-            },
-            AccessError::TransactionStatus { path, .. } => Self::new(Some(path), error),
-            _ => Self::new(error.path(), error),
-        }
-    }
-
-    /// With the name of its relation.
-    pub fn of_error(error: &'a Error) -> (Option<String>, Self) {
-        match error {
-            Error::Relation {
-                relation, cause, ..
-            } => (Some(relation.clone()), Self::of(cause)),
-            Error::Storage { cause, .. } => (None, Self::of(cause)),
-            Error::Directory { cause, .. } => match &**cause {
-                catalog::Error::Catalog { catalog, cause } => {
-                    (Some(format!("pg_catalog.{catalog}")), Self::of(cause))
-                }
-                catalog::Error::DamagedFile { path, problem } => {
-                    (None, Self::new(Some(path), problem))
-                }
-                lost @ catalog::Error::LostWal { cause, .. } => {
-                    (None, Self::new(cause.path(), lost))
-                }
-                cause => (None, Self::new(None, cause)),
-            },
-            _ => (None, Self::new(None, error)),
-        }
     }
 }

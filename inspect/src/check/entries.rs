@@ -4,35 +4,102 @@ use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use access_common::Merge;
-use access_common::check::{Entry, ForkFindings};
+use access_common::check::{Code, Entry, ForkFindings, Targets};
 use storage_page::{BlockNumber, TupleId};
 
 use super::summary::{RowSummary, Slot, State};
 use super::table::Table;
 
-/// Blocks of one file, which threads can add to.
-pub(super) struct BlockSet(Vec<AtomicU64>);
+/// Numbers below some limit, which threads can add to.
+pub(super) struct NumberSet(Vec<AtomicU64>);
 
-impl BlockSet {
-    pub fn new(block_count: u32) -> Self {
-        Self(
-            (0..block_count.div_ceil(64))
-                .map(|_| AtomicU64::new(0))
-                .collect(),
-        )
+impl NumberSet {
+    pub fn new(limit: usize) -> Self {
+        Self((0..limit.div_ceil(64)).map(|_| AtomicU64::new(0)).collect())
     }
 
-    /// Adds a block of the file, and says whether it is new to the set.
-    pub fn insert(&self, block: BlockNumber) -> bool {
-        let bit: u64 = 1 << (block.0 % 64);
-        self.0[block.0 as usize / 64].fetch_or(bit, Ordering::Relaxed) & bit == 0
+    /// Says whether it is new to the set.
+    #[inline]
+    pub fn insert(&self, number: usize) -> bool {
+        let bit = 1 << (number % 64);
+        !self.contains(number) && self.0[number / 64].fetch_or(bit, Ordering::Relaxed) & bit == 0
     }
 
-    pub fn contains(&self, block: BlockNumber) -> bool {
-        let word: Option<&AtomicU64> = self.0.get(block.0 as usize / 64);
-        word.is_some_and(|word| word.load(Ordering::Relaxed) >> (block.0 % 64) & 1 != 0)
+    #[inline]
+    pub fn contains(&self, number: usize) -> bool {
+        self.0
+            .get(number / 64)
+            .is_some_and(|word| word.load(Ordering::Relaxed) >> (number % 64) & 1 != 0)
     }
 }
+
+/// What one reading of an index is held against.
+#[derive(Clone, Copy)]
+pub(super) struct Against<'a> {
+    pub table: &'a Table<'a>,
+    pub summary: &'a RowSummary,
+    /// Which of the summary's sums its live rows are subtracted from, if any.
+    pub sum: Option<usize>,
+    /// The slots that have been subtracted, if a row can have several entries.
+    pub met: Option<&'a NumberSet>,
+}
+
+/// The entries of a unique index that have one key.
+#[derive(Default)]
+pub(super) struct Repeats {
+    /// Those on one page that lead to live rows.
+    pub certain: ForkFindings,
+    /// Whether there may be others.
+    pub is_possible: bool,
+}
+
+impl Merge for Repeats {
+    fn merge(&mut self, later: Self) {
+        self.certain.merge(later.certain);
+        self.is_possible |= later.is_possible;
+    }
+}
+
+impl Repeats {
+    /// Looks through the entries of the index's page `place`.
+    pub fn look_up(&mut self, summary: &RowSummary, place: BlockNumber, targets: &Targets) {
+        // `None` for a row of another summary.
+        let is_live = |entry: &Entry| match summary.state(entry.row.block)? {
+            State::Counted { start, length } => Some(matches!(
+                summary.slot(start, length, entry.row.item),
+                Slot::Live | Slot::Opaque
+            )),
+            _ => Some(false),
+        };
+        let mut runs = targets
+            .entries
+            .chunk_by(|_, next| next.repeats_key)
+            .peekable();
+        while let Some(run) = runs.next() {
+            let goes_on = targets.ends_within_key && runs.peek().is_none();
+            if run.len() == 1 && !goes_on {
+                continue;
+            }
+            let mut live = run.iter().filter(|entry| is_live(entry) == Some(true));
+            let (Some(first), second) = (live.next(), live.next()) else {
+                continue;
+            };
+            self.is_possible |=
+                goes_on || second.is_some() || run.iter().any(|entry| is_live(entry).is_none());
+            if let Some(second) = second {
+                self.certain.add(DUPLICATE, place, || {
+                    format!(
+                        "the live rows {} and {} have the same key",
+                        first.row, second.row
+                    )
+                });
+            }
+        }
+    }
+}
+
+pub(super) const DUPLICATE: (Code, &str) =
+    (Code::DuplicateKey, "a key that several live rows have");
 
 /// The entries that lead past the end of the table. However many they are, they have one cause.
 #[derive(Clone, Copy, Debug)]
@@ -78,14 +145,14 @@ impl Strays {
         self.to_unused.is_empty() && self.to_zeroed.is_empty() && self.overhang.is_none()
     }
 
-    /// Looks up the entries of the index's page `place`. With `tree`, it subtracts those of live rows.
-    pub fn look_up(
-        &mut self,
-        (table, summary): (&Table<'_>, &RowSummary),
-        tree: Option<usize>,
-        place: BlockNumber,
-        entries: &[Entry],
-    ) {
+    /// Looks up the entries of the index's page `place`, and subtracts those of live rows.
+    pub fn look_up(&mut self, against: Against<'_>, place: BlockNumber, entries: &[Entry]) {
+        let Against {
+            table,
+            summary,
+            met,
+            ..
+        } = against;
         let end: BlockNumber = BlockNumber(table.heap.file().block_count());
         let mut unused: Option<(TupleId, usize)> = None;
         for run in entries.chunk_by(|left, right| left.row.block == right.row.block) {
@@ -97,12 +164,16 @@ impl Strays {
                         let slot: Slot = summary.slot(start, length, entry.row.item);
                         if slot == Slot::Unused {
                             unused.get_or_insert((entry.row, 0)).1 += 1;
-                        } else if tree.is_some() && !entry.is_killed {
+                        } else if !entry.is_killed
+                            && met.is_none_or(|met| {
+                                met.insert(RowSummary::slot_number(start, entry.row.item))
+                            })
+                        {
                             sum = sum.wrapping_add(slot.weight(entry.row, entry.key));
                         }
                     }
-                    if let Some(tree) = tree {
-                        summary.subtract(tree, block, sum);
+                    if let Some(index) = against.sum.filter(|_| sum != 0) {
+                        summary.subtract(index, block, sum);
                     }
                 }
                 Some(State::Zeroed) => drop(self.to_zeroed.insert(block)),
@@ -120,7 +191,10 @@ impl Strays {
         }
         if let Some((row, count)) = unused {
             self.to_unused.add(
-                "a page with entries that point at unused items",
+                (
+                    Code::StrayEntry,
+                    "a page with entries that point at unused items",
+                ),
                 place,
                 || {
                     let table: String = table.relation.name();

@@ -60,8 +60,13 @@ impl Context<'_> {
                 std::thread::sleep(REMEASURE_PAUSE);
                 open()
             });
-            match opened {
-                Ok(None) if fork == Fork::Main => collector.add_gap(relation, GapKind::Unlogged),
+            let log_end = self
+                .log_end
+                .filter(|_| !is_unlogged && self.setting.is_settled);
+            match opened.map(|file| file.map(|it| it.checked_against(log_end))) {
+                Ok(None) if fork == Fork::Main => {
+                    _ = collector.add_gap(relation, GapKind::Unlogged)
+                }
                 Ok(None) => {}
                 Ok(Some(main)) if fork == Fork::Main => {
                     collector.check.size_bytes += main.size_bytes();

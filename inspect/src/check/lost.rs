@@ -1,7 +1,7 @@
 //! Pages that a heap has lost without a trace of their own: zeroed, or cut off its end.
 
 use access_common::RelationFile;
-use access_common::check::ForkFindings;
+use access_common::check::{Code, ForkFindings};
 use access_heap::check::{is_all_visible, last_all_visible};
 use catalog::RelationKind;
 use storage_page::BlockNumber;
@@ -41,9 +41,11 @@ impl HeapCheck<'_> {
             } else {
                 continue;
             };
-            findings.add("a page in use that is all zeros", block, || {
-                format!("the page is all zeros, but {witness}")
-            });
+            findings.add(
+                (Code::LostPage, "a page in use that is all zeros"),
+                block,
+                || format!("the page is all zeros, but {witness}"),
+            );
         }
         findings
     }
@@ -64,7 +66,7 @@ impl HeapCheck<'_> {
             .indexes
             .iter()
             .filter(|index| index.is_sound_but_for_tail());
-        let all_agree: bool = (witnesses.clone().filter(|index| index.tree.is_some()))
+        let all_agree: bool = (witnesses.clone().filter(|index| index.holds_every_row()))
             .all(|index| index.last_block_past_end().is_some());
         let describe = |index: &IndexCheck<'_>| {
             let last: BlockNumber = index.last_block_past_end()?;

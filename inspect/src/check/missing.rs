@@ -1,29 +1,31 @@
-//! Finds the rows that a B-tree lacks, once their checksums show that some are missing. That takes a second
-//! reading of the index, for the first few of the table's blocks.
+//! Finds the rows that an index is wrong about, once their sums show that it is. That takes a second reading of the
+//! index, for the first few of the table's blocks.
 
 use std::collections::BTreeMap;
 
-use access_common::check::{CheckedKey, Entry, Fingerprint, ForkFindings, IndexChecker, Targets};
-use access_common::{Merge, RelationFile};
-use access_heap::check::{Root, RowCheck};
-use storage_page::{BlockNumber, BlockRange, Page, TupleId};
-use storage_readstream::ResourceOwner;
-use types::Varlena;
+use access_common::Merge;
+use access_common::check::{Code, Fingerprint, ForkFindings, RowEntry, Targets};
+use access_common::write::IndexValues;
+use access_heap::check::LiveRow;
+use storage_page::{BlockNumber, BlockRange, TupleId};
 
+use super::entries::Against;
 use super::files::fold;
-use super::summary::{RowSummary, key_of};
-use super::table::Table;
+use super::keys::{Keyed, Keys};
+use super::pass::{Pass, check_page};
 
-const KIND: &str = "a block of the table with live rows that are missing from the index";
+const KIND: (Code, &str) = (
+    Code::MissingEntry,
+    "a block of the table with live rows that are missing from the index",
+);
 
-/// The entries of some rows, each with the page that holds it.
+/// The first two entries of some rows, each with the page that holds it.
 #[derive(Default)]
 struct Entries(BTreeMap<TupleId, Vec<(BlockNumber, Fingerprint)>>);
 
 impl Entries {
-    /// Two show that a row has too many.
     fn add(&mut self, row: TupleId, entry: (BlockNumber, Fingerprint)) {
-        let entries: &mut Vec<(BlockNumber, Fingerprint)> = self.0.entry(row).or_default();
+        let entries = self.0.entry(row).or_default();
         if entries.len() < 2 {
             entries.push(entry);
         }
@@ -38,105 +40,109 @@ impl Merge for Entries {
     }
 }
 
-/// One finding for each block of the table that the tree is wrong about. It is placed on the tree's page
-/// that has the wrong entry, or should have the missing one.
+/// One finding for each block of the table that the index is wrong about. It is placed on the index's page that has
+/// the wrong entry, or should have the missing one.
 pub(super) fn name_rows(
-    (checker, file, keys): (&dyn IndexChecker, &RelationFile, &[CheckedKey]),
-    tree: usize,
-    (table, summary): (&Table<'_>, &RowSummary),
+    pass: &Pass<'_>,
+    keys: &Keys<'_>,
+    entry_for: impl Fn(&IndexValues<'_>) -> RowEntry,
 ) -> ForkFindings {
-    let mut findings: ForkFindings = ForkFindings::default();
-    let blocks: Vec<BlockNumber> = summary
-        .unbalanced(tree)
+    let mut findings = ForkFindings::default();
+    let Some(Against {
+        table,
+        summary,
+        sum: Some(sum),
+        met,
+    }) = pass.against
+    else {
+        return findings;
+    };
+    let blocks: Vec<_> = summary
+        .unbalanced(sum)
         .take(ForkFindings::KEPT_MAX)
         .collect();
     if blocks.is_empty() {
         return findings;
     }
-    let entries: Entries = entries_into(checker, file, &blocks);
-    let owner: ResourceOwner = ResourceOwner::with_budget(file.pool(), "missing rows", 0);
-    let mut rows: RowCheck<'_> = table.heap.row_check(table.attributes.as_deref());
-    let mut unnamed: usize = summary.unbalanced(tree).count();
-    for block in blocks {
-        let mut first: Option<(TupleId, BlockNumber, &str)> = None;
-        let mut count: usize = 0;
-        let mut visit = |root: Root<'_>| {
-            let Root::Live(live) = root else {
-                return Ok(());
-            };
-            let row: TupleId = TupleId {
-                block,
-                item: live.root,
-            };
-            let (place, how): (Option<BlockNumber>, &str) =
-                match entries.0.get(&row).map(Vec::as_slice) {
-                    Some(&[(_, key)]) if key_of(keys, live.fields).is_none_or(|own| own == key) => {
-                        return Ok(());
-                    }
-                    Some(&[(place, _)]) => (
-                        Some(place),
-                        "is missing from the index, whose entry for it has another key",
-                    ),
-                    Some(&[_, (place, _)]) => (Some(place), "has more than one entry in the index"),
-                    _ => (None, "is missing from the index"),
-                };
-            count += 1;
-            first.get_or_insert_with(|| {
-                let search = || checker.place_of(&leading_values(keys, live.fields), row);
-                (row, place.unwrap_or_else(search), how)
-            });
-            Ok(())
+    let (entries, mut unnamed) = (entries_into(pass, &blocks), summary.unbalanced(sum).count());
+    let compare = |block, live: LiveRow<'_>| {
+        let row = TupleId {
+            block,
+            item: live.root,
         };
-        let one_block: BlockRange = BlockRange::new(block.0, block.0 + 1);
-        (table.heap.file()).check_pages(&owner, one_block, |_, page: &Page| {
-            rows.for_each_root(page, &mut visit)
+        let found = entries.0.get(&row).map_or(&[][..], Vec::as_slice);
+        let (place, how) = match (keys.of_row(live.fields, &entry_for), found) {
+            (Keyed::UnknownPredicate, _) | (Keyed::Excluded | Keyed::Known(RowEntry::None), []) => {
+                return None;
+            }
+            (Keyed::Excluded | Keyed::Known(RowEntry::None), &[(place, _), ..]) => (
+                place,
+                "has an entry, though it does not belong in the index",
+            ),
+            (_, []) => (place_of(pass, keys, live, row), "is missing from the index"),
+            (_, &[_, (place, _)]) if met.is_none() => {
+                (place, "has more than one entry in the index")
+            }
+            (Keyed::Known(RowEntry::Key(own)), _) => (
+                found.iter().find(|(_, key)| *key != own)?.0,
+                "is missing from the index, whose entry for it has another key",
+            ),
+            _ => return None,
+        };
+        Some((row, place, how))
+    };
+    for block in blocks {
+        table.for_each_page(BlockRange::new(block.0, block.0 + 1), compare, |wrong| {
+            if let Some((&(row, place, how), others)) = wrong.split_first() {
+                unnamed -= 1;
+                findings.add(KIND, place, || {
+                    let problem = format!("the live row {row} of {} {how}", table.relation.name());
+                    match others.len() {
+                        0 => problem,
+                        more => format!("{problem} (and {more} more on that block)"),
+                    }
+                });
+            }
         });
-        if let Some((row, place, how)) = first {
-            unnamed -= 1;
-            findings.add(KIND, place, || {
-                let problem: String =
-                    format!("the live row {row} of {} {how}", table.relation.name());
-                match count - 1 {
-                    0 => problem,
-                    more => format!("{problem} (and {more} more on that block)"),
-                }
-            });
-        }
     }
-    findings.add_more(KIND, unnamed as u64);
+    findings.add_more(KIND.1, unnamed as u64);
     findings
 }
 
-fn entries_into(
-    checker: &dyn IndexChecker,
-    file: &RelationFile,
-    blocks: &[BlockNumber],
-) -> Entries {
-    fold(
-        file,
-        file.blocks_from(1),
-        |owner: &ResourceOwner, range: BlockRange| {
-            let (mut found, mut targets): (Entries, Targets) = Default::default();
-            let is_wanted = |entry: &&Entry| !entry.is_killed && blocks.contains(&entry.row.block);
-            file.check_pages(owner, range, |place: BlockNumber, page: &Page| {
-                targets.clear();
-                checker.check_page(place, page, &mut targets)?;
-                for entry in targets.entries.iter().filter(is_wanted) {
+fn entries_into(pass: &Pass<'_>, blocks: &[BlockNumber]) -> Entries {
+    fold(pass.file, pass.file.blocks_from(0), |owner, range| {
+        let (mut found, mut targets) = (Entries::default(), Targets::default());
+        pass.file.check_pages(owner, range, |place, page| {
+            check_page(pass.checker, place, page, &mut targets)?;
+            if pass
+                .reachable
+                .is_none_or(|pages| pages.contains(place.0 as usize))
+            {
+                for entry in targets
+                    .entries
+                    .iter()
+                    .filter(|entry| !entry.is_killed && blocks.contains(&entry.row.block))
+                {
                     found.add(entry.row, (place, entry.key));
                 }
-                Ok(())
-            });
-            found
-        },
-    )
+            }
+            Ok(())
+        });
+        found
+    })
 }
 
-/// A row's key, up to the first column that is an expression or would need detoasting.
-fn leading_values(keys: &[CheckedKey], fields: &[Option<Varlena<'_>>]) -> Vec<Option<Vec<u8>>> {
-    let value = |key: &CheckedKey| match *fields.get(key.source.as_ref()?.0)? {
-        None => Some(None),
-        Some(Varlena::Plain(datum)) => Some(Some(datum.to_vec())),
-        Some(_) => None,
+/// Where a search ends for as much of a row's key as is known.
+fn place_of(pass: &Pass<'_>, keys: &Keys<'_>, live: LiveRow<'_>, row: TupleId) -> BlockNumber {
+    let known = keys.checked.iter().take_while(|key| key.is_known).count();
+    let leading = match keys.of_row(live.fields, |values| {
+        values[..known]
+            .iter()
+            .map(|it| it.map(<[u8]>::to_vec))
+            .collect()
+    }) {
+        Keyed::Known(values) => values,
+        _ => Vec::new(),
     };
-    keys.iter().map_while(value).collect()
+    pass.checker.place_of(&leading, row)
 }

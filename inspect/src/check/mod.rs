@@ -6,35 +6,42 @@
 //!
 //! Only what no healthy database can show is a finding, and what follows from one is not another.
 
+mod advice;
 mod backup;
 mod chunks;
 mod collector;
 mod context;
+mod described;
+mod duplicates;
 mod entries;
 mod files;
 mod heap;
 mod index;
+mod keys;
 mod lost;
 mod missing;
 mod pass;
+mod references;
 mod result;
+mod rows;
 mod summary;
 mod table;
 mod unopened;
+mod values;
 
 use crate::definitions::Definitions;
 use catalog::{DirectoryState, Drift, RelationKind};
 use hashbrown::HashSet;
 use query::{Error, ReadTransaction, Relation};
 
+pub use access_common::check::Code;
 pub use backup::{BackupCheck, check_backup, check_unopened_backup};
-pub use result::{Check, Finding, Gap, GapKind, Omission};
+pub use result::{ChangedCollation, Check, Finding, Gap, GapKind, Omission};
 pub use unopened::check_unopened;
 
 use crate::Scope;
 use crate::scope::Family;
 use crate::workers::for_each_family;
-use chunks::Values;
 use collector::{Collector, Setting};
 use context::Context;
 use heap::HeapCheck;
@@ -79,6 +86,9 @@ fn check_as(snapshot: &ReadTransaction<'_>, scope: Scope<'_>, is_settled: bool) 
         setting,
         definitions: definitions.as_ref().ok(),
         is_postgres: catalog.server().is_some(),
+        log_end: catalog
+            .server()
+            .and_then(|server| server.shutdown_position()),
         memory_bytes: snapshot.settings().work_memory / 2,
     };
     let mut collector: Collector<'_> = Collector::new(setting);
@@ -110,12 +120,70 @@ fn check_as(snapshot: &ReadTransaction<'_>, scope: Scope<'_>, is_settled: bool) 
     {
         files::check_headers(None, outcomes, &mut collector);
     }
+    if is_settled && definitions.is_ok() && !matches!(scope, Scope::Relations(_)) {
+        check_references(snapshot, scope, &mut collector);
+    }
     complete_gaps(snapshot, scope, context.definitions, &mut collector);
     if let Err(error) = definitions {
         collector.add_error(error);
     }
     check_startup(snapshot, scope, &mut collector);
-    collector.finish()
+    let mut check = collector.finish();
+    if !check.is_clean() {
+        let indexes: HashSet<_> = snapshot
+            .relations()
+            .filter(|it| it.kind() == RelationKind::Index)
+            .map(|it| it.name())
+            .collect();
+        for finding in check.findings.iter_mut().filter(|it| {
+            it.relation
+                .as_ref()
+                .is_some_and(|name| indexes.contains(name))
+        }) {
+            finding.advice = advice::for_index(finding.code);
+        }
+    }
+    check
+}
+
+/// What dangles in catalogs that cannot be read in full follows from that.
+fn check_references(
+    snapshot: &ReadTransaction<'_>,
+    scope: Scope<'_>,
+    collector: &mut Collector<'_>,
+) {
+    let is_catalog =
+        |it: &Relation<'_>| it.entry().schema == "pg_catalog" && it.kind() == RelationKind::Table;
+    let catalogs: Vec<_> = snapshot.relations().filter(is_catalog).collect();
+    let hides_rows = |finding: &Finding| {
+        !matches!(
+            finding.code,
+            Code::VisibilityMap | Code::UnfrozenRow | Code::InvalidEncoding
+        ) && finding
+            .relation
+            .as_ref()
+            .is_some_and(|name| catalogs.iter().any(|it| it.name() == *name))
+    };
+    let Some(server) = snapshot
+        .catalog()
+        .server()
+        .filter(|_| !collector.check.findings.iter().any(hides_rows))
+    else {
+        return;
+    };
+    let covers = scope.cover(None);
+    let wanted: HashSet<_> = catalogs
+        .iter()
+        .filter(|&&it| covers(it))
+        .map(|it| it.entry().name.as_str())
+        .collect();
+    let found = references::check(snapshot.catalog(), server, |name| wanted.contains(name));
+    match (found, catalogs.iter().find(|it| it.drift() != Drift::None)) {
+        (Ok(findings), _) if findings.is_empty() => {}
+        (_, Some(&changed)) => _ = collector.add_gap(changed, GapKind::Changed),
+        (Ok(findings), None) => collector.check.findings.extend(findings),
+        (Err(cause), None) => collector.add_error(snapshot.failure(cause)),
+    }
 }
 
 fn check_startup(snapshot: &ReadTransaction<'_>, scope: Scope<'_>, collector: &mut Collector<'_>) {
@@ -227,7 +295,7 @@ impl Context<'_> {
         });
 
         // The TOAST table's own check looks for the values of the table's last summary on its way.
-        let mut values: Option<Values> = None;
+        let mut values = None;
         let mut table: Option<HeapCheck<'_>> = reads_table.then(|| {
             HeapCheck::open(
                 self,
@@ -237,18 +305,27 @@ impl Context<'_> {
             )
         });
         while let Some(table) = table.as_mut().filter(|table| !table.is_done()) {
-            if let (Some(mut values), Some(toast)) = (values.take(), &toast) {
-                let was_read: bool = toast.find_chunks(&mut values);
-                values.report(was_read, toast.relation, &mut table.findings);
+            if let (Some(values), Some(toast)) = (values.take(), &toast)
+                && table
+                    .wants(&values)
+                    .is_some_and(|wanted| toast.find_chunks(wanted))
+            {
+                table.report(values, toast.relation);
             }
-            values = Some(Values::new(table.advance(None)));
+            values = Some(table.advance(None));
         }
         if let Some(toast) = &mut toast {
             while !toast.is_done() {
-                toast.advance(values.as_mut());
+                toast.advance(
+                    table
+                        .as_ref()
+                        .zip(values.as_ref())
+                        .and_then(|(table, values)| table.wants(values)),
+                );
             }
-            if let (Some(values), Some(table)) = (values, &mut table) {
-                values.report(toast.is_readable(), toast.relation, &mut table.findings);
+            // What cannot be read of the TOAST table says it all.
+            if let (Some(values), Some(table), true) = (values, &mut table, toast.is_readable()) {
+                table.report(values, toast.relation);
             }
         }
         for heap in table.into_iter().chain(toast) {
@@ -259,11 +336,13 @@ impl Context<'_> {
 
     fn check_stray(&self, index: Relation<'_>, collector: &mut Collector<'_>) {
         if self.setting.is_settled {
-            collector.add_finding(
-                index,
-                None,
-                "the catalogs do not say which table it is an index of",
-            );
+            let problem = "the catalogs do not say which table it is an index of".to_owned();
+            let (relation, file) = (Some(index.name()), index.path().map(ToOwned::to_owned));
+            collector.check.findings.push(Finding {
+                relation,
+                file,
+                ..Finding::new(Code::CatalogReference, problem)
+            });
         }
         if let Some(main) = self.open(index, collector).main {
             files::check_headers(Some(index), &main, collector);

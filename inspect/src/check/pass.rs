@@ -1,14 +1,12 @@
 //! Reading an index from end to end.
 
-use access_common::check::{ForkFindings, IndexChecker, Placement, Targets};
+use access_common::check::{Code, ForkFindings, IndexChecker, Placement, Targets};
 use access_common::{Merge, RelationFile, VisitError, inspect};
 use storage_page::{BlockNumber, BlockRange, Page};
 use storage_readstream::ResourceOwner;
 
-use super::entries::{BlockSet, Strays};
+use super::entries::{Against, NumberSet, Repeats, Strays};
 use super::files::fold;
-use super::summary::RowSummary;
-use super::table::Table;
 
 /// GiST has its root there instead.
 const METAPAGE: BlockNumber = BlockNumber(0);
@@ -17,12 +15,12 @@ const METAPAGE: BlockNumber = BlockNumber(0);
 pub(super) struct Pass<'a> {
     pub file: &'a RelationFile,
     pub checker: &'a dyn IndexChecker,
-    pub against: Option<(&'a Table<'a>, &'a RowSummary)>,
-    pub tree: Option<usize>,
+    pub against: Option<Against<'a>>,
+    pub is_unique: bool,
     /// If it is to check links: the pages that they lead to, and those that are all zeros.
-    pub links: Option<(BlockSet, BlockSet)>,
+    pub links: Option<(NumberSet, NumberSet)>,
     /// The pages that count, if not all do.
-    pub reachable: Option<BlockSet>,
+    pub reachable: Option<&'a NumberSet>,
 }
 
 #[derive(Default)]
@@ -30,6 +28,7 @@ pub(super) struct Found {
     pub pages: ForkFindings,
     pub links: ForkFindings,
     pub strays: Strays,
+    pub repeats: Repeats,
 }
 
 impl Merge for Found {
@@ -37,6 +36,7 @@ impl Merge for Found {
         self.pages.merge(later.pages);
         self.links.merge(later.links);
         self.strays.merge(later.strays);
+        self.repeats.merge(later.repeats);
     }
 }
 
@@ -54,22 +54,25 @@ impl Pass<'_> {
             }));
         }
         if let Some((linked, zeroed)) = &self.links {
-            let is_needed = |block: BlockNumber| block == METAPAGE || linked.contains(block);
+            let is_needed =
+                |block: BlockNumber| block == METAPAGE || linked.contains(block.0 as usize);
             for block in self
                 .file
                 .blocks_from(0)
-                .filter(|&block| zeroed.contains(block) && is_needed(block))
+                .filter(|&block| zeroed.contains(block.0 as usize) && is_needed(block))
             {
-                found
-                    .links
-                    .add("a page in use that is all zeros", block, || {
-                        "the page is all zeros, but the index needs it".to_owned()
-                    });
+                found.links.add(
+                    (Code::LostPage, "a page in use that is all zeros"),
+                    block,
+                    || "the page is all zeros, but the index needs it".to_owned(),
+                );
             }
             if self.file.block_count() == 0 {
-                found.links.add("an empty file", METAPAGE, || {
-                    "the file is empty, but an index has at least one page".to_owned()
-                });
+                found
+                    .links
+                    .add((Code::LostPage, "an empty file"), METAPAGE, || {
+                        "the file is empty, but an index has at least one page".to_owned()
+                    });
             }
         }
         found
@@ -90,31 +93,32 @@ impl Pass<'_> {
                 if self
                     .reachable
                     .as_ref()
-                    .is_some_and(|pages| !pages.contains(block))
+                    .is_some_and(|pages| !pages.contains(block.0 as usize))
                 {
                     return Ok(());
                 }
                 if let Some((linked, zeroed)) = &self.links {
                     if page.is_new() {
-                        zeroed.insert(block);
+                        zeroed.insert(block.0 as usize);
                         return Ok(());
                     }
                     let is_within = |link: &&BlockNumber| link.0 < self.file.block_count();
                     for &link in targets.links.iter().filter(is_within) {
-                        linked.insert(link);
+                        linked.insert(link.0 as usize);
                     }
                     if let Some(link) = targets.links.iter().find(|link| !is_within(link)) {
                         found.links.add(
-                            "a page with links past the end of the file",
+                            (Code::LostPage, "a page with links past the end of the file"),
                             block,
                             || format!("it has a link to block {link}, past the end of the file"),
                         );
                     }
                 }
                 if let Some(against) = self.against {
-                    found
-                        .strays
-                        .look_up(against, self.tree, block, &targets.entries);
+                    found.strays.look_up(against, block, &targets.entries);
+                    if self.is_unique {
+                        found.repeats.look_up(against.summary, block, &targets);
+                    }
                 }
                 plan.map_or(Ok(()), |plan| plan.check(owner, block, page))
             });
@@ -138,8 +142,8 @@ pub(super) fn check_page(
 
 /// The pages that links lead to from the metapage. This reads one at a time, and is needed only after a
 /// crash or damage.
-pub(super) fn reachable_pages(file: &RelationFile, checker: &dyn IndexChecker) -> BlockSet {
-    let reached: BlockSet = BlockSet::new(file.block_count());
+pub(super) fn reachable_pages(file: &RelationFile, checker: &dyn IndexChecker) -> NumberSet {
+    let reached: NumberSet = NumberSet::new(file.block_count() as usize);
     let owner: ResourceOwner = ResourceOwner::with_budget(file.pool(), "reachable pages", 0);
     let mut targets: Targets = Targets::default();
     let mut to_visit: Vec<BlockNumber> = vec![METAPAGE];
@@ -150,7 +154,7 @@ pub(super) fn reachable_pages(file: &RelationFile, checker: &dyn IndexChecker) -
             })
         };
         if block.0 < file.block_count()
-            && reached.insert(block)
+            && reached.insert(block.0 as usize)
             && file.pin(&owner, block).and_then(&mut check).is_ok()
         {
             to_visit.append(&mut targets.links);

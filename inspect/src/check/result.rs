@@ -3,6 +3,10 @@
 use std::fmt;
 use std::path::PathBuf;
 
+use access_common::check::Code;
+
+use super::advice;
+
 /// What a check found, and what it could not look at.
 #[derive(Debug, Default)]
 #[non_exhaustive]
@@ -17,6 +21,8 @@ pub struct Check {
     pub omissions: Vec<Omission>,
     /// What was not verified in single relations.
     pub gaps: Vec<Gap>,
+    /// The indexes that sort by a collation whose version here is not the recorded one. That alone is no damage.
+    pub changed_collations: Vec<ChangedCollation>,
     /// How many relations were read.
     pub relations: u64,
     /// The size of all their forks.
@@ -35,6 +41,7 @@ impl Check {
         self.failures.extend(later.failures);
         self.omissions.extend(later.omissions);
         self.gaps.extend(later.gaps);
+        self.changed_collations.extend(later.changed_collations);
         self.relations += later.relations;
         self.size_bytes += later.size_bytes;
     }
@@ -52,6 +59,24 @@ pub struct Finding {
     pub block: Option<u32>,
     /// What is wrong.
     pub problem: String,
+    /// Its kind.
+    pub code: Code,
+    /// What to do about it.
+    pub advice: &'static str,
+}
+
+impl Finding {
+    /// One that is placed nowhere.
+    pub(super) fn new(code: Code, problem: String) -> Self {
+        Self {
+            relation: None,
+            file: None,
+            block: None,
+            problem,
+            code,
+            advice: advice::general(code),
+        }
+    }
 }
 
 impl fmt::Display for Finding {
@@ -66,6 +91,22 @@ impl fmt::Display for Finding {
         }
         formatter.write_str(&self.problem)
     }
+}
+
+/// An index whose collation has another version on this machine than where it was last recorded.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct ChangedCollation {
+    /// Its qualified name.
+    pub index: String,
+    /// The collation's name, or the default collation's locale.
+    pub collation: String,
+    /// The version in the catalogs.
+    pub recorded: String,
+    /// That of this machine's library.
+    pub installed: String,
+    /// Whether the index is right under that.
+    pub is_in_order: bool,
 }
 
 /// A check that was left out, because it could have given a false finding. It displays as its name.
@@ -88,10 +129,9 @@ impl fmt::Display for Omission {
         formatter.write_str(match self {
             Self::Checksums => "checksums",
             Self::AcrossPages => {
-                "missing files, B-tree links, index entries against their tables, rows missing from \
-                 B-trees, and TOAST chunks"
+                "missing files, links between pages, indexes against their tables, values, transactions and the visibility map"
             }
-            Self::Definitions => "columns, key order, rows missing from B-trees, and TOAST chunks",
+            Self::Definitions => "columns, values, key order, rows missing from indexes, and TOAST chunks",
             Self::Relations => "everything but checksums, page headers and the lengths of files",
         })
     }
@@ -107,6 +147,8 @@ pub struct Gap {
     pub kind: GapKind,
     /// Whether the relation, or one that it is a partition of, was asked for by name.
     pub is_named: bool,
+    /// For [`GapKind::Locale`], the locale.
+    pub locale: Option<String>,
 }
 
 /// What was not verified in a relation, and why. It displays as that.
@@ -115,8 +157,6 @@ pub struct Gap {
 pub enum GapKind {
     /// Its access method is unknown, so only checksums and page headers were checked.
     UnknownMethod,
-    /// It is an SP-GiST or BRIN index, of which only the layout of each page was checked.
-    Entries,
     /// It is an invalid index.
     Invalid,
     /// It is temporary.
@@ -125,13 +165,15 @@ pub enum GapKind {
     Unlogged,
     /// A running server changed it, or a relation that it is checked against, so only single pages were checked.
     Changed,
-    /// It is a B-tree that sorts by a collation or an operator class that only the server has.
+    /// It is a B-tree that sorts by a type or an operator class that only the server has.
     KeyOrder,
+    /// It is an index that sorts by a locale which this machine lacks.
+    Locale,
     /// It is a B-tree under `C.UTF-8` that is not in byte order.
     NotByteOrder,
-    /// It is a B-tree with keys that could not be compared with their rows.
+    /// It is an index with keys that could not be compared with their rows.
     KeyValues,
-    /// It is a partial B-tree, or a hash, bloom, GIN or GiST index, and so may lack rows.
+    /// It is an index whose predicate or expression only the server can evaluate, and so may lack rows.
     MissingRows,
 }
 
@@ -147,7 +189,7 @@ impl fmt::Display for GapKind {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.write_str(match self {
             Self::UnknownMethod => "all but checksums and page headers, under an unknown access method",
-            Self::Entries => "the links and entries of SP-GiST and BRIN indexes",
+            Self::Locale => "key order under a locale that is not installed here",
             Self::Invalid => "invalid indexes",
             Self::Temporary => "temporary relations",
             Self::Unlogged => "unlogged relations that are absent, or whose server may be running",
@@ -157,11 +199,8 @@ impl fmt::Display for GapKind {
                 "key order under C.UTF-8 that is not byte order, which is right only before glibc 2.35 \
                  (on a later one, REINDEX)"
             }
-            Self::KeyValues => {
-                "whether keys equal their rows, for expressions, unknown types and compressed or \
-                 out-of-line values"
-            }
-            Self::MissingRows => "whether rows are missing from partial, hash, bloom, GIN and GiST indexes",
+            Self::KeyValues => "whether keys equal their rows, for operator classes and expressions that only the server has",
+            Self::MissingRows => "whether rows are missing, under predicates and expressions that only the server can evaluate",
         })
     }
 }

@@ -1,18 +1,19 @@
 //! What indexes and TOAST must know of some blocks of a table: two bits for each item, and for each block
-//! and B-tree a sum of the fingerprints of its live rows.
+//! and index a sum of the fingerprints of its live rows.
 //!
 //! An index subtracts its entries' fingerprints in whatever order it has them. Where a sum does not come
 //! to nothing, the two disagree. A table whose summary would not fit its memory is taken in parts, and its
 //! indexes are read once for each.
 
+use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use access_common::Merge;
-use access_common::check::{CheckedKey, Fingerprint};
+use access_common::check::Fingerprint;
 use storage_page::{BlockNumber, BlockRange, ItemNumber, TupleId};
-use types::Varlena;
 
-use super::chunks::{Chunk, Value};
+use super::chunks::FOOTPRINT_BYTES;
+use super::values::Value;
 
 const SLOTS_PER_BYTE: usize = 4;
 
@@ -23,7 +24,7 @@ pub(super) enum Slot {
     Unused,
     Dead,
     Live,
-    /// Live, but some key of it is compressed or out of line, so that only its address is compared.
+    /// Live, but some key of it cannot be worked out, so that only its address is compared.
     Opaque,
 }
 
@@ -39,22 +40,6 @@ impl Slot {
             Self::Unused | Self::Dead => 0,
         }
     }
-}
-
-/// The fingerprint of a row's key, unless that would take detoasting.
-#[inline]
-pub(super) fn key_of(keys: &[CheckedKey], fields: &[Option<Varlena<'_>>]) -> Option<Fingerprint> {
-    let mut print: Fingerprint = Fingerprint::default();
-    for key in keys {
-        if let Some((column, _)) = key.source {
-            print = match *fields.get(column)? {
-                None => print.with_datum(key, None),
-                Some(Varlena::Plain(datum)) => print.with_datum(key, Some(datum)),
-                Some(_) => return None,
-            };
-        }
-    }
-    Some(print)
 }
 
 /// What became of a page.
@@ -75,22 +60,22 @@ pub(super) struct RowSummary {
     first: BlockNumber,
     pages: Vec<State>,
     slots: Vec<u8>,
-    /// For each B-tree that must hold every row, one for each page.
+    /// For each index whose rows are known, one for each page.
     sums: Vec<Vec<AtomicU64>>,
+    /// Each of those indexes, with the blocks that have a row which it may or may not hold.
+    pub unsure: BTreeSet<(usize, BlockNumber)>,
     /// The out-of-line values of the live rows.
     pub values: Vec<Value>,
-    /// The live rows of a TOAST table, which are taken out range by range.
-    pub chunks: Vec<Chunk>,
 }
 
 impl RowSummary {
     /// That of `blocks`, all damaged until they are counted.
-    pub fn new(blocks: &BlockRange, trees: usize) -> Self {
+    pub fn new(blocks: &BlockRange, indexes: usize) -> Self {
         let sums = |_| blocks.clone().map(|_| AtomicU64::new(0)).collect();
         Self {
             first: blocks.start,
             pages: vec![State::Damaged; blocks.block_count() as usize],
-            sums: (0..trees).map(sums).collect(),
+            sums: (0..indexes).map(sums).collect(),
             ..Self::default()
         }
     }
@@ -101,7 +86,10 @@ impl RowSummary {
 
     pub fn size_bytes(&self) -> usize {
         let per_page: usize = size_of::<State>() + self.sums.len() * size_of::<u64>();
-        self.pages.len() * per_page + self.slots.len() + self.values.len() * Value::FOOTPRINT_BYTES
+        self.pages.len() * per_page
+            + self.slots.len()
+            + self.values.len() * FOOTPRINT_BYTES
+            + self.unsure.len() * size_of::<(usize, BlockNumber)>()
     }
 
     pub fn record_zeroed(&mut self, block: BlockNumber) {
@@ -109,7 +97,7 @@ impl RowSummary {
         self.pages[position] = State::Zeroed;
     }
 
-    /// Records a sound page's items, in order, and its sum for each tree.
+    /// Records a sound page's items, in order, and its sum for each index.
     pub fn record(&mut self, block: BlockNumber, slots: &[Slot], sums: &[u64]) {
         let (position, start): (usize, usize) = (self.position(block), self.slots.len());
         let pack = |four: &[Slot]| {
@@ -119,8 +107,8 @@ impl RowSummary {
         self.slots.extend(slots.chunks(SLOTS_PER_BYTE).map(pack));
         let length: u8 = (self.slots.len() - start) as u8;
         self.pages[position] = State::Counted { start, length };
-        for (tree, &sum) in self.sums.iter_mut().zip(sums) {
-            *tree[position].get_mut() = sum;
+        for (index, &sum) in self.sums.iter_mut().zip(sums) {
+            *index[position].get_mut() = sum;
         }
     }
 
@@ -143,27 +131,39 @@ impl RowSummary {
         }
     }
 
-    #[inline]
-    pub fn subtract(&self, tree: usize, block: BlockNumber, weight: u64) {
-        self.sums[tree][self.position(block)].fetch_sub(weight, Ordering::Relaxed);
+    /// More than any [`Self::slot_number`].
+    pub fn slot_count(&self) -> usize {
+        self.slots.len() * SLOTS_PER_BYTE
     }
 
-    /// A tree's sums as they are now, for [`Self::restore_sums`] before it is read again.
-    pub fn sums(&self, tree: usize) -> Vec<u64> {
-        let sums = self.sums[tree].iter();
+    /// Tells an item in use from all others.
+    #[inline]
+    pub fn slot_number(start: usize, item: ItemNumber) -> usize {
+        start * SLOTS_PER_BYTE + item.index()
+    }
+
+    #[inline]
+    pub fn subtract(&self, index: usize, block: BlockNumber, weight: u64) {
+        self.sums[index][self.position(block)].fetch_sub(weight, Ordering::Relaxed);
+    }
+
+    /// An index's sums as they are now, for [`Self::restore_sums`] before it is read again.
+    pub fn sums(&self, index: usize) -> Vec<u64> {
+        let sums = self.sums[index].iter();
         sums.map(|sum| sum.load(Ordering::Relaxed)).collect()
     }
 
-    pub fn restore_sums(&self, tree: usize, saved: Vec<u64>) {
-        for (sum, saved) in self.sums[tree].iter().zip(saved) {
+    pub fn restore_sums(&self, index: usize, saved: &[u64]) {
+        for (sum, &saved) in self.sums[index].iter().zip(saved) {
             sum.store(saved, Ordering::Relaxed);
         }
     }
 
-    /// The blocks whose live rows are not what a tree, having been subtracted, holds.
-    pub fn unbalanced(&self, tree: usize) -> impl Iterator<Item = BlockNumber> {
-        (self.blocks().zip(&self.sums[tree]))
+    /// The blocks whose live rows are not what an index, having been subtracted, holds.
+    pub fn unbalanced(&self, index: usize) -> impl Iterator<Item = BlockNumber> {
+        (self.blocks().zip(&self.sums[index]))
             .filter_map(|(block, sum)| (sum.load(Ordering::Relaxed) != 0).then_some(block))
+            .filter(move |&block| !self.unsure.contains(&(index, block)))
     }
 
     #[inline]
@@ -189,6 +189,7 @@ impl Merge for RowSummary {
             }));
         self.slots.extend(later.slots);
         self.values.extend(later.values);
+        self.unsure.extend(later.unsure);
         for (sums, later) in self.sums.iter_mut().zip(later.sums) {
             sums.extend(later);
         }

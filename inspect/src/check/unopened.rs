@@ -11,7 +11,8 @@ use pgdata::DataDirectory;
 use query::{Error, ErrorClass};
 use storage_readstream::{BufferPool, Fork, PoolFile, PoolSettings};
 
-use super::collector::{Collector, Described, Setting, class_of};
+use super::collector::{Collector, Setting, class_of};
+use super::described::Described;
 use super::files::{check_headers, check_remains};
 use super::{Check, Omission};
 

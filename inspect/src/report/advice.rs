@@ -5,7 +5,6 @@
 //! to free.
 
 use query::Relation;
-use storage_page::PAGE_SIZE;
 
 use super::commands::Command;
 use super::context::Context;
@@ -25,8 +24,8 @@ const CATALOG_GAIN_BYTES_MIN: u64 = 1 << 20;
 const GENTLE_PERCENT_MIN: i64 = 50;
 const EMBEDDED_GENTLE_PERCENT_MIN: i64 = 90;
 
-/// A GIN index that is built in key order has half-full pages, and so can be this many percent of the size
-/// of one that grew in random order. It stands for every kind that is not predicted.
+/// An index that is built in key order may have half-full pages, and so this many percent of the size of one
+/// that grew in random order. That is assumed of every kind that is not predicted.
 const UNPREDICTED_GROWTH_PERCENT: u64 = 170;
 
 /// Sums over some members.
@@ -159,16 +158,12 @@ fn unpredicted_growth(heap: &Member<'_>, indexes: &[Member<'_>]) -> u64 {
         / 100
 }
 
-/// How much a plain vacuum may add to the indexes.
+/// A plain vacuum moves pending lists into their indexes' trees, whose new pages may be half full.
 fn vacuum_growth(indexes: &[Member<'_>]) -> u64 {
-    let pages = |index: &Member<'_>| {
-        index
-            .relation
-            .index_method()?
-            .vacuum_growth(&index.file)
-            .ok()
-    };
-    indexes.iter().filter_map(pages).sum::<u64>() * PAGE_SIZE as u64
+    2 * indexes
+        .iter()
+        .filter_map(|index| index.report.pending_bytes)
+        .sum::<u64>()
 }
 
 struct Adviser<'a, 'db> {
@@ -200,6 +195,7 @@ impl<'db> Adviser<'_, 'db> {
                 index.report.size_bytes.cast_signed(),
                 index.reindexed_bytes?,
             );
+            let after = after + after * u64::from(index.report.error_percent.unwrap_or(0)) / 100;
             let gain = size - after.cast_signed();
             self.is_worth(gain, size).then_some(Candidate {
                 command: Command::Reindex(index.relation),

@@ -14,7 +14,7 @@ use super::context::Forecaster;
 use super::indexes::Indexes;
 use super::member::Branch;
 use super::member::Member;
-use super::{Holder, RelationReport, advice};
+use super::{Holder, RelationReport, advice, wraparound};
 use crate::scope::Family;
 
 /// The catalogs have lower OIDs.
@@ -91,7 +91,15 @@ pub(super) fn report(
         .flat_map(|branch| branch.heap.into_iter().chain(branch.indexes));
     let mut relations: Vec<RelationReport> = Vec::new();
     let mut held = Vec::new();
-    for member in members {
+    let oldest = wraparound::holders(family.table.transaction(), context.horizons, is_catalog)
+        .into_iter()
+        .next();
+    for mut member in members {
+        member.report.age_holder = member
+            .report
+            .ages
+            .and(oldest.as_ref())
+            .map(|(holder, _)| holder.clone());
         held.extend(holders.iter().copied().cloned().zip(member.held_bytes));
         failures.extend(member.failure);
         relations.extend(member.is_wanted.then_some(member.report));

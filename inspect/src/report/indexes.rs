@@ -27,6 +27,8 @@ struct TableRows {
     count: u64,
     /// By how many `ANALYZE` may be off.
     error: u64,
+    /// Its pages, now and after a full vacuum.
+    blocks: [u64; 2],
 }
 
 /// The indexes that can be predicted, while their heap is being read.
@@ -80,6 +82,7 @@ impl<'a, 'db> Indexes<'a, 'db> {
         let is_sampled = file.block_count() > ANALYZED_BLOCKS_MAX;
         self.pass(Some(TableRows {
             count: heap.rows,
+            blocks: [file.block_count().into(), heap.blocks],
             error: heap.held_rows + u64::from(is_sampled) * heap.rows / SAMPLING_ERROR_DIVISOR,
         }));
     }
@@ -114,10 +117,16 @@ impl<'a, 'db> Indexes<'a, 'db> {
         if table_rows.is_some() {
             index.reindexed_bytes = Some(blocks.reindexed_blocks * PAGE_SIZE as u64);
             index.set_map(map);
+            let error_percent = relation
+                .index_method()
+                .map_or(0, |it| it.properties().forecast_error_percent);
+            index.report.error_percent = Some(error_percent).filter(|&it| it > 0);
             if !self.forecaster.is_concurrent {
                 index.file.report_progress(index.file.block_count());
                 index.set_rebuilt_blocks(blocks.blocks);
-                index.margin_bytes = (blocks.blocks_max - blocks.blocks) * PAGE_SIZE as u64;
+                index.margin_bytes = (blocks.blocks_max - blocks.blocks
+                    + blocks.blocks * u64::from(error_percent) / 100)
+                    * PAGE_SIZE as u64;
             }
         }
         Ok(())
@@ -145,6 +154,12 @@ impl<'a, 'db> Indexes<'a, 'db> {
             has_sound_links: context.is_consistent && !context.is_running,
             table_rows: table_rows.count,
             row_error: table_rows.error,
+            table_blocks: table_rows.blocks,
+            has_sort_support: definition
+                .keys
+                .iter()
+                .all(|key| key.operator_class.has_sort_support),
+            major_version: context.database.version.major(),
         };
         let forecast = (index.relation.index_method().and_then(|it| it.forecaster()))
             .expect("it was chosen for that");

@@ -4,7 +4,7 @@ use access_common::{RelationFile, SpaceMap};
 use query::{Error, Relation};
 use storage_page::PAGE_SIZE;
 
-use super::RelationReport;
+use super::{Ages, RelationReport};
 use crate::scope::Family;
 
 /// A smaller relation has no map.
@@ -32,6 +32,10 @@ pub(super) struct Member<'db> {
 impl<'db> Member<'db> {
     pub fn open(family: &Family<'db>, relation: Relation<'db>) -> Result<Self, Error> {
         let file: RelationFile = relation.open_main()?;
+        // A bad metapage is the forecast's to report.
+        let pending_blocks = relation
+            .index_method()
+            .and_then(|method| method.pending_blocks(&file).ok()?);
         let report: RelationReport = RelationReport {
             name: relation.name(),
             kind: relation.kind(),
@@ -39,6 +43,10 @@ impl<'db> Member<'db> {
             table: family.table.name(),
             size_bytes: file.size_bytes(),
             rebuilt_bytes: None,
+            error_percent: None,
+            pending_bytes: pending_blocks.map(|blocks| u64::from(blocks) * PAGE_SIZE as u64),
+            ages: Ages::of(relation),
+            age_holder: None,
             causes: None,
             map: Vec::new(),
             held_bytes: None,

@@ -13,6 +13,7 @@ mod indexes;
 mod member;
 pub(crate) mod quoting;
 mod result;
+mod wraparound;
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -28,6 +29,7 @@ pub use access_heap::Causes;
 pub use result::{
     Advice, AdviceKind, Holder, Obstacle, RelationReport, Report, TableReport, Warning,
 };
+pub use wraparound::{Ages, Wraparound};
 
 use crate::Scope;
 use crate::scope::{Family, lineage};
@@ -73,6 +75,8 @@ pub fn report_with(
         warnings: Vec::new(),
         holders: Vec::new(),
         unmeasured: Vec::new(),
+        orphans: Vec::new(),
+        wraparound: None,
         connection_name: snapshot.catalog().database().stored_name.clone(),
         failures: Vec::new(),
     };
@@ -89,6 +93,16 @@ pub fn report_with(
         Scope::Relations(named) => report.failures.extend(named.iter().filter_map(refusal)),
         _ => report.unmeasured = temporary_tables(snapshot),
     }
+    if let Some(server) = catalog
+        .server()
+        .filter(|_| !matches!(scope, Scope::Relations(_)))
+    {
+        match server.orphan_files(matches!(scope, Scope::Database)) {
+            Ok(orphans) => report.orphans = orphans,
+            Err(cause) => report.failures.push(snapshot.failure(cause)),
+        }
+    }
+    report.wraparound = Wraparound::read(snapshot, &horizons);
     let context: Context<'_> = Context {
         definitions: definitions.as_ref(),
         database: catalog.database(),

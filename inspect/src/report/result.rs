@@ -4,7 +4,9 @@ use std::fmt;
 
 use access_common::Stretch;
 use access_heap::Causes;
-use catalog::{AccessMethod, RelationKind};
+use catalog::{AccessMethod, OrphanFile, RelationKind};
+
+use super::{Ages, Wraparound};
 
 /// Where a database's disk space goes, and what a rebuild would give back.
 #[derive(Debug)]
@@ -19,6 +21,10 @@ pub struct Report {
     pub holders: Vec<(Holder, u64)>,
     /// The temporary tables in scope, whose files are not read.
     pub unmeasured: Vec<String>,
+    /// The files that no relation owns. There are none while a server runs, or if relations were named.
+    pub orphans: Vec<OrphanFile>,
+    /// A PostgreSQL database's age.
+    pub wraparound: Option<Wraparound>,
     /// The database's name as the bytes that a client has to send, if it is PostgreSQL's.
     pub connection_name: Vec<u8>,
     /// What could not be read. Each error names its relation, which is listed as not predicted if its
@@ -79,6 +85,14 @@ pub struct RelationReport {
     /// Its size after the command that is advised for it, or else after its table's `VACUUM FULL`. `None`
     /// if that is not predicted.
     pub rebuilt_bytes: Option<u64>,
+    /// By how many percent that may be off, if it is an estimate.
+    pub error_percent: Option<u8>,
+    /// For a GIN index, the size of its pending list.
+    pub pending_bytes: Option<u64>,
+    /// For a table or TOAST table of PostgreSQL's, the ages of its `relfrozenxid` and `relminmxid`.
+    pub ages: Option<Ages>,
+    /// The oldest thing that keeps freezing from lowering those.
+    pub age_holder: Option<Holder>,
     /// For a table or TOAST table, what its bytes are spent on.
     pub causes: Option<Causes>,
     /// Where in its file the space lies, from start to end. Empty if it is small, or not predicted.

@@ -29,11 +29,13 @@ impl Collations {
 }
 
 pub(super) fn read_all(rows: &NamedRows<'_>) -> Result<Collations, Error> {
-    let mut default = describe(rows, [Cell(None); 5]);
+    let mut default = describe(rows, [Cell(None); 7]);
     let names = [
         "oid",
         "datlocprovider",
         "datcollversion",
+        "datctype",
+        "daticurules",
         "datlocale",
         "daticulocale",
         "datcollate",
@@ -52,6 +54,8 @@ pub(super) fn read_all(rows: &NamedRows<'_>) -> Result<Collations, Error> {
         "collisdeterministic",
         "collprovider",
         "collversion",
+        "collctype",
+        "collicurules",
         "colllocale",
         "colliculocale",
         "collcollate",
@@ -88,8 +92,11 @@ pub(super) fn read_all(rows: &NamedRows<'_>) -> Result<Collations, Error> {
     Ok(Collations(collations.into_iter().map(share).collect()))
 }
 
-/// Takes a provider, a version, and the columns that have held the locale in different major versions.
-fn describe(rows: &NamedRows<'_>, [provider, version, locales @ ..]: [Cell<'_>; 5]) -> Collation {
+/// Takes a provider, a version, a character type, rules, and the columns that have held the locale in different major versions.
+fn describe(
+    rows: &NamedRows<'_>,
+    [provider, version, characters, rules, locales @ ..]: [Cell<'_>; 7],
+) -> Collation {
     let provider = match provider.byte() {
         Ok(b'i') => Provider::Icu,
         Ok(b'b') => Provider::Builtin,
@@ -104,20 +111,11 @@ fn describe(rows: &NamedRows<'_>, [provider, version, locales @ ..]: [Cell<'_>; 
     let locale = locale
         .map(|cell| rows.decode_name(cell))
         .unwrap_or_default();
-    Collation {
-        name: String::new(),
-        provider,
-        version: version.0.map(|_| rows.decode_name(version)),
-        order: match (provider, locale.to_ascii_lowercase().as_str()) {
-            // The built-in provider sorts by code point, which for UTF-8 is the order of the bytes.
-            (Provider::Builtin, _) | (Provider::Libc, "c" | "posix") => TextOrder::Bytewise,
-            (Provider::Libc, "c.utf-8" | "c.utf8") => TextOrder::PresumedBytewise {
-                has_recent_library: false,
-            },
-            _ => TextOrder::Linguistic,
-        },
-        locale,
-    }
+    let text = |cell: Cell<'_>| cell.0.map(|_| rows.decode_name(cell));
+    let mut collation = Collation::new(provider, locale, rows.catalog.database().encoding.clone());
+    (collation.version, collation.rules) = (text(version), text(rules));
+    collation.characters = rows.decode_name(characters);
+    collation
 }
 
 /// glibc's versions start with 2. Other systems' count something else.

@@ -29,10 +29,10 @@ const NAMES: [&str; 14] = [
 
 pub(super) fn read(
     rows: &NamedRows<'_>,
+    types: &Types,
     collations: &Collations,
     relations: &[Oid],
 ) -> Result<Columns, Error> {
-    let types = Types::read(rows)?;
     let mut found: HashMap<Oid, BTreeMap<i16, Unresolved>> = relations
         .iter()
         .map(|&oid| (oid, BTreeMap::new()))

@@ -1,17 +1,21 @@
 //! What an index is on, and what its operator classes say of its keys.
 
+use std::cell::LazyCell;
+
+use access_common::KeyColumn;
 use access_common::check::KeyOrder;
-use access_common::{KeyColumn, Test};
 use catalog::{
-    Column, Error, IndexDefinition, IndexKey, Oid, OperatorClass, RelationEntry, TextOrder,
+    Column, Error, IndexDefinition, IndexKey, Node, Oid, OperatorClass, RelationEntry, TextOrder,
 };
-use hashbrown::HashMap;
+use hashbrown::{HashMap, HashSet};
 use storage_page::PageError;
 use types::Type;
 
 use super::collations::Collations;
 use super::columns::Columns;
+use super::expressions::{Compiler, Typed};
 use super::named_rows::{Cell, NamedRows};
+use super::type_names::Types;
 use crate::system::{CatalogId, PG_INDEX};
 
 const PG_AMPROC: CatalogId = CatalogId(Oid(2603), "pg_amproc");
@@ -31,6 +35,9 @@ const NULLS_FIRST: i16 = 2;
 const EQUAL_IMAGE_SUPPORT: i16 = 4;
 const BTVARSTREQUALIMAGE: Oid = Oid(5050);
 const BTEQUALIMAGE: Oid = Oid(5051);
+
+/// The number of the GiST support function by which a build sorts.
+const SORT_SUPPORT: i16 = 11;
 
 /// Catalogs from before late 2023 list `btequalimage` for it, and the server answers no.
 const INTERVAL: Oid = Oid(1186);
@@ -81,11 +88,14 @@ struct IndexRow {
     keys: Vec<KeyRow>,
     is_unique: bool,
     is_exclusion: bool,
-    is_partial: bool,
+    has_equal_nulls: bool,
+    /// One for each key that is no column.
+    expressions: Node,
+    predicate: Option<Node>,
 }
 
 impl IndexRow {
-    fn parse(cells: [Cell<'_>; 6]) -> Result<Self, PageError> {
+    fn parse(cells: [Cell<'_>; 9]) -> Result<Self, PageError> {
         let [
             columns,
             collations,
@@ -93,7 +103,13 @@ impl IndexRow {
             options,
             is_unique,
             is_exclusion,
+            has_equal_nulls,
+            expressions,
+            predicate,
         ] = cells;
+        let node = |cell: Cell<'_>| {
+            Some(Node::parse(&String::from_utf8_lossy(cell.0?)).unwrap_or_default())
+        };
         let (short, long) = (Type::Int2.layout(), Type::Oid.layout());
         // Only `indkey` goes on to the columns of `INCLUDE`.
         let what = (columns.elements(short)?.into_iter()).zip(collations.elements(long)?);
@@ -111,7 +127,9 @@ impl IndexRow {
             keys,
             is_unique: is_unique.bool()?,
             is_exclusion: is_exclusion.bool()?,
-            is_partial: false,
+            has_equal_nulls: has_equal_nulls.bool() == Ok(true),
+            expressions: node(expressions).unwrap_or_default(),
+            predicate: node(predicate),
         })
     }
 }
@@ -119,6 +137,7 @@ impl IndexRow {
 /// The definitions of those of `relations` that are indexes, given the `columns` of them and of their tables.
 pub(super) fn read(
     rows: &NamedRows<'_>,
+    types: &Types,
     collations: &Collations,
     relations: &[&RelationEntry],
     columns: &Columns,
@@ -128,6 +147,9 @@ pub(super) fn read(
         return Ok(HashMap::new());
     }
     let (classes, index_rows) = (read_classes(rows)?, read_index_rows(rows)?);
+    // Reading rows must not depend on the catalogs that this reads.
+    let compiler = LazyCell::new(|| Compiler::new(rows, types, collations).ok());
+    let compile = |node: &Node| compiler.as_ref()?.compile(node);
     let columns_of = |oid: Oid| match columns.get(&oid) {
         Some(Ok(columns)) => Ok(columns.as_slice()),
         _ => Err(Error::missing("some column of relation", oid)),
@@ -138,16 +160,32 @@ pub(super) fn read(
         let stored = columns_of(index)?;
         // The columns of `INCLUDE` rule equal images out.
         let (mut keys, mut images) = (Vec::new(), vec![Some(stored.len() == row.keys.len())]);
+        let mut expressions = row.expressions.items().iter();
         for (key, stored) in row.keys.iter().zip(stored) {
             let class = (classes.get(&key.operator_class))
                 .ok_or_else(|| Error::missing("operator class", key.operator_class))?;
-            let key = describe_key(key, class, collations, stored, columns_of(table)?)?;
+            let expression = (key.table_column == 0)
+                .then(|| compile(expressions.next()?))
+                .flatten();
+            let key = describe_key(
+                (key, expression),
+                class,
+                collations,
+                stored,
+                columns_of(table)?,
+            )?;
             images.push(class.is_equal_image(&key));
             keys.push(key);
         }
         Ok(IndexDefinition {
             keys,
-            is_partial: row.is_partial,
+            is_partial: row.predicate.is_some(),
+            predicate: row
+                .predicate
+                .as_ref()
+                .and_then(compile)
+                .map(|(predicate, _)| predicate),
+            has_equal_nulls: row.has_equal_nulls,
             is_unique: row.is_unique,
             is_exclusion: row.is_exclusion,
             is_equal_image: match images.contains(&Some(false)) {
@@ -162,7 +200,7 @@ pub(super) fn read(
 }
 
 fn describe_key(
-    row: &KeyRow,
+    (row, expression): (&KeyRow, Option<Typed>),
     class: &ClassRow,
     collations: &Collations,
     stored: &Column,
@@ -179,11 +217,13 @@ fn describe_key(
     let order = TextOrder::of(collation.as_deref());
     let is_bytewise = order == TextOrder::Bytewise || operator_class.name.ends_with("_pattern_ops");
     let presumes_order = !is_bytewise && matches!(order, TextOrder::PresumedBytewise { .. });
-    let ordered_as = column_type.or(stored.decoded_as()).filter(|key_type| {
-        (is_bytewise || presumes_order)
-            && key_type.has_order()
-            && operator_class.is_builtin
-            && class.is_for(key_type)
+    let (expression, expression_type) = expression.unzip();
+    let value_type = (column_type
+        .or(expression_type.as_ref().and_then(Option::as_ref))
+        .or(stored.decoded_as()))
+    .filter(|value_type| class.is_for(value_type));
+    let ordered_as = value_type.filter(|it| {
+        (is_bytewise || presumes_order) && it.has_order() && operator_class.is_builtin
     });
     let mut column = KeyColumn::unordered(stored.attribute.layout);
     column.is_ordered = is_bytewise && column_type.is_some() && ordered_as.is_some();
@@ -199,6 +239,8 @@ fn describe_key(
             _ => None,
         },
         table_column,
+        expression,
+        value_type: value_type.cloned(),
         column,
         collation,
         operator_class,
@@ -215,26 +257,19 @@ fn read_index_rows(rows: &NamedRows<'_>) -> Result<HashMap<Oid, IndexRow>, Error
         "indoption",
         "indisunique",
         "indisexclusion",
+        "indnullsnotdistinct",
+        "indexprs",
+        "indpred",
     ];
     rows.read(PG_INDEX, names, &[], |[index, rest @ ..]| {
         found.insert(index.oid()?, IndexRow::parse(rest)?);
         Ok(())
     })?;
-    // A predicate may be out of line, so it is tested rather than read.
-    rows.read(
-        PG_INDEX,
-        ["indexrelid"],
-        &[("indpred", Test::IsNotNull)],
-        |[index]| {
-            (found.entry(index.oid()?)).and_modify(|row| row.is_partial = true);
-            Ok(())
-        },
-    )?;
     Ok(found)
 }
 
 fn read_classes(rows: &NamedRows<'_>) -> Result<HashMap<Oid, ClassRow>, Error> {
-    let mut functions = HashMap::new();
+    let (mut functions, mut sorted) = (HashMap::new(), HashSet::new());
     let names = [
         "amprocfamily",
         "amproclefttype",
@@ -248,6 +283,9 @@ fn read_classes(rows: &NamedRows<'_>) -> Result<HashMap<Oid, ClassRow>, Error> {
         names,
         &[],
         |[family, left, right, number, function]| {
+            if number.i16()? == SORT_SUPPORT {
+                sorted.insert((family.oid()?, left.oid()?));
+            }
             if left.0 == right.0 && number.i16()? == EQUAL_IMAGE_SUPPORT && left.oid()? != INTERVAL
             {
                 functions.insert((family.oid()?, left.oid()?), function.oid()?);
@@ -264,6 +302,7 @@ fn read_classes(rows: &NamedRows<'_>) -> Result<HashMap<Oid, ClassRow>, Error> {
                 input_type: input_type.oid()?,
                 is_builtin: oid.oid()?.is_builtin(),
                 fits_column: false,
+                has_sort_support: sorted.contains(&(family.oid()?, input_type.oid()?)),
             },
             equal_image_function: functions.get(&(family.oid()?, input_type.oid()?)).copied(),
         };

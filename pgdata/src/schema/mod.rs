@@ -4,6 +4,7 @@
 
 mod collations;
 mod columns;
+mod expressions;
 mod indexes;
 mod named_rows;
 mod options;
@@ -12,7 +13,7 @@ mod type_names;
 
 use catalog::{Description, Descriptions, Error, Oid, RelationEntry};
 
-pub(crate) use named_rows::NamedRows;
+pub(crate) use named_rows::{BuiltinColumns, NamedRows};
 pub(crate) use tables::{constraints, inheritance};
 
 pub(crate) fn describe(
@@ -20,10 +21,11 @@ pub(crate) fn describe(
     relations: &[&RelationEntry],
 ) -> Result<Descriptions, Error> {
     let collations = collations::read_all(&rows)?;
+    let types = type_names::Types::read(&rows)?;
     let with_table = |entry: &&RelationEntry| entry.indexed_table.into_iter().chain([entry.oid]);
     let oids: Vec<Oid> = relations.iter().flat_map(with_table).collect();
-    let mut columns = columns::read(&rows, &collations, &oids)?;
-    let mut indexes = indexes::read(&rows, &collations, relations, &columns)?;
+    let mut columns = columns::read(&rows, &types, &collations, &oids)?;
+    let mut indexes = indexes::read(&rows, &types, &collations, relations, &columns)?;
     let options = options::read_all(&rows)?;
     let mut describe = |oid| {
         Ok(Description {

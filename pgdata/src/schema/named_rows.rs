@@ -5,17 +5,19 @@
 //! offsets.
 
 use std::path::Path;
+use std::sync::Arc;
 
-use access_common::{Direction, ScanKey, Test, VisitError};
-use access_heap::{Attribute, Cursor, HeapTuple, Scan, Selection, Table};
+use access_common::{Direction, KeyColumn, ScanKey, Test, VisitError};
+use access_heap::{Attribute, Cursor, HeapTuple, Scan, Selection, Table, Toast};
+use access_nbtree::BtreeIndex;
 use hashbrown::HashMap;
 use storage_page::PageError;
 use storage_readstream::ResourceOwner;
-use types::{Layout, MalformedValue, array_elements};
+use types::{Layout, Length, MalformedValue, Type, array_elements};
 
 use crate::layouts::Layouts;
 use crate::system::{CatalogId, CatalogReader, FixedRow};
-use crate::{Catalog, Error, Oid, Version};
+use crate::{Catalog, CatalogRow, Error, Oid, Version};
 
 pub(super) const PG_ATTRIBUTE: CatalogId = CatalogId(Oid(1249), "pg_attribute");
 
@@ -68,14 +70,31 @@ impl<'a> Cell<'a> {
 pub(crate) struct NamedRows<'a> {
     pub catalog: &'a dyn Catalog,
     reader: CatalogReader<'a>,
-    /// The number, name and layout of each built-in relation's columns, in order.
-    columns: HashMap<Oid, Vec<(i16, Vec<u8>, Layout)>>,
+    columns: &'a BuiltinColumns,
 }
 
+/// The number, name and layout of each built-in relation's columns, in order.
+pub(crate) type BuiltinColumns = HashMap<Oid, Vec<(i16, Vec<u8>, Layout)>>;
+
 impl<'a> NamedRows<'a> {
-    pub fn bootstrap(catalog: &'a dyn Catalog, reader: CatalogReader<'a>) -> Result<Self, Error> {
+    pub fn new(
+        catalog: &'a dyn Catalog,
+        reader: CatalogReader<'a>,
+        columns: &'a BuiltinColumns,
+    ) -> Self {
+        Self {
+            catalog,
+            reader,
+            columns,
+        }
+    }
+
+    pub fn bootstrap(
+        catalog: &dyn Catalog,
+        reader: CatalogReader<'_>,
+    ) -> Result<BuiltinColumns, Error> {
         let [length, number, alignment] = catalog.database().version.attribute_offsets();
-        let mut columns: HashMap<Oid, Vec<(i16, Vec<u8>, Layout)>> = HashMap::new();
+        let mut columns = BuiltinColumns::new();
         let collect = |tuple: HeapTuple<'_>| {
             let row: FixedRow<'_> = FixedRow(tuple.data());
             if row.oid(0)?.is_builtin() && row.i16(number)? > 0 {
@@ -93,11 +112,7 @@ impl<'a> NamedRows<'a> {
         columns
             .values_mut()
             .for_each(|columns| columns.sort_by_key(|column| column.0));
-        Ok(Self {
-            catalog,
-            reader,
-            columns,
-        })
+        Ok(columns)
     }
 
     pub fn version(&self) -> Version {
@@ -115,6 +130,50 @@ impl<'a> NamedRows<'a> {
         names: [&str; N],
         tests: &[(&str, Test)],
         mut visit: impl FnMut([Cell<'_>; N]) -> Result<(), PageError>,
+    ) -> Result<(), Error> {
+        self.read_datums(id, &names, tests, |datums| {
+            visit(std::array::from_fn(|_| Cell(datums.next().flatten())))
+        })
+    }
+
+    /// The same for any number of columns, of every row.
+    pub fn read_rows(
+        &self,
+        id: CatalogId,
+        names: &[&str],
+        mut visit: impl FnMut(&CatalogRow),
+    ) -> Result<(), Error> {
+        let mut row = CatalogRow::new(names, self.catalog.database().encoding.clone());
+        self.read_datums(id, names, &[], |datums| {
+            row.fill(datums);
+            visit(&row);
+            Ok(())
+        })
+    }
+
+    /// A catalog's TOAST table, if it has one that opens. If not, only a value that is in there is missed.
+    fn toast_of(&self, id: CatalogId) -> Option<Toast> {
+        let toast = self.catalog.relation(self.catalog.relation(id.0)?.toast?)?;
+        let index = self
+            .reader
+            .open(self.catalog.indexes_of(toast.oid).next()?.path.as_ref()?)
+            .ok()?;
+        let index =
+            BtreeIndex::open(index.file().clone(), vec![KeyColumn::ascending(&Type::Oid)]).ok()?;
+        Some(Toast::new(
+            self.reader.open(toast.path.as_ref()?).ok()?,
+            Arc::new(index),
+        ))
+    }
+
+    fn read_datums(
+        &self,
+        id: CatalogId,
+        names: &[&str],
+        tests: &[(&str, Test)],
+        mut visit: impl for<'r> FnMut(
+            &mut dyn Iterator<Item = Option<&'r [u8]>>,
+        ) -> Result<(), PageError>,
     ) -> Result<(), Error> {
         let is_whole = |columns: &&Vec<(i16, Vec<u8>, Layout)>| {
             columns
@@ -144,10 +203,14 @@ impl<'a> NamedRows<'a> {
             .map(to_key)
             .collect::<Option<_>>()
             .ok_or_else(incomplete)?;
-        let positions: [Option<usize>; N] = names.map(position_of);
+        let positions: Vec<_> = names.iter().map(|name| position_of(name)).collect();
+        let has_varlena = positions
+            .iter()
+            .flatten()
+            .any(|&position| columns[position].2.length == Length::Varlena);
         let selection: Selection = Selection::new(
             keys,
-            &positions.into_iter().flatten().collect::<Vec<usize>>(),
+            &positions.iter().copied().flatten().collect::<Vec<usize>>(),
         );
 
         let path = path_of(self.catalog, id)?;
@@ -158,7 +221,7 @@ impl<'a> NamedRows<'a> {
                     .iter()
                     .map(|column| Attribute::new(column.2))
                     .collect(),
-                None,
+                has_varlena.then(|| self.toast_of(id)).flatten(),
             );
             let owner: ResourceOwner = ResourceOwner::new(self.reader.pool, "catalog scan");
             let scan: Scan<'_> = table.heap.sequential_scan(
@@ -169,8 +232,12 @@ impl<'a> NamedRows<'a> {
             let mut cursor: Cursor<'_> = table.cursor(&owner, scan, &selection);
             while let Some(row) = cursor.next_row()? {
                 let mut datums = (0..).map(|place: usize| row.datum(place));
-                visit(positions.map(|position| Cell(position.and_then(|_| datums.next()?))))
-                    .map_err(|page_error: PageError| table.damage(row.tuple_id(), page_error))?;
+                visit(
+                    &mut positions
+                        .iter()
+                        .map(|position| position.and_then(|_| datums.next()?)),
+                )
+                .map_err(|page_error: PageError| table.damage(row.tuple_id(), page_error))?;
             }
             Ok(())
         };

@@ -16,6 +16,7 @@ fn set(options: &mut StorageOptions, option: &str) {
         ("deduplicate_items", value) => options.deduplicate_items = Some(is_true(value)),
         ("vacuum_truncate", value) => options.vacuum_truncate = Some(is_true(value)),
         ("length", value) => options.length = parse_integer(value),
+        ("pages_per_range", value) => options.pages_per_range = parse_integer(value),
         ("user_catalog_table", value) => options.user_catalog_table = is_true(value),
         _ => {}
     }

@@ -7,13 +7,14 @@ use std::sync::atomic::AtomicBool;
 use access_common::write::FreeSpaceMap;
 use access_common::{ReadOptions, RelationFile, TransactionStatus};
 use catalog::{
-    DirectoryState, Drift, Error, Oid, Persistence, PreparedTransaction, RelationEntry,
-    RelationFiles, ReplicationSlot, Server, Startup, WritePause,
+    Catalog, CatalogRow, DirectoryState, Drift, Error, Oid, OrphanFile, Persistence,
+    PreparedTransaction, RelationEntry, RelationFiles, ReplicationSlot, Server, Startup,
+    WritePause,
 };
-use storage_page::BlockNumber;
+use storage_page::{BlockNumber, LogPosition};
 use storage_readstream::{FileError, Fork};
 
-use super::PostgresCatalog;
+use super::{CatalogId, PostgresCatalog};
 use crate::transactions::prepared::Prepared;
 
 impl RelationFiles for PostgresCatalog {
@@ -158,5 +159,28 @@ impl Server for PostgresCatalog {
 
     fn check_connection(&self) -> Result<(), Error> {
         self.directory.require_version_file(&self.database)
+    }
+
+    fn shutdown_position(&self) -> Option<LogPosition> {
+        (self.directory.recovered().view.is_none() && self.directory.is_settled())
+            .then(|| self.directory.moment().position)
+    }
+
+    fn read_catalog(
+        &self,
+        name: &'static str,
+        columns: &[&str],
+        visit: &mut dyn FnMut(&CatalogRow),
+    ) -> Result<(), Error> {
+        match self.relation_named("pg_catalog", name) {
+            Some(entry) => self
+                .named_rows()?
+                .read_rows(CatalogId(entry.oid, name), columns, visit),
+            None => Ok(()),
+        }
+    }
+
+    fn orphan_files(&self, includes_shared: bool) -> Result<Vec<OrphanFile>, Error> {
+        self.find_orphans(includes_shared)
     }
 }

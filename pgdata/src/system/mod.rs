@@ -10,9 +10,12 @@
 
 mod databases;
 mod forks;
+mod orphans;
 mod relation_map;
 mod relations;
 mod rows;
+
+use std::sync::OnceLock;
 
 use access_common::ReadOptions;
 use catalog::{
@@ -27,7 +30,7 @@ pub(crate) use relations::{PG_CLASS, PG_INDEX, PG_NAMESPACE, name_of};
 pub(crate) use rows::{CatalogId, CatalogReader, FixedRow};
 
 use crate::DataDirectory;
-use crate::schema::{self, NamedRows};
+use crate::schema::{self, BuiltinColumns, NamedRows};
 
 /// The relations of one database, as they were when it was read.
 #[derive(Debug)]
@@ -40,6 +43,7 @@ pub struct PostgresCatalog {
     positions: HashMap<Oid, usize>,
     /// The positions of each table's indexes.
     indexes: HashMap<Oid, Vec<usize>>,
+    builtin_columns: OnceLock<BuiltinColumns>,
 }
 
 impl Catalog for PostgresCatalog {
@@ -80,12 +84,22 @@ impl Catalog for PostgresCatalog {
 }
 
 impl PostgresCatalog {
-    fn named_rows(&self) -> Result<NamedRows<'_>, Error> {
-        let reader = CatalogReader {
+    fn reader(&self) -> CatalogReader<'_> {
+        CatalogReader {
             directory: &self.directory,
             pool: &self.pool,
             options: &self.options,
+        }
+    }
+
+    fn named_rows(&self) -> Result<NamedRows<'_>, Error> {
+        let columns = match self.builtin_columns.get() {
+            Some(columns) => columns,
+            None => {
+                let columns = NamedRows::bootstrap(self, self.reader())?;
+                self.builtin_columns.get_or_init(|| columns)
+            }
         };
-        NamedRows::bootstrap(self, reader)
+        Ok(NamedRows::new(self, self.reader(), columns))
     }
 }

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use access_common::ReadOptions;
+use access_common::{MultiXactId, ReadOptions, TransactionId};
 use hashbrown::HashMap;
 use storage_page::PageError;
 use storage_readstream::{BufferPool, Fork};
@@ -22,6 +22,9 @@ const PG_AM: CatalogId = CatalogId(Oid(2601), "pg_am");
 pub(crate) const PG_INDEX: CatalogId = CatalogId(Oid(2610), "pg_index");
 pub(crate) const PG_NAMESPACE: CatalogId = CatalogId(Oid(2615), "pg_namespace");
 
+/// Where `pg_class` has `relfilenode`.
+pub(super) const FILE_NUMBER: usize = 88;
+
 /// A row of `pg_class`, before its references are looked up.
 struct ClassRow {
     /// Complete but for `schema`, `access_method`, `path` and what `pg_index` knows.
@@ -40,12 +43,17 @@ impl ClassRow {
     ) -> Result<Self, PageError> {
         let relkind: usize = version.relkind_offset();
         let (name, has_exact_name) = name_of(row, &database.encoding)?;
-        let entry = RelationEntry {
+        let mut entry = RelationEntry {
             oid: row.oid(0)?,
             schema: String::new(),
             name,
             has_exact_name,
             is_reset: false,
+            frozen_before: (
+                TransactionId(row.u32(relkind + 17)?),
+                MultiXactId(row.u32(relkind + 21)?),
+            )
+                .into(),
             kind: RelationKind::from_code(row.byte(relkind)?)
                 .ok_or(PageError::Content("a catalog row has an unknown relkind"))?,
             access_method: None,
@@ -65,11 +73,14 @@ impl ClassRow {
             pages: row.u32(96)?,
             tuples: f32::from_bits(row.u32(100)?),
         };
+        entry
+            .frozen_before
+            .take_if(|(transaction, _)| transaction.reserved_outcome().is_some());
         Ok(Self {
             entry,
             namespace: row.oid(68)?,
             access_method: row.optional_oid(84)?,
-            file_number: row.u32(88)?,
+            file_number: row.u32(FILE_NUMBER)?,
         })
     }
 }
@@ -150,6 +161,7 @@ impl DataDirectory {
         }
         Ok(PostgresCatalog {
             indexes,
+            builtin_columns: Default::default(),
             directory: self.clone(),
             pool: pool.clone(),
             options: options.clone(),

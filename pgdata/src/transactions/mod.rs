@@ -259,6 +259,10 @@ impl TransactionStatus for Transactions {
         (!self.is_live && self.unfinished != Unfinished::Unknown).then_some(self.next_transaction)
     }
 
+    fn counters(&self) -> Option<(TransactionId, MultiXactId)> {
+        Some((self.next_transaction, MultiXactId(self.next_multixact)))
+    }
+
     fn updater_outcome(&self, multixact: MultiXactId) -> Result<Outcome, Error> {
         let is_later = multixact.0.wrapping_sub(self.next_multixact).cast_signed() >= 0;
         if self.is_live && is_later {

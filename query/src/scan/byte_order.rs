@@ -66,11 +66,10 @@ fn ask_indexes<'db>(
 fn is_in_byte_order(index: Relation<'_>, definition: &IndexDefinition) -> Option<bool> {
     let (file, method) = (&index.open_main().ok()?, index.index_method()?);
     let read = |presumes: bool| {
-        let describe = |key: &IndexKey| CheckedKey {
-            column: key.column,
-            order: (key.ordered_as.clone().map(KeyOrder::Of))
-                .filter(|_| presumes || !key.presumes_order),
-            source: None,
+        let describe = |key: &IndexKey| {
+            let order = (key.ordered_as.clone().map(KeyOrder::Of))
+                .filter(|_| presumes || !key.presumes_order);
+            CheckedKey::new(key.column, order)
         };
         let keys: Vec<_> = definition.keys.iter().map(describe).collect();
         let (check, mut targets) = (method.checker(file, &keys, false)?, Targets::default());

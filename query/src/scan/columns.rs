@@ -151,27 +151,19 @@ impl<'a> TableColumns<'a> {
                 FILTER_ELSEWHERE,
             );
         }
-        if let Some(collation) = &self.columns[position].collation {
-            let name = if collation.name == "default" {
-                &collation.locale
-            } else {
-                &collation.name
-            };
-            match collation.order {
-                TextOrder::Nondeterministic => {
+        let order = match self.columns[position].collation.as_deref() {
+            Some(collation) if needs_order || collation.order == TextOrder::Nondeterministic => {
+                let Some(order) = collation.order_of(value_type) else {
+                    let (name, locale) = (collation.label(), &collation.locale);
                     let problem = format!(
-                        "has the nondeterministic collation {name:?}, under which only a server can compare"
+                        "has the collation {name:?}, whose locale {locale:?} is not installed on this machine"
                     );
-                    return refuse(problem, FILTER_ELSEWHERE);
-                }
-                TextOrder::Linguistic if needs_order => {
-                    let problem =
-                        format!("has the collation {name:?}, whose order only a server knows");
-                    return refuse(problem, "test it with = only");
-                }
-                _ => {}
+                    return refuse(problem, "install it, or filter in another way");
+                };
+                order
             }
-        }
+            _ => value_type.clone(),
+        };
 
         let encoding = &self.table.transaction.catalog().database().encoding;
         let encoded = match value.encoded(&|text| encoding.encode(text)) {
@@ -197,7 +189,7 @@ impl<'a> TableColumns<'a> {
             );
         }
         Ok(Constant {
-            value_type: value_type.clone(),
+            value_type: order,
             datum,
         })
     }

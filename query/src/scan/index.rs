@@ -1,8 +1,8 @@
 //! Deciding whether an index can answer a query, and asking it.
 
 use access_common::method::{IndexMethod, IndexSearch, Matches, SearchRequest};
-use access_common::{Direction, ScanKey, TidBitmap};
-use catalog::{IndexDefinition, RelationKind};
+use access_common::{Comparison, Direction, KeyColumn, ScanKey, Test, TidBitmap};
+use catalog::{IndexDefinition, IndexKey, RelationKind, TextOrder};
 use storage_readstream::ResourceOwner;
 
 use super::columns::TableColumns;
@@ -42,7 +42,8 @@ impl<'db> IndexPlan<'db> {
                 index.description()
             ))
         })?;
-        let keys = translate_keys(method, columns, definition, keys).map_err(|it| refuse(&it))?;
+        let mut keys =
+            translate_keys(method, columns, definition, keys).map_err(|it| refuse(&it))?;
         if keys.is_empty() && definition.keys[0].table_column.is_none() {
             return Err(refuse(
                 "it is an index on an expression, and conditions name only columns",
@@ -51,9 +52,10 @@ impl<'db> IndexPlan<'db> {
         let answered_columns = (keys.iter().filter(|_| is_ordered(index)))
             .filter_map(|key| definition.keys[key.column].table_column)
             .collect();
+        let adapt = |(position, key)| adapt_to_collation(columns, key, position, &mut keys);
         let request = SearchRequest {
             file: index.open_main()?,
-            columns: definition.keys.iter().map(|key| key.column).collect(),
+            columns: definition.keys.iter().enumerate().map(adapt).collect(),
             keys,
         };
         let search = plan(request).map_err(|cause| match cause {
@@ -161,4 +163,48 @@ fn translate_keys(
         }
     }
     Ok(translated)
+}
+
+/// How a search may use the index's column at `position`. It steers by a collation only if this machine has the version
+/// that the index was built with, and the conditions mean that order. Otherwise it tests every entry.
+fn adapt_to_collation(
+    columns: TableColumns<'_>,
+    key: &IndexKey,
+    position: usize,
+    keys: &mut [ScanKey],
+) -> KeyColumn {
+    let own = key
+        .table_column
+        .and_then(|it| columns.columns.get(it)?.collation.as_deref());
+    let (mut column, mut constants, mut needs_own) = (
+        key.column,
+        Vec::new(),
+        TextOrder::of(own) == TextOrder::Nondeterministic,
+    );
+    column.is_deterministic &= !needs_own;
+    for key in keys.iter_mut().filter(|key| key.column == position) {
+        needs_own |=
+            matches!(key.test, Test::Compare(comparison, _) if comparison != Comparison::Equal);
+        if let Test::Compare(_, constant) | Test::Contains(constant) | Test::Overlaps(constant) =
+            &mut key.test
+        {
+            constants.push(constant);
+        }
+    }
+    let usable = key.linguistic_collation().filter(|it| {
+        let is_own = own.is_some_and(|own| std::ptr::eq(own, *it));
+        (is_own || (column.is_deterministic && !needs_own))
+            && it.version.is_some()
+            && it.version == it.installed_version()
+    });
+    match usable.and_then(|_| key.collated_as()) {
+        Some(order) => {
+            constants
+                .into_iter()
+                .for_each(|constant| constant.value_type = order.clone());
+            column.is_ordered = true;
+        }
+        None => column.is_ordered &= !(needs_own && own.is_some_and(|it| it.needs_library())),
+    }
+    column
 }

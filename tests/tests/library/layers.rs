@@ -13,7 +13,7 @@ const LAYERS: &[&[&str]] = &[
     &["storage-wal"],
     &["storage-bufmgr"],
     &["storage-readstream"],
-    &["types"],
+    &["types", "collation"],
     &["pgwal", "pgbackup"],
     &["access-common"],
     &[

@@ -27,6 +27,9 @@ pub struct ReportArguments {
     /// Exit with 4 if more than this share of the total, or of a table worth acting on, is reclaimable
     #[arg(long, value_name = "PERCENT", value_parser = percentage, allow_negative_numbers = true)]
     pub fail_over: Option<f64>,
+    /// Exit with 4 if the XID or multixact age of a database, or of a named table, is above N
+    #[arg(long, value_name = "N", allow_negative_numbers = true)]
+    pub fail_age: Option<u32>,
 }
 
 /// A zero's unit is checked like any other.

@@ -171,7 +171,7 @@ fn suspect_lengths(check: &Check, relations: Vec<Relation<'_>>) -> Vec<String> {
         return Vec::new();
     }
     let unlinked: Vec<_> = (check.gaps.iter())
-        .filter(|gap| matches!(gap.kind, GapKind::UnknownMethod | GapKind::Entries))
+        .filter(|gap| gap.kind == GapKind::UnknownMethod)
         .map(|gap| &gap.relation)
         .collect();
     let is_suspect = |it: &Relation<'_>| it.kind().holds_rows() || unlinked.contains(&&it.name());

@@ -4,8 +4,8 @@ use std::collections::HashSet;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
-use engine::{Database, ReadTransaction, Relation};
-use inspect::{RelationReport, Report, ReportOptions, Scope, TableReport, Warning};
+use engine::{Database, DatabaseEntry, ReadTransaction, Relation};
+use inspect::{Ages, RelationReport, Report, ReportOptions, Scope, TableReport, Warning};
 
 use crate::arguments::{Common, ReportArguments};
 use crate::console::{Console, Failure};
@@ -38,6 +38,12 @@ pub fn run(flags: &Common, console: &Console, arguments: &ReportArguments) -> Re
                 options,
                 is_postgres: runner.cluster.is_postgres(),
             },
+            ages: runner
+                .cluster
+                .databases()
+                .iter()
+                .filter_map(ages_of)
+                .collect(),
             ..Survey::default()
         },
     };
@@ -59,6 +65,7 @@ pub fn run(flags: &Common, console: &Console, arguments: &ReportArguments) -> Re
     }
     // The screen has named them already.
     if format != Format::Table {
+        survey.alarms().iter().for_each(|alarm| console.warn(alarm));
         survey
             .omissions()
             .iter()
@@ -69,7 +76,25 @@ pub fn run(flags: &Common, console: &Console, arguments: &ReportArguments) -> Re
             console.fail(&Failure::Threshold(excess));
         }
     }
+    for excess in arguments
+        .fail_age
+        .into_iter()
+        .flat_map(|limit| survey.older_than(limit))
+    {
+        console.fail(&Failure::Threshold(excess));
+    }
     Ok(())
+}
+
+fn ages_of(database: &DatabaseEntry) -> Option<(String, Ages)> {
+    let (transactions, multixacts) = database.ages?;
+    Some((
+        database.name.clone(),
+        Ages {
+            transactions,
+            multixacts,
+        },
+    ))
 }
 
 /// Fills a survey, and reports failures as it meets them.
@@ -189,6 +214,15 @@ impl Collector<'_> {
             .into_iter()
             .map(|name| (database.to_owned(), name));
         self.survey.unmeasured.extend(unmeasured);
+        self.survey.orphans.extend(
+            report
+                .orphans
+                .into_iter()
+                .map(|file| (database.to_owned(), file)),
+        );
+        self.survey
+            .wraparound
+            .extend(report.wraparound.map(|it| (database.to_owned(), it)));
         self.survey
             .add(database, report.connection_name, report.tables);
     }

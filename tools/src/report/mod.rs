@@ -3,12 +3,14 @@
 mod causes;
 mod coverage;
 pub mod html;
+mod orphans;
 mod prometheus;
 mod records;
 mod script;
 pub mod shell;
 mod terminal;
 pub mod threshold;
+mod wraparound;
 
 use std::borrow::Cow;
 use std::cmp::Reverse;
@@ -17,7 +19,10 @@ use std::io::{self, Write};
 use std::iter::Sum;
 
 use bytesize::ByteSize;
-use inspect::{Advice, AdviceKind, Holder, RelationReport, ReportOptions, TableReport};
+use inspect::{
+    Advice, AdviceKind, Ages, Holder, OrphanFile, RelationReport, ReportOptions, TableReport,
+    Wraparound,
+};
 
 use crate::output::Format;
 
@@ -30,6 +35,12 @@ pub struct Survey {
     pub entries: Vec<Entry>,
     /// Their temporary tables, each after its database.
     pub unmeasured: Vec<(String, String)>,
+    /// The files that no relation owns, each after the database with which it was found.
+    pub orphans: Vec<(String, OrphanFile)>,
+    /// Those of all the cluster's databases.
+    pub ages: BTreeMap<String, Ages>,
+    /// The causes of those, in the databases that were read.
+    pub wraparound: BTreeMap<String, Wraparound>,
     /// What keeps dead rows from being removed, and how many bytes of them.
     pub holders: BTreeMap<Holder, u64>,
     /// Why the figures are approximate, if the directory is not consistent.
@@ -167,6 +178,13 @@ impl Entry {
             .filter(|one| one.rebuilt_bytes.is_none())
     }
 
+    fn has_estimate(&self) -> bool {
+        self.table
+            .relations
+            .iter()
+            .any(|one| one.error_percent.is_some())
+    }
+
     fn unpredicted_count(&self) -> usize {
         self.unpredicted().count()
     }
@@ -280,6 +298,21 @@ fn sort_of(relation: &RelationReport) -> String {
         (engine::RelationKind::Index, Some(method)) => format!("{method} index"),
         (kind, _) => kind.to_string(),
     }
+}
+
+/// The same, with how far to trust its prediction, and its pending list.
+fn details_of(relation: &RelationReport) -> String {
+    let estimate = relation
+        .error_percent
+        .map(|percent| format!(", estimate ±{percent}%"));
+    let pending = relation
+        .pending_bytes
+        .filter(|&bytes| bytes > 0)
+        .map(|bytes| format!(", {} pending", human(bytes)));
+    [Some(sort_of(relation)), estimate, pending]
+        .into_iter()
+        .flatten()
+        .collect()
 }
 
 /// A database's name for people, in quotes unless it is one plain word.

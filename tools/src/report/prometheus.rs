@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt::Display;
 
-use inspect::RelationReport;
+use inspect::{Ages, RelationReport};
 
 use super::causes::{CAUSES, Cause};
 use super::{Entry, Survey, reclaimed_by};
@@ -11,7 +11,7 @@ use super::{Entry, Survey, reclaimed_by};
 /// A metric's name and help, and its value for one `T`.
 type Metric<T, Value> = (&'static str, &'static str, fn(&T) -> Value);
 
-const OF_RELATIONS: [Metric<RelationReport, Option<i64>>; 6] = [
+const OF_RELATIONS: [Metric<RelationReport, Option<i64>>; 10] = [
     (
         "relation_size_bytes",
         "Size of the relation's main fork.",
@@ -41,6 +41,26 @@ const OF_RELATIONS: [Metric<RelationReport, Option<i64>>; 6] = [
         "relation_held_bytes",
         "Dead rows that a replication slot or prepared transaction makes a rebuild keep.",
         |relation| relation.held_bytes.map(u64::cast_signed),
+    ),
+    (
+        "relation_error_percent",
+        "How far the rebuilt size may be off, where it is an estimate.",
+        |relation| relation.error_percent.map(i64::from),
+    ),
+    (
+        "relation_pending_bytes",
+        "Size of a GIN index's pending list.",
+        |relation| relation.pending_bytes.map(u64::cast_signed),
+    ),
+    (
+        "relation_xid_age",
+        "Age of the table's relfrozenxid.",
+        |relation| relation.ages.map(|ages| ages.transactions.into()),
+    ),
+    (
+        "relation_multixact_age",
+        "Age of the table's relminmxid.",
+        |relation| relation.ages.map(|ages| ages.multixacts.into()),
     ),
 ];
 
@@ -81,6 +101,7 @@ pub fn render(survey: &Survey) -> String {
             .map(|(database, sum): (&String, i64)| (label("database", database), sum));
         gauge(&mut text, name, help, samples);
     }
+    of_cluster(survey, &mut text);
     let of_run: [(&str, &str, usize); 4] = [
         (
             "report_consistent",
@@ -111,6 +132,48 @@ pub fn render(survey: &Survey) -> String {
         gauge(&mut text, name, help, [(String::new(), value)]);
     }
     text
+}
+
+fn of_cluster(survey: &Survey, text: &mut String) {
+    let ages = |age: fn(&Ages) -> u32| {
+        survey
+            .ages
+            .iter()
+            .map(move |(name, ages)| (label("database", name), age(ages)))
+    };
+    gauge(
+        text,
+        "database_xid_age",
+        "Age of the database's datfrozenxid.",
+        ages(|it| it.transactions),
+    );
+    gauge(
+        text,
+        "database_multixact_age",
+        "Age of the database's datminmxid.",
+        ages(|it| it.multixacts),
+    );
+    let holders: BTreeMap<_, _> = survey
+        .wraparound
+        .values()
+        .flat_map(|it| it.holders.iter().cloned())
+        .collect();
+    let samples = holders
+        .into_iter()
+        .map(|(holder, age)| (label("holder", &holder.to_string()), age));
+    gauge(
+        text,
+        "holder_xid_age",
+        "Age of a replication slot or prepared transaction, past which no vacuum freezes.",
+        samples,
+    );
+    let orphan_bytes: u64 = survey.orphans.iter().map(|(_, file)| file.size_bytes).sum();
+    gauge(
+        text,
+        "orphan_bytes",
+        "Size of the files that no relation owns.",
+        [(String::new(), orphan_bytes)],
+    );
 }
 
 fn of_relations(survey: &Survey, text: &mut String) {

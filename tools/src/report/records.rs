@@ -1,4 +1,4 @@
-//! JSON and CSV: one record for each table, TOAST table and index.
+//! JSON and CSV: one record for each table, TOAST table, index and orphan file.
 
 use inspect::{Advice, RelationReport};
 
@@ -20,20 +20,42 @@ const COLUMNS: [&str; 10] = [
 ];
 
 /// These follow the causes.
-const LAST_COLUMNS: [&str; 3] = ["advised_bytes", "rewrite_bytes", "held_bytes"];
+const LAST_COLUMNS: [&str; 9] = [
+    "advised_bytes",
+    "rewrite_bytes",
+    "held_bytes",
+    "error_percent",
+    "pending_bytes",
+    "xid_age",
+    "multixact_age",
+    "age_holder",
+    "path",
+];
 
 pub fn listing(survey: &Survey) -> Listing {
     let causes = CAUSES.iter().filter_map(|cause: &Cause| cause.column);
     let rows = survey.listed().iter().flat_map(|entry: &Entry| {
         (entry.table.relations.iter()).map(|one: &RelationReport| record(&entry.database, one))
     });
+    let columns: Vec<_> = COLUMNS
+        .into_iter()
+        .chain(causes)
+        .chain(LAST_COLUMNS)
+        .collect();
+    let orphans = survey.orphans.iter().map(|(database, file)| {
+        let cell = |&column: &&str| match column {
+            "database" => database.clone().into(),
+            "kind" => "orphan".to_owned().into(),
+            "size_bytes" | "reclaimable_bytes" => file.size_bytes.into(),
+            "rebuilt_bytes" => 0_u64.into(),
+            "path" => file.path.display().to_string().into(),
+            _ => None::<u64>.into(),
+        };
+        columns.iter().map(cell).collect()
+    });
     Listing {
-        columns: COLUMNS
-            .into_iter()
-            .chain(causes)
-            .chain(LAST_COLUMNS)
-            .collect(),
-        rows: rows.collect(),
+        rows: rows.chain(orphans).collect(),
+        columns,
         consistent: survey.caveat.is_none(),
         is_report: false,
     }
@@ -60,6 +82,12 @@ fn record(database: &str, relation: &RelationReport) -> Vec<Cell> {
         relation.advised_bytes().into(),
         relation.rewrite_bytes().into(),
         relation.held_bytes.into(),
+        relation.error_percent.map(u32::from).into(),
+        relation.pending_bytes.into(),
+        relation.ages.map(|ages| ages.transactions).into(),
+        relation.ages.map(|ages| ages.multixacts).into(),
+        relation.age_holder.as_ref().map(ToString::to_string).into(),
+        None::<String>.into(),
     ];
     cells.into_iter().chain(causes).chain(last).collect()
 }

@@ -17,6 +17,7 @@ pub fn render(survey: &Survey) -> String {
     };
     let mut notes =
         vec!["Advice from Millrace. Run it with psql -f, outside a transaction.".to_owned()];
+    notes.extend(survey.alarms());
     notes.extend(survey.first_steps());
     notes.extend(
         (survey.caveat.iter().chain(&survey.warnings)).map(|text| format!("Warning: {text}")),

@@ -4,13 +4,13 @@
 
 use std::cmp::Reverse;
 
-use inspect::{Advice, RelationReport};
+use inspect::{Advice, Ages, RelationReport};
 
 use super::causes::{self, Cause};
 use super::coverage::Omission;
 use super::{
-    Entry, Sizes, Survey, figures, human, locks, percent, quote, reclaimed_by, rewrite_note, share,
-    sort_of,
+    Entry, Sizes, Survey, details_of, figures, human, locks, percent, quote, reclaimed_by,
+    rewrite_note, share, wraparound,
 };
 use crate::output::counted;
 use crate::output::{escape_controls, lay_out};
@@ -27,9 +27,35 @@ const COMMANDS_PER_TABLE: usize = 5;
 /// Up to this many named tables are shown with their members and causes.
 const DETAILED_MAX: usize = 3;
 
+/// The orphan files that are named.
+const ORPHANS_MAX: usize = 3;
+
+/// A shorter pending list is shown only with its table's details.
+const PENDING_BYTES_MIN: u64 = 1 << 20;
+
 const NOT_PREDICTED: &str = "not predicted";
 
 pub fn render(survey: &Survey) -> String {
+    let paragraph = |lines: Vec<String>| {
+        lines
+            .iter()
+            .map(|line| format!("{}\n", escape_controls(line)))
+            .collect::<String>()
+    };
+    let notes = survey
+        .notable_age()
+        .into_iter()
+        .chain(survey.orphan_lines(ORPHANS_MAX))
+        .collect();
+    let parts = [paragraph(survey.alarms()), tables(survey), paragraph(notes)];
+    parts
+        .into_iter()
+        .filter(|part| !part.is_empty())
+        .collect::<Vec<_>>()
+        .join("\n")
+}
+
+fn tables(survey: &Survey) -> String {
     let listed: &[Entry] = survey.listed();
     if listed.is_empty() {
         return String::new();
@@ -87,8 +113,40 @@ impl<'a> Screen<'a> {
 
     fn render(&self, omissions: &str) -> String {
         let mut text: String = self.ranking() + omissions;
+        let members = || self.shown.iter().flat_map(|entry| &entry.table.relations);
         if self.is_detailed {
             text.extend(self.shown.iter().map(spending));
+            let ages = self.shown.iter().filter_map(|entry| {
+                entry
+                    .table
+                    .relations
+                    .iter()
+                    .filter(|it| it.ages.is_some())
+                    .max_by_key(|it| it.ages.map(Ages::greatest))
+            });
+            text.extend(
+                ages.filter_map(wraparound::of_table)
+                    .map(|line| format!("\n{}.\n", escape_controls(&line))),
+            );
+        } else {
+            if let Some(percent) = members().filter_map(|it| it.error_percent).max() {
+                text += &format!(
+                    "~ Includes indexes whose rebuilt size is an estimate, within {percent}%.\n"
+                );
+            }
+            for (index, bytes) in members().filter_map(|it| {
+                Some((
+                    it,
+                    it.pending_bytes
+                        .filter(|&bytes| bytes >= PENDING_BYTES_MIN)?,
+                ))
+            }) {
+                text += &format!(
+                    "Every search of {} reads its pending list, of {}.\n",
+                    escape_controls(&index.name),
+                    human(bytes)
+                );
+            }
         }
         text + "\n" + &self.advice()
     }
@@ -106,13 +164,21 @@ impl<'a> Screen<'a> {
         let mut lines: Vec<Vec<String>> = vec![heading.map(str::to_owned).into()];
         for entry in self.shown {
             let is_partial: bool = entry.unpredicted_count() > 0 && entry.prediction().is_some();
-            let name: String =
-                format!("{}{}", entry.table.name, if is_partial { " *" } else { "" });
+            let name: String = format!(
+                "{}{}{}",
+                entry.table.name,
+                if is_partial { " *" } else { "" },
+                if entry.has_estimate() && !self.is_detailed {
+                    " ~"
+                } else {
+                    ""
+                }
+            );
             let cause: Option<&str> =
                 causes::main_waste(&entry.table.relations).filter(|_| entry.has_advice());
             let words: [&str; 3] = [cause.unwrap_or_default(), &quote(&entry.database), &name];
             lines.push(line(entry.sizes().size_bytes, entry.prediction(), words));
-            if self.is_detailed && entry.table.relations.len() > 1 {
+            if self.is_detailed && (entry.table.relations.len() > 1 || entry.has_estimate()) {
                 lines.extend(entry.table.relations.iter().map(member));
             }
         }
@@ -230,7 +296,7 @@ fn sum(name: &str, sizes: Sizes) -> Vec<String> {
 }
 
 fn member(relation: &RelationReport) -> Vec<String> {
-    let name: String = format!("  {} ({})", relation.name, sort_of(relation));
+    let name: String = format!("  {} ({})", relation.name, details_of(relation));
     line(
         relation.size_bytes,
         Sizes::predicted(relation),

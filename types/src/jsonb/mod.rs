@@ -100,6 +100,45 @@ impl<'a> Jsonb<'a> {
         }
     }
 
+    pub(crate) fn all_text(&self, test: impl Fn(&[u8]) -> bool) -> Result<bool, MalformedValue> {
+        let mut tokens = self.tokens();
+        while let Some(token) = tokens.next()? {
+            if matches!(token, Token::Key(text) | Token::String(text) if !test(text)) {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    /// What `->` with each of `keys` gives, and `->>` with the last.
+    pub fn text_at(&self, keys: &[Vec<u8>]) -> Result<Option<Vec<u8>>, MalformedValue> {
+        let mut child = (CONTAINER, self.root);
+        for key in keys {
+            let (CONTAINER, bytes) = child else {
+                return Ok(None);
+            };
+            let mut object = Container::open(bytes)?;
+            child = loop {
+                match (object.keys.next()?, object.values.next()?) {
+                    (Some((_, found)), Some(value)) if found == key => break value,
+                    (Some(_), Some(_)) => {}
+                    _ => return Ok(None),
+                }
+            };
+        }
+        let mut text = Vec::new();
+        match child {
+            (NULL, _) => return Ok(None),
+            (STRING, bytes) => text.extend(bytes),
+            _ => Tokens {
+                open: SmallVec::new(),
+                upcoming: Some(child),
+            }
+            .write_text(&mut text)?,
+        }
+        Ok(Some(text))
+    }
+
     pub(super) fn hash(&self) -> Result<u32, MalformedValue> {
         let mut hash: u32 = 0;
         if take_word(&mut { self.root })? & LOW_BITS == 0 {

@@ -6,10 +6,15 @@ use crate::bytes::{check_text_length, hex_digits};
 
 impl Jsonb<'_> {
     pub(crate) fn write_text(&self, out: &mut Vec<u8>) -> Result<(), MalformedValue> {
+        self.tokens().write_text(out)
+    }
+}
+
+impl Tokens<'_> {
+    pub(super) fn write_text(mut self, out: &mut Vec<u8>) -> Result<(), MalformedValue> {
         let start: usize = out.len();
-        let mut tokens: Tokens<'_> = self.tokens();
         let mut follows_value: bool = false;
-        while let Some(token) = tokens.next()? {
+        while let Some(token) = self.next()? {
             check_text_length(out.len() - start)?;
             if follows_value && !matches!(token, Token::End(_)) {
                 out.extend_from_slice(b", ");

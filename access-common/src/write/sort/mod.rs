@@ -49,7 +49,8 @@ impl<'a, Compare: Fn(&[u8], &[u8]) -> Ordering> Sorter<'a, Compare> {
         )
     }
 
-    fn in_folder(
+    /// The same, outside any database.
+    pub fn in_folder(
         file_system: &'a dyn WriteFiles,
         folder: &'a Path,
         memory_bytes: usize,

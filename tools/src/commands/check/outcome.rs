@@ -5,13 +5,15 @@ use std::io::{self, Write};
 
 use bytesize::ByteSize;
 use engine::{DirectoryState, OutsidePlace};
-use inspect::{BackupCheck, Check, Finding, GapKind, Omission};
+use inspect::{BackupCheck, Check, Finding, Gap, GapKind, Omission};
 
 use crate::console::{Console, Failure};
 use crate::output::{Cell, Format, Listing, counted, escape_controls};
 use crate::runner::situation;
 
-const COLUMNS: [&str; 5] = ["database", "relation", "file", "block", "problem"];
+const COLUMNS: [&str; 7] = [
+    "database", "relation", "file", "block", "problem", "code", "advice",
+];
 
 const NO_CHECKSUMS: &str = "no checksums, so a changed byte inside a value can pass unseen";
 
@@ -35,7 +37,7 @@ pub struct Outcome {
 struct Gaps<'a> {
     kind: GapKind,
     database: &'a Checked,
-    relations: Vec<&'a str>,
+    relations: Vec<String>,
 }
 
 impl Outcome {
@@ -93,7 +95,8 @@ impl Outcome {
                 if gap.is_named && gap.kind.is_essential() {
                     console.fail(&Failure::Unchecked(format!(
                         "{place}{} is not verified, since the check leaves out {}",
-                        gap.relation, gap.kind
+                        name_of(gap),
+                        gap.kind
                     )));
                 }
             }
@@ -137,11 +140,63 @@ impl Outcome {
                     (found.file.as_ref().map(|file| file.display().to_string())).into(),
                     found.block.into(),
                     format!("{prefix}{}", found.problem).into(),
+                    found.code.to_string().into(),
+                    found.advice.to_owned().into(),
                 ]
             }));
             listed.extend(all.iter().filter_map(|found| found.file.as_ref()));
         }
         rows
+    }
+
+    /// Each piece of advice stands once, below the table.
+    fn print_findings(&self, listing: &Listing) -> io::Result<()> {
+        let shown = COLUMNS.len() - 1;
+        let rows = listing
+            .rows
+            .iter()
+            .map(|row| row[..shown].to_vec())
+            .collect();
+        Listing {
+            columns: COLUMNS[..shown].to_vec(),
+            rows,
+            ..*listing
+        }
+        .print(Format::Table)?;
+        let findings = self
+            .checks
+            .iter()
+            .flat_map(|checked| &checked.check.findings);
+        let advice: BTreeSet<_> = findings.map(|found| (found.code, found.advice)).collect();
+        let lines: String = advice
+            .into_iter()
+            .map(|(code, advice)| format!("\n{code}: {advice}"))
+            .collect();
+        writeln!(io::stdout(), "{lines}")
+    }
+
+    /// A sentence for each collation whose version has changed, and for each outcome under it.
+    fn changed_collations(&self) -> Vec<String> {
+        let mut groups = BTreeMap::<_, BTreeSet<&str>>::new();
+        for checked in &self.checks {
+            for it in &checked.check.changed_collations {
+                let change = (
+                    self.place(checked),
+                    &it.collation,
+                    &it.recorded,
+                    &it.installed,
+                    it.is_in_order,
+                );
+                groups.entry(change).or_default().insert(&it.index);
+            }
+        }
+        (groups.into_iter())
+            .map(|((place, collation, recorded, installed, is_in_order), indexes)| {
+                let outcome = if is_in_order { "still holds" } else { "does not hold" };
+                let indexes = Vec::from_iter(indexes).join(", ");
+                format!("{place}collation {collation:?} was recorded at version {recorded} and is {installed} here; the order {outcome} in {indexes}")
+            })
+            .collect()
     }
 
     fn print_for_person(&self, listing: &Listing, has_failed: bool) -> io::Result<()> {
@@ -151,7 +206,7 @@ impl Outcome {
             || !self.gaps().is_empty()
             || !self.backup_gaps().is_empty();
         let opening = if !listing.rows.is_empty() {
-            listing.print(Format::Table)?;
+            self.print_findings(listing)?;
             "\n"
         } else if has_failed && relations == 0 {
             // The errors have said all there is to say.
@@ -195,6 +250,9 @@ impl Outcome {
                 escape_controls(&place)
             )?;
         }
+        for change in self.changed_collations() {
+            writeln!(out, "\nChanged: {}", escape_controls(&change))?;
+        }
         for gap in self.backup_gaps() {
             writeln!(out, "\nNot verified: {gap}")?;
         }
@@ -202,7 +260,7 @@ impl Outcome {
             let place = self.place(gaps.database);
             writeln!(out, "\nNot verified: {place}{}", gaps.kind)?;
             for relation in gaps.relations {
-                writeln!(out, "  {}", escape_controls(relation))?;
+                writeln!(out, "  {}", escape_controls(&relation))?;
             }
         }
         out.flush()
@@ -216,6 +274,9 @@ impl Outcome {
         for place in &self.outside {
             console.warn(format_args!("read outside the directory: {place}"));
         }
+        self.changed_collations()
+            .iter()
+            .for_each(|change| console.warn(change));
         for gap in self.backup_gaps() {
             console.warn(format_args!("not verified: {gap}"));
         }
@@ -249,9 +310,9 @@ impl Outcome {
     fn gaps(&self) -> Vec<Gaps<'_>> {
         let mut all = Vec::new();
         for database in &self.checks {
-            let mut by_kind: BTreeMap<GapKind, Vec<&str>> = BTreeMap::new();
+            let mut by_kind: BTreeMap<GapKind, Vec<String>> = BTreeMap::new();
             for gap in &database.check.gaps {
-                by_kind.entry(gap.kind).or_default().push(&gap.relation);
+                by_kind.entry(gap.kind).or_default().push(name_of(gap));
             }
             all.extend(by_kind.into_iter().map(|(kind, relations)| Gaps {
                 kind,
@@ -282,4 +343,11 @@ impl Outcome {
             _ => String::new(),
         }
     }
+}
+
+fn name_of(gap: &Gap) -> String {
+    gap.locale.as_ref().map_or_else(
+        || gap.relation.clone(),
+        |locale| format!("{} ({locale})", gap.relation),
+    )
 }

@@ -101,10 +101,18 @@ fn folded<T>(items: &[T], noun: &str, list: impl Fn(&[T]) -> Markup) -> Markup {
 fn notices(survey: &Survey) -> Markup {
     let list = |messages: &[String]| html! { ul { @for one in messages { li { (text(one)) } } } };
     let omissions = survey.omissions();
-    let kinds: [(&str, &[String]); 3] = [
+    let (alarms, age, orphans) = (
+        survey.alarms(),
+        survey.notable_age(),
+        survey.orphan_lines(UNFOLDED_MAX - 3),
+    );
+    let kinds = [
+        ("Close to wraparound", alarms.as_slice()),
         ("These figures are approximate", survey.caveat.as_slice()),
         ("Some of it could not be read", &survey.failures),
         ("Before you act", &survey.warnings),
+        ("Wraparound", age.as_slice()),
+        ("Orphan files", &orphans),
     ];
     let omitted = omissions
         .iter()

@@ -8,7 +8,7 @@ use maud::{Markup, html};
 use super::{charts, text};
 use crate::output::counted;
 use crate::report::causes::{self, Cause};
-use crate::report::{Entry, Sizes, Survey, human, sort_of};
+use crate::report::{Entry, Sizes, Survey, details_of, human};
 
 /// Members and maps take kilobytes for each table. So they are given for this many from the top of
 /// the ranking, and for this many of the largest.
@@ -87,6 +87,7 @@ fn table(survey: &Survey, entry: &Entry, is_detailed: bool) -> Markup {
         @if entry.unpredicted_count() > 0 && entry.prediction().is_some() {
             " " small { "partly predicted" }
         }
+        @if entry.has_estimate() { " " small { "partly estimated" } }
     };
     html! {
         tbody data-keys=(keys) .advised[entry.has_advice()] .quiet[entry.is_quiet_catalog()] {
@@ -129,7 +130,7 @@ fn members(relations: &[RelationReport], parts: &[(Cause, u64)]) -> Markup {
         table {
             @for relation in relations {
                 tr {
-                    th scope="row" { (text(&relation.name)) " " small { (text(&sort_of(relation))) } }
+                    th scope="row" { (text(&relation.name)) " " small { (text(&details_of(relation))) } }
                     td.causes { (charts::bar(&causes::split([relation]), false)) }
                     (figures(relation.size_bytes, Sizes::predicted(relation)))
                 }

@@ -1,19 +1,24 @@
 //! Checking a heap's pages: their line pointers, tuple headers and HOT chains, and the rows that live.
 
+mod versions;
+
 use access_common::check::check_line_pointers;
-use access_common::{Error, Fields, RelationFile, TransactionId, VisitError};
+use access_common::{Error, Fields, RelationFile, TransactionId, TransactionStatus, VisitError};
 use storage_page::{
     BlockNumber, ItemNumber, ItemState, LinePointer, PAGE_HEADER_SIZE, PAGE_SIZE, Page, PageError,
 };
 use storage_readstream::ResourceOwner;
-use types::Varlena;
+use types::{ToastPointer, Varlena};
 
 use crate::maps::{MapReader, VISIBILITY_BLOCKS_PER_PAGE, locate_visibility_bits};
 use crate::page::{HeapPage, TUPLES_PER_PAGE_MAX};
+use crate::row::ToastReader;
 use crate::tuple::HEADER_SIZE;
 use crate::tuple::infomask::*;
 use crate::visibility::{TupleState, Visibility};
-use crate::{Attribute, COLUMNS_MAX, Heap, HeapTuple};
+use crate::{Attribute, COLUMNS_MAX, Heap, HeapTuple, Toast};
+
+pub use versions::{Limits, MapBits, read_map_bits};
 
 /// A row that a query would see.
 #[derive(Clone, Copy, Debug)]
@@ -71,6 +76,12 @@ fn header_problem(tuple: HeapTuple<'_>) -> Option<&'static str> {
         Some("its tuple's xmax is marked both as a multixact and as committed")
     } else if tuple.is_heap_only() && !has(UPDATED) {
         Some("its tuple is heap-only, but comes from no update")
+    } else if tuple.hot_successor().is_some()
+        && !has(XMAX_INVALID)
+        && !has(XMIN_INVALID)
+        && tuple.raw_xmax() == 0
+    {
+        Some("its tuple is marked as updated, but has no xmax")
     } else {
         None
     }
@@ -90,6 +101,7 @@ pub struct RowCheck<'a> {
     visibility: Visibility<'a>,
     attributes: Option<&'a [Attribute]>,
     next_transaction: Option<TransactionId>,
+    status: &'a dyn TransactionStatus,
 }
 
 impl Heap {
@@ -99,6 +111,7 @@ impl Heap {
             visibility: self.visibility(),
             attributes,
             next_transaction: self.status.next_transaction(),
+            status: &*self.status,
         }
     }
 }
@@ -189,7 +202,7 @@ impl<'a> RowCheck<'a> {
         };
         let has_deleter: bool =
             tuple.infomask() & (XMAX_INVALID | XMAX_IS_MULTI | XMAX_LOCK_ONLY) == 0;
-        if tuple.infomask() & XMIN_INVALID == 0 && is_future(tuple.xmin()) {
+        if !tuple.is_frozen() && is_future(tuple.xmin()) {
             Err("its tuple's xmin is a transaction that has not begun")
         } else if has_deleter && is_future(TransactionId(tuple.raw_xmax())) {
             Err("its tuple's xmax is a transaction that has not begun")
@@ -213,6 +226,13 @@ fn split<'a>(
     out.clear();
     for attribute in stored {
         out.push(fields.next_field(attribute.layout).map_err(|_| MISFIT)?);
+    }
+    if tuple.infomask() & HAS_EXTERNAL == 0
+        && out
+            .iter()
+            .any(|field| matches!(field, Some(Varlena::External(_))))
+    {
+        return Err("its tuple has an out-of-line value, but is not marked so");
     }
     out.extend((added.iter()).map(|attribute| attribute.missing.as_deref().map(Varlena::Plain)));
     match fields.offset() == tuple.data().len() {
@@ -254,3 +274,19 @@ pub fn is_all_visible(
 
 /// The length of each chunk of an out-of-line value but the last.
 pub const CHUNK_BYTES: usize = crate::write::CHUNK_BYTES;
+
+/// Fetches out-of-line values as they are stored, for one thread.
+pub struct StoredValues<'a>(ToastReader<'a>);
+
+impl<'a> StoredValues<'a> {
+    /// Those of `toast`.
+    pub fn new(toast: &'a Toast, owner: &'a ResourceOwner) -> Self {
+        Self(ToastReader::new(toast, owner))
+    }
+
+    /// The chunks of a value, put together. `None` if they cannot all be read.
+    pub fn fetch(&mut self, pointer: ToastPointer) -> Option<Vec<u8>> {
+        let mut bytes = Vec::new();
+        self.0.concatenate(pointer, &mut bytes).ok().map(|()| bytes)
+    }
+}
