@@ -20,7 +20,7 @@ pub(crate) static STAND_IN: LazyLock<Option<(u32, u32)>> = LazyLock::new(|| {
 });
 
 /// A command that cannot be steered to the developer's own cluster or buckets by `PGDATA`, `AWS_REGION` or their
-/// like, and whose messages are in English.
+/// like, and whose messages are in English. It has the locales of `tests/install`.
 pub(crate) fn isolated(program: impl AsRef<OsStr>) -> Command {
     let mut command = Command::new(program);
     for (name, _) in std::env::vars_os() {
@@ -31,7 +31,9 @@ pub(crate) fn isolated(program: impl AsRef<OsStr>) -> Command {
             command.env_remove(name);
         }
     }
-    command.env("LC_ALL", "C");
+    command
+        .env("LC_ALL", "C")
+        .env("LOCPATH", crate::cache_folder().join("locales"));
     command
 }
 

@@ -2,6 +2,7 @@
 
 mod backups;
 mod csv;
+mod expressions;
 mod log;
 mod names;
 mod pages;
@@ -14,7 +15,7 @@ use crate::{Errors, Form, Target};
 
 /// Every target.
 #[rustfmt::skip]
-pub static TARGETS: [Target; 22] = [
+pub static TARGETS: [Target; 23] = [
     edits("heap", pages::examples::<1>, |input, errors| pages::run(&subjects::HEAP, input, errors)),
     edits("btree", pages::examples::<2>, |input, errors| pages::run(&subjects::BTREE, input, errors)),
     edits("hash", pages::examples::<1>, |input, errors| pages::run(&subjects::HASH, input, errors)),
@@ -35,6 +36,7 @@ pub static TARGETS: [Target; 22] = [
     bytes("datums", values::datum_examples, values::datums),
     bytes("literals", values::literal_examples, values::literals),
     bytes("compression", values::compression_examples, values::compression),
+    bytes("expressions", expressions::examples, expressions::run),
     bytes("csv", csv::examples, csv::run),
     bytes("names", names::examples, names::run),
 ];

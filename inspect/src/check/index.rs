@@ -65,8 +65,9 @@ impl<'a> IndexCheck<'a> {
                 .ok()
         });
         let is_settled = context.setting.is_settled;
-        let mut keys =
-            definition.map(|it| Keys::new(it, properties, columns.unwrap_or_default(), is_settled));
+        let mut keys = definition
+            .zip(method)
+            .map(|(it, method)| Keys::new(it, method, columns.unwrap_or_default(), is_settled));
         let (mut row_keys, mut summaries) = (None, None);
         if let (Some(method), Some(keys)) = (
             method,

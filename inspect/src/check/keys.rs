@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use access_common::check::{CheckedKey, KeyOrder};
-use access_common::method::Properties;
+use access_common::method::IndexMethod;
 use access_common::write::IndexValues;
 use catalog::{Column, Expression, IndexDefinition, IndexKey};
 use types::{Type, Varlena};
@@ -42,11 +42,15 @@ pub(super) struct Keys<'a> {
 impl<'a> Keys<'a> {
     pub fn new(
         definition: &'a IndexDefinition,
-        properties: Properties,
+        method: &dyn IndexMethod,
         columns: &[Column],
         is_settled: bool,
     ) -> Self {
+        let properties = method.properties();
         let describe = |key: &'a IndexKey| {
+            let class = &key.operator_class;
+            let is_familiar =
+                class.is_builtin || method.has_operator_class(&class.name, class.input_type.0);
             let column = key.table_column.and_then(|position| columns.get(position));
             let mut checked = CheckedKey::new(key.column, order_of(key, is_settled));
             checked.class = key
@@ -55,7 +59,7 @@ impl<'a> Keys<'a> {
                 .then(|| key.operator_class.name.clone());
             checked.has_equal_nulls = definition.has_equal_nulls;
             checked.value_type = (key.value_type.as_ref())
-                .filter(|_| key.operator_class.is_builtin || properties.is_ordered)
+                .filter(|_| is_familiar || properties.is_ordered)
                 .map(|own| column.and_then(Column::decoded_as).unwrap_or(own).clone());
             // An ordered index copies a value of any type. Text under a class for another type may lose its padding.
             let is_copied = |column: &Column| {

@@ -129,7 +129,7 @@ impl fmt::Display for Omission {
         formatter.write_str(match self {
             Self::Checksums => "checksums",
             Self::AcrossPages => {
-                "missing files, links between pages, indexes against their tables, values, transactions and the visibility map"
+                "missing files, links between pages, indexes against their tables, values and their TOAST chunks, transactions and the visibility map"
             }
             Self::Definitions => "columns, values, key order, rows missing from indexes, and TOAST chunks",
             Self::Relations => "everything but checksums, page headers and the lengths of files",

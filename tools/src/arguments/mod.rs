@@ -28,7 +28,7 @@ use crate::values;
 #[command(
     name = "tools",
     version,
-    after_help = "Exit codes: 0 done, 1 something could not be done, 2 wrong arguments, 3 damage found, 4 --fail-over passed."
+    after_help = "Exit codes: 0 done, 1 something could not be done, 2 wrong arguments, 3 damage found, 4 --fail-over or --fail-age passed."
 )]
 pub struct Arguments {
     #[command(subcommand)]
@@ -308,5 +308,15 @@ impl Common {
         options.read_modes = self.read_mode;
         options.jobs = self.jobs.unwrap_or(options.jobs);
         options
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_two_arguments_of_a_command_clash() {
+        Arguments::command().debug_assert();
     }
 }

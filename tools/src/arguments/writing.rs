@@ -16,6 +16,8 @@ pub enum WritingCommand {
     /// Build a B-tree, hash, bloom or GIN index
     CreateIndex(CreateIndexArguments),
     /// Give columns new values in some rows
+    // `--set` means something else here. An argument with its ID keeps the common one out.
+    #[command(arg = clap::Arg::new("set").long("backup-set").hide(true))]
     Update {
         #[command(flatten)]
         rows: ChosenRows,

@@ -13,14 +13,15 @@ const SCRIPT: &str = "
     CREATE OPERATOR CLASS exotic_ops DEFAULT FOR TYPE int USING exotic AS
         OPERATOR 1 <, OPERATOR 2 <=, OPERATOR 3 =, OPERATOR 4 >=, OPERATOR 5 >, FUNCTION 1 btint4cmp(int, int);
     CREATE ACCESS METHOD columnar TYPE TABLE HANDLER heap_tableam_handler;
-    CREATE TABLE t AS SELECT g AS id, md5(g::text) COLLATE \"en-x-icu\" AS word FROM generate_series(1, 5000) g;
+    CREATE TABLE t AS SELECT g AS id, md5(g::text)::tsvector AS word FROM generate_series(1, 5000) g;
     CREATE TABLE foreign_rows USING columnar AS SELECT 1;
     CREATE INDEX t_whole ON t (id);
     CREATE INDEX t_exotic ON t USING exotic (id);
-    CREATE INDEX t_brin ON t USING brin (id);
-    CREATE INDEX t_hash ON t USING hash (id);
-    CREATE INDEX t_partial ON t (id) WHERE id > 5;
-    CREATE INDEX t_expression ON t ((-id));
+    CREATE INDEX t_brin ON t USING brin (id int4_bloom_ops);
+    CREATE INDEX t_whole_hash ON t USING hash (id) WHERE id > 5;
+    CREATE INDEX t_hash ON t USING hash (md5(id::text));
+    CREATE INDEX t_partial ON t (id) WHERE sqrt(id) > 5;
+    CREATE INDEX t_expression ON t (sqrt(id));
     CREATE INDEX t_invalid ON t (id);
     UPDATE pg_index SET indisvalid = false WHERE indexrelid = 't_invalid'::regclass;
     SELECT format('CREATE INDEX t_word_%s ON t (word)', g) FROM generate_series(1, 8) g \\gexec
@@ -38,7 +39,7 @@ fn gaps() -> impl Iterator<Item = (String, &'static str, i32)> {
     let others = [
         ("t_exotic", "unknown access method", 1),
         ("foreign_rows", "unknown access method", 1),
-        ("t_brin", "BRIN", 1),
+        ("t_brin", "operator classes", 0),
         ("t_invalid", "invalid", 1),
         ("t_hash", "missing", 0),
         ("t_partial", "missing", 0),

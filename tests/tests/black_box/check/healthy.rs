@@ -22,7 +22,7 @@ fn the_summary_and_the_common_flags() {
         cluster
             .tools("check bt")
             .text()
-            .starts_with("No damage found in what could be verified. Checked 9 relations, ")
+            .starts_with("No damage found. Checked 9 relations, ")
     );
     assert!(cluster.tools("check part").text().contains("12 relations"));
     assert!(
@@ -33,7 +33,7 @@ fn the_summary_and_the_common_flags() {
     );
     assert_eq!(
         cluster.tools("check bt_dedup --format csv").text(),
-        "database,relation,file,block,problem\n"
+        "database,relation,file,block,problem,code,advice\n"
     );
 
     let runs = check(cluster, "bt --stats --repeat 2 --prewarm").statistics();

@@ -57,7 +57,7 @@ fn broken_links_and_order_in_a_btree() {
             5,
             |page| put_in_item(page, 1, 8, 1200_i32.to_le_bytes()),
             5,
-            "out of order with its high key",
+            "out of order with the page's high key",
         ),
         (
             5,

@@ -74,7 +74,8 @@ fn a_truncated_heap() {
             "kinds_gin",
             "kinds_gist",
             "kinds_hash",
-            "kinds_partial"
+            "kinds_partial",
+            "kinds_spgist"
         ]
     );
 }
@@ -114,7 +115,7 @@ fn single_entries_that_are_wrong() {
 }
 
 #[test]
-fn a_partial_index_may_lack_rows() {
+fn a_partial_index_may_lack_only_the_rows_that_fail_its_predicate() {
     let outcome = check_with(
         &without_checksums(),
         "kinds",
@@ -123,7 +124,15 @@ fn a_partial_index_may_lack_rows() {
             remove_item(page(bytes, 1), 10);
         },
     );
-    assert_nothing(&outcome);
+    assert_findings(
+        &outcome,
+        &[(
+            "kinds_partial",
+            file("kinds_partial"),
+            Some(1),
+            "(0,19) of public.kinds is missing",
+        )],
+    );
 }
 
 /// Every page of the old copy is sound, and has the right checksum.

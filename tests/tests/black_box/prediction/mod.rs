@@ -4,6 +4,7 @@ mod advice;
 mod cases;
 mod causes;
 mod embedded;
+mod estimates;
 mod holders;
 mod promises;
 mod random;
@@ -49,11 +50,12 @@ fn by_name(rows: Vec<Row>) -> BTreeMap<String, Row> {
         .collect()
 }
 
-/// Why a prediction is too far from `actual`: by more than a page and 1%, or 10% for hash and bloom.
+/// Why a prediction is too far from `actual`: by more than a page and 1%, or what its kind may be off by.
 fn miss(row: &Row, actual: i64) -> Option<String> {
     let percent = match text(row, "access_method") {
         "heap" | "btree" => 1,
-        "hash" | "bloom" => 10,
+        "hash" | "bloom" | "gin" | "brin" => 10,
+        "gist" | "spgist" => 25,
         _ => return (!row["rebuilt_bytes"].is_null()).then(|| format!("{row:?} is predicted")),
     };
     let page = PAGE_SIZE as i64;

@@ -5,7 +5,7 @@ use std::fs;
 
 use tests::{Cluster, Tools, newest};
 
-use super::support::{commands, only, samples, with_page};
+use super::support::{EXOTIC, commands, only, samples, with_page};
 
 /// Two user databases, of which only `shop` has something to gain.
 fn two_databases() -> (Cluster, String) {
@@ -99,15 +99,16 @@ fn a_named_relation_is_found_in_any_database() {
 fn all_that_is_not_predicted_or_measured_is_named_in_every_format() {
     let cluster = Cluster::new(newest());
     let server = cluster.start();
+    server.client().execute(EXOTIC);
     server.client().execute(
         "CREATE TABLE tagged AS SELECT ARRAY[1] AS tags; CREATE TABLE larger AS SELECT generate_series(1, 9000);
-         SELECT format('CREATE INDEX gin_%s_of_many ON tagged USING gin (tags)', g) FROM generate_series(1, 30) g \\gexec
+         SELECT format('CREATE INDEX index_%s_of_many ON tagged USING exotic (tags)', g) FROM generate_series(1, 30) g \\gexec
          CREATE TEMPORARY TABLE scratch ();
          -- It outlives its session, as one does after a crash.
          DELETE FROM pg_depend WHERE objid = 'scratch'::regclass",
     );
     server.stop();
-    let names = (1..=30).map(|number| format!("public.gin_{number}_of_many"));
+    let names = (1..=30).map(|number| format!("public.index_{number}_of_many"));
     let names: Vec<_> = names.chain([".scratch".to_owned()]).collect();
     for format in ["table", "sql", "json", "csv", "prometheus"] {
         let (outcome, page) =

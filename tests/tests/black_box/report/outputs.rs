@@ -42,7 +42,7 @@ fn json_has_every_table_and_index_with_the_servers_size_and_owner() {
     assert_eq!(rows[0]["consistent"], true);
     assert!(sum([row_of(&rows, "public.grown")], "reclaimable_bytes") < 0);
     for column in ["rebuilt_bytes", "reclaimable_bytes", "advice", "live_bytes"] {
-        assert_eq!(row_of(&rows, "public.tagged_gin")[column], Value::Null);
+        assert_eq!(row_of(&rows, "public.tagged_exotic")[column], Value::Null);
     }
 }
 

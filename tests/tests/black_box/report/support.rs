@@ -18,7 +18,6 @@ const WAREHOUSE: &str = "
     INSERT INTO grown SELECT generate_series(1, 10000);
     ALTER TABLE grown ADD note text DEFAULT 'a default that no row holds yet';
     CREATE TABLE tagged AS SELECT ARRAY[g] AS tags FROM generate_series(1, 1000) g;
-    CREATE INDEX tagged_gin ON tagged USING gin (tags);
     CREATE TABLE loose (id int);
     INSERT INTO loose SELECT generate_series(1, 20000);
     CREATE INDEX loose_id ON loose (id) WITH (fillfactor = 20);
@@ -34,11 +33,19 @@ const WAREHOUSE: &str = "
         FROM generate_series(1, 30) g \\gexec
 ";
 
+/// An access method that is not predicted.
+pub const EXOTIC: &str = "
+    CREATE ACCESS METHOD exotic TYPE INDEX HANDLER bthandler;
+    CREATE OPERATOR CLASS exotic_ops DEFAULT FOR TYPE anyarray USING exotic AS OPERATOR 1 <, FUNCTION 1 btarraycmp(anyarray, anyarray);
+";
+
 /// Shared between tests: change only a copy.
 pub fn warehouse() -> &'static Cluster {
     static CLUSTER: LazyLock<Cluster> = LazyLock::new(|| {
         let cluster = Cluster::new(newest());
-        cluster.execute(WAREHOUSE);
+        cluster.execute(&format!(
+            "{WAREHOUSE}{EXOTIC} CREATE INDEX tagged_exotic ON tagged USING exotic (tags)"
+        ));
         cluster
     });
     &CLUSTER
@@ -49,13 +56,13 @@ pub fn report(cluster: &Cluster, arguments: &str) -> Tools {
     cluster.tools(&format!("report --min-gain 64kB {arguments}"))
 }
 
-/// Runs on the warehouse's whole database, where only its GIN index may be complained of.
+/// Runs on the warehouse's whole database, where only its index of an unknown kind may be complained of.
 #[track_caller]
 pub fn survey(arguments: &str) -> Outcome {
     let outcome = report(warehouse(), &format!("-d postgres {arguments}")).run();
     outcome
         .assert_code(0)
-        .assert_warning(&["not predicted", "public.tagged_gin"]);
+        .assert_warning(&["not predicted", "public.tagged_exotic"]);
     assert_eq!(outcome.stderr.lines().count(), 1, "{outcome}");
     outcome
 }

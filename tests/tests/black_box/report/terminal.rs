@@ -55,7 +55,7 @@ fn named_tables_show_their_members_and_causes() {
         line_of(&screen, "public.grown").contains("grows"),
         "{screen}"
     );
-    assert!(line_of(&screen, "public.tagged_gin (gin index)").contains("not predicted"));
+    assert!(line_of(&screen, "public.tagged_exotic (exotic index)").contains("not predicted"));
     line_of(&screen, "public.tagged *");
     line_of(&screen, "  public.part_4 (table)");
     assert_eq!(commands(&screen).len(), 5, "{screen}");
