@@ -32,6 +32,12 @@ impl<'a> Fields<'a> {
         }
     }
 
+    /// The bytes of all the columns, and whatever follows them.
+    #[inline]
+    pub fn data(&self) -> &'a [u8] {
+        self.data
+    }
+
     /// How many columns have been passed.
     #[inline]
     pub fn position(&self) -> usize {

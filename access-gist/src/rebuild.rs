@@ -12,11 +12,12 @@ const PAGE_BYTES: f64 = 8152.0;
 const LINE_POINTER_BYTES: usize = 4;
 const DEFAULT_FILLFACTOR: u8 = 90;
 
-/// Of the room that the fillfactor leaves. Rows that are inserted in order fill half, and at random 0.7.
-const INSERTED_FILL: f64 = 0.6;
+/// Rows that are inserted in order leave pages half full, and at random 0.7. A class's own splits can do better.
+const INSERTED_FILLS: (f64, f64) = (0.45, 0.9);
 
 /// From version 15 on, a sorted build splits a few full pages at a time, and ignores the fillfactor.
-const SORTED_FILL: f64 = 0.65;
+const SORTED_FILL: f64 = 0.7;
+const SORTED_FILL_SINCE_18: f64 = 0.82;
 
 pub(crate) fn forecast(
     index: &RelationFile,
@@ -25,12 +26,13 @@ pub(crate) fn forecast(
     map: &mut SpaceMap,
 ) -> Result<Forecast, Error> {
     let (owner, mut live_bytes) = (ResourceOwner::new(index.pool(), "GiST forecast"), 0);
-    let (mut downlinks, mut downlink_bytes) = (0, 0);
+    let (mut downlinks, mut downlink_bytes, mut leaves_now) = (0, 0, 0);
     index.visit_pages(&owner, index.blocks_from(0), |block, page: &Page| {
         if page.is_new() || flags_of(page)? & DELETED != 0 {
             return Ok(());
         }
         let is_leaf = flags_of(page)? & LEAF != 0;
+        leaves_now += u32::from(is_leaf);
         for position in 0..page.line_pointers().len() {
             let tuple = IndexTuple::at(page, position)?;
             let bytes = tuple.bytes().len() + LINE_POINTER_BYTES;
@@ -55,8 +57,16 @@ pub(crate) fn forecast(
         PAGE_BYTES * f64::from(shape.options.fillfactor.unwrap_or(DEFAULT_FILLFACTOR)) / 100.0;
     let per_page = match (shape.has_sort_support, shape.major_version) {
         (true, ..15) => room,
-        (true, _) => PAGE_BYTES * SORTED_FILL,
-        (false, _) => room * INSERTED_FILL / 0.9,
+        (true, ..18) => PAGE_BYTES * SORTED_FILL,
+        (true, _) => PAGE_BYTES * SORTED_FILL_SINCE_18,
+        // The same insertions made the present leaves, when the table was full.
+        (false, _) => {
+            let [now, after] = shape.table_blocks.map(|blocks| blocks.max(1) as f64);
+            let seen = live_bytes as f64 * now / after / f64::from(leaves_now.max(1));
+            let (least, most) = INSERTED_FILLS;
+            let limit = room * if room >= PAGE_BYTES * most { 0.95 } else { 0.8 };
+            seen.clamp(PAGE_BYTES * least, PAGE_BYTES * most).min(limit)
+        }
     };
     let leaves = if live_bytes as f64 <= room {
         1.0

@@ -54,6 +54,11 @@ impl<'page> BtreeTuple<'page> {
         (self.0.has_method_flag() && item & POSTING == 0).then_some(usize::from(item & COUNT_MASK))
     }
 
+    #[inline]
+    pub fn is_posting_with_pivot_flag(self) -> bool {
+        self.0.has_method_flag() && self.0.tuple_id().item.0 & (POSTING | HAS_ROW) == POSTING | HAS_ROW
+    }
+
     /// Where a downlink leads.
     pub fn child(self) -> BlockNumber {
         self.0.tuple_id().block

@@ -70,6 +70,8 @@ impl IndexKey {
 pub struct IndexDefinition {
     /// Its key columns, without those of `INCLUDE`.
     pub keys: Vec<IndexKey>,
+    /// The table's columns that it carries along under `INCLUDE`, counted from 0.
+    pub included: Vec<usize>,
     /// Whether it holds only the rows that pass a `WHERE`.
     pub is_partial: bool,
     /// That `WHERE`, if it can be evaluated.
@@ -107,6 +109,7 @@ impl IndexDefinition {
         };
         Self {
             keys: keys.into_iter().map(describe).collect(),
+            included: Vec::new(),
             is_partial: false,
             predicate: None,
             has_equal_nulls: false,

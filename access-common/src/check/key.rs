@@ -47,6 +47,8 @@ pub struct CheckedKey {
     pub class: Option<String>,
     /// Whether two NULLs are the same key.
     pub has_equal_nulls: bool,
+    /// Whether it is no key, but follows them under `INCLUDE`.
+    pub is_included: bool,
 }
 
 impl CheckedKey {
@@ -59,6 +61,7 @@ impl CheckedKey {
             is_known: false,
             class: None,
             has_equal_nulls: false,
+            is_included: false,
         }
     }
 

@@ -18,7 +18,7 @@ use access_common::{RelationFile, VisitError, inspect};
 use storage_page::{BlockNumber, BlockRange, ItemNumber, Page, PageError, TupleId};
 use storage_readstream::ResourceOwner;
 
-use crate::page::{METAPAGE, Metadata, Node, Role, VERSION};
+use crate::page::{HAS_FULL_TRANSACTION, METAPAGE, Metadata, Node, Role, VERSION};
 use crate::tuple::BtreeTuple;
 use order::Key;
 use plan::Plan;
@@ -28,9 +28,11 @@ use tree::LEVEL_MAX;
 impl<'a> BtreeCheck<'a> {
     /// Reads the metapage. Without `keys`, nothing is known of the order.
     pub fn new(file: &'a RelationFile, keys: &'a [CheckedKey]) -> Self {
+        let (keys, included) = keys.split_at(keys.partition_point(|key| !key.is_included));
         Self {
             file,
             keys,
+            included,
             metadata: Metadata::read(file).ok(),
             has_unknown_order: AtomicBool::new(false),
         }
@@ -49,6 +51,9 @@ impl<'a> BtreeCheck<'a> {
         let node: Node<'_> = Node::parse(page)?;
         if node.role() == Role::Deleted || is_abandoned(page, node) {
             return Ok(());
+        }
+        if node.special().btpo_flags & HAS_FULL_TRANSACTION != 0 {
+            return Err(PageError::Content("it is in use, but has a flag of deleted pages"));
         }
         out.links
             .extend(node.previous().into_iter().chain(node.next()));
@@ -105,7 +110,9 @@ impl<'a> BtreeCheck<'a> {
                 return Err(PageError::KeyOrder { item, problem });
             }
             if node.level() == 0 {
-                let print: Fingerprint = self.fingerprint(&key);
+                let Some(print) = self.fingerprint(tuple, &key)? else {
+                    return invalid("it has bytes that belong to none of its columns");
+                };
                 let is_killed: bool = node.is_killed(index);
                 for (position, &row) in tuple.rows()?.iter().enumerate() {
                     let row: TupleId = TupleId::from_bytes(row);
@@ -158,7 +165,7 @@ impl<'a> BtreeCheck<'a> {
                     || ((1..self.keys.len()).contains(&kept)
                         && matches!(tuple.first_row(), Ok(None)))
             }
-            kept => kept.is_none() && !is_pivot,
+            kept => kept.is_none() && !is_pivot && !tuple.is_posting_with_pivot_flag(),
         }
     }
 }

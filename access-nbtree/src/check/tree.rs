@@ -15,6 +15,7 @@ pub(super) const LEVEL_MAX: u32 = 64;
 pub(crate) struct BtreeCheck<'a> {
     pub(super) file: &'a RelationFile,
     pub(super) keys: &'a [CheckedKey],
+    pub(super) included: &'a [CheckedKey],
     /// `None` if the metapage is bad, which shows when its turn comes.
     pub(super) metadata: Option<Metadata>,
     pub(super) has_unknown_order: AtomicBool,

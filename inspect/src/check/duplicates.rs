@@ -28,7 +28,7 @@ pub(super) fn find(
     keys: &Keys<'_>,
     memory_bytes: usize,
 ) -> Result<ForkFindings, Error> {
-    let orders: Vec<_> = keys.checked.iter().map(equality_of).collect();
+    let orders: Vec<_> = keys.proper().iter().map(equality_of).collect();
     let compare = |left: &[u8], right: &[u8]| {
         let mut by_column =
             unpack(left)
@@ -52,7 +52,7 @@ pub(super) fn find(
         Ok(()),
     );
     let key_of = |block, row: LiveRow<'_>| match keys
-        .of_row(row.fields, |values| pack(&keys.checked, values))
+        .of_row(row.fields, |values| pack(keys.proper(), values))
     {
         Keyed::Known(packed) => Some((
             packed?,
@@ -183,7 +183,7 @@ impl Group {
                 .map_or_else(|| text.clone(), |(end, _)| format!("{}...", &text[..end]))
         };
         let values: Vec<_> = keys
-            .checked
+            .proper()
             .iter()
             .zip(unpack(&self.key))
             .map(spell)

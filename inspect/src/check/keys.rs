@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use access_common::KeyColumn;
 use access_common::check::{CheckedKey, KeyOrder};
 use access_common::method::IndexMethod;
 use access_common::write::IndexValues;
@@ -79,7 +80,17 @@ impl<'a> Keys<'a> {
             };
             (checked, source)
         };
-        let (checked, sources): (Vec<_>, _) = definition.keys.iter().map(describe).unzip();
+        let carry = |&position: &usize| {
+            let column = KeyColumn::unordered(columns.get(position)?.attribute.layout);
+            let checked = CheckedKey {
+                is_known: true,
+                is_included: true,
+                ..CheckedKey::new(column, None)
+            };
+            Some((checked, Source::Column(position)))
+        };
+        let included = (definition.included.iter().map_while(carry)).filter(|_| properties.is_ordered);
+        let (checked, sources): (Vec<_>, _) = definition.keys.iter().map(describe).chain(included).unzip();
         Self {
             definition,
             checked: checked.into(),
@@ -89,16 +100,16 @@ impl<'a> Keys<'a> {
 
     /// Drops the orders that are only presumed.
     pub fn stop_presuming(&mut self) {
-        let without = |(checked, key): (&CheckedKey, &IndexKey)| CheckedKey {
-            order: checked.order.clone().filter(|_| !key.presumes_order),
-            ..checked.clone()
-        };
-        self.checked = self
-            .checked
-            .iter()
-            .zip(&self.definition.keys)
-            .map(without)
-            .collect();
+        let mut checked = self.checked.to_vec();
+        for (checked, key) in checked.iter_mut().zip(&self.definition.keys) {
+            checked.order.take_if(|_| key.presumes_order);
+        }
+        self.checked = checked.into();
+    }
+
+    /// Its columns without those of `INCLUDE`.
+    pub fn proper(&self) -> &[CheckedKey] {
+        &self.checked[..self.definition.keys.len()]
     }
 
     pub fn is_presuming(&self) -> bool {

@@ -134,7 +134,7 @@ fn entries_into(pass: &Pass<'_>, blocks: &[BlockNumber]) -> Entries {
 
 /// Where a search ends for as much of a row's key as is known.
 fn place_of(pass: &Pass<'_>, keys: &Keys<'_>, live: LiveRow<'_>, row: TupleId) -> BlockNumber {
-    let known = keys.checked.iter().take_while(|key| key.is_known).count();
+    let known = keys.proper().iter().take_while(|key| key.is_known).count();
     let leading = match keys.of_row(live.fields, |values| {
         values[..known]
             .iter()

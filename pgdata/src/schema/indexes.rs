@@ -86,6 +86,7 @@ struct KeyRow {
 /// One row of `pg_index`.
 struct IndexRow {
     keys: Vec<KeyRow>,
+    included: Vec<usize>,
     is_unique: bool,
     is_exclusion: bool,
     has_equal_nulls: bool,
@@ -123,8 +124,13 @@ impl IndexRow {
                 options: options.i16()?,
             });
         }
+        let mut included = Vec::new();
+        for number in columns.elements(short)?.into_iter().skip(keys.len()) {
+            included.extend(usize::try_from(i32::from(number.i16()?) - 1));
+        }
         Ok(Self {
             keys,
+            included,
             is_unique: is_unique.bool()?,
             is_exclusion: is_exclusion.bool()?,
             has_equal_nulls: has_equal_nulls.bool() == Ok(true),
@@ -179,6 +185,7 @@ pub(super) fn read(
         }
         Ok(IndexDefinition {
             keys,
+            included: row.included.clone(),
             is_partial: row.predicate.is_some(),
             predicate: row
                 .predicate
