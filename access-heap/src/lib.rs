@@ -77,7 +77,10 @@ pub use access_common as common;
 pub use approximate::{ApproximateStatistics, Estimate, HeapMaps};
 pub use heap::Heap;
 pub use rebuild::{Causes, HeapForecast, HeapShape, MovedValue, RangeForecast};
-pub use row::{Cursor, Projection, Row, Selection, Table, Toast};
+pub use row::{
+    Cursor, Loss, Lost, Projection, Rescue, Row, Selection, SystemColumn, Table, Toast,
+    is_missing_chunks,
+};
 pub use scan::Scan;
 pub use tuple::HeapTuple;
 pub use types::Attribute;

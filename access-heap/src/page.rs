@@ -231,6 +231,11 @@ impl<'page> HeapPage<'page> {
         }
     }
 
+    #[inline]
+    pub fn line_pointers(self) -> &'page [LinePointer] {
+        self.0.line_pointers()
+    }
+
     /// The cache lines after the page's first that hold line pointers.
     #[inline]
     pub fn further_line_pointer_lines(self) -> StepBy<Range<usize>> {
@@ -245,7 +250,7 @@ impl<'page> HeapPage<'page> {
     }
 
     #[inline]
-    fn is_all_visible(self) -> bool {
+    pub fn is_all_visible(self) -> bool {
         self.0.header().pd_flags & PageHeader::ALL_VISIBLE != 0
     }
 

@@ -56,7 +56,8 @@ impl<'page> BtreeTuple<'page> {
 
     #[inline]
     pub fn is_posting_with_pivot_flag(self) -> bool {
-        self.0.has_method_flag() && self.0.tuple_id().item.0 & (POSTING | HAS_ROW) == POSTING | HAS_ROW
+        self.0.has_method_flag()
+            && self.0.tuple_id().item.0 & (POSTING | HAS_ROW) == POSTING | HAS_ROW
     }
 
     /// Where a downlink leads.

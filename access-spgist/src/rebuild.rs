@@ -70,8 +70,13 @@ pub(crate) fn forecast(
     // Inner tuples outlast their leaves, but a tree has fewer bytes in them.
     let inner_share = (inner_bytes as f64 / leaf_bytes.max(1) as f64).min(0.5);
     let fillfactor = f64::from(shape.options.fillfactor.unwrap_or(DEFAULT_FILLFACTOR)) / 100.0;
-    let is_ordered = (spread as f64) < ORDERED_SPREAD_MAX * (leaf_pages * shape.table_blocks[0]) as f64;
-    let fill = if is_ordered { fillfactor * ORDERED_FILL } else { RANDOM_FILL };
+    let is_ordered =
+        (spread as f64) < ORDERED_SPREAD_MAX * (leaf_pages * shape.table_blocks[0]) as f64;
+    let fill = if is_ordered {
+        fillfactor * ORDERED_FILL
+    } else {
+        RANDOM_FILL
+    };
     let blocks = live_bytes as f64 * (1.0 + inner_share) / (PAGE_BYTES * fill);
     Ok(Forecast::exactly(
         FIXED_BLOCKS

@@ -39,7 +39,7 @@ pub struct Column {
     pub attribute: Attribute,
     /// How its long values are shortened.
     pub storage: Storage,
-    /// Its type's modifier as stored, such as 14 for `varchar(10)`.
+    /// Its type's modifier as stored, or its domain's, such as 14 for `varchar(10)`.
     pub type_modifier: Option<i32>,
     /// Whether it refuses NULL.
     pub is_not_null: bool,
@@ -53,6 +53,11 @@ impl Column {
     /// The type that its values decode as, if we can decode them.
     pub fn decoded_as(&self) -> Option<&Type> {
         self.column_type.as_ref()?.decoded_as.as_ref()
+    }
+
+    /// Whether it exists, and has its values in the files.
+    pub fn is_stored(&self) -> bool {
+        self.column_type.is_some() && self.generation != Generation::Virtual
     }
 
     /// An ordinary column whose text compares bytewise.

@@ -8,6 +8,8 @@ use std::sync::Arc;
 
 use encoding_rs as web;
 
+use crate::euc::{self, Euc};
+
 /// The characters of bytes 128 to 255, where they have one.
 type UpperHalf = [Option<char>; 128];
 
@@ -17,8 +19,8 @@ enum Scheme {
     /// `SQL_ASCII`: bytes of no declared meaning.
     Raw,
     SingleByte(Arc<UpperHalf>),
-    /// The library's table of the same name, if it has one, serves for names alone.
-    MultiByte(Option<&'static web::Encoding>),
+    /// With its characters, if the library has them.
+    MultiByte(Option<&'static Euc>),
 }
 
 /// How a database stores text.
@@ -39,9 +41,9 @@ impl Encoding {
     pub fn from_number(number: u32) -> Self {
         let (name, scheme): (&str, Scheme) = match number {
             0 => ("SQL_ASCII", Scheme::Raw),
-            1 => ("EUC_JP", Scheme::MultiByte(Some(web::EUC_JP))),
-            2 => ("EUC_CN", Scheme::MultiByte(Some(web::GBK))),
-            3 => ("EUC_KR", Scheme::MultiByte(Some(web::EUC_KR))),
+            1 => ("EUC_JP", Scheme::MultiByte(Some(&euc::JAPANESE))),
+            2 => ("EUC_CN", Scheme::MultiByte(Some(&euc::CHINESE))),
+            3 => ("EUC_KR", Scheme::MultiByte(Some(&euc::KOREAN))),
             4 => ("EUC_TW", Scheme::MultiByte(None)),
             5 => ("EUC_JIS_2004", Scheme::MultiByte(None)),
             6 => return Self::UTF8,
@@ -109,7 +111,7 @@ impl Encoding {
 
     /// Whether all text can be converted exactly. If not, only ASCII can.
     pub fn is_convertible(&self) -> bool {
-        !matches!(self.scheme, Scheme::MultiByte(_))
+        !matches!(self.scheme, Scheme::MultiByte(None))
     }
 
     /// Converts `text[start..]` to UTF-8 in place. Returns false if it has bytes that stand for no
@@ -122,7 +124,13 @@ impl Encoding {
             _ if text[start..].is_ascii() => true,
             Scheme::Raw => str::from_utf8(&text[start..]).is_ok(),
             Scheme::SingleByte(upper) => widen(upper, text, start).is_some(),
-            Scheme::MultiByte(_) => false,
+            Scheme::MultiByte(table) => {
+                let converted: Option<String> =
+                    table.and_then(|it| it.decode(&text[start..]).collect());
+                converted
+                    .map(|it| text.splice(start.., it.into_bytes()))
+                    .is_some()
+            }
         }
     }
 
@@ -135,7 +143,8 @@ impl Encoding {
             Scheme::SingleByte(upper) => {
                 text.chars().map(|wanted| byte_of(upper, wanted)).collect()
             }
-            Scheme::MultiByte(_) if !text.is_ascii() => None,
+            Scheme::MultiByte(Some(table)) => table.encode(text),
+            Scheme::MultiByte(None) if !text.is_ascii() => None,
             _ => Some(text.into()),
         }
     }
@@ -146,7 +155,10 @@ impl Encoding {
             Scheme::SingleByte(upper) => (bytes.iter())
                 .map(|&byte| character(upper, byte).unwrap_or(char::REPLACEMENT_CHARACTER))
                 .collect(),
-            Scheme::MultiByte(Some(table)) => table.decode_without_bom_handling(bytes).0.into(),
+            Scheme::MultiByte(Some(table)) => (table
+                .decode(bytes)
+                .map(|it| it.unwrap_or(char::REPLACEMENT_CHARACTER)))
+            .collect(),
             _ => String::from_utf8_lossy(bytes).into(),
         }
     }

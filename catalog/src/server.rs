@@ -7,6 +7,9 @@ use access_common::wal::LogPosition;
 
 use crate::{CatalogRow, Error, Oid, RelationEntry};
 
+/// How to decode the type with an OID, if we can.
+pub type TypeResolver<'a> = Box<dyn Fn(Oid) -> Option<types::Type> + 'a>;
+
 /// What a server would find on starting, as one database sees it.
 pub trait Server {
     /// The replication slots, ordered by name, without the invalidated ones. One that cannot be read does not
@@ -38,6 +41,9 @@ pub trait Server {
         columns: &[&str],
         visit: &mut dyn FnMut(&CatalogRow),
     ) -> Result<(), Error>;
+
+    /// The means to decode types by their OIDs. The `reg*` family prints as under `search_path`.
+    fn types(&self, search_path: &'static [&'static str]) -> Result<TypeResolver<'_>, Error>;
 
     /// The database's files that no relation owns, ordered by path, and with `includes_shared` those of no database.
     /// There are none while a server runs, or where WAL is lost.

@@ -1,4 +1,5 @@
-//! Rows in and out: CSV as people save it into a table, and a scan's rows as CSV or JSON.
+//! Rows in and out: CSV as people save it into a table, and a scan's rows as CSV, JSON, SQL and, with the
+//! feature `arrow`, Arrow and Parquet.
 //!
 //! ```
 //! use std::num::NonZeroUsize;
@@ -21,12 +22,16 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+#[cfg(feature = "arrow")]
+pub mod arrow;
+mod dump;
 mod load;
 mod print;
 
+pub use dump::{Dump, DumpOptions, Omission};
 pub use encoding_rs::Encoding;
 pub use load::{
     CsvOptions, CsvReader, DateOrder, DecimalMark, EmptyRows, HeaderProblem, LoadError,
     SyntaxProblem, ValueProblem, load, parse_delimiter,
 };
-pub use print::{PrintError, print_csv, print_json};
+pub use print::{PrintError, print_copy_text, print_csv, print_json};

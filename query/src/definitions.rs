@@ -95,8 +95,8 @@ impl<'db> Relation<'db> {
         Ok(below.filter(|it| !it.kind().is_partitioned()).collect())
     }
 
-    /// Depth first. The children of one parent come in the order of their OIDs.
-    fn descendants(&self) -> Result<Vec<Relation<'db>>, Error> {
+    /// Its partitions, or the tables that inherit from it, depth first. The children of one parent come in the order of their OIDs.
+    pub fn descendants(&self) -> Result<Vec<Relation<'db>>, Error> {
         let transaction = self.transaction;
         let mut children: HashMap<Oid, BTreeSet<Oid>> = HashMap::new();
         for (parent, child) in

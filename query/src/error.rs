@@ -198,7 +198,9 @@ impl Error {
         }
     }
 
-    pub(crate) fn with_remedy(mut self, suggested: Remedy) -> Self {
+    /// The same refusal, with the choice that would avoid it.
+    #[must_use]
+    pub fn with_remedy(mut self, suggested: Remedy) -> Self {
         if let Self::Refused { remedy, .. } = &mut self {
             *remedy = Some(suggested);
         }
@@ -251,6 +253,8 @@ pub enum Remedy {
     ChooseDatabase,
     /// Name the columns, and leave one out.
     LeaveOutColumn,
+    /// Have the column written as text.
+    WriteAsText,
     /// Go through a bitmap.
     UseBitmap,
     /// Accept rows that may be wrong.

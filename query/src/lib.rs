@@ -35,7 +35,9 @@ pub use definitions::Definitions;
 pub use error::{Error, ErrorClass, Remedy};
 pub use read::ReadTransaction;
 pub use relation::Relation;
-pub use scan::{Condition, ConditionError, FromRow, Query, Row, Rows, Scan};
+pub use scan::{
+    Condition, ConditionError, FromRow, Loss, OnLoss, Query, Row, Rows, Scan, Share, printed_as,
+};
 pub use settings::{ReadModes, ReadSettings};
 pub use statistics::StatisticsFunction;
 pub use value_error::ValueError;
@@ -44,5 +46,5 @@ pub use access_bloom::BloomStatistics;
 pub use access_common::{Comparison, Emit, TupleStatistics};
 pub use access_gin::GinStatistics;
 pub use access_hash::HashStatistics;
-pub use access_heap::ApproximateStatistics;
+pub use access_heap::{ApproximateStatistics, Lost};
 pub use access_nbtree::BtreeStatistics;

@@ -74,6 +74,11 @@ impl<'db> Relation<'db> {
             || self.entry.schema.starts_with("pg_toast_temp_")
     }
 
+    /// Whether it belongs to one connection.
+    pub fn is_temporary(&self) -> bool {
+        self.entry.persistence == Persistence::Temporary
+    }
+
     /// The first segment of its main fork, relative to the data directory. `None` if it has no files
     /// or is temporary.
     pub fn path(&self) -> Option<&'db Path> {

@@ -114,6 +114,34 @@ pub fn installations() -> &'static [Installation] {
     &INSTALLATIONS
 }
 
+/// PostgreSQL 18 with pgvector and PostGIS.
+pub fn with_extensions() -> &'static Installation {
+    static FOUND: LazyLock<Installation> = LazyLock::new(|| {
+        let folders = [
+            cache_folder().join("extensions/bin"),
+            "/usr/lib/postgresql/18/bin".into(),
+        ];
+        let found = folders.iter().find_map(|bin| Installation::probe(bin).ok());
+        found.expect(
+            "found no PostgreSQL with pgvector and PostGIS: run tests/run, which installs one",
+        )
+    });
+    &FOUND
+}
+
+/// Runs SQL in DuckDB, and returns its rows with `|` between values.
+pub fn duckdb(script: &str) -> String {
+    let installed = Some(cache_folder().join("duckdb/bin/duckdb")).filter(|it| it.exists());
+    let script = format!("SET autoinstall_known_extensions = false; {script}");
+    run(Command::new(installed.unwrap_or("duckdb".into())).args([
+        "-bail",
+        "-list",
+        "-noheader",
+        "-c",
+        &script,
+    ]))
+}
+
 /// The installations that `MILLRACE_POSTGRES` names, all of which must be usable.
 fn named() -> Option<Vec<Installation>> {
     let folders = env::var_os("MILLRACE_POSTGRES").filter(|folders| !folders.is_empty())?;

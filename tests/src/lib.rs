@@ -64,8 +64,8 @@ pub use cluster::Cluster;
 pub use fingerprint::Fingerprint;
 pub use fixture::{Fixture, PerInstallation};
 pub use installation::{
-    Installation, cache_folder, installations, newest, on_every_installation, postgres_15,
-    postgres_18,
+    Installation, cache_folder, duckdb, installations, newest, on_every_installation, postgres_15,
+    postgres_18, with_extensions,
 };
 pub use kernel::io_methods;
 pub use lines::assert_same_set;

@@ -1,14 +1,13 @@
 //! Everything that goes to stderr, and the exit code that it adds up to.
 
-use std::cell::Cell;
 use std::fmt::Display;
 use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use engine::backup::ByteProgress;
-use engine::{Progress, Remedy};
+use engine::{Loss, Progress, Remedy};
 use formats::{LoadError, PrintError};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 
@@ -46,6 +45,8 @@ pub enum Failure {
     Disturbed,
     #[error("cannot write the page to {path:?}: {cause}")]
     Page { path: PathBuf, cause: io::Error },
+    #[error("cannot export to {path:?}: {cause}")]
+    Export { path: PathBuf, cause: io::Error },
     #[error("{0}")]
     Threshold(String),
     #[error("cannot write the output: {0}")]
@@ -66,7 +67,8 @@ fn flag_for(error: &engine::Error) -> &'static str {
     match error.remedy() {
         None => "",
         Some(Remedy::ChooseDatabase) => " (-d)",
-        Some(Remedy::LeaveOutColumn) => " (--columns)",
+        Some(Remedy::LeaveOutColumn) => " (--exclude, or --columns)",
+        Some(Remedy::WriteAsText) => " (--as-text COL)",
         Some(Remedy::UseBitmap) => " (--bitmap)",
         Some(Remedy::AllowInconsistent) => " (--allow-inconsistent)",
         Some(Remedy::SupplyWal) => {
@@ -89,14 +91,14 @@ enum Outcome {
 }
 
 pub struct Console {
-    outcome: Cell<Outcome>,
+    outcome: Mutex<Outcome>,
     bar: ProgressBar,
 }
 
 impl Console {
     pub fn new() -> Self {
         Self {
-            outcome: Cell::new(Outcome::Done),
+            outcome: Mutex::new(Outcome::Done),
             bar: ProgressBar::hidden(),
         }
     }
@@ -132,7 +134,20 @@ impl Console {
             _ => Outcome::Incomplete,
         };
         self.print(format_args!("error: {failure}"));
-        self.outcome.set(self.outcome.get().max(outcome));
+        let mut worst = self.outcome();
+        *worst = outcome.max(*worst);
+    }
+
+    fn outcome(&self) -> MutexGuard<'_, Outcome> {
+        self.outcome.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Reports what a scan of deleted or damaged rows has gone without.
+    pub fn lose(&self, loss: Loss) {
+        self.fail(&match &loss.cause {
+            Some(_) => Failure::Damage(loss.to_string()),
+            None => Failure::Unchecked(loss.to_string()),
+        });
     }
 
     /// The value, or `None` once its failure has been reported.
@@ -144,11 +159,11 @@ impl Console {
 
     /// Whether any failure has been reported.
     pub fn has_failed(&self) -> bool {
-        self.outcome.get() != Outcome::Done
+        *self.outcome() != Outcome::Done
     }
 
     pub fn exit_code(&self) -> ExitCode {
-        ExitCode::from(match self.outcome.get() {
+        ExitCode::from(match *self.outcome() {
             Outcome::Done => 0,
             Outcome::Incomplete => 1,
             Outcome::WrongArguments => 2,

@@ -3,6 +3,7 @@
 mod arguments;
 mod commands;
 mod console;
+mod destination;
 mod load;
 mod output;
 mod report;

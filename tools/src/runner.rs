@@ -4,7 +4,8 @@ use std::time::{Duration, Instant};
 
 use bytesize::ByteSize;
 use engine::{
-    Cluster, Database, DirectoryState, Lookup, Options, PoolStatistics, Relation, WalProgress,
+    Cluster, Database, DatabaseEntry, DirectoryState, Lookup, Options, PoolStatistics, Relation,
+    WalProgress,
 };
 
 use crate::arguments::Common;
@@ -86,6 +87,41 @@ impl<'a> Runner<'a> {
     /// Finds the databases of the relations with these names.
     pub fn look_up(&self, names: &[String]) -> Result<Lookup, engine::Error> {
         self.cluster.look_up(self.flags.database(), names)
+    }
+
+    /// The one database that has all these relations, or with none the default one.
+    pub fn database_of(&self, names: &[String]) -> Result<Database, Failure> {
+        if names.is_empty() {
+            let database = self.database()?;
+            let is_other = |it: &DatabaseEntry| !it.oid.is_builtin() && it.name != database.name();
+            if self.flags.database().is_none() && self.cluster.databases().iter().any(is_other) {
+                return Err(Failure::Usage(
+                    "the cluster has several databases: choose one with -d".to_owned(),
+                ));
+            }
+            return Ok(database);
+        }
+        let mut lookup = self.look_up(names)?;
+        if let Some(error) = lookup.errors.pop() {
+            return Err(error.into());
+        }
+        match lookup.found[..] {
+            [(first, _), ..] if lookup.found.iter().all(|it| it.0 == first) => {
+                Ok(lookup.databases.swap_remove(first))
+            }
+            _ => Err(Failure::Usage(
+                "the tables are in several databases: choose one with -d".to_owned(),
+            )),
+        }
+    }
+
+    /// Fails if a server has been started on a directory that was `consistent` when rows began to be read.
+    pub fn require_undisturbed(&self, consistent: bool) -> Result<(), Failure> {
+        if consistent && !self.cluster.state().is_exact() {
+            Err(Failure::Disturbed)
+        } else {
+            Ok(())
+        }
     }
 
     /// With `--prewarm`, loads `relations` and their indexes into the pool.

@@ -109,6 +109,11 @@ impl<'a> Array<'a> {
             .then_with(|| integers(left.lower_bounds).cmp(integers(right.lower_bounds))))
     }
 
+    /// Whether its elements say all about it: it has one dimension at most, which starts at 1.
+    pub fn is_list(&self) -> bool {
+        self.body.lengths.len() <= 1 && integers(self.body.lower_bounds).all(|bound| bound == 1)
+    }
+
     pub(crate) fn is_empty(&self) -> bool {
         self.body.count == 0
     }

@@ -24,7 +24,7 @@ impl Array<'_> {
         let mut counters: SmallVec<[(u32, u32); DIMENSIONS_MAX]> =
             self.dimensions().map(|axis| (axis.length, 0)).collect();
         let mut closed = counters.len();
-        let array_start = out.len();
+        let (array_start, delimiter) = (out.len(), self.element_type().delimiter());
         for element in self.elements() {
             check_text_length(out.len() - array_start)?;
             out.resize(out.len() + closed, b'{');
@@ -32,7 +32,7 @@ impl Array<'_> {
                 Some(datum) => {
                     let start = out.len();
                     self.element_type().decode(datum)?.write_text(out)?;
-                    quote_if_needed(out, start);
+                    quote_if_needed(out, start, delimiter);
                 }
                 None => out.extend_from_slice(b"NULL"),
             }
@@ -40,7 +40,7 @@ impl Array<'_> {
             for (length, position) in counters.iter_mut().rev() {
                 *position += 1;
                 if position < length {
-                    out.push(b',');
+                    out.push(delimiter);
                     break;
                 }
                 *position = 0;
@@ -71,10 +71,11 @@ fn needs_backslash(byte: u8) -> bool {
 }
 
 /// Quotes the element that was just written at `start`, moving it back to front to make room.
-fn quote_if_needed(out: &mut Vec<u8>, start: usize) {
+fn quote_if_needed(out: &mut Vec<u8>, start: usize, delimiter: u8) {
     let text = &out[start..];
-    let is_special =
-        |&byte: &u8| matches!(byte, b'{' | b'}' | b',') || needs_backslash(byte) || is_space(byte);
+    let is_special = |&byte: &u8| {
+        [b'{', b'}', delimiter].contains(&byte) || needs_backslash(byte) || is_space(byte)
+    };
     if !text.is_empty() && !text.eq_ignore_ascii_case(b"NULL") && !text.iter().any(is_special) {
         return;
     }

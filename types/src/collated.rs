@@ -5,7 +5,7 @@ use std::fmt::Debug;
 use std::sync::Arc;
 
 use crate::bytes::{until_nul, without_padding};
-use crate::{MalformedValue, Type, Value};
+use crate::{Form, MalformedValue, Printed, Type, Value};
 
 /// An order of text.
 pub trait Collate: Debug + Send + Sync {
@@ -59,6 +59,7 @@ impl Type {
         match self {
             Type::Array(element) => element.holds_text(),
             Type::Json | Type::Jsonb => true,
+            Type::Printed(printed) => matches!(printed.form, Form::Text),
             other => other.is_text(),
         }
     }
@@ -82,7 +83,13 @@ impl Type {
         test: &impl Fn(&[u8]) -> bool,
     ) -> Result<bool, MalformedValue> {
         match self.decode(datum)? {
-            Value::Text(text) => Ok(test(text)),
+            Value::Text(text)
+            | Value::Printed(
+                Printed {
+                    form: Form::Text, ..
+                },
+                text,
+            ) => Ok(test(text)),
             Value::Jsonb(document) => document.all_text(test),
             Value::Array(array) => array.elements().try_fold(true, |passes, element| {
                 Ok(passes

@@ -7,7 +7,7 @@ use std::fmt;
 use std::mem::discriminant;
 use std::sync::Arc;
 
-use crate::{Collated, EnumType, Layout, Length};
+use crate::{Collated, EnumType, Layout, Length, Printed};
 
 /// Bytes in a `name`, with its padding of at least one NUL.
 pub(crate) const NAME_LENGTH: u16 = 64;
@@ -77,6 +77,8 @@ pub enum Type {
     Array(Box<Type>),
     /// Text that compares under a collation. No column has this type: see [`Type::collated`].
     Collated(Arc<Collated>),
+    /// A composite, a range, an extension's type, or a rarer built-in one. These are only printed.
+    Printed(Arc<Printed>),
 }
 
 /// The scalar built-ins by their `pg_type` OID, which is the same in every version.
@@ -164,9 +166,19 @@ impl Type {
             | Type::Inet
             | Type::Cidr => (Length::Varlena, 4),
             Type::Collated(text) => return text.base.layout(),
+            Type::Printed(printed) => return printed.layout,
             Type::Array(element) => (Length::Varlena, element.layout().alignment.max(4)),
         };
         Layout { length, alignment }
+    }
+
+    /// What separates its values in an array's text.
+    pub(crate) fn delimiter(&self) -> u8 {
+        match self {
+            Type::Printed(printed) => printed.delimiter,
+            Type::Array(element) => element.delimiter(),
+            _ => b',',
+        }
     }
 
     /// Whether this is a scalar whose order depends on a collation. An array of such scalars
@@ -181,7 +193,7 @@ impl Type {
     /// Whether [`Type::compare`] can tell equal values from unequal ones.
     pub fn has_equality(&self) -> bool {
         match self {
-            Type::Json => false,
+            Type::Json | Type::Printed(_) => false,
             Type::Array(element) => element.has_equality(),
             _ => true,
         }
@@ -190,7 +202,7 @@ impl Type {
     /// Whether [`Type::compare`] can tell which of two values is the greater.
     pub fn has_order(&self) -> bool {
         match self {
-            Type::Json | Type::Jsonb | Type::Xid => false,
+            Type::Json | Type::Jsonb | Type::Xid | Type::Printed(_) => false,
             Type::Array(element) => element.has_order(),
             _ => true,
         }
@@ -226,6 +238,7 @@ impl fmt::Display for Type {
             Type::Inet => "inet",
             Type::Cidr => "cidr",
             Type::Enum(definition) => definition.name(),
+            Type::Printed(printed) => &printed.name,
             Type::Collated(text) => return text.base.fmt(formatter),
             Type::Array(element) => return write!(formatter, "{element}[]"),
         })

@@ -92,8 +92,8 @@ impl Type {
             }
             Type::Jsonb if Jsonb::new(left).equals(&Jsonb::new(right))? => Ordering::Equal,
             Type::Jsonb => left.cmp(right),
-            Type::Json => {
-                return Err(MalformedValue("json values cannot be compared"));
+            Type::Json | Type::Printed(_) => {
+                return Err(MalformedValue("values of this type cannot be compared"));
             }
             Type::Int2
             | Type::Int4

@@ -13,10 +13,10 @@
 
 use std::ops::Range;
 
-use crate::MalformedValue;
 use crate::bytes::{fixed, four_digits, two_digits, write_integer};
 use crate::calendar::CalendarDay;
 use crate::scanner::{Scanner, from_ascii, infinity, whole_number};
+use crate::{MalformedValue, zone};
 
 pub(crate) const SECOND: i64 = 1_000_000;
 pub(crate) const MINUTE: i64 = 60 * SECOND;
@@ -213,7 +213,14 @@ pub(crate) fn parse_timestamp(text: &[u8], has_zone: bool) -> Option<[u8; 8]> {
     let microseconds = match infinity(text) {
         Some(true) => i64::MIN,
         Some(false) => i64::MAX,
-        None => read_timestamp(&mut Scanner::new(text), has_zone)?,
+        None => match zone::split_name(text) {
+            None => read_timestamp(&mut Scanner::new(text), has_zone)?,
+            Some((local, name)) => {
+                let local = read_timestamp(&mut Scanner::new(local), false)?;
+                let offset = zone::offset_at(name, local)?;
+                local - if has_zone { offset } else { 0 }
+            }
+        },
     };
     Some(microseconds.to_le_bytes())
 }

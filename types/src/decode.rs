@@ -6,8 +6,8 @@
 
 use crate::bytes::{fixed, until_nul, write_integer};
 use crate::{
-    Array, Date, Inet, Interval, Jsonb, MalformedValue, Numeric, Time, Timestamp, Type, binary,
-    float,
+    Array, Date, Inet, Interval, Jsonb, MalformedValue, Numeric, Printed, Time, Timestamp, Type,
+    binary, float,
 };
 
 /// A decoded datum, borrowing whatever is not of a fixed size.
@@ -63,6 +63,8 @@ pub enum Value<'a> {
     Enum(&'a [u8]),
     /// An array.
     Array(Array<'a>),
+    /// The datum of a type that is only printed.
+    Printed(&'a Printed, &'a [u8]),
 }
 
 impl Type {
@@ -97,6 +99,7 @@ impl Type {
             Type::Inet => Value::Inet(Inet::decode(datum)?),
             Type::Cidr => Value::Cidr(Inet::decode(datum)?),
             Type::Enum(definition) => Value::Enum(&definition.member(datum)?.label),
+            Type::Printed(printed) => Value::Printed(printed, datum),
             Type::Collated(text) => return text.base.decode(datum),
             Type::Array(element) => Value::Array(Array::decode(element, datum)?),
         })
@@ -141,6 +144,7 @@ impl Value<'_> {
             Value::Jsonb(_) => Type::Jsonb,
             Value::Inet(_) => Type::Inet,
             Value::Cidr(_) => Type::Cidr,
+            Value::Printed(printed, _) => return printed.name.clone(),
             Value::Enum(_) => return "an enum".into(),
             Value::Array(array) => return format!("{}[]", array.element_type()),
         };
@@ -150,7 +154,7 @@ impl Value<'_> {
     /// Appends exactly what the server prints, in the database's encoding, under `DateStyle` ISO,
     /// `TimeZone` UTC, `IntervalStyle` postgres, `bytea_output` hex and `extra_float_digits` 1.
     ///
-    /// Only arrays and jsonb can fail, and then `out` holds part of the value.
+    /// Only values with parts can fail, and then `out` holds part of the value.
     #[inline]
     pub fn write_text(&self, out: &mut Vec<u8>) -> Result<(), MalformedValue> {
         match self {
@@ -177,6 +181,7 @@ impl Value<'_> {
             Value::Inet(value) => value.write_inet(out),
             Value::Cidr(value) => value.write_cidr(out),
             Value::Array(value) => value.write_text(out)?,
+            Value::Printed(printed, datum) => printed.write_text(datum, out)?,
         }
         Ok(())
     }

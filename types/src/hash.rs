@@ -64,7 +64,7 @@ impl Type {
             }
             Type::Collated(text) => return text.base.hash_with(datum, sign),
             Type::Jsonb => Jsonb::new(datum).hash()?,
-            Type::Json | Type::Array(_) => return Ok(None),
+            Type::Json | Type::Array(_) | Type::Printed(_) => return Ok(None),
         }))
     }
 }

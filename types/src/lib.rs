@@ -56,6 +56,7 @@ mod malformed;
 mod numeric;
 mod parse;
 mod pglz;
+mod printed;
 mod scanner;
 mod sum;
 #[cfg(test)]
@@ -63,6 +64,7 @@ mod tests;
 mod to_value;
 mod type_name;
 mod varlena;
+mod zone;
 
 pub use array::{Array, array_elements};
 pub use collated::{Collate, Collated};
@@ -82,6 +84,7 @@ pub use literal::Literal;
 pub use malformed::MalformedValue;
 pub use numeric::Numeric;
 pub use pglz::decompress as decompress_pglz;
+pub use printed::{CompositeField, FieldDatum, Form, OidNames, Printed, Printer};
 pub use sum::Sum;
 pub use to_value::ToValue;
 pub use varlena::{ToastPointer, Varlena};

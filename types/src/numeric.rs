@@ -133,6 +133,30 @@ impl<'a> Numeric<'a> {
         digit.map_or(0, |digit| u16::from_le_bytes(*digit).into())
     }
 
+    /// Its value times 10^`scale`, if that is a whole number which fits.
+    #[inline]
+    pub fn scaled(&self, scale: u8) -> Option<i128> {
+        let sign = match self.class {
+            Class::Zero => return Some(0),
+            Class::Positive => 1,
+            Class::Negative => -1,
+            _ => return None,
+        };
+        let add = |sum: i128, (digit, power): (u16, i32)| {
+            let exponent = 4 * power + i32::from(scale);
+            let (digit, factor) = (
+                i128::from(digit),
+                10_i128.checked_pow(exponent.unsigned_abs())?,
+            );
+            match exponent {
+                0.. => sum.checked_add(digit.checked_mul(factor)?),
+                _ => sum.checked_add((digit % factor == 0).then(|| digit / factor)?),
+            }
+        };
+        let powers = (i32::MIN..=self.weight).rev();
+        Some(sign * self.digits().zip(powers).try_fold(0, add)?)
+    }
+
     pub(crate) fn compare(&self, other: &Numeric<'_>) -> Ordering {
         self.class.cmp(&other.class).then_with(|| {
             let by_weight = self.weight.cmp(&other.weight);

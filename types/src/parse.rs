@@ -68,7 +68,7 @@ impl Type {
             Type::Interval => interval::parse(trimmed).map(|datum| put(out, datum)),
             Type::FiniteInterval => interval::parse_finite(trimmed).map(|datum| put(out, datum)),
             Type::Uuid => binary::parse_uuid(trimmed).map(|datum| put(out, datum)),
-            Type::Json => None,
+            Type::Json | Type::Printed(_) => None,
             Type::Collated(collated) => return collated.base.parse_into(text, out),
             Type::Jsonb => jsonb::parse(text).map(|datum| put(out, datum)),
             Type::Inet => inet::parse_inet(trimmed).map(|datum| put(out, datum)),
@@ -116,13 +116,15 @@ impl Type {
             Type::Date => "a valid date such as 2024-01-31",
             Type::Time => "a time of day such as 13:45 or 13:45:30.25",
             Type::Timestamp => "a valid date and time such as 2024-01-31 13:45:30",
-            Type::TimestampTz => "a valid date and time such as 2024-01-31 13:45:30+01:00",
+            Type::TimestampTz => {
+                "a valid date and time such as 2024-01-31 13:45:30+01:00, or with a zone such as Europe/Paris"
+            }
             Type::Interval | Type::FiniteInterval => {
                 "an interval such as 90 minutes or 1 year 2 mons 3 days 04:05:06"
             }
             Type::Uuid => "32 hexadecimal digits, with or without hyphens",
             Type::Jsonb => "a JSON document of at most 200 levels, with \\u escapes only for ASCII",
-            Type::Json => "another type, as json values can only be printed",
+            Type::Json | Type::Printed(_) => "another type, as its values can only be printed",
             Type::Inet => "an address such as 192.168.0.1, 192.168.0.1/24 or 2001:db8::1",
             Type::Cidr => "a network such as 192.168.0.0/24, with no bits set after the prefix",
             Type::Enum(_) => "one of the enum's labels",

@@ -8,13 +8,14 @@ use storage_readstream::ResourceOwner;
 use types::{Length, Varlena};
 
 use super::toast::ToastReader;
-use super::{Attribute, Table};
+use super::{Attribute, SystemColumn, Table};
 use crate::HeapTuple;
 
 /// A walk along one tuple, which stops at the columns asked for. They must not descend.
 pub(super) struct Columns<'t> {
     attributes: &'t [Attribute],
     fields: Fields<'t>,
+    tuple: &'t [u8],
     stored_columns: usize,
     /// The column that `fields` passed last.
     latest: Option<Varlena<'t>>,
@@ -26,6 +27,7 @@ impl<'t> Columns<'t> {
         Self {
             attributes,
             fields: tuple.fields(),
+            tuple: tuple.bytes(),
             stored_columns: tuple.column_count(),
             latest: None,
         }
@@ -35,10 +37,11 @@ impl<'t> Columns<'t> {
     #[inline(always)]
     pub fn stored(&mut self, column: usize) -> Result<Option<Varlena<'t>>, PageError> {
         if column >= self.stored_columns {
-            return Ok(self.attributes[column]
-                .missing
-                .as_deref()
-                .map(Varlena::Plain));
+            let datum = match SystemColumn::at(column) {
+                Some(system) => Some(system.stored(self.tuple)),
+                None => self.attributes[column].missing.as_deref(),
+            };
+            return Ok(datum.map(Varlena::Plain));
         }
         while self.fields.position() <= column {
             self.latest = self
@@ -158,6 +161,20 @@ impl<'a> Decoder<'a> {
             Varlena::External(pointer) => self.toast_reader()?.fetch(pointer, out)?,
         }
         Ok(())
+    }
+
+    /// A second try at a value that [`Self::append_datum`] has failed on with `error`.
+    #[cold]
+    pub fn rescue(
+        &self,
+        stored: Varlena<'_>,
+        error: VisitError,
+        out: &mut Vec<u8>,
+    ) -> Result<(), VisitError> {
+        match (stored, &self.table.toast) {
+            (Varlena::External(pointer), Some(toast)) => toast.rescue(self.owner, pointer, out),
+            _ => Err(error),
+        }
     }
 
     fn toast_reader(&mut self) -> Result<&mut ToastReader<'a>, PageError> {

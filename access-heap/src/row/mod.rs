@@ -3,15 +3,19 @@
 mod cursor;
 mod decoder;
 mod projection;
+mod rescue;
+mod system;
 mod toast;
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use types::Attribute;
 
 use access_common::{ChunkIndex, ScanKey};
 
 pub use cursor::{Cursor, Row};
 pub use projection::Projection;
+pub use rescue::{Loss, Lost, Rescue, is_missing_chunks};
+pub use system::SystemColumn;
 pub(crate) use toast::ToastReader;
 
 use crate::Heap;
@@ -24,12 +28,23 @@ pub struct Toast {
     pub heap: Heap,
     /// Their index.
     pub index: Arc<dyn ChunkIndex>,
+    /// Listed when a [`Rescue`] first needs a value that the index does not give.
+    all_chunks: Arc<OnceLock<Vec<rescue::Chunk>>>,
 }
 
 impl Toast {
     /// A TOAST table with its index: a `BtreeIndex` of `access-nbtree`, opened with one `oid` column.
     pub fn new(heap: Heap, index: Arc<dyn ChunkIndex>) -> Self {
-        Self { heap, index }
+        Self {
+            heap,
+            index,
+            all_chunks: Arc::default(),
+        }
+    }
+
+    /// One that only a [`Rescue`] can read.
+    pub fn without_index(heap: Heap) -> Self {
+        Self::new(heap, Arc::new(rescue::NoIndex))
     }
 }
 
@@ -66,11 +81,12 @@ pub struct Selection {
     keys_after_index: Vec<ScanKey>,
     /// Pairs of a table's column and its place in the result.
     columns: Vec<(usize, usize)>,
+    rescue: Rescue,
 }
 
 impl Selection {
     /// The rows that pass all `keys`, with `columns` in this order. Columns are counted from 0, and
-    /// must exist in the table that is read.
+    /// must exist in the table that is read, or be a [`SystemColumn::position`].
     pub fn new(mut keys: Vec<ScanKey>, columns: &[usize]) -> Self {
         keys.sort_by_key(|key: &ScanKey| key.column);
         let mut columns: Vec<(usize, usize)> = columns.iter().copied().zip(0..).collect();
@@ -79,7 +95,14 @@ impl Selection {
             keys_after_index: keys.clone(),
             keys,
             columns,
+            rescue: Rescue::default(),
         }
+    }
+
+    /// The same, for a forward sequential scan that reads more than a query would. Only [`Cursor::advance`] heeds that.
+    #[must_use]
+    pub fn with_rescue(self, rescue: Rescue) -> Self {
+        Self { rescue, ..self }
     }
 
     /// Skips the keys that the index has answered exactly, for rows that its entries lead to. Rows of

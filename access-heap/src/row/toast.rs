@@ -24,6 +24,9 @@ const BYTES: Layout = Layout {
     alignment: 4,
 };
 
+pub(super) const INCOMPLETE: PageError =
+    PageError::Content("a row's TOAST value has missing or surplus chunks");
+
 /// Fetches one value after another, reusing one stream.
 pub(crate) struct ToastReader<'a> {
     owner: &'a ResourceOwner,
@@ -86,15 +89,13 @@ impl<'a> ToastReader<'a> {
         };
         while self.chunks.next_page(&mut self.visibility, &mut append)? {}
         if !is_whole || out.len() != end {
-            return Err(
-                PageError::Content("a row's TOAST value has missing or surplus chunks").into(),
-            );
+            return Err(INCOMPLETE.into());
         }
         Ok(())
     }
 }
 
-fn parse_chunk(chunk: HeapTuple<'_>) -> Option<(u32, u32, &[u8])> {
+pub(super) fn parse_chunk(chunk: HeapTuple<'_>) -> Option<(u32, u32, &[u8])> {
     let mut fields: Fields<'_> = chunk.fields();
     let mut plain = |layout: Layout| match fields.next_field(layout) {
         Ok(Some(Varlena::Plain(bytes))) => Some(bytes),

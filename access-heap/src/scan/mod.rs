@@ -10,9 +10,10 @@ mod tids;
 mod visit;
 
 use access_common::{Direction, Error, TidBitmap, TidSource, VisitError};
-use storage_page::{BlockRange, TupleId};
+use storage_page::{BlockNumber, BlockRange, TupleId};
 use storage_readstream::{ResourceOwner, Strategy};
 
+use crate::page::HeapPage;
 use crate::visibility::Visibility;
 use crate::{Heap, HeapTuple};
 use bitmap::BitmapScan;
@@ -105,6 +106,17 @@ impl<'a> Scan<'a> {
             Kind::Bitmap(scan) => scan.next_page(&mut self.visibility, visit),
             Kind::Index(scan) => scan.next_page(&mut self.visibility, visit),
         }
+    }
+
+    /// Shows `visit` the next page of a sequential scan, whatever became of the one before. `None` at the end.
+    pub(crate) fn try_next_page(
+        &mut self,
+        visit: impl FnOnce(BlockNumber, HeapPage<'_>, &mut Visibility<'_>) -> Result<(), VisitError>,
+    ) -> Option<Result<(), (BlockNumber, Error)>> {
+        let Kind::Sequential(scan) = &mut self.kind else {
+            panic!("only a sequential scan can rescue rows");
+        };
+        scan.try_next_page(|block, page| visit(block, page, &mut self.visibility))
     }
 
     /// Counts the remaining tuples without visiting them, if the scan has a way to.

@@ -113,6 +113,31 @@ impl<'a> SequentialScan<'a> {
         Ok(true)
     }
 
+    /// Shows the next page to `visit`, and says how that went. A forward scan can go on after a failure.
+    pub(super) fn try_next_page(
+        &mut self,
+        visit: impl FnOnce(BlockNumber, HeapPage<'_>) -> Result<(), VisitError>,
+    ) -> Option<Result<(), (BlockNumber, Error)>> {
+        let block = match self.position {
+            Position::Start => self.blocks.start,
+            Position::At(block) => block.plus(1),
+            Position::End => return None,
+        };
+        let visited = match self.next_pin() {
+            Ok(pin) => inspect(&pin?, |page| visit(block, HeapPage::parse(page)?)),
+            Err(error) if block >= self.blocks.end => {
+                self.position = Position::End;
+                Err(error)
+            }
+            Err(error) => {
+                let (start, end) = (block.plus(1), self.blocks.end);
+                self.continue_with(BlockRange { start, end }, Position::At(block));
+                Err(error)
+            }
+        };
+        Some(visited.map_err(|error| (block, error)))
+    }
+
     pub(super) fn count(&mut self, visibility: &mut Visibility<'_>) -> Result<u64, Error> {
         let mut count: u64 = 0;
         while let Some(pin) = self.next_pin()? {

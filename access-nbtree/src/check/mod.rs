@@ -12,7 +12,7 @@ use std::cmp::Ordering;
 use std::sync::atomic::{self, AtomicBool};
 
 use access_common::check::{
-    CheckedKey, Coverage, Entry, Fingerprint, IndexChecker, Placement, Targets, check_line_pointers,
+    CheckedKey, Coverage, Entry, IndexChecker, Placement, Targets, check_line_pointers,
 };
 use access_common::{RelationFile, VisitError, inspect};
 use storage_page::{BlockNumber, BlockRange, ItemNumber, Page, PageError, TupleId};
@@ -53,7 +53,9 @@ impl<'a> BtreeCheck<'a> {
             return Ok(());
         }
         if node.special().btpo_flags & HAS_FULL_TRANSACTION != 0 {
-            return Err(PageError::Content("it is in use, but has a flag of deleted pages"));
+            return Err(PageError::Content(
+                "it is in use, but has a flag of deleted pages",
+            ));
         }
         out.links
             .extend(node.previous().into_iter().chain(node.next()));

@@ -63,21 +63,35 @@ impl BtreeCheck<'_> {
 
     /// That of a leaf's tuple, whose `key` has been read. `None` if its padding is not zeros, or is too long.
     #[inline]
-    pub(super) fn fingerprint(&self, tuple: BtreeTuple<'_>, key: &Key<'_>) -> Result<Option<Fingerprint>, PageError> {
+    pub(super) fn fingerprint(
+        &self,
+        tuple: BtreeTuple<'_>,
+        key: &Key<'_>,
+    ) -> Result<Option<Fingerprint>, PageError> {
         let mut print = (self.keys.iter().zip(&key.values))
-            .fold(Fingerprint::default(), |print, (column, value)| print.with_datum(column, value.as_deref()));
+            .fold(Fingerprint::default(), |print, (column, value)| {
+                print.with_datum(column, value.as_deref())
+            });
         if self.keys.is_empty() {
             return Ok(Some(print));
         }
         let (mut fields, mut scratch) = (tuple.fields(), Vec::new());
-        let data = (tuple.key_and_rows()?.0.get(tuple.bytes().len() - fields.data().len()..)).unwrap_or_default();
-        let is_padding = |bytes: Option<&[u8]>| bytes.is_some_and(|it| it.len() < 8 && it.iter().all(|&byte| byte == 0));
+        let data = (tuple
+            .key_and_rows()?
+            .0
+            .get(tuple.bytes().len() - fields.data().len()..))
+        .unwrap_or_default();
+        let is_padding = |bytes: Option<&[u8]>| {
+            bytes.is_some_and(|it| it.len() < 8 && it.iter().all(|&byte| byte == 0))
+        };
         for column in self.keys.iter().chain(self.included) {
             let (layout, start) = (column.column.layout, fields.offset());
             if column.is_included {
                 print = print.with_datum(column, fields.clone().next_datum(layout, &mut scratch)?);
             }
-            let length = fields.next_measured(layout)?.map_or(0, |(_, length)| length);
+            let length = fields
+                .next_measured(layout)?
+                .map_or(0, |(_, length)| length);
             if !is_padding(data.get(start..fields.offset() - length)) {
                 return Ok(None);
             }

@@ -30,7 +30,7 @@ pub fn print_csv(scan: &Scan<'_>, out: &mut dyn Write) -> Result<(), PrintError>
     stream(scan, write_row, |chunk: &[u8]| out.write_all(chunk))
 }
 
-fn may_need_quotes(column_type: &Type) -> bool {
+pub(super) fn may_need_quotes(column_type: &Type) -> bool {
     use Type::{
         Bool, Date, Float4, Float8, Int2, Int4, Int8, Numeric, Timestamp, TimestampTz, Uuid,
     };

@@ -1,5 +1,6 @@
 //! Printing a scan's rows as they come, in memory that does not grow with the table.
 
+mod copy_text;
 mod csv;
 mod json;
 
@@ -7,6 +8,7 @@ use std::io;
 
 use engine::{Emit, Row, Rows, Scan};
 
+pub use copy_text::print_copy_text;
 pub use csv::print_csv;
 pub use json::print_json;
 

@@ -7,6 +7,7 @@ mod log;
 mod names;
 mod pages;
 mod postgres;
+mod printed;
 mod replay;
 mod subjects;
 mod values;
@@ -15,7 +16,7 @@ use crate::{Errors, Form, Target};
 
 /// Every target.
 #[rustfmt::skip]
-pub static TARGETS: [Target; 23] = [
+pub static TARGETS: [Target; 24] = [
     edits("heap", pages::examples::<1>, |input, errors| pages::run(&subjects::HEAP, input, errors)),
     edits("btree", pages::examples::<2>, |input, errors| pages::run(&subjects::BTREE, input, errors)),
     edits("hash", pages::examples::<1>, |input, errors| pages::run(&subjects::HASH, input, errors)),
@@ -35,6 +36,7 @@ pub static TARGETS: [Target; 23] = [
     bytes("repository", backups::repository_examples, backups::repository),
     bytes("datums", values::datum_examples, values::datums),
     bytes("literals", values::literal_examples, values::literals),
+    bytes("printed", printed::examples, printed::run),
     bytes("compression", values::compression_examples, values::compression),
     bytes("expressions", expressions::examples, expressions::run),
     bytes("csv", csv::examples, csv::run),

@@ -89,8 +89,10 @@ impl<'a> Keys<'a> {
             };
             Some((checked, Source::Column(position)))
         };
-        let included = (definition.included.iter().map_while(carry)).filter(|_| properties.is_ordered);
-        let (checked, sources): (Vec<_>, _) = definition.keys.iter().map(describe).chain(included).unzip();
+        let included =
+            (definition.included.iter().map_while(carry)).filter(|_| properties.is_ordered);
+        let (checked, sources): (Vec<_>, _) =
+            definition.keys.iter().map(describe).chain(included).unzip();
         Self {
             definition,
             checked: checked.into(),

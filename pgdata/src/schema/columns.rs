@@ -29,7 +29,7 @@ const NAMES: [&str; 14] = [
 
 pub(super) fn read(
     rows: &NamedRows<'_>,
-    types: &Types,
+    types: &Types<'_>,
     collations: &Collations,
     relations: &[Oid],
 ) -> Result<Columns, Error> {
@@ -55,6 +55,7 @@ pub(super) fn read(
         // A dropped column's type and collation may have been dropped since.
         if let Some(type_oid) = type_oid {
             column.column_type = Some(types.resolve(type_oid)?);
+            column.type_modifier = column.type_modifier.or(types.modifier_of(type_oid));
             column.collation = collations.get(collation)?;
         }
         Ok(column)

@@ -7,7 +7,6 @@ use types::{Type, Value};
 
 use super::collations::Collations;
 use super::named_rows::NamedRows;
-use super::type_names::Types;
 use crate::system::CatalogId;
 
 const PG_OPERATOR: CatalogId = CatalogId(Oid(2617), "pg_operator");
@@ -17,7 +16,7 @@ const PG_PROC: CatalogId = CatalogId(Oid(1255), "pg_proc");
 pub(super) type Typed = (Expression, Option<Type>);
 
 pub(super) struct Compiler<'a> {
-    types: &'a Types,
+    types: &'a dyn Fn(Oid) -> Option<Type>,
     collations: &'a Collations,
     /// The names of the built-in ones.
     operators: HashMap<Oid, String>,
@@ -27,7 +26,7 @@ pub(super) struct Compiler<'a> {
 impl<'a> Compiler<'a> {
     pub fn new(
         rows: &NamedRows<'_>,
-        types: &'a Types,
+        types: &'a dyn Fn(Oid) -> Option<Type>,
         collations: &'a Collations,
     ) -> Result<Self, Error> {
         let names = |id, column| {
@@ -51,7 +50,7 @@ impl<'a> Compiler<'a> {
     }
 
     pub fn compile(&self, node: &Node) -> Option<Typed> {
-        let type_in = |field| self.types.resolve(node.oid(field)?).ok()?.decoded_as;
+        let type_in = |field| (self.types)(node.oid(field)?);
         let inner = || Some(self.compile(node.get("arg"))?.0);
         let arguments = || {
             (node.get("args").items().iter())
@@ -241,11 +240,7 @@ impl<'a> Compiler<'a> {
                 if list.get("elemexpr").get("arg").kind() == "CASETESTEXPR"
                     && list.get("elemexpr").kind() == "RELABELTYPE" =>
             {
-                let element_type = self
-                    .types
-                    .resolve(list.get("elemexpr").oid("resulttype")?)
-                    .ok()?
-                    .decoded_as;
+                let element_type = (self.types)(list.get("elemexpr").oid("resulttype")?);
                 Some(
                     self.elements_of(list.get("arg"))?
                         .into_iter()

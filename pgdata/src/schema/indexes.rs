@@ -143,7 +143,7 @@ impl IndexRow {
 /// The definitions of those of `relations` that are indexes, given the `columns` of them and of their tables.
 pub(super) fn read(
     rows: &NamedRows<'_>,
-    types: &Types,
+    types: &Types<'_>,
     collations: &Collations,
     relations: &[&RelationEntry],
     columns: &Columns,
@@ -154,7 +154,14 @@ pub(super) fn read(
     }
     let (classes, index_rows) = (read_classes(rows)?, read_index_rows(rows)?);
     // Reading rows must not depend on the catalogs that this reads.
-    let compiler = LazyCell::new(|| Compiler::new(rows, types, collations).ok());
+    let type_of = |oid| {
+        types
+            .resolve(oid)
+            .ok()?
+            .decoded_as
+            .filter(|it| !matches!(it, Type::Printed(_)))
+    };
+    let compiler = LazyCell::new(|| Compiler::new(rows, &type_of, collations).ok());
     let compile = |node: &Node| compiler.as_ref()?.compile(node);
     let columns_of = |oid: Oid| match columns.get(&oid) {
         Some(Ok(columns)) => Ok(columns.as_slice()),

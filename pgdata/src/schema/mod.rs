@@ -15,13 +15,17 @@ use catalog::{Description, Descriptions, Error, Oid, RelationEntry};
 
 pub(crate) use named_rows::{BuiltinColumns, NamedRows};
 pub(crate) use tables::{constraints, inheritance};
+pub(crate) use type_names::Types;
+
+/// That of a new session, whose user has no schema.
+const DEFAULT_SEARCH_PATH: &[&str] = &["pg_catalog", "public"];
 
 pub(crate) fn describe(
     rows: NamedRows<'_>,
     relations: &[&RelationEntry],
 ) -> Result<Descriptions, Error> {
     let collations = collations::read_all(&rows)?;
-    let types = type_names::Types::read(&rows)?;
+    let types = Types::read(rows, DEFAULT_SEARCH_PATH)?;
     let with_table = |entry: &&RelationEntry| entry.indexed_table.into_iter().chain([entry.oid]);
     let oids: Vec<Oid> = relations.iter().flat_map(with_table).collect();
     let mut columns = columns::read(&rows, &types, &collations, &oids)?;

@@ -67,6 +67,7 @@ impl<'a> Cell<'a> {
 }
 
 /// Reads catalogs by the names of their columns.
+#[derive(Clone, Copy)]
 pub(crate) struct NamedRows<'a> {
     pub catalog: &'a dyn Catalog,
     reader: CatalogReader<'a>,

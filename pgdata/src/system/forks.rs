@@ -9,12 +9,13 @@ use access_common::{ReadOptions, RelationFile, TransactionStatus};
 use catalog::{
     Catalog, CatalogRow, DirectoryState, Drift, Error, Oid, OrphanFile, Persistence,
     PreparedTransaction, RelationEntry, RelationFiles, ReplicationSlot, Server, Startup,
-    WritePause,
+    TypeResolver, WritePause,
 };
 use storage_page::{BlockNumber, LogPosition};
 use storage_readstream::{FileError, Fork};
 
 use super::{CatalogId, PostgresCatalog};
+use crate::schema::Types;
 use crate::transactions::prepared::Prepared;
 
 impl RelationFiles for PostgresCatalog {
@@ -178,6 +179,11 @@ impl Server for PostgresCatalog {
                 .read_rows(CatalogId(entry.oid, name), columns, visit),
             None => Ok(()),
         }
+    }
+
+    fn types(&self, search_path: &'static [&'static str]) -> Result<TypeResolver<'_>, Error> {
+        let types = Types::read(self.named_rows()?, search_path)?;
+        Ok(Box::new(move |oid| types.resolve(oid).ok()?.decoded_as))
     }
 
     fn orphan_files(&self, includes_shared: bool) -> Result<Vec<OrphanFile>, Error> {

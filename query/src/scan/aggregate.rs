@@ -13,7 +13,7 @@ impl Scan<'_> {
     /// How many rows it has.
     pub fn count(&self) -> Result<u64, Error> {
         let mut count: u64 = 0;
-        if self.limit.is_some() {
+        if self.limit.is_some() || self.rescue.is_on() {
             let owner: ResourceOwner = self.table.transaction.owner();
             let mut rows: Rows<'_> = self.rows(&owner);
             while rows.next_row()?.is_some() {
@@ -42,7 +42,7 @@ impl Scan<'_> {
         };
         let mut total: Sum = new_sum()?;
 
-        if self.limit.is_some() || self.direction == Direction::Backward {
+        if self.limit.is_some() || self.rescue.is_on() || self.direction == Direction::Backward {
             let owner: ResourceOwner = self.table.transaction.owner();
             let mut rows: Rows<'_> = self.rows(&owner);
             while let Some(row) = rows.next_row()? {
@@ -92,7 +92,7 @@ impl Scan<'_> {
                     work(part, part.open_range(owner, range))
                 };
                 part.main()
-                    .collect_ranges(part.main().blocks_from(0), work_on_range)
+                    .collect_ranges(part.blocks(), work_on_range)
                     .map(|results: Vec<T>| results.into_iter().for_each(&mut merge))
             } else {
                 let owner: ResourceOwner = self.table.transaction.owner();

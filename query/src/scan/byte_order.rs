@@ -20,7 +20,7 @@ use crate::{Error, Query, Relation};
 pub(super) fn confirm(columns: TableColumns<'_>, key: &ScanKey) -> Result<(), Error> {
     let (Test::Compare(comparison, constant), TextOrder::PresumedBytewise { has_recent_library }) = (
         &key.test,
-        TextOrder::of(columns.columns[key.column].collation.as_deref()),
+        TextOrder::of(columns.column(key.column).collation.as_deref()),
     ) else {
         return Ok(());
     };

@@ -1,20 +1,41 @@
 //! Matching a query's names and values with a table's columns, and refusing what we could get wrong.
 
+use std::sync::LazyLock;
+
 use access_common::{Comparison, Constant, ScanKey, Test};
-use catalog::{Column, ColumnType, Generation, TextOrder};
-use types::{Literal, ToValue, Type};
+use access_heap::SystemColumn;
+use catalog::{Column, ColumnType, Encoding, Generation, TextOrder, Version};
+use types::{Form, Layout, Length, Literal, Printed, ToValue, Type};
 
 use super::condition::{Operator, Predicate};
 use crate::{Condition, Error, Relation, Remedy, names};
 
-const LEAVE_OUT: &str = "leave it out of the columns";
 const FILTER_ELSEWHERE: &str = "filter on another column";
+
+static SYSTEM_COLUMNS: LazyLock<[(SystemColumn, Column); 3]> = LazyLock::new(|| {
+    let tid = Printed {
+        name: "tid".to_owned(),
+        layout: Layout {
+            length: Length::Fixed(6),
+            alignment: 2,
+        },
+        delimiter: b',',
+        form: Form::builtin(27, Version::NEWEST.major()).expect("tid is built in"),
+    };
+    [
+        (SystemColumn::Xmin, "xmin", Type::Xid),
+        (SystemColumn::Xmax, "xmax", Type::Xid),
+        (SystemColumn::Ctid, "ctid", tid.into()),
+    ]
+    .map(|(system, name, value_type)| (system, Column::new(name.to_owned(), value_type)))
+});
 
 /// A column that a scan returns.
 #[derive(Clone, Debug)]
 pub(super) struct Output {
     pub name: String,
     pub value_type: Type,
+    pub type_modifier: Option<i32>,
 }
 
 /// One table's columns.
@@ -25,6 +46,13 @@ pub(super) struct TableColumns<'a> {
 }
 
 impl<'a> TableColumns<'a> {
+    pub fn column(self, position: usize) -> &'a Column {
+        SystemColumn::at(position).map_or_else(
+            || &self.columns[position],
+            |it| &SYSTEM_COLUMNS[it as usize].1,
+        )
+    }
+
     /// The columns that exist, with their positions.
     fn live(self) -> impl Iterator<Item = (usize, &'a Column, &'a ColumnType)> {
         (self.columns.iter().enumerate())
@@ -33,10 +61,14 @@ impl<'a> TableColumns<'a> {
 
     /// The position of the column with exactly this name. A partition's can differ from its parent's.
     pub fn position_of(self, name: &str) -> Result<usize, Error> {
-        match self
+        let system = std::iter::once(())
+            .flat_map(|()| SYSTEM_COLUMNS.iter())
+            .map(|(it, column)| (it.position(), column));
+        let mut all = self
             .live()
-            .find(|(_, column, _)| names::matches(name, &column.name))
-        {
+            .map(|(position, column, _)| (position, column))
+            .chain(system);
+        match all.find(|(_, column)| names::matches(name, &column.name)) {
             Some((position, ..)) => Ok(position),
             None => {
                 let known = self.live().map(|(_, column, _)| column.name.as_str());
@@ -58,38 +90,51 @@ impl<'a> TableColumns<'a> {
             .collect()
     }
 
-    /// The columns in `lists`, or by default those that `COPY` would print.
-    pub fn outputs(self, lists: Option<&[String]>) -> Result<Vec<Output>, Error> {
-        let positions: Vec<usize> = match lists {
-            Some(lists) => lists
-                .iter()
-                .map(|list| self.find_all(list))
-                .collect::<Result<Vec<_>, _>>()?
-                .concat(),
-            None => self
+    /// The columns in `lists`, or by default those that `COPY` would print, without those in `excluded`.
+    pub fn outputs(
+        self,
+        lists: Option<&[String]>,
+        excluded: &[String],
+    ) -> Result<Vec<Output>, Error> {
+        let find = |lists: &[String]| {
+            let found: Result<Vec<_>, _> = lists.iter().map(|list| self.find_all(list)).collect();
+            found.map(|positions| positions.concat())
+        };
+        let mut positions = match lists {
+            Some(lists) => find(lists)?,
+            None => (self
                 .live()
-                .filter(|(_, column, _)| column.generation == Generation::Plain)
-                .map(|(position, ..)| position)
-                .collect(),
+                .filter(|(_, column, _)| column.generation == Generation::Plain))
+            .map(|(position, ..)| position)
+            .collect(),
         };
-        let describe = |position: usize| -> Result<Output, Error> {
-            let value_type: &Type = self.readable_type(position, LEAVE_OUT)?;
-            let encoding = &self.table.transaction.catalog().database().encoding;
-            if holds_text(value_type) && !encoding.is_convertible() {
-                return Err(self.refusal(
-                    position,
-                    &format!("is in the encoding {encoding}, which cannot be converted"),
-                    LEAVE_OUT,
-                ));
+        let excluded = find(excluded)?;
+        positions.retain(|position| !excluded.contains(position));
+
+        let encoding = &self.table.transaction.catalog().database().encoding;
+        let (mut outputs, mut problems) = (Vec::new(), Vec::new());
+        for position in positions {
+            let column = self.column(position);
+            match printed_as(column, encoding) {
+                Ok(value_type) => outputs.push(Output {
+                    name: column.name.clone(),
+                    value_type: value_type.clone(),
+                    type_modifier: column.type_modifier,
+                }),
+                Err(problem) => {
+                    problems.push(format!("column {} {problem}", self.quoted(position)))
+                }
             }
-            Ok(Output {
-                name: self.columns[position].name.clone(),
-                value_type: value_type.clone(),
-            })
-        };
-        (positions.into_iter().map(describe))
-            .map(|output| output.map_err(|error| error.with_remedy(Remedy::LeaveOutColumn)))
-            .collect()
+        }
+        if problems.is_empty() {
+            return Ok(outputs);
+        }
+        let them = if problems.len() == 1 { "it" } else { "them" };
+        let reason = format!("{}; leave {them} out of the columns", problems.join("; "));
+        Err(self
+            .table
+            .refusal(reason)
+            .with_remedy(Remedy::LeaveOutColumn))
     }
 
     /// A condition as a key, with its value in the column's stored form.
@@ -117,14 +162,19 @@ impl<'a> TableColumns<'a> {
 
     /// Any stored column can be tested for NULL, whether or not its type can be decoded.
     fn null_test(self, position: usize, test: Test) -> Result<Test, Error> {
-        let column: &Column = &self.columns[position];
-        if column.generation == Generation::Virtual
-            || column
-                .column_type
-                .as_ref()
-                .is_some_and(|found| found.is_composite)
+        let column: &Column = self.column(position);
+        if column.generation == Generation::Virtual {
+            self.readable_type(position)?;
+        }
+        if let Some(ColumnType {
+            name,
+            is_composite: true,
+            ..
+        }) = &column.column_type
         {
-            self.readable_type(position, FILTER_ELSEWHERE)?;
+            let problem =
+                format!("has the composite type {name}, for which a server tests each field");
+            return Err(self.refusal(position, &problem, FILTER_ELSEWHERE));
         }
         Ok(test)
     }
@@ -135,7 +185,7 @@ impl<'a> TableColumns<'a> {
         operator: Operator,
         value: &Literal,
     ) -> Result<Constant, Error> {
-        let value_type: &Type = self.readable_type(position, FILTER_ELSEWHERE)?;
+        let value_type: &Type = self.readable_type(position)?;
         let refuse = |problem: String, remedy: &str| Err(self.refusal(position, &problem, remedy));
         let needs_order: bool =
             matches!(operator, Operator::Compare(comparison) if comparison != Comparison::Equal);
@@ -151,7 +201,7 @@ impl<'a> TableColumns<'a> {
                 FILTER_ELSEWHERE,
             );
         }
-        let order = match self.columns[position].collation.as_deref() {
+        let order = match self.column(position).collation.as_deref() {
             Some(collation) if needs_order || collation.order == TextOrder::Nondeterministic => {
                 let Some(order) = collation.order_of(value_type) else {
                     let (name, locale) = (collation.label(), &collation.locale);
@@ -194,31 +244,15 @@ impl<'a> TableColumns<'a> {
         })
     }
 
-    fn readable_type(self, position: usize, remedy: &str) -> Result<&'a Type, Error> {
-        let column: &Column = &self.columns[position];
-        match &column.column_type {
-            _ if column.generation == Generation::Virtual => Err(self.refusal(
-                position,
-                "is a virtual generated column, and so is not in the files",
-                remedy,
-            )),
-            Some(ColumnType {
-                decoded_as: Some(value_type),
-                ..
-            }) => Ok(value_type),
-            Some(ColumnType { name, .. }) => Err(self.refusal(
-                position,
-                &format!("has type {name}, which cannot be decoded"),
-                remedy,
-            )),
-            None => Err(self.refusal(position, "was dropped", remedy)),
-        }
+    fn readable_type(self, position: usize) -> Result<&'a Type, Error> {
+        stored_as(self.column(position))
+            .map_err(|problem| self.refusal(position, &problem, FILTER_ELSEWHERE))
     }
 
     pub fn quoted(self, position: usize) -> String {
         self.table
             .version()
-            .quote_identifier(&self.columns[position].name)
+            .quote_identifier(&self.column(position).name)
     }
 
     fn refusal(self, position: usize, problem: &str, remedy: &str) -> Error {
@@ -229,11 +263,34 @@ impl<'a> TableColumns<'a> {
     }
 }
 
+fn stored_as(column: &Column) -> Result<&Type, String> {
+    match &column.column_type {
+        _ if column.generation == Generation::Virtual => {
+            Err("is a virtual generated column, and so is not in the files".to_owned())
+        }
+        Some(ColumnType {
+            decoded_as: Some(value_type),
+            ..
+        }) => Ok(value_type),
+        Some(ColumnType { name, .. }) => Err(format!("has type {name}, which cannot be decoded")),
+        None => Err("was dropped".to_owned()),
+    }
+}
+
+/// The type that a scan returns a column as, or else the end of a sentence on why it cannot.
+pub fn printed_as<'a>(column: &'a Column, encoding: &Encoding) -> Result<&'a Type, String> {
+    match stored_as(column)? {
+        found if !encoding.is_convertible() && holds_text(found) => Err(format!(
+            "is in the encoding {encoding}, which cannot be converted"
+        )),
+        found => Ok(found),
+    }
+}
+
 /// Whether a type's text form can hold more than ASCII.
 fn holds_text(value_type: &Type) -> bool {
     match value_type {
         Type::Array(element) => holds_text(element),
-        Type::Json | Type::Jsonb | Type::Enum(_) => true,
-        other => other.is_text(),
+        other => other.holds_text() || matches!(other, Type::Enum(_)),
     }
 }

@@ -7,23 +7,27 @@ mod columns;
 mod condition;
 mod from_row;
 mod index;
+mod loss;
 mod part;
 mod request;
 mod rows;
 
 use access_common::{Direction, Emit};
+use access_heap::Rescue;
 use catalog::Encoding;
 use hashbrown::HashMap;
 use storage_page::BlockRange;
 use storage_readstream::ResourceOwner;
 use types::Type;
 
+pub use columns::printed_as;
 pub use condition::{Condition, ConditionError};
 pub use from_row::FromRow;
-pub use request::Query;
+pub use loss::{Loss, OnLoss};
+pub use request::{Query, Share};
 pub use rows::{Row, Rows};
 
-use crate::{Error, Relation, Remedy};
+use crate::{Definitions, Error, Relation, Remedy};
 use columns::{Output, TableColumns};
 use index::find_index;
 use part::{Part, require_heap};
@@ -43,6 +47,8 @@ pub struct Scan<'db> {
     parts: Vec<Part<'db>>,
     direction: Direction,
     limit: Option<u64>,
+    rescue: Rescue,
+    on_loss: Option<OnLoss<'db>>,
 }
 
 impl<'db> Relation<'db> {
@@ -51,6 +57,15 @@ impl<'db> Relation<'db> {
     ///
     /// Whatever could give a wrong answer is refused here, before any row is read.
     pub fn scan(&self, query: &Query) -> Result<Scan<'db>, Error> {
+        self.scan_described(query, None)
+    }
+
+    /// The same for one of many tables, whose `definitions` and those of their partitions have been read together.
+    pub fn scan_described(
+        &self,
+        query: &Query,
+        definitions: Option<&Definitions>,
+    ) -> Result<Scan<'db>, Error> {
         let catalog = self.transaction.catalog();
         if !query.allows_inconsistent && !catalog.state().is_exact() {
             let reason = "the directory lacks WAL, or a server has been started on it, so rows may be missing, outdated \
@@ -58,6 +73,19 @@ impl<'db> Relation<'db> {
             return Err(self
                 .refusal(reason.to_owned())
                 .with_remedy(Remedy::AllowInconsistent));
+        }
+        let is_sequential = query.access == Access::Sequential;
+        if (query.rescue.is_on() && (!is_sequential || query.backward))
+            || (query.share.is_some() && !is_sequential)
+        {
+            let reason =
+                "deleted rows, salvage and parts need a plain scan of the table, in file order";
+            return Err(self.refusal(reason.to_owned()));
+        }
+        if query.share.is_some() && catalog.drift_signal().is_some() {
+            let reason =
+                "its server is running, so no two parts would be of the same moment; read a backup";
+            return Err(self.refusal(reason.to_owned()));
         }
         let heaps = self.leaves()?;
         heaps.iter().copied().try_for_each(require_heap)?;
@@ -71,10 +99,13 @@ impl<'db> Relation<'db> {
 
         let partitioned = self.kind().is_partitioned().then_some(self);
         let described = heaps.iter().chain(partitioned).chain(&indexes).copied();
-        let definitions = self.transaction.describe(described)?;
+        let definitions = match definitions.filter(|_| indexes.is_empty()) {
+            Some(known) => known,
+            None => &self.transaction.describe(described)?,
+        };
         let columns_of =
             |table| (definitions.columns(table)).map(|columns| TableColumns { table, columns });
-        let outputs = columns_of(*self)?.outputs(query.columns.as_deref())?;
+        let outputs = columns_of(*self)?.outputs(query.columns.as_deref(), &query.excluded)?;
         // A wrong condition is the table's error, even if it has no partition yet.
         for condition in query.conditions.iter().filter(|_| partitioned.is_some()) {
             columns_of(*self)?.key(condition)?;
@@ -101,6 +132,8 @@ impl<'db> Relation<'db> {
                 Direction::Forward
             },
             limit: query.limit,
+            rescue: query.rescue,
+            on_loss: None,
         })
     }
 }
@@ -111,6 +144,16 @@ impl<'db> Scan<'db> {
         self.outputs
             .iter()
             .map(|output| (output.name.as_str(), &output.value_type))
+    }
+
+    /// The modifier of a column's type, as the catalogs store it.
+    pub fn type_modifier(&self, column: usize) -> Option<i32> {
+        self.outputs[column].type_modifier
+    }
+
+    /// The relation that was named.
+    pub fn table(&self) -> Relation<'db> {
+        self.table
     }
 
     /// The relations whose rows it reads: the table, or its partitions.
@@ -143,6 +186,16 @@ impl<'db> Scan<'db> {
     pub fn map_rows<T: Send, E: From<Error>>(
         &self,
         work: impl Fn(&mut Rows<'_>, Emit<'_, T>) -> Result<(), Error> + Sync,
+        consume: impl FnMut(T) -> Result<(), E>,
+    ) -> Result<(), E> {
+        self.map_stretches(ROW_RANGE_BLOCKS_MIN, work, consume)
+    }
+
+    /// The same, with stretches of at least `blocks` blocks.
+    pub fn map_stretches<T: Send, E: From<Error>>(
+        &self,
+        blocks: u32,
+        work: impl Fn(&mut Rows<'_>, Emit<'_, T>) -> Result<(), Error> + Sync,
         mut consume: impl FnMut(T) -> Result<(), E>,
     ) -> Result<(), E> {
         if !self.is_divisible() || self.direction == Direction::Backward {
@@ -157,8 +210,8 @@ impl<'db> Scan<'db> {
                 )
             };
             part.main().map_ranges(
-                part.main().blocks_from(0),
-                ROW_RANGE_BLOCKS_MIN.max(
+                part.blocks(),
+                blocks.max(
                     ROW_RANGE_READS.saturating_mul(part.main().options().stream.combine_limit),
                 ),
                 work_on_range,

@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use access_common::method::Matches;
 use access_common::{Direction, RelationFile, ScanKey};
-use access_heap::{Cursor, Selection, Table};
+use access_heap::{Cursor, Selection, Table, Toast};
 use catalog::{AccessMethod, Drift, IndexDefinition, RelationKind};
 use storage_page::BlockRange;
 use storage_readstream::ResourceOwner;
@@ -14,7 +14,7 @@ use super::byte_order;
 use super::columns::{Output, TableColumns};
 use super::index::IndexPlan;
 use super::request::Access;
-use crate::{Error, Query, Relation, Remedy};
+use crate::{Error, Query, Relation, Remedy, Share};
 
 #[derive(Debug)]
 enum Plan<'db> {
@@ -37,6 +37,7 @@ pub(super) struct Part<'db> {
     pub positions: Vec<usize>,
     selection: Selection,
     plan: Plan<'db>,
+    share: Share,
     drift_signal: Option<&'db AtomicBool>,
 }
 
@@ -93,7 +94,7 @@ impl<'db> Part<'db> {
             .copied()
             .chain(keys.iter().map(|key| key.column));
         let needs_toast: bool = read_columns
-            .any(|column| columns.columns[column].attribute.layout.length == Length::Varlena);
+            .any(|column| columns.column(column).attribute.layout.length == Length::Varlena);
         let table: Table = Table::new(
             relation.heap(relation.open_main()?),
             columns
@@ -101,21 +102,30 @@ impl<'db> Part<'db> {
                 .iter()
                 .map(|column| column.attribute.clone())
                 .collect(),
-            relation
+            match relation
                 .toast()?
                 .filter(|_| needs_toast)
-                .map(|toast| toast.open_toast())
-                .transpose()?,
+                .map(|toast| (toast, toast.open_toast()))
+            {
+                // Each value that is missed then shows as a loss.
+                Some((toast, Err(_))) if query.rescue.salvages => {
+                    (toast.open_main().ok()).map(|main| Toast::without_index(toast.heap(main)))
+                }
+                other => other.map(|(_, opened)| opened).transpose()?,
+            },
         );
-        let selection: Selection = Selection::new(keys, &positions).trusting_index(
-            |key: &ScanKey| matches!(&plan, Plan::Index { plan, .. } if plan.answers(key)),
-        );
+        let selection: Selection = Selection::new(keys, &positions)
+            .with_rescue(query.rescue)
+            .trusting_index(
+                |key: &ScanKey| matches!(&plan, Plan::Index { plan, .. } if plan.answers(key)),
+            );
         Ok(Self {
             relation,
             table,
             positions,
             selection,
             plan,
+            share: query.share.unwrap_or(Share::WHOLE),
             drift_signal: relation
                 .transaction
                 .catalog()
@@ -159,6 +169,11 @@ impl<'db> Part<'db> {
         self.table.heap.file()
     }
 
+    /// Those of a sequential scan.
+    pub fn blocks(&self) -> BlockRange {
+        self.share.of(self.main().blocks_from(0))
+    }
+
     /// Starts reading the rows. An index that goes through a bitmap is searched here and now.
     pub fn open<'a>(
         &'a self,
@@ -166,7 +181,7 @@ impl<'db> Part<'db> {
         direction: Direction,
     ) -> Result<Cursor<'a>, Error> {
         let heap = &self.table.heap;
-        let everything = || heap.sequential_scan(owner, self.main().blocks_from(0), direction);
+        let everything = || heap.sequential_scan(owner, self.blocks(), direction);
         let scan: access_heap::Scan<'a> = match &self.plan {
             Plan::Sequential => everything(),
             Plan::Sample { blocks, seed } => heap.sample_scan(owner, *blocks, *seed),

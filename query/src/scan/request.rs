@@ -1,5 +1,11 @@
 //! What to scan for, in the user's terms.
 
+use std::num::NonZeroU32;
+use std::str::FromStr;
+
+use access_heap::Rescue;
+use storage_page::BlockRange;
+
 use crate::Condition;
 
 /// How a scan reaches its rows.
@@ -17,6 +23,55 @@ pub(super) enum Access {
     },
 }
 
+/// One of several disjoint shares of a table's blocks. It parses from `K/N`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Share {
+    number: NonZeroU32,
+    count: NonZeroU32,
+}
+
+impl Share {
+    /// All the blocks.
+    pub const WHOLE: Self = Self {
+        number: NonZeroU32::MIN,
+        count: NonZeroU32::MIN,
+    };
+
+    /// The `number`th of `count`, from 1. `None` if there is no such share.
+    pub fn new(number: u32, count: u32) -> Option<Self> {
+        (number <= count).then_some(Self {
+            number: NonZeroU32::new(number)?,
+            count: NonZeroU32::new(count)?,
+        })
+    }
+
+    /// Its number, and how many there are.
+    pub fn position(self) -> (u32, u32) {
+        (self.number.get(), self.count.get())
+    }
+
+    pub(super) fn of(self, mut blocks: BlockRange) -> BlockRange {
+        let ((number, count), total) = (self.position(), u64::from(blocks.block_count()));
+        let [start, end] =
+            [number - 1, number].map(|it| (total * u64::from(it) / u64::from(count)) as u32);
+        blocks.start = blocks.start.plus(start);
+        blocks.split_front(end - start)
+    }
+}
+
+impl FromStr for Share {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let parse = |(number, count): (&str, &str)| {
+            Self::new(number.trim().parse().ok()?, count.trim().parse().ok()?)
+        };
+        text.split_once('/')
+            .and_then(parse)
+            .ok_or("expected K/N, with K from 1 to N")
+    }
+}
+
 /// Describes a scan. By default: every row, in file order, with every column that is not generated.
 ///
 /// Names are written as in SQL, so `Id` means `id` and `"Id"` means `Id`.
@@ -24,6 +79,9 @@ pub(super) enum Access {
 #[must_use]
 pub struct Query {
     pub(super) columns: Option<Vec<String>>,
+    pub(super) excluded: Vec<String>,
+    pub(super) share: Option<Share>,
+    pub(super) rescue: Rescue,
     pub(super) conditions: Vec<Condition>,
     pub(super) access: Access,
     pub(super) backward: bool,
@@ -37,9 +95,36 @@ impl Query {
         Self::default()
     }
 
-    /// Returns these columns, in this order. One string may list several, with commas between.
+    /// Returns these columns, in this order. One string may list several, with commas between. A table also has
+    /// `ctid`, `xmin` and `xmax`.
     pub fn columns(mut self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
         self.columns = Some(names.into_iter().map(Into::into).collect());
+        self
+    }
+
+    /// Leaves these columns out. One string may list several.
+    pub fn exclude(mut self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.excluded.extend(names.into_iter().map(Into::into));
+        self
+    }
+
+    /// Reads only one share of the table, or of each of its partitions. Refused on a running server, where no two
+    /// processes read the same moment.
+    pub fn share(mut self, share: Share) -> Self {
+        self.share = Some(share);
+        self
+    }
+
+    /// In place of the live rows, returns those that a committed `DELETE` removed and that are still in the files.
+    /// For values that are gone, see [`Scan::reporting`](crate::Scan::reporting).
+    pub fn deleted(mut self) -> Self {
+        self.rescue.is_of_deleted = true;
+        self
+    }
+
+    /// Carries on past damage, given [`Scan::reporting`](crate::Scan::reporting). A value that is lost reads as NULL.
+    pub fn salvage(mut self) -> Self {
+        self.rescue.salvages = true;
         self
     }
 

@@ -69,6 +69,9 @@ impl<'a> Rows<'a> {
                 let part = &self.scan.parts[*position];
                 let has_row = cursor.advance().map_err(|cause| part.failure(cause))?;
                 part.require_snapshot()?;
+                if self.scan.rescue.is_on() {
+                    self.scan.report_losses(part, cursor, has_row)?;
+                }
                 if has_row {
                     return Ok(true);
                 }
@@ -98,7 +101,7 @@ impl<'a> Rows<'a> {
     /// Turns a sequential scan round, like SQL's `FETCH BACKWARD`: the next row is the one before the
     /// row last returned, or the last one if the end was reached.
     pub fn reverse(&mut self) -> Result<(), Error> {
-        if !self.scan.parts.iter().all(Part::is_sequential) {
+        if self.scan.rescue.is_on() || !self.scan.parts.iter().all(Part::is_sequential) {
             return Err(self
                 .scan
                 .table
@@ -204,8 +207,9 @@ impl<'a> Row<'a> {
         }
     }
 
+    /// A column's stored form, or `None` if it is NULL.
     #[inline]
-    pub(super) fn datum(&self, column: usize) -> Option<&'a [u8]> {
+    pub fn datum(&self, column: usize) -> Option<&'a [u8]> {
         self.row.datum(column)
     }
 
@@ -216,8 +220,9 @@ impl<'a> Row<'a> {
             .failure(self.part.table.damage(self.row.tuple_id(), error))
     }
 
+    /// An error that says that a column's text has no form in UTF-8.
     #[cold]
-    fn unconvertible(&self, column: usize) -> Error {
+    pub fn unconvertible(&self, column: usize) -> Error {
         self.part.relation.refusal(format!(
             "column {} of the row at {} has bytes that cannot be converted from the encoding {} to UTF-8; leave it out of the columns",
             self.part.relation.version().quote_identifier(&self.scan.outputs[column].name),

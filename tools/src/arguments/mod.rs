@@ -1,6 +1,7 @@
 //! The command line. Help, completions and the manual page all come from these definitions.
 
 mod report;
+mod rows;
 mod writing;
 
 use std::num::{NonZeroU32, NonZeroU64, NonZeroUsize};
@@ -10,11 +11,11 @@ use clap::parser::ValueSource;
 use clap::{ArgMatches, Args, CommandFactory, FromArgMatches, Parser, Subcommand, value_parser};
 use engine::backup::is_in_object_store;
 use engine::{
-    COMBINE_LIMIT_MAX, Caching, Condition, IoMethod, Options, ReadModes, TablespaceMapping, Target,
-    Timeline,
+    COMBINE_LIMIT_MAX, Caching, IoMethod, Options, ReadModes, TablespaceMapping, Target, Timeline,
 };
 
 pub use report::ReportArguments;
+pub use rows::{DumpArguments, ExportArguments, RowChoice, ScanArguments};
 pub use writing::{
     Assignment, ChosenRows, CreateIndexArguments, Method, VacuumArguments, WritingCommand,
 };
@@ -82,6 +83,10 @@ pub enum Command {
     Pgstatbloomindex(Selection),
     /// Print a table's rows, or count or sum them
     Scan(ScanArguments),
+    /// Print SQL that restores tables, with their definitions and rows, into an empty database
+    Dump(DumpArguments),
+    /// Write tables as Parquet, each to a folder of its own
+    Export(ExportArguments),
     /// Create an empty Millrace database
     Init,
     #[command(flatten)]
@@ -136,42 +141,6 @@ pub struct Selection {
 }
 
 #[derive(Debug, Args)]
-pub struct ScanArguments {
-    /// The table, named as in SQL
-    pub table: String,
-    /// The columns to print [default: all but generated ones]
-    #[arg(long, value_name = "A,B")]
-    pub columns: Vec<String>,
-    /// A condition that rows must meet: COL OP VALUE with = < <= > >= @> &&, COL is null or COL is not null
-    #[arg(long = "where", value_name = "COND")]
-    pub conditions: Vec<Condition>,
-    /// Find the rows through this B-tree, hash, bloom or GIN index
-    #[arg(long, value_name = "NAME")]
-    pub index: Option<String>,
-    /// Collect the index's matches first, and return them in file order
-    #[arg(long, requires = "index", conflicts_with = "backward")]
-    pub bitmap: bool,
-    /// Read only this many blocks, chosen at random
-    #[arg(long, value_name = "BLOCKS", conflicts_with_all = ["index", "backward"])]
-    pub sample: Option<u32>,
-    /// The seed that chooses the sample
-    #[arg(long, value_name = "N", default_value = "0", requires = "sample")]
-    pub seed: u64,
-    /// Return the rows in reverse
-    #[arg(long)]
-    pub backward: bool,
-    /// Stop after N rows
-    #[arg(long, value_name = "N")]
-    pub limit: Option<u64>,
-    /// Print only the number of rows
-    #[arg(long, conflicts_with = "sum")]
-    pub count: bool,
-    /// Print only the sum of a column
-    #[arg(long, value_name = "COL")]
-    pub sum: Option<String>,
-}
-
-#[derive(Debug, Args)]
 #[command(next_help_heading = "Options of every command")]
 pub struct Common {
     /// The PostgreSQL data directory, backup, pgBackRest repository or s3://BUCKET/PREFIX, or the Millrace database
@@ -216,7 +185,7 @@ pub struct Common {
     /// Read a directory that needs WAL which it lacks, although the answers may be wrong
     #[arg(long, global = true)]
     pub allow_inconsistent: bool,
-    /// How results are printed; prometheus is for report only [default: table; csv for scan]
+    /// How results are printed; prometheus and sql are for report, parquet and arrow for scan [default: table; csv for scan]
     #[arg(long, global = true)]
     pub format: Option<Format>,
     /// How reads are carried out; auto takes io_uring where it is allowed

@@ -2,6 +2,8 @@
 
 mod check;
 mod demo;
+mod dump;
+mod export;
 mod info;
 mod list;
 mod manual;
@@ -22,16 +24,26 @@ use crate::runner::Runner;
 use statistics::Report;
 
 pub fn run(arguments: &Arguments, console: &Console) -> Result<(), Failure> {
-    if let Some(format @ (Format::Prometheus | Format::Sql)) = arguments.common.format
-        && !matches!(arguments.command, Command::Report(_))
-    {
-        let name = if format == Format::Sql {
-            "sql"
-        } else {
-            "prometheus"
-        };
+    let (name, owner, is_owner) = match (arguments.common.format, &arguments.command) {
+        (Some(Format::Prometheus), command) => (
+            "prometheus",
+            "report",
+            matches!(command, Command::Report(_)),
+        ),
+        (Some(Format::Sql), command) => (
+            "sql",
+            "report",
+            matches!(command, Command::Report(_) | Command::Dump(_)),
+        ),
+        (Some(Format::Parquet), command) => {
+            ("parquet", "scan", matches!(command, Command::Scan(_)))
+        }
+        (Some(Format::Arrow), command) => ("arrow", "scan", matches!(command, Command::Scan(_))),
+        _ => ("", "", true),
+    };
+    if !is_owner {
         return Err(Failure::Usage(format!(
-            "--format {name} is for report only; use table, json or csv"
+            "--format {name} is for {owner} only; use table, json or csv"
         )));
     }
     let open = || Runner::open(&arguments.common, console);
@@ -54,6 +66,14 @@ pub fn run(arguments: &Arguments, console: &Console) -> Result<(), Failure> {
         Command::Pgstatginindex(selection) => report(&statistics::GIN, selection),
         Command::Pgstatbloomindex(selection) => report(&statistics::BLOOM, selection),
         Command::Scan(scan) => scan::run(&open()?, scan),
+        Command::Dump(wanted) => dump::run(
+            &Runner::open_for(&arguments.common, console, wanted.tables.is_empty())?,
+            wanted,
+        ),
+        Command::Export(wanted) => export::run(
+            &Runner::open_for(&arguments.common, console, wanted.tables.is_empty())?,
+            wanted,
+        ),
         Command::Check(check) => check::run(&arguments.common, console, check),
         Command::Init => writing::init(&arguments.common),
         Command::Writing(command) => writing::run(&arguments.common, console, command),

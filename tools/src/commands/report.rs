@@ -9,8 +9,9 @@ use inspect::{Ages, RelationReport, Report, ReportOptions, Scope, TableReport, W
 
 use crate::arguments::{Common, ReportArguments};
 use crate::console::{Console, Failure};
+use crate::destination::Destination;
 use crate::output::Format;
-use crate::report::html::{self, Destination};
+use crate::report::html;
 use crate::report::{Request, Survey, quote, threshold};
 use crate::runner::{self, Runner, total_bytes, with_members};
 

@@ -21,9 +21,11 @@ pub enum Format {
     Table,
     Json,
     Csv,
-    // Only `report` takes these two, which `commands::run` sees to.
+    // Only some commands take these, which `commands::run` sees to.
     Prometheus,
     Sql,
+    Parquet,
+    Arrow,
 }
 
 /// One value of a result.

@@ -84,7 +84,7 @@ impl<'a> Printer<'a> {
                         .map_err(csv::IntoInnerError::into_error)?,
                 )
             }
-            Format::Prometheus | Format::Sql => Err(io::ErrorKind::Unsupported.into()),
+            _ => Err(io::ErrorKind::Unsupported.into()),
         }
     }
 }

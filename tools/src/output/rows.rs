@@ -3,6 +3,7 @@
 use std::io::Write;
 
 use engine::{Emit, Rows, Scan};
+use formats::arrow::Batches;
 
 use super::{Cell, Format, table};
 use crate::console::Failure;
@@ -13,14 +14,17 @@ const PAGE_BYTES: usize = 256 << 10;
 pub fn print_rows(
     scan: &Scan<'_>,
     format: Format,
+    as_text: &[String],
     consistent: bool,
-    out: &mut dyn Write,
+    out: &mut (dyn Write + Send),
 ) -> Result<(), Failure> {
     let names: Vec<&str> = scan.columns().map(|(name, _)| name).collect();
     match format {
         Format::Csv => Ok(formats::print_csv(scan, out)?),
         Format::Json => Ok(formats::print_json(scan, consistent, out)?),
         Format::Table => print_table(scan, &names, out),
+        Format::Parquet => Ok(Batches::new(scan, as_text)?.write_parquet(out).map(drop)?),
+        Format::Arrow => Ok(Batches::new(scan, as_text)?.write_arrow(out)?),
         Format::Prometheus | Format::Sql => {
             Err(Failure::Output(std::io::ErrorKind::Unsupported.into()))
         }

@@ -98,6 +98,7 @@ impl Survey {
             Format::Table => terminal::render(self),
             Format::Prometheus => prometheus::render(self),
             Format::Sql => script::render(self),
+            Format::Parquet | Format::Arrow => return Err(std::io::ErrorKind::Unsupported.into()),
         };
         io::stdout().write_all(text.as_bytes())
     }

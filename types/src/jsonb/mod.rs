@@ -24,6 +24,7 @@ use crate::bytes::take_word;
 use crate::lookup3::hash_bytes;
 use crate::{MalformedValue, Numeric, Varlena};
 pub(super) use parse::parse;
+pub(super) use print::write_string;
 
 const LOW_BITS: u32 = 0x0FFF_FFFF;
 const IS_END_OFFSET: u32 = 1 << 31;

@@ -41,7 +41,7 @@ impl Tokens<'_> {
     }
 }
 
-fn write_string(out: &mut Vec<u8>, mut text: &[u8]) {
+pub(crate) fn write_string(out: &mut Vec<u8>, mut text: &[u8]) {
     let needs_escape = |&byte: &u8| matches!(byte, ..b' ' | b'"' | b'\\');
     out.push(b'"');
     while let Some(position) = text.iter().position(needs_escape) {

@@ -4,7 +4,6 @@
 //! the script takes nothing but numbers and text from the page, so a name is never more than text.
 
 mod charts;
-mod destination;
 mod ranking;
 
 use std::cmp::Reverse;
@@ -14,8 +13,6 @@ use std::time::SystemTime;
 use engine::value::{ToValue, Type};
 use inspect::{Advice, RelationReport};
 use maud::{DOCTYPE, Markup, PreEscaped, html};
-
-pub use destination::Destination;
 
 use super::causes::{self, Cause};
 use super::{Entry, Sizes, Survey, human, locks, reclaimed_by, rewrite_note, share};

@@ -1,8 +1,8 @@
-//! Where the page is written, which is never in a database's folders.
+//! Where a page or an export is written, which is never in a database's folders.
 
-use std::fs::{self, DirEntry, File, Metadata, Permissions};
+use std::fs::{self, DirBuilder, DirEntry, File, Metadata, Permissions};
 use std::io::{self, Write};
-use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt, fchown};
 use std::path::{Path, PathBuf};
 
 use engine::backup::{OsFileSystem, is_part_of_backup};
@@ -81,16 +81,43 @@ fn vet(path: &Path, source: &Path) -> io::Result<PathBuf> {
         return Err(io::Error::other("it is not a regular file"));
     }
     let real: PathBuf = resolve(path)?;
-    let source: Option<PathBuf> = source.canonicalize().ok();
-    let is_forbidden = |folder: &&Path| Some(*folder) == source.as_deref() || is_postgres(folder);
-    if let Some(folder) = folder_of(&real).ancestors().find(is_forbidden) {
-        return Err(io::Error::other(format!(
-            "it would be inside {folder:?}, which is or belongs to a data directory or a backup; choose a place outside it"
-        )));
-    }
+    require_outside(folder_of(&real), source)?;
     // Finds out now, not after an hour's reading, that the folder is read-only.
     tempfile::tempfile_in(folder_of(&real))?;
     Ok(real)
+}
+
+/// Makes a folder, and those above it, for their owner alone. Returns its path without links.
+pub fn create_folder(path: &Path, source: &Path) -> io::Result<PathBuf> {
+    let path = std::path::absolute(path)?;
+    let mut real = PathBuf::new();
+    // Step by step, since `..` after a new folder may lead anywhere.
+    for step in path.components() {
+        if !real.join(step).try_exists()? {
+            require_outside(&real, source)?;
+            // Another part of the same export may be quicker.
+            DirBuilder::new()
+                .mode(0o700)
+                .recursive(true)
+                .create(real.join(step))?;
+        }
+        real = real.join(step).canonicalize()?;
+    }
+    require_outside(&real, source).map(|()| real)
+}
+
+/// `folder` has no links in it.
+fn require_outside(folder: &Path, source: &Path) -> io::Result<()> {
+    let source = source.canonicalize().ok();
+    match folder
+        .ancestors()
+        .find(|&it| Some(it) == source.as_deref() || is_postgres(it))
+    {
+        Some(forbidden) => Err(io::Error::other(format!(
+            "it would be inside {forbidden:?}, which is or belongs to a data directory or a backup; choose a place outside it"
+        ))),
+        None => Ok(()),
+    }
 }
 
 /// Where `path` leads. Unlike `canonicalize`, this follows a link to a file that is not there yet.
