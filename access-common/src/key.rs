@@ -18,6 +18,8 @@ pub enum Comparison {
     GreaterOrEqual,
     /// `>`
     Greater,
+    /// `!=`
+    NotEqual,
 }
 
 impl Comparison {
@@ -30,7 +32,13 @@ impl Comparison {
             Self::Equal => ordering.is_eq(),
             Self::GreaterOrEqual => ordering.is_ge(),
             Self::Greater => ordering.is_gt(),
+            Self::NotEqual => ordering.is_ne(),
         }
+    }
+
+    /// Whether it depends on more than which values are equal.
+    pub fn needs_order(self) -> bool {
+        !matches!(self, Self::Equal | Self::NotEqual)
     }
 }
 
@@ -61,6 +69,10 @@ pub enum Test {
     Contains(Constant),
     /// `&&`: it is an array with some element of the constant.
     Overlaps(Constant),
+    /// It equals one of the constants, which are in order if their type has one.
+    In(Vec<Constant>),
+    /// The row passes one of these keys, whatever column this one is given. Only a table can test that.
+    AnyOf(Vec<ScanKey>),
     /// It is NULL.
     IsNull,
     /// It is not.
@@ -95,6 +107,8 @@ impl Test {
             Self::Contains(constant) | Self::Overlaps(constant) => {
                 self.passes_array(constant, datum)
             }
+            Self::In(constants) => is_among(constants, datum),
+            Self::AnyOf(_) => unreachable!("alternatives are about a whole row"),
             Self::IsNull => Ok(false),
             Self::IsNotNull => Ok(true),
         }
@@ -110,6 +124,22 @@ impl Test {
             _ => Ok(false),
         }
     }
+}
+
+fn is_among(constants: &[Constant], datum: &[u8]) -> Result<bool, MalformedValue> {
+    if constants
+        .first()
+        .is_some_and(|it| it.value_type.has_order())
+    {
+        let place =
+            constants.partition_point(|it| it.compared_with(datum).is_ok_and(Ordering::is_gt));
+        return constants
+            .get(place)
+            .map_or(Ok(false), |it| Ok(it.compared_with(datum)?.is_eq()));
+    }
+    constants.iter().try_fold(false, |is_found, it| {
+        Ok(is_found || it.compared_with(datum)?.is_eq())
+    })
 }
 
 /// A test on one column of a table or index.

@@ -35,6 +35,8 @@ pub struct ReadOptions {
     pub jobs: NonZeroUsize,
     /// Who wants to know how far a parallel routine has come.
     pub progress: Option<Progress>,
+    /// Whether a file that is cut or lacks a segment still opens. Reading its lost blocks fails.
+    pub takes_remains: bool,
 }
 
 impl Default for ReadOptions {
@@ -45,6 +47,7 @@ impl Default for ReadOptions {
             stream: StreamSettings::default(),
             jobs: NonZeroUsize::MIN,
             progress: None,
+            takes_remains: false,
         }
     }
 }

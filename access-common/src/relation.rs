@@ -55,10 +55,25 @@ impl RelationFile {
 
     /// Measures `file`, a fork in `pool`. Blocks that are added later are seen only if this pool adds them.
     pub fn measure(pool: &BufferPool, file: PoolFile, options: ReadOptions) -> Result<Self, Error> {
-        Ok(Self {
-            block_count: file.block_count()?,
-            ..Self::unmeasured(pool, file, options)
-        })
+        let block_count = match file.block_count() {
+            Err(_)
+                if options.takes_remains
+                    && let Ok(extent @ 1..) = file.extent() =>
+            {
+                extent
+            }
+            measured => measured?,
+        };
+        Ok(Self::unmeasured(pool, file, options).reaching(block_count))
+    }
+
+    /// The same file, taken to have this many blocks.
+    #[must_use]
+    pub fn reaching(self, block_count: u32) -> Self {
+        Self {
+            block_count,
+            ..self
+        }
     }
 
     /// Makes the empty main fork of a new relation in the writer's store.

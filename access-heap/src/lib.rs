@@ -78,12 +78,13 @@ pub use approximate::{ApproximateStatistics, Estimate, HeapMaps};
 pub use heap::Heap;
 pub use rebuild::{Causes, HeapForecast, HeapShape, MovedValue, RangeForecast};
 pub use row::{
-    Cursor, Loss, Lost, Projection, Rescue, Row, Selection, SystemColumn, Table, Toast,
+    Cursor, Fetched, Loss, Lost, Projection, Rescue, Row, Selection, SystemColumn, Table, Toast,
     is_missing_chunks,
 };
 pub use scan::Scan;
 pub use tuple::HeapTuple;
 pub use types::Attribute;
 pub use write::{
-    COLUMNS_MAX, HeapVacuum, HeapWriter, Insertion, TableWriter, ToastWriter, Tuples, Updated,
+    Activity, COLUMNS_MAX, HeapVacuum, HeapWriter, Insertion, Privacy, TableWriter, ToastWriter,
+    Tuples, Updated,
 };

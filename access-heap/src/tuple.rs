@@ -172,6 +172,12 @@ impl<'page> HeaderEditor<'page> {
         header.map(Self).ok_or(PageError::Item { item, problem })
     }
 
+    /// That of a tuple which is not on a page.
+    #[inline]
+    pub fn over(tuple: &'page mut [u8]) -> Self {
+        Self(tuple.first_chunk_mut().expect("a tuple has a header"))
+    }
+
     /// Completes a tuple that has just been placed at `own`.
     #[inline]
     pub fn stamp_inserted(&mut self, inserter: TransactionId, own: TupleId) {

@@ -60,4 +60,4 @@ pub use method::Btree;
 pub use rebuild::ChunkIndexForecast;
 pub use search::Search;
 pub use statistics::{BtreeStatistics, index_statistics, tuple_statistics};
-pub use write::BtreeWriter;
+pub use write::{BtreeWriter, KeyFinder};

@@ -78,12 +78,10 @@ impl IndexWriting for Btree {
         key_types: Vec<Type>,
         options: &IndexOptions,
     ) -> Box<dyn IndexWriter> {
-        Box::new(BtreeWriter::new(
-            file,
-            free_space,
-            key_types,
-            options.is_unique,
-        ))
+        Box::new(
+            BtreeWriter::new(file, free_space, key_types, options.is_unique)
+                .descending(&options.descending),
+        )
     }
 }
 

@@ -269,6 +269,14 @@ impl<'page> Node<'page> {
         IndexTuple::at(self.page, index).map(BtreeTuple)
     }
 
+    /// Hints to the processor that the tuple at `index` will be wanted soon.
+    #[inline]
+    pub fn prefetch(self, index: usize) {
+        if let Some(pointer) = self.page.line_pointers().get(index) {
+            storage_page::prefetch(self.page.bytes().as_ptr().wrapping_add(pointer.offset()));
+        }
+    }
+
     /// The upper bound of the page's keys, unless it is the rightmost.
     pub fn high_key(self) -> Result<Option<BtreeTuple<'page>>, PageError> {
         self.next().map(|_| self.tuple(0)).transpose()

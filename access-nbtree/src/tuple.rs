@@ -60,6 +60,17 @@ impl<'page> BtreeTuple<'page> {
             && self.0.tuple_id().item.0 & (POSTING | HAS_ROW) == POSTING | HAS_ROW
     }
 
+    /// The first bytes of its first column, if it has that and no NULL.
+    #[inline]
+    pub fn leading_word<const N: usize>(self) -> Option<[u8; N]> {
+        let has_column = !self.0.has_nulls() && self.kept_columns() != Some(0);
+        self.bytes()
+            .get(HEADER_SIZE..)?
+            .first_chunk()
+            .copied()
+            .filter(|_| has_column)
+    }
+
     /// Where a downlink leads.
     pub fn child(self) -> BlockNumber {
         self.0.tuple_id().block

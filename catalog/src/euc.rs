@@ -8,8 +8,24 @@ use hashbrown::HashMap;
 /// Starts a character of three bytes, in `EUC_JP` alone.
 const THREE_BYTES: u8 = 0x8F;
 
+/// Those of IBM's characters that JIS X 0212 lacks, in the order of their codes.
+const IBM_ADDITIONS: &str = "ⅰⅱⅲⅳⅴⅵⅶⅷⅸⅹⅠⅡⅢⅣⅤⅥⅦⅧⅨⅩ＇＂㈱№℡炻仼\
+    僴凬匇匤\u{FA0E}咊坙\u{FA0F}\u{FA10}增寬峵嵓\u{FA11}德悅愠敎昻晥\u{FA12}\u{F929}栁\u{FA13}\u{FA14}橫櫢\
+    淸淲瀨\u{FA15}\u{FA16}甁皂皞\u{FA17}礰\u{FA18}\u{FA19}\u{FA1A}\u{FA1B}竧\u{FA1C}\u{FA1D}綠緖\u{FA1E}荢\u{FA1F}薰\u{FA20}\u{FA21}蠇\u{FA22}\
+    譿賴赶\u{FA23}\u{FA24}\u{FA25}郞\u{FA26}鄕\u{FA27}\u{FA28}閒\u{F9DC}\u{FA29}霻靍靑\u{FA2A}\u{FA2B}\u{FA2C}馞髙魲\u{FA2D}黑";
+
 /// The library has the web's tables. A server's differ at these codes.
-pub(crate) static JAPANESE: LazyLock<Euc> = LazyLock::new(|| Euc::new(web::EUC_JP, &[]));
+pub(crate) static JAPANESE: LazyLock<Euc> = LazyLock::new(|| {
+    let codes = (0x8F_F3F3..=0x8F_F3FE).chain(0x8F_F4A1..);
+    Euc::new(
+        web::EUC_JP,
+        &Vec::from_iter(
+            codes
+                .zip(IBM_ADDITIONS.chars())
+                .chain([(0x8F_A2C3, '\u{FFE4}')]),
+        ),
+    )
+});
 pub(crate) static CHINESE: LazyLock<Euc> =
     LazyLock::new(|| Euc::new(web::GBK, &[(0xA1A4, '\u{30FB}'), (0xA1AA, '\u{2015}')]));
 pub(crate) static KOREAN: LazyLock<Euc> =

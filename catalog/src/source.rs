@@ -10,7 +10,7 @@ use access_common::{Fork, ReadOptions, RelationFile, TransactionStatus};
 use hashbrown::HashMap;
 
 use crate::{
-    Column, Constraint, DatabaseEntry, DirectoryState, Drift, Error, IndexDefinition, Oid,
+    Column, Constraint, DatabaseEntry, DirectoryState, Drift, Error, IndexDefinition, Memo, Oid,
     RelationEntry, Server,
 };
 
@@ -29,6 +29,8 @@ pub struct Description {
     pub index: Option<IndexDefinition>,
     /// Its storage parameters.
     pub options: StorageOptions,
+    /// In a Millrace database, the position of a table's identity column, and the value that it gives next.
+    pub identity: Option<(usize, i64)>,
 }
 
 /// The relations of one database, at one moment.
@@ -54,6 +56,16 @@ pub trait Catalog: RelationFiles {
     /// Pairs of a relation and one of its partitions, or a table that inherits from it.
     fn inheritance(&self) -> Result<Vec<(Oid, Oid)>, Error> {
         Ok(Vec::new())
+    }
+
+    /// Where queries may keep what they work out. A catalog that has one also lets them choose their indexes.
+    fn memo(&self) -> Option<&Memo> {
+        None
+    }
+
+    /// What keeps a relation's file from being truncated, for a reader that does not [open](RelationFiles::open) it anew.
+    fn lease(&self, _relation: Oid) -> Option<Arc<()>> {
+        None
     }
 
     /// The constraints of all tables, ordered by table and name.

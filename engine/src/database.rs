@@ -2,6 +2,7 @@
 
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
 
 use catalog::Catalog;
 use pgdata::{DataDirectory, PostgresCatalog};
@@ -67,8 +68,24 @@ impl Database {
 
     /// Begins the one write transaction, after waiting for another thread's to end.
     pub fn begin_write(&self) -> Result<WriteTransaction<'_>, Error> {
-        self.freeze_if_due()?;
-        WriteTransaction::begin(self)
+        self.begin_write_within(Duration::MAX)
+    }
+
+    /// The same, but fails with [`Error::Busy`] if the other has not ended after `patience`.
+    pub fn begin_write_within(&self, patience: Duration) -> Result<WriteTransaction<'_>, Error> {
+        let mut transaction = WriteTransaction::begin_within(self, patience)?;
+        if transaction.is_freeze_due() {
+            drop(transaction);
+            self.freeze()?;
+            transaction = WriteTransaction::begin_within(self, patience)?;
+        }
+        transaction.vacuum_a_little();
+        Ok(transaction)
+    }
+
+    /// The number that [`WriteTransaction::set_schema_version`] has last committed, or 0.
+    pub fn schema_version(&self) -> Result<u64, Error> {
+        Ok(self.embedded()?.snapshot().catalog.schema_version)
     }
 
     /// Brings the relation files up to date and closes the database. Dropping it does the same, but

@@ -1,21 +1,27 @@
 //! Millrace's entry point: an embedded, transactional database, and a reader of PostgreSQL's.
 //!
 //! ```
-//! use engine::{Condition, Database, NewIndex, Options, Query};
+//! use engine::{Condition, Database, Options, Query, Record};
+//!
+//! #[derive(Debug, PartialEq, Record)]
+//! struct Order {
+//!     id: i32,
+//!     item: String,
+//! }
 //!
 //! # let folder = tempfile::tempdir()?;
 //! let database = Database::open_or_create(folder.path(), Options::default())?;
 //!
 //! let transaction = database.begin_write()?;
-//! let orders = transaction.create_table("orders", "id int4, item text")?;
-//! transaction.create_index("orders_id", "orders", NewIndex::btree("id").unique())?;
+//! let orders = transaction.create_table("orders", "id int4 primary key, item text not null")?;
 //! orders.insert(&[&1, &"tea"])?;
-//! orders.insert(&[&2, &"cake"])?;
+//! orders.add(&Order { id: 2, item: "cake".into() })?;
 //! transaction.commit()?;
 //!
-//! let query = Query::new().filter(Condition::equal("id", 2)).index("orders_id");
-//! let rows: Vec<(i32, String)> = database.begin_read().select("orders", &query)?;
-//! assert_eq!(rows, [(2, "cake".to_owned())]);
+//! let snapshot = database.begin_read();
+//! assert_eq!(snapshot.get("orders", &[&1])?, Some(Order { id: 1, item: "tea".into() }));
+//! let query = Query::new().filter(Condition::not_equal("item", "tea")).order_by("id desc");
+//! assert_eq!(snapshot.select::<(i32, String)>("orders", &query)?, [(2, "cake".to_owned())]);
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
@@ -51,10 +57,14 @@ pub use cluster::Cluster;
 pub use database::Database;
 pub use lookup::Lookup;
 pub use options::Options;
-pub use write::{Loader, NewIndex, NewTable, RowBatch, Table, Vacuum, Vacuumed, WriteTransaction};
+pub use write::{
+    Loader, NewIndex, NewRow, NewTable, RowBatch, Savepoint, Table, ToRow, Vacuum, Vacuumed,
+    WriteTransaction,
+};
 
 pub use access_common::Progress;
 pub use catalog::{AccessMethod, DatabaseEntry, DirectoryState, Drift, RelationKind};
+pub use engine_derive::Record;
 pub use pgbackup as backup;
 pub use pgdata::{
     Change, ChangeEvent, ClusterState, LogPosition, Moment, OutsidePlace, RecoveryOptions,

@@ -21,6 +21,8 @@ pub struct Options {
     pub recovery: RecoveryOptions,
     /// Whether to open a Millrace database only for reading, which many processes can do at once.
     pub read_only: bool,
+    /// Whether write transactions begin with a step of vacuum, when a table has enough dead rows. On by default.
+    pub autovacuum: bool,
     /// How a Millrace database is written.
     pub store: StoreSettings,
     /// The pool and its I/O. A directory that exists overrides checksums and the segment size.
@@ -46,6 +48,7 @@ impl Default for Options {
             tablespaces: Vec::new(),
             recovery: RecoveryOptions::default(),
             read_only: false,
+            autovacuum: true,
             store: StoreSettings::default(),
             pool: PoolSettings::default(),
             stream: StreamSettings::default(),

@@ -52,6 +52,11 @@ impl Definitions {
         (self.look_up(relation, |found| Some(found.options))).unwrap_or_default()
     }
 
+    /// The position of a Millrace table's identity column, and the value that it gave next when it was described.
+    pub fn identity(&self, table: Relation<'_>) -> Option<(usize, i64)> {
+        self.look_up(table, |found| found.identity).ok()
+    }
+
     fn look_up<'a, T>(
         &'a self,
         relation: Relation<'_>,

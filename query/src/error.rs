@@ -140,6 +140,9 @@ pub enum Error {
     /// A value does not suit its column, or the Rust type that it is read as.
     #[error(transparent)]
     Value(#[from] ValueError),
+    /// Another write transaction did not end in time.
+    #[error("another thread's write transaction did not end within {0:?}")]
+    Busy(std::time::Duration),
     /// The call is not possible in the transaction's present state.
     #[error("{0}")]
     Misuse(&'static str),
@@ -174,7 +177,7 @@ impl Error {
         }
     }
 
-    /// The position in its batch of the row that was refused, if one was.
+    /// The position of the row that was refused, if one was: in its batch, or from the end of a load among all its rows.
     pub fn row(&self) -> Option<usize> {
         match self {
             Self::DuplicateKey { row, .. } | Self::TooLarge { row, .. } => *row,

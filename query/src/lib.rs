@@ -36,7 +36,8 @@ pub use error::{Error, ErrorClass, Remedy};
 pub use read::ReadTransaction;
 pub use relation::Relation;
 pub use scan::{
-    Condition, ConditionError, FromRow, Loss, OnLoss, Query, Row, Rows, Scan, Share, printed_as,
+    ColumnIndex, Condition, ConditionError, FromRow, Loss, OnLoss, Parameter, Prepared, Query, Row,
+    Rows, Scan, Share, printed_as,
 };
 pub use settings::{ReadModes, ReadSettings};
 pub use statistics::StatisticsFunction;

@@ -1,6 +1,7 @@
 //! Reading names as SQL does, and helping when one leads nowhere.
 
 use catalog::{DirectoryState, Version};
+use std::borrow::Cow;
 
 use crate::{Error, ErrorClass, ReadTransaction, Relation};
 
@@ -93,9 +94,49 @@ pub fn unknown_column<'a>(
     ))
 }
 
+/// The one column that `text` names as SQL writes it.
+#[inline]
+pub fn one_column(text: &str) -> Result<Cow<'_, str>, Error> {
+    if !text.is_empty()
+        && text
+            .bytes()
+            .all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'_'))
+    {
+        return Ok(text.into());
+    }
+    match <[String; 1]>::try_from(split_columns(text)?) {
+        Ok([name]) => Ok(name.into()),
+        Err(_) => Err(Error::Name(format!("{text:?} is not one column"))),
+    }
+}
+
+/// The same for a column that `desc` or `asc` may follow, in a list. Says for each whether it is descending.
+pub fn split_sort_columns(list: &str) -> Result<Vec<(String, bool)>, Error> {
+    let invalid = || Error::Name(format!("{:?} is not a valid column name", shown(list)));
+    let (mut columns, mut rest) = (Vec::new(), list);
+    loop {
+        let (name, after) =
+            take_identifier(rest.trim_start(), |it| it == ',' || it.is_whitespace())
+                .ok_or_else(invalid)?;
+        let (word, later) = after
+            .split_once(',')
+            .map_or((after, None), |(word, later)| (word, Some(later)));
+        let direction = ["", "asc", "desc"]
+            .iter()
+            .position(|it| it.eq_ignore_ascii_case(word.trim()));
+        columns.push((name, direction.ok_or_else(invalid)? == 2));
+        match later {
+            Some(later) => rest = later,
+            None => return Ok(columns),
+        }
+    }
+}
+
 /// Whether `wanted` names what the catalogs call `stored`.
 pub fn matches(wanted: &str, stored: &str) -> bool {
-    wanted == stored || wanted[..wanted.floor_char_boundary(IDENTIFIER_BYTES_MAX)] == *stored
+    wanted == stored
+        || wanted.len() > IDENTIFIER_BYTES_MAX
+            && wanted[..wanted.floor_char_boundary(IDENTIFIER_BYTES_MAX)] == *stored
 }
 
 /// A relation's name, taken apart.
@@ -242,6 +283,10 @@ pub(crate) fn resolve<'db>(
     transaction: &'db ReadTransaction<'db>,
     text: &str,
 ) -> Result<Relation<'db>, Error> {
+    let memo = transaction.catalog().memo();
+    if let Some(oid) = memo.and_then(|it| it.names.read().get(text).copied()) {
+        return transaction.relation_by_oid(oid);
+    }
     let (name, database) = (
         RelationName::parse(text)?,
         &transaction.catalog().database().name,
@@ -249,6 +294,11 @@ pub(crate) fn resolve<'db>(
     if name.may_be_in(database)
         && let Some(relation) = name.find(transaction)?
     {
+        if let Some(memo) = memo {
+            memo.names
+                .write()
+                .insert(text.to_owned(), relation.entry.oid);
+        }
         return Ok(relation);
     }
     let mut suggestions = Suggestions::default();

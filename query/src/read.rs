@@ -50,9 +50,7 @@ impl<'db> ReadTransaction<'db> {
 
     /// All the rows of such a scan, as tuples. To take one at a time, use [`Self::scan`].
     pub fn select<T: FromRow>(&self, table: &str, query: &Query) -> Result<Vec<T>, Error> {
-        let mut rows = Vec::new();
-        (self.scan(table, query)?).for_each(|row| T::from_row(&row).map(|row| rows.push(row)))?;
-        Ok(rows)
+        self.relation(table)?.select(query)
     }
 
     /// A resource owner, which a thread needs in order to read [`Rows`](crate::Rows).

@@ -192,7 +192,19 @@ impl<'db> Relation<'db> {
 
     /// Opens one of its forks, unless it need not have that and lacks it.
     pub fn open_fork(&self, fork: Fork) -> Result<Option<RelationFile>, Error> {
-        let opened = (self.transaction.catalog()).open(self.entry, fork, self.read_options());
+        self.open_with(fork, self.read_options())
+    }
+
+    /// Opens as much of its main fork as is left.
+    pub(crate) fn open_remains(&self) -> Result<RelationFile, Error> {
+        let mut options = self.read_options();
+        options.takes_remains = true;
+        self.open_with(Fork::Main, options)?
+            .map_or_else(|| self.open_main(), Ok)
+    }
+
+    fn open_with(&self, fork: Fork, options: ReadOptions) -> Result<Option<RelationFile>, Error> {
+        let opened = (self.transaction.catalog()).open(self.entry, fork, options);
         opened.map_err(|error| match error {
             catalog::Error::Relation { cause, .. } => self.failure(cause),
             catalog::Error::MissingTablespace { .. } => self

@@ -128,6 +128,11 @@ impl PoolFile {
         self.fork.known_block_count()
     }
 
+    /// The blocks up to the last byte of its last segment, for a fork that cannot be measured.
+    pub fn extent(&self) -> Result<u32, Error> {
+        Ok(self.fork.extent()?)
+    }
+
     /// Whether the segment that would hold `block` exists, even if it is empty, or a store knows that it should.
     pub fn has_segment_for(&self, block: BlockNumber) -> Result<bool, Error> {
         let is_expected = self.stored.is_some() && block.0 < self.hashes().block_count();

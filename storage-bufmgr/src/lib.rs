@@ -49,7 +49,9 @@ pub use pin::{Pin, SharedGuard};
 pub use pool::{BufferPool, PoolSettings};
 pub use read::{COMBINE_LIMIT_MAX, InFlight, PendingPin, RunReader, StartedRun};
 pub use statistics::PoolStatistics;
-pub use write::{Draft, PAGES_PER_CHANGE_MAX, Store, StoreFiles, StoreSettings, Writer};
+pub use write::{
+    Draft, PAGES_PER_CHANGE_MAX, Patch, PendingFlush, Store, StoreFiles, StoreSettings, Writer,
+};
 
 pub use file::FileNumber;
 pub use storage_aio::{IoMethod, IoSettings, StartError};

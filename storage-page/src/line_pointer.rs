@@ -35,8 +35,9 @@ impl LinePointer {
         Self(target.0 as u32).with_state(ItemState::Redirect)
     }
 
+    /// One for an item of `length` bytes at `offset` in the page.
     #[inline]
-    pub(crate) const fn normal(offset: usize, length: usize) -> Self {
+    pub const fn normal(offset: usize, length: usize) -> Self {
         Self((offset | length << 17) as u32).with_state(ItemState::Normal)
     }
 

@@ -133,6 +133,21 @@ impl ForkFile {
         }
     }
 
+    /// The blocks up to the last byte of its last segment, whether or not they are all there.
+    pub fn extent(&self) -> Result<u32, FileError> {
+        let (mut segment, mut blocks) = (0, 0);
+        while self.segment_length(segment)?.is_some() || self.directory_holds_data_after(segment)? {
+            if let Some(bytes @ 1..) = self.segment_length(segment)? {
+                let own = bytes.div_ceil(PAGE_BYTES).min(self.segment_blocks().into()) as u32;
+                blocks = segment
+                    .saturating_mul(self.segment_blocks())
+                    .saturating_add(own);
+            }
+            segment += 1;
+        }
+        Ok(blocks)
+    }
+
     pub(crate) fn measure(&self) -> Result<u32, FileError> {
         let full_bytes: u64 = u64::from(self.segment_blocks()) * PAGE_BYTES;
         let mut blocks: u32 = 0;

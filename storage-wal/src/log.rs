@@ -68,10 +68,10 @@ pub struct Log {
     /// The bytes from `written` on.
     buffer: Vec<u8>,
     written: LogPosition,
-    flushed: LogPosition,
     /// The offset in the file up to which the device has been set going.
     started: u64,
-    stop_cause: Option<String>,
+    /// How far into the file records have been written.
+    reached: u64,
 }
 
 impl Log {
@@ -118,6 +118,7 @@ impl Log {
     }
 
     fn new(file_system: &dyn ReadFiles, shared: LogFile, header: Header) -> Self {
+        shared.start_at(header.start());
         Self {
             shared: Arc::new(shared),
             header,
@@ -125,9 +126,8 @@ impl Log {
             next_manifest: header.manifest(),
             buffer: Vec::new(),
             written: header.start(),
-            flushed: header.start(),
             started: RECORDS_OFFSET,
-            stop_cause: None,
+            reached: RECORDS_OFFSET,
         }
     }
 
@@ -145,7 +145,7 @@ impl Log {
     /// The records up to here are durable, or were discarded by a restart.
     #[inline]
     pub fn flushed(&self) -> LogPosition {
-        self.flushed
+        self.shared.flushed()
     }
 
     /// Where the first record starts.
@@ -188,7 +188,9 @@ impl Log {
     /// Hands all records to the operating system, without waiting for the device.
     pub fn write(&mut self) -> Result<(), Error> {
         self.require_running()?;
-        self.write_front(self.buffer.len())
+        self.write_front(self.buffer.len())?;
+        self.shared.note_written(self.written);
+        Ok(())
     }
 
     fn write_front(&mut self, bytes: usize) -> Result<(), Error> {
@@ -197,6 +199,7 @@ impl Log {
             .map_err(named.failure("write"))?;
         self.written.0 += bytes as u64;
         self.buffer.drain(..bytes);
+        self.reached = self.reached.max(self.header.offset_of(self.written));
 
         let whole: u64 =
             self.header.offset_of(self.written) / WRITE_BEHIND_BYTES * WRITE_BEHIND_BYTES;
@@ -211,38 +214,24 @@ impl Log {
 
     /// Returns once the records up to `position` are durable.
     pub fn flush(&mut self, position: LogPosition) -> Result<(), Error> {
-        let Some(flush) = self.begin_flush(position)? else {
-            return Ok(());
-        };
-        let result: Result<(), Error> = flush.wait();
-        self.end_flush(&flush);
-        result
+        self.begin_flush(position)?
+            .map_or(Ok(()), |flush| flush.wait())
     }
 
     /// The first part of [`Self::flush`]: what is left to wait for, if anything. Appending can go on.
     pub fn begin_flush(&mut self, position: LogPosition) -> Result<Option<Flush>, Error> {
         self.require_running()?;
-        if position.min(self.end()) <= self.flushed {
+        if position.min(self.end()) <= self.flushed() {
             return Ok(None);
         }
         self.write()?;
-        let is_large: bool = self.written.0 - self.flushed.0 >= WRITE_BEHIND_BYTES;
+        let is_large: bool = self.written.0 - self.flushed().0 >= WRITE_BEHIND_BYTES;
         Ok(Some(Flush {
             file: Arc::clone(&self.shared),
             header: self.header,
             end: self.written,
             finished_bytes: if is_large { self.started } else { 0 },
-            is_done: Default::default(),
         }))
-    }
-
-    /// The last part: takes note of how the wait went. It must come before a restart.
-    pub fn end_flush(&mut self, flush: &Flush) {
-        if flush.is_done.get().is_some() {
-            self.flushed = self.flushed.max(flush.end);
-        } else if let Some(cause) = self.shared.sync_failure() {
-            self.stop(cause);
-        }
     }
 
     /// Names the state that the records after the next restart will apply to.
@@ -268,35 +257,32 @@ impl Log {
         self.require_running()?;
         let header: Header = Header::new(start, self.next_salt, is_closed, self.next_manifest);
         self.next_salt = self.next_salt.wrapping_add(1);
-        // After a failure the file may have either header, so no record could be given the right salt.
-        (self.shared.write_header(&header)).inspect_err(|error| self.stop(error))?;
-        self.sync()?;
+        self.shared.restart(&header)?;
         self.header = header;
-        self.shared.forget_flushes();
         self.buffer.clear();
-        (self.written, self.flushed) = (header.start(), header.start());
+        self.written = header.start();
         self.started = RECORDS_OFFSET;
         Ok(())
     }
 
-    fn sync(&mut self) -> Result<(), Error> {
-        self.shared
-            .sync()
-            .inspect_err(|error: &Error| self.stop(error))
+    /// Gives back what the file takes beyond `bytes`, if it holds no records.
+    pub fn shrink(&mut self, bytes: u64) {
+        if self.end() == self.start() && self.reached > bytes {
+            self.reached = bytes;
+            // Too long or too short, the file is just as valid.
+            let _ = self.shared.file.resize(bytes.max(RESERVED_BYTES));
+        }
     }
 
     /// Refuses all further writing, because of `cause`.
     pub fn stop(&mut self, cause: impl ToString) {
-        self.stop_cause.get_or_insert_with(|| cause.to_string());
+        self.shared.fail(cause);
     }
 
     /// Fails if writing has [stopped](Self::stop).
     #[inline]
     pub fn require_running(&self) -> Result<(), Error> {
-        match self.stop_cause.clone() {
-            None => Ok(()),
-            Some(cause) => Err(Error::Stopped { cause }),
-        }
+        self.shared.require_sound()
     }
 }
 

@@ -80,7 +80,7 @@ impl Millrace {
         Tools::new(&self.flags)
             .argument("-D")
             .argument(self.path())
-            .arguments(arguments.split_whitespace())
+            .arguments(arguments.split([' ', '\n']).filter(|it| !it.is_empty()))
     }
 
     /// Runs `load` on a file that holds `csv`, whatever comes of it.

@@ -81,7 +81,11 @@ impl Index {
 
     /// Its unqualified name.
     pub fn name(&self) -> String {
-        format!("{}_{}", self.method.name(), self.columns.replace(',', "_"))
+        format!(
+            "{}_{}",
+            self.method.name(),
+            self.columns.replace([',', ' '], "_")
+        )
     }
 
     /// The space-separated arguments with which the binary creates it.
@@ -90,7 +94,8 @@ impl Index {
             "create-index {} --on {table} --using {} --columns {}",
             self.name(),
             self.method.name(),
-            self.columns
+            // Arguments are split at spaces.
+            self.columns.replace(' ', "\t")
         );
         if self.is_unique {
             command += " --unique";

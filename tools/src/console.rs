@@ -45,8 +45,8 @@ pub enum Failure {
     Disturbed,
     #[error("cannot write the page to {path:?}: {cause}")]
     Page { path: PathBuf, cause: io::Error },
-    #[error("cannot export to {path:?}: {cause}")]
-    Export { path: PathBuf, cause: io::Error },
+    #[error("cannot write to {path:?}: {cause}")]
+    Copy { path: PathBuf, cause: io::Error },
     #[error("{0}")]
     Threshold(String),
     #[error("cannot write the output: {0}")]

@@ -33,7 +33,7 @@ pub(crate) const TIMESTAMPS: Range<i64> = DATES.start as i64 * DAY..106_751_983 
 
 /// A `date`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Date(i32);
+pub struct Date(pub(crate) i32);
 
 /// A `time`, from 00:00:00 to 24:00:00 inclusive.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -41,7 +41,7 @@ pub struct Time(i64);
 
 /// A `timestamp` or `timestamptz`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Timestamp(i64);
+pub struct Timestamp(pub(crate) i64);
 
 impl Date {
     /// Days since 2000-01-01; `i32::MIN` and `i32::MAX` are the infinities.

@@ -138,7 +138,7 @@ impl<'a, T: FromValue<'a>> FromValue<'a> for Vec<T> {
 }
 
 #[cold]
-fn inexact(value: Value<'_>, rust_type: &str) -> ConversionError {
+pub(crate) fn inexact(value: Value<'_>, rust_type: &str) -> ConversionError {
     match String::from_value(Some(value)) {
         Ok(text) => ConversionError::inexact(text, rust_type),
         Err(error) => error,

@@ -54,6 +54,8 @@ mod literal;
 mod lookup3;
 mod malformed;
 mod numeric;
+#[cfg(any(feature = "uuid", feature = "jiff"))]
+mod other_crates;
 mod parse;
 mod pglz;
 mod printed;

@@ -2,7 +2,7 @@
 
 use std::time::SystemTime;
 
-use crate::to_value::{Sealed, write_text};
+use crate::to_value::write_text;
 use crate::{ConversionError, MalformedValue, ToValue, Type};
 
 /// An owned copy of any [`ToValue`], from [`Literal::of`].
@@ -12,6 +12,7 @@ pub struct Literal(pub(crate) Kind);
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Kind {
     Null,
+    Parameter,
     Bool(bool),
     Integer(i64),
     Unsigned(u64),
@@ -32,6 +33,9 @@ pub(crate) enum Kind {
 }
 
 impl Literal {
+    /// Stands for a value that a prepared query gets later.
+    pub const PARAMETER: Self = Self(Kind::Parameter);
+
     /// Copies `value`.
     pub fn of(value: impl ToValue) -> Self {
         value.to_literal()
@@ -55,16 +59,18 @@ impl Literal {
     }
 }
 
-impl Sealed for Literal {
+impl ToValue for Literal {
     fn to_literal(&self) -> Literal {
         self.clone()
     }
-}
 
-impl ToValue for Literal {
     fn write_datum(&self, column_type: &Type, out: &mut Vec<u8>) -> Result<bool, ConversionError> {
         match &self.0 {
             Kind::Null => Ok(false),
+            Kind::Parameter => Err(ConversionError::mismatch(
+                "a parameter that has no value",
+                column_type,
+            )),
             Kind::Bool(value) => value.write_datum(column_type, out),
             Kind::Integer(value) => value.write_datum(column_type, out),
             Kind::Unsigned(value) => value.write_datum(column_type, out),

@@ -20,18 +20,32 @@ use crate::{Array, ConversionError, Type, Value, Varlena, float};
 /// | `[u8]`, `Vec<u8>`, `[u8; N]` | `bytea`; `uuid` for 16 bytes |
 /// | `SystemTime` | `timestamptz`, rounded down to a microsecond |
 /// | `[T]`, `Vec<T>`, `[T; N]` | An array of what `T` goes into |
+/// | `uuid::Uuid`; `jiff::Timestamp`, `civil::DateTime` and `civil::Date` | `uuid`; `timestamptz`, `timestamp` and `date`. With the features `uuid` and `jiff` |
 /// | `Option<T>` | The same as `T`, with `None` for NULL |
 /// | [`Value`] | Its own type |
-pub trait ToValue: Sealed {
-    /// Appends the datum for a column of this type and returns true, or returns false for NULL.
-    /// On failure `out` is left as it was.
-    fn write_datum(&self, column_type: &Type, out: &mut Vec<u8>) -> Result<bool, ConversionError>;
-}
-
-/// Keeps other crates from implementing [`ToValue`], since its datums are stored unchecked.
-pub trait Sealed {
-    /// An owned copy.
+///
+/// A type of your own needs only [`Self::to_literal`]:
+///
+/// ```
+/// use types::{Literal, ToValue};
+///
+/// struct Cents(i64);
+///
+/// impl ToValue for Cents {
+///     fn to_literal(&self) -> Literal {
+///         Literal::of(self.0)
+///     }
+/// }
+/// ```
+pub trait ToValue {
+    /// The same value as one of the types above.
     fn to_literal(&self) -> Literal;
+
+    /// Appends the datum for a column of this type and returns true, or returns false for NULL.
+    /// On failure `out` is left as it was. The datum is stored unchecked, so leave this as it is provided.
+    fn write_datum(&self, column_type: &Type, out: &mut Vec<u8>) -> Result<bool, ConversionError> {
+        self.to_literal().write_datum(column_type, out)
+    }
 }
 
 type Written = Result<bool, ConversionError>;
@@ -42,14 +56,12 @@ macro_rules! to_value {
     ($(
         [$($generics:tt)*] $rust:ty => |$value:ident, $column:ident, $out:ident| $write:expr, $kind:expr;
     )*) => {$(
-        impl<$($generics)*> Sealed for $rust {
+        impl<$($generics)*> ToValue for $rust {
             fn to_literal(&self) -> Literal {
                 let $value: &Self = self;
                 Literal($kind)
             }
-        }
 
-        impl<$($generics)*> ToValue for $rust {
             #[inline]
             fn write_datum(
                 &self,

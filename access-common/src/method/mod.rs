@@ -121,6 +121,10 @@ pub struct Properties {
 pub struct IndexOptions {
     /// Whether it refuses duplicate keys.
     pub is_unique: bool,
+    /// Whether it is its table's primary key.
+    pub is_primary: bool,
+    /// The positions of the key columns that sort from the greatest down, with NULL first.
+    pub descending: Vec<usize>,
     /// The length of each row's signature.
     pub signature_bits: Option<u16>,
     /// How many bits of that a value of each column sets.

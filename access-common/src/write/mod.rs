@@ -24,7 +24,7 @@ pub use free_space::FreeSpaceMap;
 pub use new_pages::NewPages;
 pub use sort::{SortEntry, Sorter};
 #[doc(no_inline)]
-pub use storage_bufmgr::{Draft, FileNumber, Store, StoreSettings, Writer};
+pub use storage_bufmgr::{Draft, FileNumber, Patch, Store, StoreSettings, Writer};
 
 use crate::{Error, FullTransactionId};
 
@@ -94,6 +94,34 @@ pub trait IndexWriter: Debug {
         row: TupleId,
     ) -> Result<(), Error>;
 
+    /// The means to add many rows more quickly than one by one, if it has any.
+    fn merger<'a>(&self, _context: WriteContext<'a>) -> Option<Box<dyn IndexMerger + 'a>> {
+        None
+    }
+
+    /// Removes the entry of a row that no snapshot can see, if that is quick. Otherwise a vacuum will.
+    fn remove(
+        &self,
+        _context: WriteContext<'_>,
+        _values: &IndexValues<'_>,
+        _row: TupleId,
+    ) -> Result<(), Error> {
+        Ok(())
+    }
+
+    /// One step of [`Self::bulk_delete`] and [`Self::clean_up`], through about `pages` pages if the work can be divided.
+    /// The index may change between steps. `place` is empty at first, and again at the end.
+    fn delete_some(
+        &self,
+        context: WriteContext<'_>,
+        dead: &DeadRows,
+        _place: &mut Vec<u8>,
+        _pages: u32,
+    ) -> Result<(), Error> {
+        self.bulk_delete(context, dead)?;
+        self.clean_up(context).map(drop)
+    }
+
     /// Removes every entry that leads to one of `dead`, and counts them. One vacuum may call this
     /// several times, or never.
     fn bulk_delete(&self, context: WriteContext<'_>, dead: &DeadRows) -> Result<u64, Error>;
@@ -110,4 +138,17 @@ pub trait IndexBuilder {
 
     /// Writes and logs the index.
     fn finish(self: Box<Self>) -> Result<(), Error>;
+}
+
+/// Says whether the row that an index entry leads to is live.
+pub type IsLive<'a> = &'a dyn Fn(TupleId) -> Result<bool, Error>;
+
+/// Entries that are sorted first, and then added to an index in one pass.
+pub trait IndexMerger: Debug {
+    /// Takes in a live row's entry.
+    fn add(&mut self, values: &IndexValues<'_>, row: TupleId) -> Result<(), Error>;
+
+    /// Adds them all. In a unique index it fails with [`Error::DuplicateKey`] if two of them have the same key or, given
+    /// `is_live`, if one has that of another live row.
+    fn finish(self: Box<Self>, is_live: Option<IsLive<'_>>) -> Result<(), Error>;
 }

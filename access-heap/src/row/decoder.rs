@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use access_common::{Fields, ScanKey, VisitError};
+use access_common::{Fields, ScanKey, Test, VisitError};
 use storage_page::PageError;
 use storage_readstream::ResourceOwner;
 use types::{Length, Varlena};
@@ -119,6 +119,15 @@ impl<'a> Decoder<'a> {
     fn test_keys(&mut self, tuple: HeapTuple<'_>, keys: &[ScanKey]) -> Result<bool, VisitError> {
         let mut columns: Columns<'_> = Columns::new(&self.table.attributes, tuple);
         for key in keys {
+            if let Test::AnyOf(alternatives) = &key.test {
+                let mut outcomes = alternatives
+                    .iter()
+                    .map(|it| self.test_keys(tuple, std::slice::from_ref(it)));
+                match outcomes.find(|it| !matches!(it, Ok(false))).transpose()? {
+                    Some(_) => continue,
+                    None => return Ok(false),
+                }
+            }
             let datum: Option<&[u8]> = match columns.stored(key.column)? {
                 None => None,
                 Some(stored) if key.test.needs_datum() => Some(self.datum(stored)?),

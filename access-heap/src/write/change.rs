@@ -15,10 +15,15 @@ impl HeapWriter {
     /// Deletes live tuples, with one change for each run of them on a page.
     pub(super) fn delete(&self, context: WriteContext<'_>, ids: &[TupleId]) -> Result<(), Error> {
         for same_page in ids.chunk_by(|left, right| left.block == right.block) {
+            if let &[only] = same_page
+                && self.try_retire(context, only, only)?
+            {
+                continue;
+            }
             let mut draft: Draft<'_> = self.edit(context, same_page[0].block)?;
             revise(&mut draft, |page: &mut Page| {
                 Ok((same_page.iter())
-                    .try_for_each(|&id| retire(page, context, id.item, id, false))?)
+                    .try_for_each(|&id| self.retire(page, context, id.item, id, false))?)
             })?;
             self.apply(context, draft)?;
         }
@@ -34,6 +39,9 @@ impl HeapWriter {
         tuple: HeapTuple<'_>,
         keeps_keys: bool,
     ) -> Result<Updated, Error> {
+        if let Some(updated) = self.try_replace(context, old, tuple, keeps_keys)? {
+            return Ok(updated);
+        }
         let fits = |page: &Page| room_on(page) >= tuple.length().next_multiple_of(8);
         let mut draft: Draft<'_> = self.edit(context, old.block)?;
         if !fits(&draft) && may_be_prunable(&draft, context) {
@@ -56,16 +64,27 @@ impl HeapWriter {
             })?
         } else {
             // The inserter cannot choose this page: it had no room even before it was pruned.
-            let mut inserter: Inserter<'_> = Inserter::new(self, context, Insertion::Ordinary);
-            let new: TupleId = inserter.insert(tuple, |header| header.mark_successor(false))?;
-            inserter.finish()?;
-            new
+            self.insert_successor(context, tuple)?
         };
         revise(&mut draft, |page: &mut Page| {
-            Ok(retire(page, context, old.item, new, is_hot)?)
+            Ok(self.retire(page, context, old.item, new, is_hot)?)
         })?;
         self.apply(context, draft)?;
         Ok(Updated { row: new, is_hot })
+    }
+
+    /// Stores a row's next version on whatever page has room.
+    pub(super) fn insert_successor(
+        &self,
+        context: WriteContext<'_>,
+        tuple: HeapTuple<'_>,
+    ) -> Result<TupleId, Error> {
+        if let Some(new) = self.try_insert(context, tuple, true)? {
+            return Ok(new);
+        }
+        let mut inserter = Inserter::new(self, context, Insertion::Ordinary);
+        let new = inserter.insert(tuple, |header| header.mark_successor(false))?;
+        inserter.finish().map(|()| new)
     }
 
     /// Frees what it can without touching the indexes.
@@ -79,17 +98,20 @@ impl HeapWriter {
         plan.survey(page, &mut self.heap.visibility(), context)?;
         Ok(plan.carry_out(page, block)?)
     }
-}
 
-/// Ends the life of the tuple at `item`. `next` is its successor, or else itself.
-fn retire(
-    page: &mut Page,
-    context: WriteContext<'_>,
-    item: ItemNumber,
-    next: TupleId,
-    is_hot: bool,
-) -> Result<(), PageError> {
-    HeaderEditor::of(page, item)?.stamp_deleted(context.transaction.short(), next, is_hot);
-    note_prunable(page, context.transaction.short());
-    Ok(())
+    /// Ends the life of the tuple at `item`. `next` is its successor, or else itself.
+    fn retire(
+        &self,
+        page: &mut Page,
+        context: WriteContext<'_>,
+        item: ItemNumber,
+        next: TupleId,
+        is_hot: bool,
+    ) -> Result<(), PageError> {
+        HeaderEditor::of(page, item)?.stamp_deleted(context.transaction.short(), next, is_hot);
+        note_prunable(page, context.transaction.short());
+        self.activity
+            .note_retired(page.line_pointers()[item.index()].length());
+        Ok(())
+    }
 }

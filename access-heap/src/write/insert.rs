@@ -36,7 +36,7 @@ pub enum Insertion {
 struct Target<'a> {
     draft: Draft<'a>,
     is_appended: bool,
-    is_changed: bool,
+    added_bytes: usize,
     /// No line pointer before this one is unused.
     search_from: usize,
 }
@@ -75,7 +75,7 @@ impl<'a> Inserter<'a> {
                 _ => self.move_on(needed)?,
             }
         };
-        target.is_changed = true;
+        target.added_bytes += tuple.length();
         let block: BlockNumber = target.draft.block();
         revise(&mut target.draft, |page: &mut Page| {
             let item: ItemNumber = place(page, tuple, &mut target.search_from)?;
@@ -134,16 +134,17 @@ impl<'a> Inserter<'a> {
         self.target = Some(Target {
             draft,
             is_appended: block.is_none(),
-            is_changed: false,
+            added_bytes: 0,
             search_from: 0,
         });
         Ok(())
     }
 
     fn apply(&self, target: Target<'a>) -> Result<(), Error> {
-        match target.is_changed {
-            true => self.heap.apply(self.context, target.draft),
-            false => Ok(()),
+        self.heap.activity.note_inserted(target.added_bytes);
+        match target.added_bytes {
+            0 => Ok(()),
+            _ => self.heap.apply(self.context, target.draft),
         }
     }
 

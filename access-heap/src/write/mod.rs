@@ -10,6 +10,7 @@
 mod change;
 mod form;
 mod insert;
+mod patches;
 mod prune;
 mod table;
 mod toast;
@@ -17,17 +18,20 @@ mod vacuum;
 mod visibility_map;
 
 use std::cell::Cell;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use access_common::write::{FreeSpaceMap, WriteContext};
 use access_common::{Error, inspect};
 use storage_bufmgr::Draft;
 use storage_page::{BlockNumber, PAGE_SIZE, Page, PageHeader, TupleId};
-use storage_readstream::{Pin, PoolFile};
+use storage_readstream::PoolFile;
 
 pub(crate) use form::data_offset;
 pub use form::{COLUMNS_MAX, Tuples};
 pub use insert::Insertion;
 pub(crate) use insert::TUPLE_BYTES_MAX;
+pub use patches::Privacy;
 pub use table::{TableWriter, Updated};
 pub use toast::ToastWriter;
 pub(crate) use toast::{CHUNK_BYTES, MOVABLE_BYTES_MIN, ROW_BYTES_TARGET};
@@ -40,6 +44,29 @@ use visibility_map::VisibilityMap;
 /// The pages from which a number of rows is estimated.
 const SAMPLE_BLOCKS: u32 = 64;
 
+/// The bytes of the tuples that writers have added to a heap, and of those that they have deleted or replaced.
+#[derive(Debug, Default)]
+pub struct Activity {
+    /// Added.
+    pub inserted_bytes: AtomicU64,
+    /// Deleted or replaced.
+    pub retired_bytes: AtomicU64,
+}
+
+impl Activity {
+    #[inline]
+    fn note_inserted(&self, bytes: usize) {
+        self.inserted_bytes
+            .fetch_add(bytes as u64, Ordering::Relaxed);
+    }
+
+    #[inline]
+    fn note_retired(&self, bytes: usize) {
+        self.retired_bytes
+            .fetch_add(bytes as u64, Ordering::Relaxed);
+    }
+}
+
 /// A heap that can be changed.
 #[derive(Debug)]
 pub struct HeapWriter {
@@ -50,6 +77,7 @@ pub struct HeapWriter {
     reserved_bytes: usize,
     /// The page that took the latest insert.
     target: Cell<Option<BlockNumber>>,
+    activity: Arc<Activity>,
 }
 
 impl HeapWriter {
@@ -63,7 +91,14 @@ impl HeapWriter {
             free_space: FreeSpaceMap::new(free_space),
             reserved_bytes: PAGE_SIZE * 100_usize.saturating_sub(fillfactor.into()) / 100,
             target: Cell::new(None),
+            activity: Arc::default(),
         }
+    }
+
+    /// The same, adding what it does to `activity`.
+    #[must_use]
+    pub fn counting(self, activity: Arc<Activity>) -> Self {
+        Self { activity, ..self }
     }
 
     /// The heap, as the writer sees it.
@@ -85,15 +120,37 @@ impl HeapWriter {
         Ok(rows * u64::from(blocks) / u64::from(sampled.max(1)))
     }
 
-    /// Whether the row that an index entry leads to has a version that is not deleted.
+    /// The version that is not deleted of the row that an index entry leads to, if it has one.
+    pub fn live_version(
+        &self,
+        context: WriteContext<'_>,
+        root: TupleId,
+    ) -> Result<Option<TupleId>, Error> {
+        inspect(
+            &self.heap.main.pin(context.writer.owner(), root.block)?,
+            |page: &Page| {
+                let found = HeapPage::parse(page)?
+                    .visible_version(root.item, &mut self.heap.visibility())?;
+                Ok(found.map(|(item, _)| TupleId { item, ..root }))
+            },
+        )
+    }
+
+    /// Whether it has such a version.
     pub fn is_live(&self, context: WriteContext<'_>, root: TupleId) -> Result<bool, Error> {
-        let pin: Pin<'_> = self.heap.main.pin(context.writer.owner(), root.block)?;
-        inspect(&pin, |page: &Page| {
-            let page: HeapPage<'_> = HeapPage::parse(page)?;
-            Ok(page
-                .visible_version(root.item, &mut self.heap.visibility())?
-                .is_some())
-        })
+        Ok(self.live_version(context, root)?.is_some())
+    }
+
+    /// Whether no snapshot, open or yet to come, sees any version of that row.
+    pub fn is_gone(&self, context: WriteContext<'_>, root: TupleId) -> Result<bool, Error> {
+        inspect(
+            &self.heap.main.pin(context.writer.owner(), root.block)?,
+            |page: &Page| {
+                let mut plan = prune::Plan::default();
+                plan.survey(page, &mut self.heap.visibility(), context)?;
+                Ok(plan.dead_roots().any(|item| item == root.item))
+            },
+        )
     }
 
     fn edit<'a>(

@@ -45,7 +45,7 @@ pub(super) struct Plan {
     pub gone_tuples: u64,
     /// Those that a new snapshot sees.
     pub live_tuples: u64,
-    /// Whether some tuple that stays is not seen by every snapshot.
+    /// Whether some tuple that stays is not seen by every snapshot, or some dead root stays.
     pub has_recent_tuples: bool,
     /// The earliest delete among those.
     oldest_deleter: TransactionId,
@@ -175,10 +175,18 @@ impl Plan {
         dead.map(|(index, _)| ItemNumber::from_index(index))
     }
 
-    /// Frees the dead roots too, for when no index leads to them.
-    pub fn free_dead_roots(&mut self) {
-        for step in self.steps.iter_mut().filter(|step| **step == Step::Kill) {
-            *step = Step::Free;
+    /// Frees those dead roots too that no index leads to.
+    pub fn free_dead_roots(&mut self, is_forgotten: impl Fn(ItemNumber) -> bool) {
+        for (index, step) in self
+            .steps
+            .iter_mut()
+            .enumerate()
+            .filter(|(_, step)| **step == Step::Kill)
+        {
+            match is_forgotten(ItemNumber::from_index(index)) {
+                true => *step = Step::Free,
+                false => self.has_recent_tuples = true,
+            }
         }
     }
 
@@ -233,7 +241,7 @@ pub(super) fn may_be_prunable(page: &Page, context: WriteContext<'_>) -> bool {
 }
 
 /// `known` may be 0, for none.
-fn earlier(known: TransactionId, other: TransactionId) -> TransactionId {
+pub(super) fn earlier(known: TransactionId, other: TransactionId) -> TransactionId {
     match known.0 == 0 || other.0.wrapping_sub(known.0).cast_signed() < 0 {
         true => other,
         false => known,

@@ -10,7 +10,7 @@ use types::{Layout, Varlena};
 
 use super::insert::Inserter;
 use super::toast::{ROW_BYTES_TARGET, form_to_fit};
-use super::{HeapWriter, Insertion, ToastWriter, Tuples};
+use super::{HeapWriter, Insertion, Privacy, ToastWriter, Tuples};
 use crate::page::HeapPage;
 use crate::{Attribute, HeapTuple, Table, Toast};
 
@@ -50,6 +50,14 @@ impl TableWriter {
         }
     }
 
+    /// The same, where a tuple from before a column was added reads as having that column's datum here.
+    #[must_use]
+    pub fn with_missing(mut self, datums: impl Iterator<Item = Option<Vec<u8>>>) -> Self {
+        (self.table.attributes.iter_mut().zip(datums))
+            .for_each(|(attribute, datum)| attribute.missing = datum);
+        self
+    }
+
     /// The table to read, with all changes so far.
     pub fn table(&self) -> &Table {
         &self.table
@@ -77,19 +85,27 @@ impl TableWriter {
                     self.fields_of(tuple).expect("it was formed for this table");
                 tuple = self.form(context, insertion, &fields, &mut shortened)?;
             }
+            if insertion == Insertion::Ordinary
+                && tuples.count() == 1
+                && let Some(row) = self.heap.try_insert(context, tuple, false)?
+            {
+                rows.push(row);
+                break;
+            }
             rows.push(inserter.insert(tuple, |_| ())?);
         }
         inserter.finish()
     }
 
     /// Gives the live row at `row` new datums for some columns. `is_indexed` says which columns some
-    /// index is on.
+    /// index is on. A version that is not [`Privacy::Shared`] is overwritten if its keys stay.
     pub fn update(
         &self,
         context: WriteContext<'_>,
         row: TupleId,
         changes: &[(usize, Option<&[u8]>)],
         is_indexed: impl Fn(usize) -> bool,
+        privacy: Privacy,
     ) -> Result<Updated, Error> {
         self.with_tuple(context, row, |old: HeapTuple<'_>| {
             let mut fields: Vec<Option<Varlena<'_>>> = self.fields_of(old)?;
@@ -105,6 +121,12 @@ impl TableWriter {
             let new: HeapTuple<'_> =
                 self.form(context, Insertion::Ordinary, &fields, &mut formed)?;
             self.delete_values(context, replaced)?;
+            if keeps_keys
+                && privacy != Privacy::Shared
+                && self.heap.overwrite(context, row, old, new)?
+            {
+                return Ok(Updated { row, is_hot: true });
+            }
             Ok(self.heap.replace(context, row, new, keeps_keys)?)
         })
     }
@@ -150,9 +172,19 @@ impl TableWriter {
             .map_err(|page_error: VisitError| self.table.damage(row, page_error))
     }
 
-    fn fields_of<'t>(&self, tuple: HeapTuple<'t>) -> Result<Vec<Option<Varlena<'t>>>, PageError> {
+    fn fields_of<'t>(
+        &'t self,
+        tuple: HeapTuple<'t>,
+    ) -> Result<Vec<Option<Varlena<'t>>>, PageError> {
         let mut fields: Fields<'t> = tuple.fields();
-        (self.layouts.iter().map(|&layout| fields.next_field(layout))).collect()
+        let mut all = Vec::with_capacity(self.layouts.len());
+        for (position, attribute) in self.table.attributes.iter().enumerate() {
+            all.push(match position < tuple.column_count() {
+                true => fields.next_field(attribute.layout)?,
+                false => attribute.missing.as_deref().map(Varlena::Plain),
+            });
+        }
+        Ok(all)
     }
 
     fn form<'out>(

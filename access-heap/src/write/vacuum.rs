@@ -11,7 +11,7 @@
 use access_common::write::{DeadRows, WriteContext};
 use access_common::{Error, RelationFile, inspect, revise};
 use storage_bufmgr::Draft;
-use storage_page::{BlockNumber, BlockRange, Page, PageHeader};
+use storage_page::{BlockNumber, BlockRange, Page, PageHeader, TupleId};
 use storage_readstream::{BlockReader, Blocks, Next, Pin, StreamSettings};
 
 use super::HeapWriter;
@@ -59,27 +59,54 @@ impl HeapWriter {
         mut forget: Option<Forget<'_, E>>,
         describe: impl Fn(Error) -> E,
     ) -> Result<HeapVacuum, E> {
-        let mut vacuum: Vacuum<'_> = Vacuum {
-            heap: self,
-            context,
-            visibility: self.heap.visibility(),
-            plan: Plan::default(),
-            room: Vec::new(),
-            all_visible: Vec::new(),
-            totals: HeapVacuum::default(),
-        };
+        let mut vacuum = Vacuum::new(self, context);
         let mut blocks: BlockRange = self.heap.main.blocks_from(0);
         while !blocks.is_empty() {
-            let dead: DeadRows = (vacuum.first_pass(&mut blocks, trusts_map, forget.is_some()))
-                .map_err(&describe)?;
+            let mut dead = DeadRows::default();
+            (vacuum.first_pass(
+                &mut blocks,
+                trusts_map,
+                forget.is_some().then_some(&mut dead),
+                u32::MAX,
+            ))
+            .map_err(&describe)?;
             if let Some(forget) = forget.as_mut().filter(|_| dead.count() > 0) {
                 forget(&dead)?;
-                vacuum.second_pass(&dead).map_err(&describe)?;
+                vacuum
+                    .second_pass(&dead, dead.blocks())
+                    .map_err(&describe)?;
             }
         }
         vacuum.update_maps().map_err(describe)?;
         self.target.set(None);
         Ok(vacuum.totals)
+    }
+
+    /// One step of a vacuum's first pass: takes up to `pages` pages that are not all-visible off `blocks`, and adds their
+    /// dead rows to `dead`, unless there are no indexes. It ends early once that list is full.
+    pub fn list_dead(
+        &self,
+        context: WriteContext<'_>,
+        blocks: &mut BlockRange,
+        dead: Option<&mut DeadRows>,
+        pages: u32,
+    ) -> Result<(), Error> {
+        let mut vacuum = Vacuum::new(self, context);
+        vacuum.first_pass(blocks, true, dead, pages)?;
+        vacuum.update_maps()
+    }
+
+    /// One step of the second pass: cleans `blocks`, now that the indexes have forgotten `dead`. No other vacuum may
+    /// have run since those were listed.
+    pub fn free_dead(
+        &self,
+        context: WriteContext<'_>,
+        dead: &DeadRows,
+        blocks: impl Iterator<Item = BlockNumber>,
+    ) -> Result<(), Error> {
+        let mut vacuum = Vacuum::new(self, context);
+        vacuum.second_pass(dead, blocks)?;
+        vacuum.update_maps()
     }
 
     /// How long the heap would be without the empty pages at its end.
@@ -120,13 +147,26 @@ fn scattered(settings: StreamSettings) -> StreamSettings {
 }
 
 impl<'a> Vacuum<'a> {
-    /// Works through `blocks` until they end or the list is full, and takes off those that it has done.
+    fn new(heap: &'a HeapWriter, context: WriteContext<'a>) -> Self {
+        Self {
+            heap,
+            context,
+            visibility: heap.heap.visibility(),
+            plan: Plan::default(),
+            room: Vec::new(),
+            all_visible: Vec::new(),
+            totals: HeapVacuum::default(),
+        }
+    }
+
+    /// Works through `blocks` until they end, `pages` are read or the list is full, and takes off those that it has done.
     fn first_pass(
         &mut self,
         blocks: &mut BlockRange,
         trusts_map: bool,
-        has_indexes: bool,
-    ) -> Result<DeadRows, Error> {
+        mut dead: Option<&mut DeadRows>,
+        pages: u32,
+    ) -> Result<(), Error> {
         let main: &'a RelationFile = &self.heap.heap.main;
         let owner = self.context.writer.owner();
         let map: RelationFile = RelationFile::measure(
@@ -146,36 +186,39 @@ impl<'a> Vacuum<'a> {
         };
 
         let mut reader: BlockReader<'_, _> = main.reader(owner, source, scattered);
-        let mut dead: DeadRows = DeadRows::default();
-        while let Some((pin, ())) = reader.next_block()? {
+        for _ in 0..pages {
+            let Some((pin, ())) = reader.next_block()? else {
+                blocks.start = blocks.end;
+                break;
+            };
             self.survey(&pin)?;
             self.totals.scanned_pages += 1;
-            let block: BlockNumber = pin.block();
-            if !has_indexes || self.plan.dead_roots().next().is_none() {
-                self.clean(pin)?;
+            blocks.start = pin.block().plus(1);
+            let Some(dead) = dead
+                .as_mut()
+                .filter(|_| self.plan.dead_roots().next().is_some())
+            else {
+                self.clean(pin, None)?;
                 continue;
-            }
-            dead.push(block, self.plan.dead_roots());
+            };
+            dead.push(pin.block(), self.plan.dead_roots());
             if dead.size_bytes() >= self.context.memory_bytes {
-                blocks.start = block.plus(1);
-                return Ok(dead);
+                break;
             }
         }
-        blocks.start = blocks.end;
-        Ok(dead)
+        Ok(())
     }
 
-    /// Nothing has changed these pages since the first pass, so the same rows are found dead.
-    fn second_pass(&mut self, dead: &DeadRows) -> Result<(), Error> {
+    fn second_pass(
+        &mut self,
+        dead: &DeadRows,
+        blocks: impl Iterator<Item = BlockNumber>,
+    ) -> Result<(), Error> {
         let main: &'a RelationFile = &self.heap.heap.main;
-        let mut reader = main.reader(
-            self.context.writer.owner(),
-            Blocks(dead.blocks()),
-            scattered,
-        );
+        let mut reader = main.reader(self.context.writer.owner(), Blocks(blocks), scattered);
         while let Some((pin, ())) = reader.next_block()? {
             self.survey(&pin)?;
-            self.clean(pin)?;
+            self.clean(pin, Some(dead))?;
         }
         Ok(())
     }
@@ -186,8 +229,8 @@ impl<'a> Vacuum<'a> {
         })
     }
 
-    /// Carries out the plan on a page whose dead roots no index leads to.
-    fn clean(&mut self, pin: Pin<'a>) -> Result<(), Error> {
+    /// Carries out the plan on a page. Indexes still lead to those of its dead roots that are not in `forgotten`, if that is given.
+    fn clean(&mut self, pin: Pin<'a>, forgotten: Option<&DeadRows>) -> Result<(), Error> {
         let block: BlockNumber = pin.block();
         let mut draft: Draft<'a> = self.context.writer.edit_streamed(pin);
         self.totals.live_tuples += self.plan.live_tuples;
@@ -198,7 +241,9 @@ impl<'a> Vacuum<'a> {
         }
 
         let flags: u16 = draft.header().pd_flags;
-        self.plan.free_dead_roots();
+        self.plan.free_dead_roots(|item| {
+            forgotten.is_none_or(|it| it.contains(TupleId { block, item }))
+        });
         revise(&mut draft, |page: &mut Page| {
             Ok(self.plan.carry_out(page, block)?)
         })?;

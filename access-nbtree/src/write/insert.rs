@@ -4,8 +4,8 @@
 //! after which the insertion starts again from the root. That costs little beside the step itself, and
 //! means that an entry is only ever added to a page that has room for it.
 
-use access_common::write::IndexValues;
-use access_common::{Error, IndexTuple, revise};
+use access_common::write::{IndexValues, Patch};
+use access_common::{Error, IndexTuple, inspect, revise};
 use storage_bufmgr::Draft;
 use storage_page::{Page, PageError, TupleId};
 
@@ -21,9 +21,9 @@ const POSTING_BYTES_MAX: usize = ENTRY_BYTES_MAX / 2;
 
 /// Where an entry belongs on its leaf.
 #[derive(Clone, Copy, Debug)]
-struct Place {
+pub(super) struct Place {
     /// The line pointer that it gets.
-    index: usize,
+    pub index: usize,
     /// Its row's position among those of the tuple before, if that has the same key and later rows.
     within_list: Option<usize>,
 }
@@ -41,11 +41,27 @@ impl Tree<'_> {
                 self.plant_root()?;
                 continue;
             };
-            let mut leaf: Draft<'_> = self.edit(path.leaf)?;
-            let Some(place) = revise(&mut leaf, |page| Ok(self.find_place(page, values, row)?))?
-            else {
-                return Ok(());
+            let (pin, mut patch) = (self.file.pin(self.context.writer.owner(), path.leaf)?, None);
+            let place = inspect(&pin, |page| {
+                let place = self.find_place(page, values, row)?;
+                if let Some(Place {
+                    index,
+                    within_list: None,
+                }) = place.filter(|_| page.has_room_for(entry.len()))
+                {
+                    patch
+                        .insert(Patch::default())
+                        .insert_item(page, index, &entry);
+                }
+                Ok(place)
+            })?;
+            let place = match (place, &patch) {
+                (None, _) => return Ok(()),
+                (_, Some(patch)) => return Ok(self.context.writer.patch(pin, patch)?),
+                (Some(place), None) => place,
             };
+            drop(pin);
+            let mut leaf: Draft<'_> = self.edit(path.leaf)?;
             if leaf.has_room_for(entry.len()) {
                 revise(&mut leaf, |page| Ok(add(page, place, &mut entry, row)?))?;
                 return Ok(self.context.writer.apply([leaf])?);
@@ -72,7 +88,7 @@ impl Tree<'_> {
     }
 
     /// `None` if the leaf has the entry already.
-    fn find_place(
+    pub fn find_place(
         self,
         page: &Page,
         values: &IndexValues<'_>,
@@ -111,7 +127,12 @@ impl Tree<'_> {
 
 /// A row that belongs within a posting list pushes the last row out, and the new tuple is that one's.
 /// So the list keeps its size, and every insertion takes the same room.
-fn add(page: &mut Page, place: Place, entry: &mut [u8], row: TupleId) -> Result<(), PageError> {
+pub(super) fn add(
+    page: &mut Page,
+    place: Place,
+    entry: &mut [u8],
+    row: TupleId,
+) -> Result<(), PageError> {
     if let Some(position) = place.within_list {
         let (key, rows) = Node::parse(page)?.tuple(place.index - 1)?.key_and_rows()?;
         let (offset, count): (usize, usize) = (key.len(), rows.len());

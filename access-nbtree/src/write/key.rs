@@ -5,14 +5,16 @@
 //! than its downlink, up to and including its high key.
 
 use std::cmp::Ordering;
+use std::ops::Range;
 
 use access_common::write::{IndexValues, form_index_tuple};
-use access_common::{Error, Fields};
+use access_common::{Error, Fields, partition_point};
 use smallvec::SmallVec;
 use storage_page::{BlockNumber, ItemNumber, PageError, TupleId};
 use types::{Layout, Type, Varlena};
 
 use crate::form::{ENTRY_BYTES_MAX, make_pivot};
+use crate::page::Node;
 use crate::tuple::BtreeTuple;
 
 /// Items are numbered from 1, so no row has this address or a lower one.
@@ -35,6 +37,7 @@ pub(super) struct Key<'a> {
 struct Column {
     column_type: Type,
     layout: Layout,
+    is_descending: bool,
 }
 
 impl Column {
@@ -49,10 +52,15 @@ impl Column {
 
     #[inline(always)]
     fn compare(&self, left: Option<&[u8]>, right: Option<&[u8]>) -> Result<Ordering, PageError> {
-        match (left, right) {
-            (Some(left), Some(right)) => Ok(self.column_type.compare(left, right)?),
-            _ => Ok(left.is_none().cmp(&right.is_none())),
-        }
+        let ordering = match (left, right) {
+            (Some(left), Some(right)) => self.column_type.compare(left, right)?,
+            _ => left.is_none().cmp(&right.is_none()),
+        };
+        Ok(if self.is_descending {
+            ordering.reverse()
+        } else {
+            ordering
+        })
     }
 }
 
@@ -65,20 +73,85 @@ pub(super) struct Columns {
 }
 
 impl Columns {
-    pub fn new(types: Vec<Type>) -> Self {
-        let column = |column_type: Type| Column {
+    pub fn new(types: Vec<Type>, descending: &[usize]) -> Self {
+        let column = |(position, column_type): (usize, Type)| Column {
+            is_descending: descending.contains(&position),
             layout: column_type.layout(),
             column_type,
         };
         Self {
             is_equal_image: types.iter().all(Type::is_equal_image),
-            columns: types.into_iter().map(column).collect(),
+            columns: types.into_iter().enumerate().map(column).collect(),
         }
     }
 
     #[inline]
     pub fn types(&self) -> impl Iterator<Item = &Type> {
         self.columns.iter().map(|column| &column.column_type)
+    }
+
+    /// Whether the first column sorts from the greatest down.
+    #[inline]
+    pub fn starts_descending(&self) -> bool {
+        self.columns
+            .first()
+            .is_some_and(|column| column.is_descending)
+    }
+
+    /// The first of `indexes` whose tuple is not less than `key`, or else their end.
+    #[inline]
+    pub fn first_not_below(
+        &self,
+        node: Node<'_>,
+        indexes: Range<usize>,
+        key: Key<'_>,
+    ) -> Result<usize, PageError> {
+        let wanted = key
+            .values
+            .first()
+            .copied()
+            .flatten()
+            .filter(|_| !self.starts_descending());
+        match (self.types().next(), wanted) {
+            (Some(Type::Int8 | Type::Timestamp | Type::TimestampTz), Some(datum))
+                if let Ok(word) = datum.try_into() =>
+            {
+                self.search_integers(node, indexes, key, word, i64::from_le_bytes)
+            }
+            (Some(Type::Int4 | Type::Date), Some(datum)) if let Ok(word) = datum.try_into() => {
+                self.search_integers(node, indexes, key, word, i32::from_le_bytes)
+            }
+            _ => partition_point(indexes, |index| {
+                Ok(self.compare(node.tuple(index)?, key)?.is_lt())
+            }),
+        }
+    }
+
+    /// The same where the first column is an integer, which mostly decides by itself.
+    #[inline]
+    fn search_integers<const N: usize, Number: Ord>(
+        &self,
+        node: Node<'_>,
+        Range { mut start, mut end }: Range<usize>,
+        key: Key<'_>,
+        wanted: [u8; N],
+        read: impl Fn([u8; N]) -> Number,
+    ) -> Result<usize, PageError> {
+        let wanted = read(wanted);
+        while start < end {
+            let middle = start.midpoint(end);
+            // One of these is next, and waiting for memory takes longer than all the rest.
+            node.prefetch(start.midpoint(middle));
+            node.prefetch(middle.midpoint(end));
+            let tuple = node.tuple(middle)?;
+            let is_below = match tuple.leading_word().map(&read) {
+                Some(own) if own != wanted => own < wanted,
+                _ => self.compare(tuple, key)?.is_lt(),
+            };
+            (start, end) =
+                std::hint::select_unpredictable(is_below, (middle + 1, end), (start, middle));
+        }
+        Ok(start)
     }
 
     /// Replaces `out` with a leaf's tuple for one row.

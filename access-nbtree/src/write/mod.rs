@@ -10,16 +10,21 @@
 //! * an all-zero or deleted page that the free-space map does not know of.
 
 mod build;
+mod find;
 mod insert;
 mod key;
+mod merge;
 mod split;
 mod split_point;
 mod tree;
 mod unlink;
 mod vacuum;
 
+use std::sync::Arc;
+
 use access_common::write::{
-    DeadRows, FreeSpaceMap, IndexBuilder, IndexValues, IndexWriter, WriteContext,
+    DeadRows, FreeSpaceMap, IndexBuilder, IndexMerger, IndexValues, IndexWriter, Sorter,
+    WriteContext,
 };
 use access_common::{Error, FullTransactionId, RelationFile};
 use parking_lot::Mutex;
@@ -27,16 +32,18 @@ use storage_page::TupleId;
 use types::Type;
 
 use build::Builder;
+pub use find::KeyFinder;
 use key::{BEFORE_ALL_ROWS, Columns};
+use merge::Merger;
 use tree::Tree;
 use vacuum::Survey;
 
-/// A B-tree that can be changed. Its columns are ascending, with NULL last and text in bytewise order.
+/// A B-tree that can be changed. NULL is greater than any value, and text is in bytewise order.
 #[derive(Debug)]
 pub struct BtreeWriter {
     file: RelationFile,
     free_space: FreeSpaceMap,
-    columns: Columns,
+    columns: Arc<Columns>,
     is_unique: bool,
     /// What a vacuum's last pass saw, which spares its clean-up another.
     survey: Mutex<Option<(FullTransactionId, Survey)>>,
@@ -56,10 +63,20 @@ impl BtreeWriter {
         Self {
             file,
             free_space,
-            columns: Columns::new(types),
+            columns: Arc::new(Columns::new(types, &[])),
             is_unique,
             survey: Mutex::new(None),
         }
+    }
+
+    /// The same, where the columns at these positions sort from the greatest down.
+    #[must_use]
+    pub fn descending(self, positions: &[usize]) -> Self {
+        let columns = Arc::new(Columns::new(
+            self.columns.types().cloned().collect(),
+            positions,
+        ));
+        Self { columns, ..self }
     }
 
     fn tree<'a>(&'a self, context: WriteContext<'a>) -> Tree<'a> {
@@ -107,6 +124,40 @@ impl IndexWriter for BtreeWriter {
         row: TupleId,
     ) -> Result<(), Error> {
         self.tree(context).insert(values, row)
+    }
+
+    fn merger<'a>(&self, context: WriteContext<'a>) -> Option<Box<dyn IndexMerger + 'a>> {
+        let columns = Arc::clone(&self.columns);
+        Some(Box::new(Merger {
+            context,
+            file: self.file.clone(),
+            free_space: self.free_space.clone(),
+            columns: Arc::clone(&columns),
+            is_unique: self.is_unique,
+            sorter: Sorter::new(context, move |left: &[u8], right: &[u8]| {
+                columns.compare_payloads(left, right)
+            }),
+            scratch: Vec::new(),
+        }))
+    }
+
+    fn remove(
+        &self,
+        context: WriteContext<'_>,
+        values: &IndexValues<'_>,
+        row: TupleId,
+    ) -> Result<(), Error> {
+        self.tree(context).remove(values, row)
+    }
+
+    fn delete_some(
+        &self,
+        context: WriteContext<'_>,
+        dead: &DeadRows,
+        place: &mut Vec<u8>,
+        pages: u32,
+    ) -> Result<(), Error> {
+        self.tree(context).sweep_some(dead, place, pages)
     }
 
     fn bulk_delete(&self, context: WriteContext<'_>, dead: &DeadRows) -> Result<u64, Error> {

@@ -3,15 +3,15 @@
 use std::ops::Range;
 
 use access_common::write::{FreeSpaceMap, IndexValues, WriteContext};
-use access_common::{Error, RelationFile, VisitError, Walk, inspect, partition_point, revise};
+use access_common::{Error, RelationFile, VisitError, inspect, revise};
 use smallvec::SmallVec;
 use storage_bufmgr::Draft;
-use storage_page::{BlockNumber, Page, PageError, TupleId};
+use storage_page::{BlockNumber, PAGE_SIZE, Page, PageError, TupleId};
 use storage_readstream::Pin;
 
-use super::key::{BEFORE_ALL_ROWS, Columns, Key};
+use super::find::find_rows;
+use super::key::{Columns, Key};
 use crate::page::{BROKEN_LINK, METAPAGE, Metadata, Node, Role, Special, VERSION};
-use crate::tuple::BtreeTuple;
 
 /// An index during one operation of the writer.
 #[derive(Clone, Copy, Debug)]
@@ -78,39 +78,18 @@ impl<'a> Tree<'a> {
         indexes: Range<usize>,
         key: Key<'_>,
     ) -> Result<usize, PageError> {
-        partition_point(indexes, |index: usize| {
-            Ok(self.columns.compare(node.tuple(index)?, key)?.is_lt())
-        })
+        self.columns.first_not_below(node, indexes, key)
     }
 
     /// Appends the rows of all entries with these values.
     pub fn find_rows(self, values: &IndexValues<'_>, out: &mut Vec<TupleId>) -> Result<(), Error> {
-        let row: Option<TupleId> = Some(BEFORE_ALL_ROWS);
-        let key: Key<'_> = Key { values, row };
-        let matches = |tuple: BtreeTuple<'_>| -> Result<bool, PageError> {
-            Ok(self.columns.compare_values(tuple, values)?.is_eq())
-        };
-        let mut walk: Walk<'_> = Walk::new(self.file, self.context.writer.owner());
-        let mut next: Option<BlockNumber> = self.descend(key)?.map(|path| path.leaf);
-        while let Some(block) = next {
-            next = inspect(&walk.step(block)?, |page: &Page| {
-                let node: Node<'_> = Node::parse(page)?;
-                match node.role() {
-                    Role::Leaf => {}
-                    Role::HalfDead => return Ok(node.next()),
-                    _ => return Err(BROKEN_LINK.into()),
-                }
-                for index in self.first_not_below(node, node.entries(), key)?..node.entries().end {
-                    if !matches(node.tuple(index)?)? {
-                        return Ok(None);
-                    }
-                    node.tuple(index)?.append_rows(out)?;
-                }
-                let continues: bool = node.high_key()?.map_or(Ok(false), matches)?;
-                Ok(node.next().filter(|_| continues))
-            })?;
-        }
-        Ok(())
+        find_rows(
+            self.file,
+            self.columns,
+            self.context.writer.owner(),
+            values,
+            out,
+        )
     }
 
     #[inline]
@@ -166,6 +145,19 @@ impl<'a> Tree<'a> {
                 (node.deleted_by()).is_some_and(|by| self.context.is_past(by));
             stamp_is_past || node.role() == Role::New
         };
+        // The map forgets a page that is turned down, and only a sweep of the whole file would find it again.
+        if let Some(first) = self
+            .free_space
+            .find(self.context.writer, PAGE_SIZE / 2)?
+            .filter(|it| it.0 < self.file.block_count())
+            && self
+                .inspect(first, |page| {
+                    Ok(Node::parse(page).ok().and_then(Node::deleted_by))
+                })?
+                .is_some_and(|by| !self.context.is_past(by))
+        {
+            return Ok(self.context.writer.append(self.file.file())?);
+        }
         (self.free_space).allocate(self.context.writer, self.file.file(), |page: &Page| {
             Ok(Node::parse(page).is_ok_and(is_reusable))
         })

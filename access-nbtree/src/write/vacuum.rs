@@ -4,12 +4,13 @@
 //! entry. The pass only notes the pages that can go. Deleting them follows links all over the file, and
 //! comes after the stream has given up its pins.
 
-use access_common::write::DeadRows;
-use access_common::{Error, inspect};
+use access_common::write::{DeadRows, IndexValues};
+use access_common::{Error, IndexTuple, inspect};
 use storage_bufmgr::{Draft, Writer};
 use storage_page::{BlockNumber, BlockRange, Page, PageError, TupleId};
 use storage_readstream::{BlockReader, StreamSettings};
 
+use super::key::Key;
 use super::tree::Tree;
 use crate::form::{Posting, start_copy};
 use crate::page::{Node, Role};
@@ -65,6 +66,93 @@ impl Tree<'_> {
             }
         }
         Ok((total, survey))
+    }
+
+    /// Sweeps `pages` leaves in key order, from the one that has the pivot `place`, and sets that for the next step.
+    /// Between steps a page may split, which in block order could move entries to where the sweep has been.
+    pub fn sweep_some(self, dead: &DeadRows, place: &mut Vec<u8>, pages: u32) -> Result<(), Error> {
+        let mut next = match IndexTuple::new(place).map(BtreeTuple) {
+            Some(pivot) => {
+                let values = self
+                    .columns
+                    .values(pivot)
+                    .expect("it was read as a high key");
+                self.descend(Key {
+                    values: &values,
+                    row: pivot.first_row().ok().flatten(),
+                })?
+            }
+            None => self.descend(Key {
+                values: &[],
+                row: None,
+            })?,
+        }
+        .map(|path| path.leaf);
+        let (mut pruner, mut survey) = (Pruner::new(dead), Survey::default());
+        // The first is the last of the step before.
+        for _ in 0..=pages {
+            let Some(block) = next else { break };
+            next = self.sweep_leaf(block, &mut pruner, &mut survey, place)?;
+        }
+        if next.is_none() {
+            place.clear();
+        }
+        self.reclaim(survey).map(drop)
+    }
+
+    /// Removes the entry for `row`, which has these values.
+    pub fn remove(self, values: &IndexValues<'_>, row: TupleId) -> Result<(), Error> {
+        let mut dead = DeadRows::default();
+        dead.push(row.block, [row.item]);
+        match self.descend(Key {
+            values,
+            row: Some(row),
+        })? {
+            Some(path) => self
+                .sweep_leaf(
+                    path.leaf,
+                    &mut Pruner::new(&dead),
+                    &mut Survey::default(),
+                    &mut Vec::new(),
+                )
+                .map(drop),
+            None => Ok(()),
+        }
+    }
+
+    /// Returns its right neighbour, and puts its high key in `place`.
+    fn sweep_leaf(
+        self,
+        block: BlockNumber,
+        pruner: &mut Pruner<'_>,
+        survey: &mut Survey,
+        place: &mut Vec<u8>,
+    ) -> Result<Option<BlockNumber>, Error> {
+        let (removed, next) = self.inspect(block, |page| {
+            let node = Node::parse(page)?;
+            if node.role() == Role::HalfDead {
+                survey.half_dead.push(block);
+                return Ok((0, node.next()));
+            }
+            let removed = pruner.prune(Node::parse_on_level(page, 0)?)?;
+            if Node::parse(if removed > 0 { &pruner.pruned } else { page })?
+                .entries()
+                .is_empty()
+            {
+                survey.empty_leaves.push(block);
+            }
+            if let Some(high_key) = node.high_key()? {
+                self.columns.values(high_key)?;
+                high_key.bytes().clone_into(place);
+            }
+            Ok((removed, node.next()))
+        })?;
+        if removed > 0 {
+            let mut draft = self.edit(block)?;
+            *draft = *pruner.pruned;
+            self.context.writer.apply([draft])?;
+        }
+        Ok(next)
     }
 
     /// Deletes the pages that can go, puts all free pages in the map, and counts them.

@@ -12,13 +12,14 @@
 //! Opened for writing it is a [`Store`]. Opened for reading it is only files, which are recovered first
 //! if the last writer did not close them.
 
+pub(crate) mod column;
 pub(crate) mod folder;
 mod marker;
 mod open;
 pub(crate) mod outcomes;
 mod relation_rows;
 pub(crate) mod relations;
-mod snapshot;
+pub(crate) mod snapshot;
 mod source;
 
 use std::path::Path;
@@ -109,13 +110,22 @@ impl Embedded {
 
     /// Makes the files of an empty database in `folder`.
     pub fn create(folder: &Folder, options: &Options) -> Result<(), Error> {
+        Self::create_unmarked(folder, options)?;
+        folder.mark_complete()
+    }
+
+    /// The same, but until [`Self::mark_complete`] nobody else takes them for a database.
+    pub fn create_unmarked(folder: &Folder, options: &Options) -> Result<(), Error> {
         // With no checkpoint on the way, the log's start tells an interrupted creation from a used database.
         let settings = StoreSettings::default();
         let store = Store::create(folder.path(), new_pool(folder, options)?, settings)?;
         Outcomes::create(&store.writer())?;
         crate::write::create_built_in(&store, options)?;
-        store.close()?;
-        folder.mark_complete()
+        Ok(store.close()?)
+    }
+
+    pub fn mark_complete(&self) -> Result<(), Error> {
+        self.folder.mark_complete()
     }
 
     pub fn path(&self) -> &Path {

@@ -61,8 +61,8 @@ impl Cluster {
             options,
         }));
         let database: Database = cluster.database(None)?;
-        let relations: u64 = database.embedded()?.outcomes.read_counters()?.relations;
-        let catalog: Relations = Relations::read(&database.begin_read(), relations)?;
+        let counters = database.embedded()?.outcomes.read_counters()?;
+        let catalog: Relations = Relations::read(&database.begin_read(), &counters)?;
         database.embedded()?.start(catalog)?;
         Ok(cluster)
     }

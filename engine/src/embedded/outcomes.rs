@@ -16,7 +16,7 @@ use access_common::{
 use bytemuck::{Pod, Zeroable};
 use hashbrown::HashMap;
 use parking_lot::RwLock;
-use storage_bufmgr::{Draft, FileNumber, Writer};
+use storage_bufmgr::{Draft, FileNumber, Patch, PendingFlush, Writer};
 use storage_page::{BlockNumber, PAGE_HEADER_SIZE, PAGE_SIZE, Page, PageError};
 use storage_readstream::{BufferPool, PoolFile, ResourceOwner};
 
@@ -53,7 +53,15 @@ pub(crate) struct Counters {
     pub next_value_id: u32,
     /// The rows that the catalog should have. If it lost some, their files would be taken for strays.
     pub relations: u64,
+    pub schema_version: u64,
 }
+
+/// After the counters, a closed database has the OIDs of some heaps, each with the bytes of its dead tuples. The rest is zeros.
+pub(crate) type DeadBytes = [[u32; 2]; 512];
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Closed(Counters, DeadBytes);
 
 impl Counters {
     pub fn ended_before(&self) -> FullTransactionId {
@@ -121,6 +129,32 @@ impl Outcomes {
         draft.format(());
         draft.set_contents(counters);
         Ok(draft)
+    }
+
+    /// Logs the counters of a commit.
+    pub fn commit(&self, writer: &Writer<'_>, counters: &Counters) -> Result<PendingFlush, Error> {
+        let mut patch = Patch::default();
+        patch.write(PAGE_HEADER_SIZE, bytemuck::bytes_of(counters));
+        Ok(writer.patch_durably(self.file.pin(writer.owner(), BlockNumber(0))?, &patch)?)
+    }
+
+    pub fn read_dead_bytes(&self) -> Result<DeadBytes, Error> {
+        self.file
+            .inspect_metapage(|page| Ok(page.contents::<Closed>().1))
+    }
+
+    pub fn write_dead_bytes(
+        &self,
+        writer: &Writer<'_>,
+        counters: &Counters,
+        dead: DeadBytes,
+    ) -> Result<(), Error> {
+        if self.read_dead_bytes()? != dead {
+            let mut draft = self.draft_counters(writer, counters)?;
+            draft.set_contents(&Closed(*counters, dead));
+            writer.apply([draft])?;
+        }
+        Ok(())
     }
 
     /// Raises `reserved_before` to `end`, in the log and then in `counters`.

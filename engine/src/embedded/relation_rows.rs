@@ -1,13 +1,17 @@
 //! The catalog on disk: an ordinary table with a row for each relation, which makes creating and dropping
 //! as atomic as any other change. Its own definition is built in.
 
+use std::sync::atomic::Ordering;
+
 use access_common::method::IndexOptions;
 use catalog::{AccessMethod, Oid, RelationEntry, RelationKind};
 use storage_bufmgr::FileNumber;
 use storage_page::{BlockNumber, PageError};
 use types::{ToValue, Type};
 
-use super::relations::{CATALOG, Column, Definition, Relations, Settings};
+use super::column::Column;
+use super::outcomes::Counters;
+use super::relations::{CATALOG, Definition, Relations, Settings};
 use crate::{Error, Query, ReadTransaction, Row, RowBatch, ValueError};
 
 impl Definition {
@@ -17,19 +21,23 @@ impl Definition {
         let (kind, settings): (String, Vec<i32>) = match &self.settings {
             Settings::Heap { fillfactor } => (entry.kind.to_string(), vec![i32::from(*fillfactor)]),
             Settings::Index(method, options) => {
-                let unique =
-                    (method.properties().can_be_unique).then_some(options.is_unique.into());
-                let numbers = unique
+                let uniqueness = i32::from(options.is_unique) + i32::from(options.is_primary);
+                let signature = options
+                    .signature_bits
                     .iter()
-                    .chain(&options.signature_bits)
-                    .chain(&options.column_bits);
-                (
-                    method.name().to_owned(),
-                    numbers.map(|&it| i32::from(it)).collect(),
-                )
+                    .chain(&options.column_bits)
+                    .map(|&it| i32::from(it));
+                let numbers = (method
+                    .properties()
+                    .can_be_unique
+                    .then_some(uniqueness)
+                    .into_iter())
+                .chain(options.descending.iter().map(|&it| it as i32))
+                .chain(signature);
+                (method.name().to_owned(), numbers.collect())
             }
         };
-        let values: [&dyn ToValue; 12] = [
+        let values: [&dyn ToValue; 13] = [
             &entry.oid.0,
             &self.file.0,
             &entry.toast.or(entry.indexed_table).map(|oid| oid.0),
@@ -40,8 +48,11 @@ impl Definition {
             &kind,
             &settings,
             &self.each_column(|column| column.name.clone()),
-            &self.each_column(|column| column.value_type.to_string()),
+            &self.each_column(Column::words),
             &self.each_column(|column| column.position as i32),
+            &self
+                .identity_column()
+                .map(|_| self.next_identity.load(Ordering::Relaxed)),
         ];
         batch.push(values)
     }
@@ -67,17 +78,12 @@ impl Definition {
         let (names, types, positions): (Vec<String>, Vec<&str>, Vec<i32>) =
             (row.get(9).ok()?, row.get(10).ok()?, row.get(11).ok()?);
         let to_column = |((name, type_name), position): ((String, &str), i32)| {
-            // Users cannot ask for an `oid`, but TOAST tables have one.
-            let value_type: Type = if type_name == "oid" {
-                Type::Oid
-            } else {
-                type_name.parse().ok()?
-            };
-            Some(Column {
-                name,
-                value_type,
-                position: position.try_into().ok()?,
-            })
+            let position = position.try_into().ok()?;
+            match type_name {
+                // Users cannot ask for an `oid`, but TOAST tables have one.
+                "oid" => Some(Column::new(name, Type::Oid, position)),
+                words => Some(Column::from_words(name, words, position).ok()?.0),
+            }
         };
         let columns: Vec<Column> = names
             .into_iter()
@@ -105,26 +111,42 @@ impl Definition {
         let mut definition: Self =
             Self::new(entry, columns, settings).moved_to(FileNumber(number(1)?));
         definition.row = Some(row.id());
-        Some(definition).filter(|definition| !definition.columns.is_empty())
+        if definition.identity_column().is_some() {
+            definition
+                .next_identity
+                .store(row.get(12).ok()?, Ordering::Relaxed);
+        }
+        let is_placed = |it: &Self| {
+            kind == RelationKind::Index
+                || it
+                    .columns
+                    .iter()
+                    .map(|column| column.position)
+                    .eq(0..it.columns.len())
+        };
+        Some(definition).filter(|it| !it.columns.is_empty() && is_placed(it))
     }
 }
 
-/// An index's numbers say whether it is unique, if it can be, and then describe its signature, if it has one.
-fn index_settings(kind: &str, columns: &[Column], mut numbers: &[u16]) -> Option<Settings> {
-    let method = AccessMethod::named(kind);
-    let can_be_unique = query::index_method(&method)?.properties().can_be_unique;
-    let options = IndexOptions {
-        is_unique: can_be_unique && *numbers.split_off_first()? != 0,
-        signature_bits: numbers.split_off_first().copied(),
-        column_bits: numbers.to_vec(),
-    };
+/// A B-tree's numbers say whether it is unique (1) or the primary key (2), and then which of its columns descend. Those
+/// of another index describe its signature, if it has one.
+fn index_settings(kind: &str, columns: &[Column], numbers: &[u16]) -> Option<Settings> {
+    let (method, mut options) = (AccessMethod::named(kind), IndexOptions::default());
+    if query::index_method(&method)?.properties().can_be_unique {
+        let (&uniqueness, descending) = numbers.split_first()?;
+        (options.is_unique, options.is_primary) = (uniqueness > 0, uniqueness == 2);
+        options.descending = descending.iter().map(|&it| it.into()).collect();
+    } else if let Some((&bits, column_bits)) = numbers.split_first() {
+        (options.signature_bits, options.column_bits) = (Some(bits), column_bits.to_vec());
+    }
     Settings::of_index(&method, columns, options).ok()
 }
 
 impl Relations {
     /// Reads all relations, through a transaction that knows the built-in ones.
-    pub fn read(transaction: &ReadTransaction<'_>, expected_count: u64) -> Result<Self, Error> {
+    pub fn read(transaction: &ReadTransaction<'_>, counters: &Counters) -> Result<Self, Error> {
         let mut catalog: Self = Self::built_in();
+        catalog.schema_version = counters.schema_version;
         let malformed: PageError = PageError::Content("it does not describe a relation");
         let table = transaction.relation_by_oid(CATALOG)?;
         table.scan(&Query::new())?.for_each(|row: Row<'_>| {
@@ -139,7 +161,7 @@ impl Relations {
             let problem: &str = "a relation refers to a table, column or index that is missing";
             return Err(table.failure(table.open_main()?.damage(block, problem)));
         }
-        if catalog.stored_count() != expected_count {
+        if catalog.stored_count() != counters.relations {
             let problem: &str = "the catalog has lost some of its rows, here or further on";
             return Err(table.failure(table.open_main()?.damage(BlockNumber(0), problem)));
         }

@@ -4,9 +4,11 @@
 //! its own moment, whatever is created, dropped or rebuilt later.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicI64;
 
 use access_common::method::{IndexMethod, IndexOptions, IndexWriting};
-use catalog::{AccessMethod, Oid, RelationEntry, RelationKind, Version};
+use access_heap::Activity;
+use catalog::{AccessMethod, Memo, Oid, RelationEntry, RelationKind, Version};
 use parking_lot::Mutex;
 use rpds::{RedBlackTreeMapSync, RedBlackTreeSetSync};
 use storage_bufmgr::FileNumber;
@@ -14,6 +16,7 @@ use storage_page::TupleId;
 use storage_readstream::{Error as StorageError, FileError};
 use types::{Length, Type};
 
+use super::column::{Column, number_columns};
 use crate::{DirectoryState, Error, ErrorClass};
 
 /// The table that holds the catalog.
@@ -30,21 +33,17 @@ pub(crate) struct Definition {
     /// In the terms in which a PostgreSQL directory describes its relations.
     pub entry: RelationEntry,
     pub file: FileNumber,
-    /// A table's columns, or those of its table that an index is on.
+    /// A table's columns, dropped ones included, or those of its table that an index is on.
     pub columns: Vec<Column>,
     pub settings: Settings,
     /// Where it is stored. The built-in relations are not.
     pub row: Option<TupleId>,
     /// Whoever reads its files holds a clone of the inner value.
     pub readers: Arc<Mutex<Arc<()>>>,
-}
-
-#[derive(Clone, Debug)]
-pub(crate) struct Column {
-    pub name: String,
-    pub value_type: Type,
-    /// Its place in the table.
-    pub position: usize,
+    /// What has become of a heap's tuples since a vacuum was last due.
+    pub activity: Arc<Activity>,
+    /// The next value of a table's identity column. No rollback takes it back.
+    pub next_identity: Arc<AtomicI64>,
 }
 
 /// What is particular to tables, and to indexes.
@@ -64,6 +63,9 @@ impl Settings {
         let (method, writing) = (query::index_method(method)
             .and_then(|it| Some((it, it.writing()?))))
         .ok_or_else(|| format!("a {method} index cannot be built"))?;
+        if !options.descending.is_empty() && !method.properties().is_ordered {
+            return Err("only a B-tree has an order".to_owned());
+        }
         if options.is_unique && !method.properties().can_be_unique {
             return Err("only a B-tree can be unique".to_owned());
         }
@@ -89,18 +91,6 @@ impl Settings {
     }
 }
 
-pub(crate) fn number_columns(
-    columns: impl IntoIterator<Item = (impl Into<String>, Type)>,
-) -> Vec<Column> {
-    let numbered = columns.into_iter().enumerate();
-    (numbered.map(|(position, (name, value_type))| Column {
-        name: name.into(),
-        value_type,
-        position,
-    }))
-    .collect()
-}
-
 impl Definition {
     /// A relation whose files are named after its OID.
     pub fn new(mut entry: RelationEntry, columns: Vec<Column>, settings: Settings) -> Self {
@@ -113,6 +103,8 @@ impl Definition {
             settings,
             row: None,
             readers: Arc::default(),
+            activity: Arc::default(),
+            next_identity: Arc::new(AtomicI64::new(1)),
         };
         unplaced.moved_to(file)
     }
@@ -123,6 +115,7 @@ impl Definition {
         Self {
             file,
             readers: Arc::default(),
+            activity: Arc::default(),
             ..self
         }
     }
@@ -137,11 +130,17 @@ impl Definition {
     ) -> Vec<Self> {
         let entry: RelationEntry = RelationEntry::new(oid, schema, name, RelationKind::Table);
         let mut table: Self = Self::new(entry, columns, Settings::Heap { fillfactor });
-        if !(table.columns.iter())
-            .any(|column| column.value_type.layout().length == Length::Varlena)
-        {
-            return vec![table];
+        let toast = table.add_toast();
+        std::iter::once(table).chain(toast).collect()
+    }
+
+    /// The TOAST table that this table needs and lacks, if it does, and that one's index.
+    pub fn add_toast(&mut self) -> Vec<Self> {
+        let can_be_long = |column: &Column| column.value_type.layout().length == Length::Varlena;
+        if self.entry.toast.is_some() || !self.columns.iter().any(can_be_long) {
+            return Vec::new();
         }
+        let oid = self.oid();
         let name: String = format!("pg_toast_{oid}");
         let chunk: Vec<Column> = number_columns([
             ("chunk_id", Type::Oid),
@@ -162,8 +161,8 @@ impl Definition {
         };
         let settings = Settings::Index(&access_nbtree::Btree, unique);
         let index = toast.index(Oid(oid.0 + 2), name + "_index", key, settings);
-        table.entry.toast = Some(toast.oid());
-        vec![table, toast, index]
+        self.entry.toast = Some(toast.oid());
+        vec![toast, index]
     }
 
     /// An index of this table.
@@ -176,6 +175,19 @@ impl Definition {
 
     pub fn oid(&self) -> Oid {
         self.entry.oid
+    }
+
+    /// A table's columns without the dropped ones.
+    pub fn live_columns(&self) -> impl Iterator<Item = &Column> + Clone {
+        self.columns.iter().filter(|column| !column.is_dropped())
+    }
+
+    pub fn identity_column(&self) -> Option<&Column> {
+        self.columns.iter().find(|column| column.is_identity)
+    }
+
+    pub fn is_primary_key(&self) -> bool {
+        matches!(&self.settings, Settings::Index(_, options) if options.is_primary)
     }
 
     /// The types of an index's keys.
@@ -235,6 +247,9 @@ pub(crate) struct Relations {
     by_oid: RedBlackTreeMapSync<Oid, Arc<Definition>>,
     /// Pairs of a table and one of its indexes.
     indexes: RedBlackTreeSetSync<(Oid, Oid)>,
+    /// The application's own number.
+    pub schema_version: u64,
+    pub memo: Arc<Memo>,
 }
 
 impl Relations {
@@ -248,9 +263,11 @@ impl Relations {
         catalog
     }
 
-    /// Adds a relation, or replaces the one with its OID and name.
+    /// Adds a relation, or replaces the one with its OID.
     pub fn define(&mut self, definition: Definition) {
         let definition: Arc<Definition> = Arc::new(definition);
+        let old = self.get(definition.oid()).cloned();
+        self.undefine(&old.as_ref().unwrap_or(&definition).entry);
         let entry: &RelationEntry = &definition.entry;
         self.by_name.insert_mut(
             (entry.schema.clone(), entry.name.clone()),
@@ -263,6 +280,7 @@ impl Relations {
     }
 
     pub fn undefine(&mut self, entry: &RelationEntry) {
+        self.memo = Arc::default();
         self.by_name
             .remove_mut(&(entry.schema.clone(), entry.name.clone()));
         self.by_oid.remove_mut(&entry.oid);
@@ -322,10 +340,12 @@ fn catalog_columns() -> Vec<Column> {
         ("name", Type::Text),
         // `table`, `toast table`, or an index's method.
         ("kind", Type::Text),
-        // A heap's fillfactor; whether a B-tree is unique; a bloom index's bits in all and by column.
+        // A heap's fillfactor; whether a B-tree is unique, and its descending columns; a bloom index's bits in all and by column.
         ("settings", array(Type::Int4)),
         ("column_names", array(Type::Text)),
         ("column_types", array(Type::Text)),
         ("column_positions", array(Type::Int4)),
+        // It comes last, so that a commit can overwrite it in place.
+        ("next_identity", Type::Int8),
     ])
 }

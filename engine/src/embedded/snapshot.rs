@@ -3,7 +3,7 @@
 //! A snapshot is one number and the catalog of that moment. It sees the transactions before the number
 //! that did not abort. The oldest open snapshot is the *horizon*, behind which the writer may clean up.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
 use access_common::{FullTransactionId, TransactionStatus};
@@ -20,8 +20,28 @@ struct Register {
     /// What the next snapshot gets.
     catalog: Arc<Relations>,
     ended_before: FullTransactionId,
+    /// The transactions that have ended for the writer but not for snapshots, in order. The first is not durable yet.
+    ending: VecDeque<Ending>,
     /// How many are open with each number.
     open: BTreeMap<FullTransactionId, usize>,
+}
+
+#[derive(Debug)]
+struct Ending {
+    catalog: Arc<Relations>,
+    ended_before: FullTransactionId,
+    awaits_flush: bool,
+}
+
+impl Register {
+    fn publish_up_to(&mut self, durable_before: FullTransactionId) {
+        while let Some(ending) = self
+            .ending
+            .pop_front_if(|it| !it.awaits_flush || it.ended_before <= durable_before)
+        {
+            (self.catalog, self.ended_before) = (ending.catalog, ending.ended_before);
+        }
+    }
 }
 
 impl Snapshots {
@@ -29,18 +49,45 @@ impl Snapshots {
         Self(Mutex::new(Register {
             catalog: Arc::new(catalog),
             ended_before,
+            ending: VecDeque::new(),
             open: BTreeMap::new(),
         }))
     }
 
-    /// Lets new snapshots see the end of a transaction.
-    pub fn publish(&self, catalog: Arc<Relations>, ended_before: FullTransactionId) {
-        let register: &mut Register = &mut self.0.lock();
-        (register.catalog, register.ended_before) = (catalog, ended_before);
+    /// Notes the end of a transaction. New snapshots see it once all commits up to it are durable.
+    pub fn end(
+        &self,
+        catalog: Arc<Relations>,
+        ended_before: FullTransactionId,
+        awaits_flush: bool,
+    ) {
+        let register = &mut *self.0.lock();
+        register.ending.push_back(Ending {
+            catalog,
+            ended_before,
+            awaits_flush,
+        });
+        register.publish_up_to(FullTransactionId(0));
     }
 
+    /// Notes that the commits before this number are durable.
+    pub fn confirm(&self, durable_before: FullTransactionId) {
+        self.0.lock().publish_up_to(durable_before);
+    }
+
+    pub fn awaits_flush(&self) -> bool {
+        !self.0.lock().ending.is_empty()
+    }
+
+    /// The catalog as the writer has it.
     pub fn catalog(&self) -> Arc<Relations> {
-        Arc::clone(&self.0.lock().catalog)
+        let register = &*self.0.lock();
+        Arc::clone(
+            register
+                .ending
+                .back()
+                .map_or(&register.catalog, |it| &it.catalog),
+        )
     }
 
     pub fn horizon(&self) -> FullTransactionId {
@@ -59,6 +106,8 @@ pub(crate) struct Snapshot<'db> {
     pub catalog: Arc<Relations>,
     pub status: Arc<dyn TransactionStatus>,
     registered_as: Option<FullTransactionId>,
+    /// By this a write transaction tells that one of its own snapshots is still open.
+    pub token: Option<Arc<()>>,
 }
 
 impl Embedded {
@@ -71,6 +120,7 @@ impl Embedded {
             catalog: Arc::clone(&register.catalog),
             status: self.outcomes.as_of(register.ended_before),
             registered_as: Some(register.ended_before),
+            token: None,
         }
     }
 
@@ -86,6 +136,7 @@ impl Embedded {
             catalog,
             status: self.outcomes.as_of(sees_before),
             registered_as: None,
+            token: None,
         }
     }
 }

@@ -1,11 +1,13 @@
 //! A snapshot as a catalog, which is how `query` reads it.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use access_common::{BlockNumber, Fork, ReadOptions, RelationFile, TransactionStatus};
 use catalog::{
-    Catalog, Column, DatabaseEntry, Description, Descriptions, DirectoryState, Entries, Error,
-    IndexDefinition, Oid, RelationEntry, RelationFiles, WritePause,
+    Catalog, Column, Constraint, ConstraintKind, DatabaseEntry, Description, Descriptions,
+    DirectoryState, Entries, Error, IndexDefinition, Memo, Oid, RelationEntry, RelationFiles,
+    WritePause,
 };
 
 use super::relations::{Definition, Settings};
@@ -36,6 +38,34 @@ impl Catalog for Snapshot<'_> {
         let found = relations.iter().filter_map(|it| self.catalog.get(it.oid));
         Ok(found.map(|it| (it.oid(), Ok(describe(it)))).collect())
     }
+
+    fn memo(&self) -> Option<&Memo> {
+        Some(&self.catalog.memo)
+    }
+
+    fn lease(&self, relation: Oid) -> Option<Arc<()>> {
+        Some(self.catalog.get(relation)?.readers.lock().clone())
+    }
+
+    fn constraints(&self) -> Result<Vec<Constraint>, Error> {
+        let describe = |index: &Arc<Definition>| {
+            Some(Constraint {
+                name: index.entry.name.clone(),
+                table: index.entry.indexed_table?,
+                columns: index.columns.iter().map(|it| it.position).collect(),
+                kind: ConstraintKind::PrimaryKey(index.oid()),
+                is_validated: true,
+            })
+        };
+        let mut all: Vec<_> = self
+            .catalog
+            .definitions()
+            .filter(|it| it.is_primary_key())
+            .filter_map(describe)
+            .collect();
+        all.sort_by_key(|it| it.table);
+        Ok(all)
+    }
 }
 
 fn describe(definition: &Definition) -> Description {
@@ -43,13 +73,30 @@ fn describe(definition: &Definition) -> Description {
     match &definition.settings {
         Settings::Heap { fillfactor } => {
             description.options.fillfactor = Some(*fillfactor);
-            description.columns =
-                (columns.map(|it| Column::new(it.name.clone(), it.value_type.clone()))).collect();
+            for own in columns {
+                let mut column = Column::new(own.name.clone(), own.value_type.clone());
+                column.column_type.take_if(|_| own.is_dropped());
+                (column.is_not_null, column.attribute.missing) =
+                    (own.is_not_null, own.default.clone());
+                description.columns.push(column);
+            }
+            description.identity = definition.identity_column().map(|it| {
+                (
+                    it.position,
+                    definition.next_identity.load(Ordering::Relaxed),
+                )
+            });
         }
         Settings::Index(_, options) => {
             description.options.length = options.signature_bits;
             let keys = columns.map(|it| it.position).zip(definition.key_types());
-            description.index = Some(IndexDefinition::new(keys, options.is_unique));
+            let index = description
+                .index
+                .insert(IndexDefinition::new(keys, options.is_unique));
+            for (position, key) in index.keys.iter_mut().enumerate() {
+                let descends = options.descending.contains(&position);
+                (key.column.descending, key.column.nulls_first) = (descends, descends);
+            }
         }
     }
     description

@@ -2,12 +2,17 @@
 
 use std::ops::Range;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use access_heap::Tuples;
 use query::ValueError;
-use types::{Layout, ToValue, Varlena};
+use types::{FromValue, Layout, ToValue, Varlena};
 
-use crate::embedded::relations::{Column, Definition};
+use crate::embedded::column::Column;
+use crate::embedded::relations::Definition;
+
+/// Where a datum lies in a buffer. NULL has no place.
+pub(super) type Place = Option<Range<usize>>;
 
 /// Rows in a table's stored form, for a [`Loader`](crate::Loader). Any thread can fill one.
 #[derive(Clone, Debug)]
@@ -17,21 +22,92 @@ pub struct RowBatch {
     pub(super) tuples: Tuples,
     /// The datums of the row that is being added, and where each is.
     datums: Vec<u8>,
-    places: Vec<Option<Range<usize>>>,
+    places: Vec<Place>,
+    /// The positions of the columns that get their defaults.
+    omitted: Vec<usize>,
 }
 
-impl Column {
-    /// Appends the datum for `value`, and says where it is. NULL has none.
+impl Definition {
+    /// Appends the datum for `value` in `column`, and says where it is. NULL in an identity column takes its next value.
     #[inline]
     pub(super) fn write(
         &self,
+        column: &Column,
         value: impl ToValue,
         out: &mut Vec<u8>,
-    ) -> Result<Option<Range<usize>>, ValueError> {
-        let start: usize = out.len();
-        let is_present: bool = (value.write_datum(&self.value_type, out))
-            .map_err(|problem| ValueError::new(self.position, &self.name, problem))?;
-        Ok(is_present.then_some(start..out.len()))
+    ) -> Result<Place, ValueError> {
+        let start = out.len();
+        let is_present = value
+            .write_datum(&column.value_type, out)
+            .map_err(|problem| self.refuse_value(column, problem))?;
+        match (is_present, column.is_identity) {
+            (false, false) if column.is_not_null => {
+                Err(self.refuse_value(column, "it is not null, and needs a value"))
+            }
+            (_, false) => Ok(is_present.then_some(start..out.len())),
+            (_, true) => self.write_identity(column, start, out),
+        }
+    }
+
+    /// `out` has the row's own value from `start` on, if it has one. Later rows get greater ones.
+    fn write_identity(
+        &self,
+        column: &Column,
+        start: usize,
+        out: &mut Vec<u8>,
+    ) -> Result<Place, ValueError> {
+        let given = column
+            .value_type
+            .decode(&out[start..])
+            .ok()
+            .and_then(|it| i64::from_value(Some(it)).ok());
+        if let Some(given) = given {
+            self.next_identity
+                .fetch_max(given.saturating_add(1), Ordering::Relaxed);
+        } else {
+            let next =
+                self.next_identity
+                    .fetch_update(Ordering::Relaxed, Ordering::Relaxed, |it| it.checked_add(1));
+            let written = next
+                .ok()
+                .and_then(|it| it.write_datum(&column.value_type, out).ok());
+            written
+                .ok_or_else(|| self.refuse_value(column, "the identity has used all its values"))?;
+        }
+        Ok(Some(start..out.len()))
+    }
+
+    /// The same for a column that a row leaves out.
+    pub(super) fn write_default(
+        &self,
+        column: &Column,
+        out: &mut Vec<u8>,
+    ) -> Result<Place, ValueError> {
+        let Some(datum) = &column.default else {
+            return self.write(column, None::<bool>, out);
+        };
+        out.extend(datum);
+        Ok(Some(out.len() - datum.len()..out.len()))
+    }
+
+    /// Whether rows that were formed for this table are right for `other` too.
+    pub(super) fn suits(&self, other: &Self) -> bool {
+        let shape = |it: &Column| (it.value_type.clone(), it.is_dropped(), it.is_not_null);
+        self.columns
+            .iter()
+            .map(shape)
+            .eq(other.columns.iter().map(shape))
+            && (other.identity_column().is_none()
+                || Arc::ptr_eq(&self.next_identity, &other.next_identity))
+    }
+
+    #[cold]
+    fn refuse_value(&self, column: &Column, problem: impl std::fmt::Display) -> ValueError {
+        let number = self
+            .live_columns()
+            .take_while(|it| it.position < column.position)
+            .count();
+        ValueError::new(number, &column.name, problem)
     }
 }
 
@@ -47,7 +123,17 @@ impl RowBatch {
             tuples: Tuples::default(),
             datums: Vec::new(),
             places: Vec::new(),
+            omitted: Vec::new(),
         }
+    }
+
+    /// From now on, a column that is counted in `columns` gets its default, whatever value a row has for it.
+    pub fn omit(&mut self, columns: &[usize]) {
+        let live = self.table.live_columns().enumerate();
+        self.omitted = live
+            .filter(|(number, _)| columns.contains(number))
+            .map(|(_, column)| column.position)
+            .collect();
     }
 
     /// Adds a row, with a value for each of the table's columns. After an error the batch is as it was.
@@ -58,25 +144,45 @@ impl RowBatch {
     ) -> Result<(), ValueError> {
         self.datums.clear();
         self.places.clear();
-        let mut values = values.into_iter();
-        for (column, value) in self.table.columns.iter().zip(&mut values) {
-            self.places.push(column.write(value, &mut self.datums)?);
+        let (mut values, mut count) = (values.into_iter(), 0);
+        for column in &self.table.columns {
+            let place = match (!column.is_dropped()).then(|| values.next()) {
+                None => None,
+                Some(None) => break,
+                Some(_) if self.omitted.contains(&column.position) => {
+                    self.table.write_default(column, &mut self.datums)?
+                }
+                Some(Some(value)) => self.table.write(column, value, &mut self.datums)?,
+            };
+            count += usize::from(!column.is_dropped());
+            self.places.push(place);
         }
-        let count: usize = self.places.len() + values.count();
-        if count != self.layouts.len() {
-            return Err(ValueError::wrong_count(self.layouts.len(), count));
+        let surplus = values.count();
+        if surplus > 0 || self.places.len() < self.layouts.len() {
+            return Err(ValueError::wrong_count(
+                self.table.live_columns().count(),
+                count + surplus,
+            ));
         }
-        let datums: &[u8] = &self.datums;
-        let fields =
-            (self.places.iter()).map(|place| Some(Varlena::Plain(&datums[place.clone()?])));
-        self.tuples.push(&self.layouts, fields);
+        let datums = &self.datums[..];
+        self.tuples.push(
+            &self.layouts,
+            self.places
+                .iter()
+                .map(|place| Some(Varlena::Plain(&datums[place.clone()?]))),
+        );
         Ok(())
     }
 
-    /// Adds a row that was read from a table with the same columns.
-    pub(super) fn push_stored(&mut self, row: &access_heap::Row) {
-        let fields = (0..self.layouts.len()).map(|column| row.datum(column).map(Varlena::Plain));
-        self.tuples.push(&self.layouts, fields);
+    /// Adds a row whose datums are known to suit the table. `datum_of` is not asked about dropped columns.
+    pub(super) fn push_datums<'a>(&mut self, datum_of: impl Fn(&Column) -> Option<&'a [u8]>) {
+        let fields = self.table.columns.iter().map(|column| {
+            Some(column)
+                .filter(|it| !it.is_dropped())
+                .and_then(&datum_of)
+        });
+        self.tuples
+            .push(&self.layouts, fields.map(|datum| datum.map(Varlena::Plain)));
     }
 
     /// How many rows it has.

@@ -3,9 +3,9 @@
 use access_common::method::IndexOptions;
 use access_heap::COLUMNS_MAX;
 use catalog::{AccessMethod, Version};
-use types::Type;
 
-use crate::embedded::relations::{Column, Definition, Settings, number_columns};
+use crate::embedded::column::{Column, KeyKind};
+use crate::embedded::relations::{Definition, Settings};
 use crate::{Error, names};
 
 /// The most columns of an index, as in PostgreSQL.
@@ -26,7 +26,10 @@ impl From<&str> for NewTable {
 }
 
 impl NewTable {
-    /// A table with these columns, written as in SQL: `id int4, name text, tags int4[]`.
+    /// A table with these columns, written as in SQL: `id int8 primary key, name text not null, tags int4[]`.
+    ///
+    /// After its type a column takes `not null`, `default` and a constant, `unique`, `primary key` and `identity`. A key of
+    /// several columns is an item of its own: `primary key (a, b)` or `unique (a, b)`.
     pub fn new(columns: impl Into<String>) -> Self {
         Self {
             columns: columns.into(),
@@ -39,65 +42,79 @@ impl NewTable {
         Self { fillfactor, ..self }
     }
 
-    /// Its columns and fillfactor, or what is wrong with them.
-    pub(super) fn check(&self) -> Result<(Vec<Column>, u8), String> {
+    /// Its columns, its keys and its fillfactor, or what is wrong with them.
+    pub(super) fn check(&self) -> Result<(Vec<Column>, Vec<NewIndex>, u8), String> {
         if !(10..=100).contains(&self.fillfactor) {
             return Err("the fillfactor must be from 10 to 100".to_owned());
         }
-        let columns: Vec<(String, Type)> = split_columns(&self.columns)
-            .map(parse_column)
-            .collect::<Result<_, _>>()?;
-        if columns.len() > COLUMNS_MAX {
-            return Err(format!("a table has at most {COLUMNS_MAX} columns"));
+        let (mut columns, mut keys) = (Vec::new(), Vec::new());
+        for item in split_columns(&self.columns) {
+            if let Some(key) = parse_key(item) {
+                keys.push(key);
+            } else {
+                let (column, key) = Column::parse(item, columns.len())?;
+                keys.extend(key.map(|kind| NewIndex::key(kind, &column.quoted())));
+                columns.push(column);
+            }
         }
-        let columns: Vec<Column> = number_columns(columns);
+        if !(1..=COLUMNS_MAX).contains(&columns.len()) {
+            return Err(format!(
+                "a table has at least one column, and at most {COLUMNS_MAX} columns"
+            ));
+        }
         refuse_repeats(&columns)?;
-        Ok((columns, self.fillfactor))
+        let primary: Vec<_> = keys.iter().filter(|it| it.options.is_primary).collect();
+        if primary.len() > 1 || columns.iter().filter(|it| it.is_identity).count() > 1 {
+            return Err("a table has at most one primary key, and one identity column".to_owned());
+        }
+        for (name, _) in primary
+            .iter()
+            .flat_map(|it| names::split_sort_columns(&it.columns))
+            .flatten()
+        {
+            columns
+                .iter_mut()
+                .filter(|it| names::matches(&name, &it.name))
+                .for_each(|it| it.is_not_null = true);
+        }
+        Ok((columns, keys, self.fillfactor))
     }
 }
 
-/// Splits at the commas outside double quotes and parentheses.
-fn split_columns(text: &str) -> impl Iterator<Item = &str> {
-    let (mut is_quoted, mut depth): (bool, i32) = (false, 0);
-    text.split(move |character: char| {
-        match character {
-            '"' => is_quoted = !is_quoted,
-            '(' if !is_quoted => depth += 1,
-            ')' if !is_quoted => depth -= 1,
-            _ => {}
-        }
-        character == ',' && !is_quoted && depth == 0
-    })
+/// Reads `primary key (a, b)` or `unique (a, b)`.
+fn parse_key(item: &str) -> Option<NewIndex> {
+    let (words, columns) = item.trim().strip_suffix(')')?.split_once('(')?;
+    match Vec::from_iter(words.to_ascii_lowercase().split_whitespace())[..] {
+        ["primary", "key"] => Some(NewIndex::key(KeyKind::Primary, columns)),
+        ["unique"] => Some(NewIndex::key(KeyKind::Unique, columns)),
+        _ => None,
+    }
 }
 
-fn parse_column(text: &str) -> Result<(String, Type), String> {
-    let (name, type_name) = (names::take_identifier(text.trim(), char::is_whitespace))
-        .filter(|(_, type_name)| !type_name.is_empty())
-        .ok_or_else(|| {
-            format!(
-                "expected a column's name and type, such as \"id int4\", but found {:?}",
-                text.trim()
-            )
-        })?;
-    names::check_new(&name)?;
-    let value_type: Type =
-        (type_name.trim().parse()).map_err(|error| format!("column {}: {error}", quoted(&name)))?;
-    Ok((name, value_type))
+/// Splits at the commas outside quotes and parentheses.
+fn split_columns(text: &str) -> impl Iterator<Item = &str> {
+    let (mut quote, mut depth) = (None, 0);
+    text.split(move |character: char| {
+        match (character, quote) {
+            ('"' | '\'', None) => quote = Some(character),
+            (_, Some(open)) if open == character => quote = None,
+            ('(', None) => depth += 1,
+            (')', None) => depth -= 1,
+            _ => {}
+        }
+        character == ',' && quote.is_none() && depth == 0
+    })
 }
 
 fn refuse_repeats(columns: &[Column]) -> Result<(), String> {
     let mut seen: hashbrown::HashSet<&str> = hashbrown::HashSet::new();
     match columns.iter().find(|column| !seen.insert(&column.name)) {
-        Some(column) => Err(format!("column {} is named twice", quoted(&column.name))),
+        Some(column) => Err(format!("column {} is named twice", column.quoted())),
         None => Ok(()),
     }
 }
 
-fn quoted(name: &str) -> String {
-    Version::NEWEST.quote_identifier(name)
-}
-
-/// An index to create. Its columns are written as in SQL, with commas between.
+/// An index to create. Its columns are written as in SQL, with commas between. In a B-tree, `desc` may follow one.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[must_use]
 pub struct NewIndex {
@@ -125,6 +142,12 @@ impl NewIndex {
     /// A GIN index: for the elements of arrays.
     pub fn gin(columns: &str) -> Self {
         Self::new(AccessMethod::Gin, columns)
+    }
+
+    pub(super) fn key(kind: KeyKind, columns: &str) -> Self {
+        let mut index = Self::btree(columns).unique();
+        index.options.is_primary = kind == KeyKind::Primary;
+        index
     }
 
     fn new(method: AccessMethod, columns: &str) -> Self {
@@ -155,38 +178,44 @@ impl NewIndex {
 
     /// Its columns and settings on `table`.
     pub(super) fn check(&self, table: &Definition) -> Result<(Vec<Column>, Settings), Error> {
-        let names: Vec<String> = names::split_columns(&self.columns)?;
-        let columns: Vec<Column> = (names.iter().map(|name| table.column_named(name).cloned()))
-            .collect::<Result<_, _>>()?;
-        let settings: Settings = self
-            .settings(&columns)
+        let names = names::split_sort_columns(&self.columns)?;
+        let columns = names
+            .iter()
+            .map(|(name, _)| table.column_named(name).map(Column::bare))
+            .collect::<Result<Vec<_>, _>>()?;
+        let descending = (0..names.len()).filter(|&it| names[it].1).collect();
+        let settings = self
+            .settings(&columns, descending)
             .map_err(|reason| table.refusal(reason))?;
         Ok((columns, settings))
     }
 
-    fn settings(&self, columns: &[Column]) -> Result<Settings, String> {
+    fn settings(&self, columns: &[Column], descending: Vec<usize>) -> Result<Settings, String> {
         refuse_repeats(columns)?;
         if columns.len() > INDEX_COLUMNS_MAX {
             return Err(format!("an index has at most {INDEX_COLUMNS_MAX} columns"));
         }
-        Settings::of_index(&self.method, columns, self.options.clone())
+        Settings::of_index(
+            &self.method,
+            columns,
+            IndexOptions {
+                descending,
+                ..self.options.clone()
+            },
+        )
     }
 }
 
 impl Definition {
     /// The column with this name as SQL writes it.
     pub(super) fn column(&self, text: &str) -> Result<&Column, Error> {
-        match names::split_columns(text)?.as_slice() {
-            [name] => self.column_named(name),
-            _ => Err(Error::Name(format!("{text:?} is not one column"))),
-        }
+        self.column_named(&names::one_column(text)?)
     }
 
     fn column_named(&self, name: &str) -> Result<&Column, Error> {
-        let known = self.columns.iter().map(|column| column.name.as_str());
+        let known = self.live_columns().map(|column| column.name.as_str());
         (self
-            .columns
-            .iter()
+            .live_columns()
             .find(|column| names::matches(name, &column.name)))
         .ok_or_else(|| names::unknown_column(Version::NEWEST, &self.name(), name, known))
     }

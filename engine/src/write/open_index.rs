@@ -9,9 +9,13 @@ use storage_bufmgr::Store;
 use storage_page::TupleId;
 use storage_readstream::Fork;
 
+use super::one_row::Changes;
 use super::open_table::{OpenTable, open_main};
 use crate::embedded::relations::Definition;
 use crate::{Error, Options};
+
+/// A key with this many entries loses the dead ones at once. In a large table its vacuum may be far off.
+const ENTRIES_PER_KEY_MAX: usize = 16;
 
 /// How much of a duplicate key's text an error shows.
 const KEY_TEXT_BYTES_MAX: usize = 200;
@@ -79,20 +83,50 @@ impl OpenIndex {
         table: &OpenTable,
         values: &IndexValues<'_>,
     ) -> Result<(), Error> {
-        let mut conflicts: Vec<TupleId> = Vec::new();
-        (self.entries.find_conflicts(context, values, &mut conflicts))
+        self.find_live(context, table, values)?
+            .map_or(Ok(()), |_| Err(self.duplicate(values)))
+    }
+
+    /// If it is unique, the live row with this key.
+    pub fn find_live(
+        &self,
+        context: WriteContext<'_>,
+        table: &OpenTable,
+        values: &IndexValues<'_>,
+    ) -> Result<Option<TupleId>, Error> {
+        let (mut roots, heap, failure) =
+            (Vec::new(), table.rows.heap(), |cause| table.failure(cause));
+        (self.entries.find_conflicts(context, values, &mut roots))
             .map_err(|cause| self.definition.failure(cause))?;
-        for row in conflicts {
-            if table
-                .rows
-                .heap()
-                .is_live(context, row)
-                .map_err(|cause| table.failure(cause))?
-            {
-                return Err(self.duplicate(values));
+        // Not for each new entry, since an old snapshot may keep them all.
+        if roots.len() >= ENTRIES_PER_KEY_MAX && roots.len().is_power_of_two() {
+            for &root in &roots {
+                if heap.is_gone(context, root).map_err(failure)? {
+                    self.remove(context, values, root)?;
+                }
             }
         }
-        Ok(())
+        roots
+            .iter()
+            .rev()
+            .find_map(|&root| heap.live_version(context, root).transpose())
+            .transpose()
+            .map_err(failure)
+    }
+
+    pub fn is_on_any(&self, changes: &Changes<'_>) -> bool {
+        changes
+            .iter()
+            .any(|(position, _)| self.columns.contains(position))
+    }
+
+    pub fn remove(
+        &self,
+        context: WriteContext<'_>,
+        values: &IndexValues<'_>,
+        row: TupleId,
+    ) -> Result<(), Error> {
+        (self.entries.remove(context, values, row)).map_err(|cause| self.definition.failure(cause))
     }
 
     pub fn add(
@@ -105,7 +139,7 @@ impl OpenIndex {
     }
 
     #[cold]
-    fn duplicate(&self, values: &IndexValues<'_>) -> Error {
+    pub fn duplicate(&self, values: &IndexValues<'_>) -> Error {
         let (mut names, mut texts): (Vec<String>, Vec<String>) = Default::default();
         for (column, datum) in self.definition.columns.iter().zip(values) {
             let mut text: Vec<u8> = Vec::new();

@@ -5,10 +5,13 @@
 
 use std::rc::Rc;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use access_common::write::{IndexValues, WriteContext};
 use access_common::{FullTransactionId, KeyColumn, RelationFile};
-use access_heap::{Heap, HeapWriter, Insertion, Projection, TableWriter, ToastWriter, Updated};
+use access_heap::{
+    Heap, HeapWriter, Insertion, Privacy, Projection, TableWriter, ToastWriter, Updated,
+};
 use access_nbtree::BtreeIndex;
 use catalog::Oid;
 use storage_bufmgr::Store;
@@ -16,6 +19,7 @@ use storage_page::TupleId;
 use storage_readstream::Fork;
 use types::Type;
 
+use super::one_row::Changes;
 use super::open_index::OpenIndex;
 use super::{RowBatch, WriteTransaction};
 use crate::embedded::outcomes::AGE_MAX;
@@ -51,10 +55,17 @@ impl WriteTransaction<'_> {
             return Ok(Rc::clone(table));
         }
         let table: Rc<OpenTable> = Rc::new(self.open_table_in(&self.catalog(), oid)?);
-        self.changes
-            .borrow_mut()
-            .open_tables
-            .insert(oid, Rc::clone(&table));
+        let changes = &mut *self.changes.borrow_mut();
+        changes.open_tables.insert(oid, Rc::clone(&table));
+        for heap in [Some(oid), table.definition.entry.toast]
+            .into_iter()
+            .filter_map(|it| changes.catalog.get(it?))
+        {
+            changes
+                .touched
+                .entry(heap.oid())
+                .or_insert(heap.activity.retired_bytes.load(Ordering::Relaxed));
+        }
         Ok(table)
     }
 
@@ -78,7 +89,8 @@ impl WriteTransaction<'_> {
             .map(|column| column.value_type.layout());
         Ok(OpenTable {
             definition: Arc::clone(definition),
-            rows: TableWriter::new(self.open_heap(definition)?, toast, layouts.collect()),
+            rows: TableWriter::new(self.open_heap(definition)?, toast, layouts.collect())
+                .with_missing(definition.columns.iter().map(|it| it.default.clone())),
             indexes: catalog
                 .indexes_of(oid)
                 .map(|index| self.open_index(index))
@@ -107,7 +119,8 @@ impl WriteTransaction<'_> {
             map(Fork::Visibility),
             map(Fork::FreeSpace),
             fillfactor,
-        ))
+        )
+        .counting(Arc::clone(&definition.activity)))
     }
 
     fn open_toast(
@@ -136,15 +149,11 @@ impl WriteTransaction<'_> {
 impl OpenTable {
     /// Fails, changing nothing, if an index would refuse the batch's only row.
     pub fn check_keys(&self, context: WriteContext<'_>, batch: &RowBatch) -> Result<(), Error> {
-        self.for_each_key(
-            context,
-            batch,
-            |index: &OpenIndex, values: &IndexValues<'_>, _| {
-                (index.entries.check_size(values))
-                    .map_err(|cause| index.definition.failure(cause))?;
-                index.check_unique(context, self, values)
-            },
-        )
+        self.for_each_key(context, batch, |index, values, _| {
+            let index = &self.indexes[index];
+            (index.entries.check_size(values)).map_err(|cause| index.definition.failure(cause))?;
+            index.check_unique(context, self, values)
+        })
     }
 
     /// Inserts rows, and says where they are. An error can leave some of them behind.
@@ -155,14 +164,11 @@ impl OpenTable {
         insertion: Insertion,
     ) -> Result<Vec<TupleId>, Error> {
         let rows: Vec<TupleId> = self.store(context, batch, insertion)?;
-        self.for_each_key(
-            context,
-            batch,
-            |index: &OpenIndex, values: &IndexValues<'_>, position: usize| {
-                index.check_unique(context, self, values)?;
-                index.add(context, values, rows[position])
-            },
-        )?;
+        self.for_each_key(context, batch, |index, values, position| {
+            let index = &self.indexes[index];
+            index.check_unique(context, self, values)?;
+            index.add(context, values, rows[position])
+        })?;
         Ok(rows)
     }
 
@@ -170,7 +176,7 @@ impl OpenTable {
     pub fn insert_checked(&self, context: WriteContext<'_>, batch: &RowBatch) -> Result<(), Error> {
         let rows: Vec<TupleId> = self.store(context, batch, Insertion::Ordinary)?;
         self.for_each_key(context, batch, |index, values, position| {
-            index.add(context, values, rows[position])
+            self.indexes[index].add(context, values, rows[position])
         })
     }
 
@@ -191,21 +197,21 @@ impl OpenTable {
         }
     }
 
-    /// One index at a time, so that its pages stay in the pool.
-    fn for_each_key(
+    /// Shows `visit` an index's position, a key and its row's position. One index at a time, so that its pages stay in the pool.
+    pub fn for_each_key(
         &self,
         context: WriteContext<'_>,
         batch: &RowBatch,
-        visit: impl Fn(&OpenIndex, &IndexValues<'_>, usize) -> Result<(), Error>,
+        mut visit: impl FnMut(usize, &IndexValues<'_>, usize) -> Result<(), Error>,
     ) -> Result<(), Error> {
-        for index in &self.indexes {
+        for (number, index) in self.indexes.iter().enumerate() {
             let mut keys: Projection<'_> = self
                 .rows
                 .table()
                 .projection(context.writer.owner(), &index.columns);
             for (position, tuple) in batch.tuples.iter().enumerate() {
                 (keys.with_values(tuple, |values: &IndexValues<'_>| {
-                    visit(index, values, position)
+                    visit(number, values, position)
                 }))
                 .expect("a batch is formed for its table, with plain values")
                 .map_err(|error: Error| error.at_row(position))?;
@@ -214,28 +220,36 @@ impl OpenTable {
         Ok(())
     }
 
-    pub fn update(
+    /// Stores a row's next version, and returns its address if it needs index entries.
+    pub fn replace(
         &self,
         context: WriteContext<'_>,
         old: TupleId,
-        changes: &[(usize, Option<&[u8]>)],
-    ) -> Result<(), Error> {
+        changes: &Changes<'_>,
+        privacy: Privacy,
+    ) -> Result<Option<TupleId>, Error> {
         let is_indexed = |column: usize| {
             self.indexes
                 .iter()
                 .any(|index| index.columns.contains(&column))
         };
-        let Updated { row, is_hot } = (self.rows.update(context, old, changes, is_indexed))
+        let Updated { row, is_hot } = self
+            .rows
+            .update(context, old, changes, is_indexed, privacy)
             .map_err(|cause| self.failure(cause))?;
-        for index in self.indexes.iter().filter(|_| !is_hot) {
-            let add = |values: &IndexValues<'_>| {
-                index.check_unique(context, self, values)?;
-                index.add(context, values, row)
-            };
-            (self.rows.with_values(context, row, &index.columns, add))
-                .map_err(|cause| self.failure(cause))??;
-        }
-        Ok(())
+        Ok((!is_hot).then_some(row))
+    }
+
+    /// Shows `look` the key in `index` of the tuple at `row`.
+    pub fn with_key<T>(
+        &self,
+        context: WriteContext<'_>,
+        row: TupleId,
+        index: &OpenIndex,
+        look: impl FnOnce(&IndexValues<'_>) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        (self.rows.with_values(context, row, &index.columns, look))
+            .map_err(|cause| self.failure(cause))?
     }
 
     /// Their index entries stay until a vacuum.

@@ -17,7 +17,7 @@ use super::{RowBatch, Vacuumed};
 use crate::Error;
 use crate::embedded::relations::{Definition, Relations};
 
-const BATCH_BYTES: usize = 256 << 10;
+pub(super) const BATCH_BYTES: usize = 256 << 10;
 
 impl Statement<'_> {
     /// Rebuilds a table, unless it has been dropped meanwhile.
@@ -35,11 +35,7 @@ impl Statement<'_> {
         for member in &family {
             let moved: Definition =
                 Definition::clone(member).moved_to(FileNumber(self.take_numbers(1)?));
-            // The TOAST table's index is filled as its chunks arrive.
-            match moved.entry.indexed_table == Some(table) {
-                true => self.create_file(&moved)?,
-                false => self.create_empty(&moved)?,
-            }
+            self.create_for_copy(&moved, table)?;
             new.define(moved);
         }
         let target: OpenTable = self.transaction.open_table_in(&new, table)?;
@@ -52,6 +48,15 @@ impl Statement<'_> {
         pairs
             .map(|(before, after)| self.replace(before, after))
             .collect()
+    }
+
+    /// Makes the files for a member of `table`. Its own indexes are built later; that of its TOAST table is filled as the
+    /// chunks arrive.
+    pub fn create_for_copy(&mut self, member: &Definition, table: Oid) -> Result<(), Error> {
+        match member.entry.indexed_table == Some(table) {
+            true => self.create_file(member),
+            false => self.create_empty(member),
+        }
     }
 
     fn copy_rows(&self, source: &OpenTable, target: &OpenTable) -> Result<(), Error> {
@@ -67,7 +72,7 @@ impl Statement<'_> {
         let mut cursor: Cursor<'_> = table.cursor(owner, scan, &selection);
         let mut batch: RowBatch = RowBatch::new(&target.definition);
         while cursor.advance().map_err(|cause| source.failure(cause))? {
-            batch.push_stored(cursor.row());
+            batch.push_datums(|column| cursor.row().datum(column.position));
             if batch.size_bytes() >= BATCH_BYTES {
                 target.store(self.context, &batch, Insertion::Frozen)?;
                 batch.clear();

@@ -11,25 +11,35 @@ use super::open_index::OpenIndex;
 use super::open_table::OpenTable;
 use super::statement::Statement;
 use super::{NewIndex, NewTable, Table, WriteTransaction};
-use crate::embedded::relations::{Definition, Relations};
+use crate::embedded::column::Column;
+use crate::embedded::relations::{Definition, Relations, Settings};
 use crate::{Error, Options, ReadTransaction, Relation, names};
 
 /// A table, its TOAST table and that one's index.
 const OIDS_PER_TABLE: u32 = 3;
 
+/// It leaves room in a name for an ending and a number.
+const NAME_STEM_BYTES_MAX: usize = 52;
+
 impl WriteTransaction<'_> {
     /// Creates a table. Its name is written as in SQL, and is in `public` unless it has a schema.
     pub fn create_table(&self, name: &str, table: impl Into<NewTable>) -> Result<Table<'_>, Error> {
         let name: (String, String) = self.unused_name(name, None)?;
-        let (columns, fillfactor) = table.into().check().map_err(|reason| Error::Refused {
-            relation: catalog::Version::NEWEST.qualify(&name.0, &name.1),
-            reason,
-            remedy: None,
-        })?;
+        let (columns, keys, fillfactor) =
+            table.into().check().map_err(|reason| Error::Refused {
+                relation: catalog::Version::NEWEST.qualify(&name.0, &name.1),
+                reason,
+                remedy: None,
+            })?;
 
         let mut statement: Statement<'_> = Statement::begin(self)?;
         let oid: Oid = Oid(statement.take_numbers(OIDS_PER_TABLE)?);
-        let family: Vec<Definition> = Definition::table_family(oid, name, columns, fillfactor);
+        let mut family = Definition::table_family(oid, name, columns, fillfactor);
+        for key in keys {
+            let (columns, settings) = key.check(&family[0])?;
+            let name = self.key_name(&family, &columns, &settings);
+            family.push(family[0].index(Oid(statement.take_numbers(1)?), name, columns, settings));
+        }
         let created: Table<'_> = Table::new(self, Arc::new(family[0].clone()));
         for definition in family {
             statement.create_empty(&definition)?;
@@ -37,6 +47,38 @@ impl WriteTransaction<'_> {
         }
         statement.finish();
         Ok(created)
+    }
+
+    /// As in PostgreSQL: `orders_pkey` or `orders_item_key`, with a number if that is taken. `family` starts with the table.
+    fn key_name(&self, family: &[Definition], columns: &[Column], settings: &Settings) -> String {
+        let (table, catalog) = (&family[0].entry, self.catalog());
+        let (stem, ending) = match settings {
+            Settings::Index(_, options) if options.is_primary => (table.name.clone(), "pkey"),
+            _ => (
+                columns
+                    .iter()
+                    .fold(table.name.clone(), |stem, it| format!("{stem}_{}", it.name)),
+                "key",
+            ),
+        };
+        let stem = &stem[..stem.floor_char_boundary(NAME_STEM_BYTES_MAX)];
+        let mut names = (0..).map(|number| {
+            format!(
+                "{stem}_{ending}{}",
+                if number == 0 {
+                    String::new()
+                } else {
+                    number.to_string()
+                }
+            )
+        });
+        let is_free = |name: &String| {
+            family.iter().all(|it| it.entry.name != *name)
+                && catalog
+                    .named(&(table.schema.clone(), name.clone()))
+                    .is_none()
+        };
+        names.find(is_free).expect("the numbers never end")
     }
 
     /// Builds an index on the table with the name `on`. It is in that table's schema.
@@ -81,7 +123,7 @@ impl WriteTransaction<'_> {
     }
 
     /// A relation that a user has made.
-    fn find(&self, name: &str) -> Result<Arc<Definition>, Error> {
+    pub(super) fn find(&self, name: &str) -> Result<Arc<Definition>, Error> {
         let now: ReadTransaction<'_> = self.peek();
         let relation: Relation<'_> = now.relation(name)?;
         (self.catalog().get(relation.entry().oid).cloned())
@@ -93,7 +135,11 @@ impl WriteTransaction<'_> {
     }
 
     /// The schema and name for a new relation, which must be in `schema` if that is given.
-    fn unused_name(&self, text: &str, schema: Option<&str>) -> Result<(String, String), Error> {
+    pub(super) fn unused_name(
+        &self,
+        text: &str,
+        schema: Option<&str>,
+    ) -> Result<(String, String), Error> {
         let refuse = |problem: &str| {
             let text: String = names::shown(text);
             Error::Name(format!("{text:?} cannot name a new relation: {problem}"))
@@ -112,7 +158,9 @@ impl WriteTransaction<'_> {
             return Err(refuse("that schema is reserved"));
         }
         if schema.is_some_and(|schema| schema != name.0) {
-            return Err(refuse("an index is in the schema of its table"));
+            return Err(refuse(
+                "an index is in the schema of its table, and a renamed relation in its own",
+            ));
         }
         match self.catalog().named(&name) {
             Some(existing) => Err(Error::AlreadyExists {

@@ -7,6 +7,7 @@ use access_common::{FullTransactionId, TransactionId};
 use hashbrown::HashSet;
 use storage_bufmgr::{FileNumber, Writer};
 
+use super::autovacuum::Autovacuum;
 use crate::Error;
 use crate::embedded::outcomes::{self, Counters, Outcomes};
 use crate::embedded::relations::Relations;
@@ -25,6 +26,7 @@ pub(crate) struct WriterState {
     pub dropped_files: Vec<(FullTransactionId, FileNumber)>,
     /// After an unasked vacuum has failed, the horizon from which it is tried again.
     pub freeze_retry: FullTransactionId,
+    pub autovacuum: Autovacuum,
     /// Whether the files are known to be sound, and have yet to be closed.
     needs_closing: bool,
 }
@@ -38,6 +40,7 @@ impl WriterState {
             next_value_id: Arc::new(AtomicU32::new(counters.next_value_id)),
             dropped_files: Vec::new(),
             freeze_retry: FullTransactionId(0),
+            autovacuum: Autovacuum::default(),
             needs_closing: false,
         }
     }
@@ -85,13 +88,16 @@ impl WriterState {
             let settled: Counters = self.settled_counters();
             writer.apply([embedded.outcomes.draft_counters(writer, &settled)?])?;
             self.counters = settled;
-            (embedded.snapshots).publish(embedded.snapshots.catalog(), settled.ended_before());
+            (embedded.snapshots).end(embedded.snapshots.catalog(), settled.ended_before(), false);
         }
         Ok(())
     }
 
     /// Removes the files that no snapshot uses any more. After a failure they are tried again next time.
     pub fn remove_dropped(&mut self, embedded: &Embedded, writer: &Writer<'_>) {
+        if self.dropped_files.is_empty() {
+            return;
+        }
         let horizon: FullTransactionId = embedded.snapshots.horizon();
         let unused = self
             .dropped_files
@@ -117,7 +123,7 @@ impl Embedded {
     pub fn start(&self, catalog: Relations) -> Result<(), Error> {
         let catalog: Arc<Relations> = Arc::new(catalog);
         self.snapshots
-            .publish(Arc::clone(&catalog), self.snapshots.horizon());
+            .end(Arc::clone(&catalog), self.snapshots.horizon(), false);
         let Some(Writing { store, state, .. }) = &self.writing else {
             return Ok(());
         };
@@ -133,6 +139,9 @@ impl Embedded {
             // Their numbers may be given out again, and then no crash must bring their maps back.
             writer.checkpoint()?;
         }
+        state
+            .autovacuum
+            .restore(&catalog, self.outcomes.read_dead_bytes()?);
         state.abort_unsettled(self, &writer)?;
         state.needs_closing = true;
         Ok(())
@@ -163,6 +172,11 @@ impl Embedded {
             state.counters.reserved_before = state.counters.ended_before;
             writer.apply([self.outcomes.draft_counters(&writer, &state.counters)?])?;
         }
+        (self.outcomes).write_dead_bytes(
+            &writer,
+            &state.counters,
+            state.autovacuum.save(&self.snapshots.catalog()),
+        )?;
         drop(writer);
         Ok(store.close()?)
     }

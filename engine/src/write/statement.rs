@@ -120,10 +120,13 @@ impl Drop for Statement<'_> {
         let WriteTransaction {
             embedded, phase, ..
         } = self.transaction;
-        phase.set(Phase::Idle);
+        if phase.get() == Phase::InStatement {
+            phase.set(Phase::Idle);
+        }
         if self.is_finished {
             return;
         }
+        self.transaction.has_aborted.set(true);
         let state: &mut super::WriterState = &mut self.transaction.state();
         state.dropped_files.extend(
             self.created

@@ -10,12 +10,10 @@ use access_common::{FullTransactionId, RelationFile};
 use access_heap::Estimate;
 use access_heap::{HeapVacuum, HeapWriter};
 use catalog::{Oid, RelationKind};
-use parking_lot::Mutex;
 
+use super::WriteTransaction;
 use super::open_table::OpenTable;
 use super::statement::Statement;
-use super::{WriteTransaction, WriterState};
-use crate::embedded::Embedded;
 use crate::embedded::outcomes::AGE_MAX;
 use crate::embedded::relations::{CATALOG, Definition};
 use crate::{Database, Error};
@@ -150,22 +148,30 @@ impl Database {
     }
 
     /// Keeps transaction IDs from wrapping around, whether or not anyone asks for a vacuum.
-    pub(crate) fn freeze_if_due(&self) -> Result<(), Error> {
-        let embedded: &Embedded = self.embedded()?;
-        let state: &Mutex<WriterState> = &embedded.require_writing()?.state;
-        let horizon: FullTransactionId = embedded.snapshots.horizon();
-        let age: u64 = horizon
+    pub(crate) fn freeze(&self) -> Result<(), Error> {
+        let embedded = self.embedded()?;
+        let (state, horizon) = (
+            &embedded.require_writing()?.state,
+            embedded.snapshots.horizon(),
+        );
+        let age = horizon
             .0
             .saturating_sub(state.lock().counters.frozen_before);
-        if age >= AGE_MAX {
-            self.vacuum(&Vacuum::new())?;
-        } else if age >= FREEZE_STEP && horizon >= state.lock().freeze_retry {
+        match self.vacuum(&Vacuum::new()) {
+            Err(error) if age >= AGE_MAX => return Err(error),
             // A damaged table must not stop the transaction that would drop it, while there is time.
-            if self.vacuum(&Vacuum::new()).is_err() {
-                state.lock().freeze_retry = FullTransactionId(horizon.0 + FREEZE_STEP / 16);
-            }
+            Err(_) => state.lock().freeze_retry = FullTransactionId(horizon.0 + FREEZE_STEP / 16),
+            Ok(_) => {}
         }
         Ok(())
+    }
+}
+
+impl WriteTransaction<'_> {
+    pub(crate) fn is_freeze_due(&self) -> bool {
+        let (horizon, state) = (self.embedded.snapshots.horizon(), self.state());
+        let age = horizon.0.saturating_sub(state.counters.frozen_before);
+        age >= AGE_MAX || (age >= FREEZE_STEP && horizon >= state.freeze_retry)
     }
 }
 
@@ -186,6 +192,10 @@ impl Statement<'_> {
 
     fn vacuum_heap(&mut self, table: &OpenTable, trusts_map: bool) -> Result<Vec<Vacuumed>, Error> {
         let (context, heap): (WriteContext<'_>, &HeapWriter) = (self.context, table.rows.heap());
+        self.transaction
+            .state()
+            .autovacuum
+            .forget(&table.definition);
         let main: &RelationFile = heap.heap().file();
         let mut report: Vacuumed = Vacuumed::begin(&table.definition, main);
         let mut index_reports: Vec<Vacuumed> = (table

@@ -2,10 +2,14 @@
 
 #![allow(clippy::unwrap_used)]
 
+mod autovacuum;
+mod choice;
 mod damage;
 mod items;
+mod keyed;
 mod model;
 mod readers;
+mod schema;
 mod space;
 mod streams;
 mod transactions;

@@ -101,7 +101,7 @@ impl<'db> Dump<'db> {
                 &definitions,
                 &options,
             )?,
-            None => embedded::plan(&chosen, &definitions)?,
+            None => embedded::plan(&chosen, &definitions, options.salvages)?,
         };
         Ok(Self {
             script,

@@ -160,6 +160,15 @@ impl Planner<'_, '_> {
             (COLLATION, _) => self.define_collation(oid),
             (TYPE, _) => self.define_type(oid),
             (RELATION, _) => self.define_relation(oid),
+            // A range type brings its own constructors.
+            (FUNCTION, _)
+                if let Some(owner) = self
+                    .catalogs
+                    .dependencies(class, oid)
+                    .find(|it| it.letter("deptype") == 'i') =>
+            {
+                self.need(owner.oid("refclassid"), owner.oid("refobjid"))
+            }
             (FUNCTION, _) => lack("function", self.shown(NameKind::Signature, oid)),
             (OPERATOR, _) => lack("operator", self.shown(NameKind::OperatorSignature, oid)),
             (SEARCH_CONFIGURATION, _) => lack(

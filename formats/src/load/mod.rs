@@ -55,9 +55,21 @@ pub fn load(table: &Table<'_>, rows: &mut CsvReader, jobs: NonZeroUsize) -> Resu
         rows: table.batch(),
         lines: Vec::new(),
     };
+    batch.rows.omit(&rows.absent_columns());
 
     let mut loader: Loader<'_> = table.loader()?;
+    // Each row that does not start on the line after the row before, by its number.
+    let (mut jumps, mut count) = (Vec::<(u64, u64)>::new(), 0);
     let mut store = |batch: &Batch| {
+        for &line in &batch.lines {
+            if jumps
+                .last()
+                .is_none_or(|(row, start)| start + (count - row) != line)
+            {
+                jumps.push((count, line));
+            }
+            count += 1;
+        }
         loader.append(&batch.rows).map_err(|source: engine::Error| {
             match source.row().and_then(|row| batch.lines.get(row)) {
                 Some(&line) => LoadError::Row { line, source },
@@ -72,7 +84,18 @@ pub fn load(table: &Table<'_>, rows: &mut CsvReader, jobs: NonZeroUsize) -> Resu
     } else {
         parse_ahead(rows, &batch, store)?;
     }
-    Ok(loader.finish()?)
+    loader.finish().map_err(|source| {
+        let line_of = |row: u64| {
+            jumps
+                .iter()
+                .rfind(|it| it.0 <= row)
+                .map(|(first, line)| line + (row - first))
+        };
+        match source.row().and_then(|row| line_of(row as u64)) {
+            Some(line) => LoadError::Row { line, source },
+            None => source.into(),
+        }
+    })
 }
 
 /// Replaces the batch's rows with the next ones, and says whether there were any.

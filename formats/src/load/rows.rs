@@ -177,15 +177,22 @@ impl CsvReader {
         })
     }
 
+    /// The table's columns that the file lacks.
+    pub fn absent_columns(&self) -> Vec<usize> {
+        (0..self.sources.len())
+            .filter(|&column| self.sources[column].is_none())
+            .collect()
+    }
+
     /// Answers a column's refusal of its value: either the row is now worth offering again, or
     /// the error says what is wrong with it.
     pub fn reconsider(&mut self, column: usize, reason: String) -> Result<(), LoadError> {
         if std::mem::take(&mut self.is_hasty) {
             return self.respell();
         }
-        let value: &str = self.values().nth(column).flatten().unwrap_or_default();
-        let problem: Option<ValueProblem> =
-            spelling::diagnose(&self.columns[column].column_type, value);
+        let value = self.values().nth(column).flatten();
+        let problem =
+            value.and_then(|it| spelling::diagnose(&self.columns[column].column_type, it));
         Err(self.value_error(column, problem.unwrap_or(ValueProblem::Invalid(reason))))
     }
 

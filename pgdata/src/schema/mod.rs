@@ -36,6 +36,7 @@ pub(crate) fn describe(
             index: indexes.remove(&oid).transpose()?,
             columns: (columns.remove(&oid)).ok_or_else(|| Error::missing("relation", oid))??,
             options: options.get(&oid).copied().unwrap_or_default(),
+            identity: None,
         })
     };
     let mut descriptions = Descriptions::new();

@@ -100,6 +100,9 @@ impl PostgresCatalog {
             let map_reaches_further =
                 map.is_some_and(|map| map.block_count() > FreeSpaceMap::locate(end).0.plus(1).0);
             if relation.pages > end.0 || map_reaches_further {
+                if options.takes_remains {
+                    return Ok(main.reaching(end.plus(1).0));
+                }
                 let path = main.file().path_of(end);
                 return Err(storage_readstream::Error::from(FileError::Missing { path }).into());
             }

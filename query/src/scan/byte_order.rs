@@ -4,7 +4,7 @@
 //! its server had.
 
 use access_common::check::{CheckedKey, KeyOrder, Targets};
-use access_common::{Comparison, Constant, ScanKey, Test};
+use access_common::{Constant, ScanKey, Test};
 use catalog::{IndexDefinition, IndexKey, TextOrder};
 use storage_readstream::ResourceOwner;
 use types::Type;
@@ -24,7 +24,7 @@ pub(super) fn confirm(columns: TableColumns<'_>, key: &ScanKey) -> Result<(), Er
     ) else {
         return Ok(());
     };
-    if *comparison == Comparison::Equal {
+    if !comparison.needs_order() {
         return Ok(());
     }
     let doubt = match ask_indexes(columns.table, key.column)? {

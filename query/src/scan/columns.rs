@@ -1,5 +1,6 @@
 //! Matching a query's names and values with a table's columns, and refusing what we could get wrong.
 
+use std::cmp::Ordering;
 use std::sync::LazyLock;
 
 use access_common::{Comparison, Constant, ScanKey, Test};
@@ -139,13 +140,34 @@ impl<'a> TableColumns<'a> {
 
     /// A condition as a key, with its value in the column's stored form.
     pub fn key(self, condition: &Condition) -> Result<ScanKey, Error> {
-        let &[column] = self.find_all(&condition.column)?.as_slice() else {
-            return Err(Error::Name(format!(
-                "{:?} is not one column",
-                condition.column
-            )));
-        };
+        if let Predicate::AnyOf(all) = &condition.predicate {
+            let keys = all
+                .iter()
+                .map(|it| self.key(it))
+                .collect::<Result<_, _>>()?;
+            return Ok(ScanKey {
+                column: 0,
+                test: Test::AnyOf(keys),
+            });
+        }
+        let column = self.position_of(&names::one_column(&condition.column)?)?;
         let test: Test = match &condition.predicate {
+            Predicate::AnyOf(_) => unreachable!("it has no column"),
+            Predicate::In(values) => {
+                let constants = values
+                    .iter()
+                    .map(|it| self.constant(column, Operator::Compare(Comparison::Equal), it));
+                let mut constants = constants.collect::<Result<Vec<_>, _>>()?;
+                if constants
+                    .first()
+                    .is_some_and(|it| it.value_type.has_order())
+                {
+                    constants.sort_by(|left, right| {
+                        right.compared_with(&left.datum).unwrap_or(Ordering::Equal)
+                    });
+                }
+                Test::In(constants)
+            }
             Predicate::IsNull => self.null_test(column, Test::IsNull)?,
             Predicate::IsNotNull => self.null_test(column, Test::IsNotNull)?,
             Predicate::Value(operator, value) => {
@@ -188,7 +210,7 @@ impl<'a> TableColumns<'a> {
         let value_type: &Type = self.readable_type(position)?;
         let refuse = |problem: String, remedy: &str| Err(self.refusal(position, &problem, remedy));
         let needs_order: bool =
-            matches!(operator, Operator::Compare(comparison) if comparison != Comparison::Equal);
+            matches!(operator, Operator::Compare(comparison) if comparison.needs_order());
         if !matches!(operator, Operator::Compare(_)) && !matches!(value_type, Type::Array(_)) {
             return refuse(
                 format!("has type {value_type}, and @> and && are for arrays"),
@@ -216,9 +238,12 @@ impl<'a> TableColumns<'a> {
         };
 
         let encoding = &self.table.transaction.catalog().database().encoding;
-        let encoded = match value.encoded(&|text| encoding.encode(text)) {
-            Ok(encoded) => encoded,
-            Err(text) => {
+        let encoded = match (!encoding.is_utf8())
+            .then(|| value.encoded(&|text| encoding.encode(text)))
+        {
+            None => value,
+            Some(Ok(encoded)) => &{ encoded },
+            Some(Err(text)) => {
                 return refuse(
                     format!("is in the encoding {encoding}, to which {text:?} cannot be converted"),
                     FILTER_ELSEWHERE,
@@ -293,4 +318,12 @@ fn holds_text(value_type: &Type) -> bool {
         Type::Array(element) => holds_text(element),
         other => other.holds_text() || matches!(other, Type::Enum(_)),
     }
+}
+
+/// The keys on single columns within `keys`.
+pub(super) fn leaves(keys: &[ScanKey]) -> impl Iterator<Item = &ScanKey> {
+    keys.iter().flat_map(|key| match &key.test {
+        Test::AnyOf(alternatives) => alternatives,
+        _ => std::slice::from_ref(key),
+    })
 }

@@ -6,7 +6,9 @@ use access_common::Comparison;
 use types::{Literal, ToValue};
 
 /// Longer operators come before their prefixes.
-const OPERATORS: [(&str, Operator); 7] = [
+const OPERATORS: [(&str, Operator); 9] = [
+    ("!=", Operator::Compare(Comparison::NotEqual)),
+    ("<>", Operator::Compare(Comparison::NotEqual)),
     ("<=", Operator::Compare(Comparison::LessOrEqual)),
     (">=", Operator::Compare(Comparison::GreaterOrEqual)),
     ("<", Operator::Compare(Comparison::Less)),
@@ -29,6 +31,9 @@ pub(super) enum Operator {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) enum Predicate {
     Value(Operator, Literal),
+    In(Vec<Literal>),
+    /// The condition has no column of its own.
+    AnyOf(Vec<Condition>),
     IsNull,
     IsNotNull,
 }
@@ -45,7 +50,7 @@ pub(super) enum Predicate {
 /// ```
 ///
 /// A whole condition that a person has typed parses from `COLUMN OPERATOR VALUE`, with
-/// `= < <= > >= @> &&`, or from `COLUMN is [not] null`. The value is in its type's usual text form, with or
+/// `= != < <= > >= @> &&`, from `COLUMN in (A, B)`, or from `COLUMN is [not] null`. The value is in its type's usual text form, with or
 /// without single quotes. Never format a value into such text: its quotes and commas would be obeyed.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Condition {
@@ -63,6 +68,44 @@ impl Condition {
     pub fn compare(column: &str, comparison: Comparison, value: impl ToValue) -> Self {
         let operator = Operator::Compare(comparison);
         Self::new(column, Predicate::Value(operator, Literal::of(value)))
+    }
+
+    /// The column has a value, and that is not `value`.
+    pub fn not_equal(column: &str, value: impl ToValue) -> Self {
+        Self::compare(column, Comparison::NotEqual, value)
+    }
+
+    /// The column equals one of `values`.
+    pub fn is_in(column: &str, values: impl IntoIterator<Item = impl ToValue>) -> Self {
+        Self::new(
+            column,
+            Predicate::In(values.into_iter().map(Literal::of).collect()),
+        )
+    }
+
+    /// This condition holds, or `other` does.
+    #[must_use]
+    pub fn or(self, other: Self) -> Self {
+        let alternatives = |it: Self| {
+            if let Predicate::AnyOf(all) = it.predicate {
+                all
+            } else {
+                vec![it]
+            }
+        };
+        let mut all = alternatives(self);
+        all.extend(alternatives(other));
+        Self::new("", Predicate::AnyOf(all))
+    }
+
+    /// Shows `visit` each of its values, in order.
+    pub(super) fn for_each_value(&mut self, visit: &mut dyn FnMut(&mut Literal)) {
+        match &mut self.predicate {
+            Predicate::Value(_, value) => visit(value),
+            Predicate::In(values) => values.iter_mut().for_each(visit),
+            Predicate::AnyOf(all) => all.iter_mut().for_each(|it| it.for_each_value(visit)),
+            Predicate::IsNull | Predicate::IsNotNull => {}
+        }
     }
 
     /// The column is an array with every one of `elements`.
@@ -101,7 +144,7 @@ impl Condition {
 pub struct ConditionError(&'static str);
 
 const BAD_SHAPE: ConditionError = ConditionError(
-    "expected COLUMN OPERATOR VALUE with one of = < <= > >= @> &&, or COLUMN is [not] null",
+    "expected COLUMN OPERATOR VALUE with one of = != < <= > >= @> &&, COLUMN in (A, B), or COLUMN is [not] null",
 );
 
 impl FromStr for Condition {
@@ -122,12 +165,27 @@ impl FromStr for Condition {
         if words == ["is", "not", "null"] {
             return Ok(Self::is_not_null(column));
         }
+        if let Some((word, list)) = rest.split_once('(')
+            && word.trim().eq_ignore_ascii_case("in")
+        {
+            let mut is_quoted = false;
+            let items = list.strip_suffix(')').ok_or(BAD_SHAPE)?.split(|character| {
+                is_quoted ^= character == '\'';
+                character == ',' && !is_quoted
+            });
+            return Ok(Self::is_in(
+                column,
+                items
+                    .map(|it| parse_value(it.trim()))
+                    .collect::<Result<Vec<_>, _>>()?,
+            ));
+        }
         let (operator, value) = OPERATORS
             .iter()
             .find_map(|&(symbol, operator)| {
                 Some((operator, rest.trim_start().strip_prefix(symbol)?))
             })
-            // Otherwise `<> 5` would be read as less than the text `> 5`.
+            // Otherwise `<< 5` would be read as less than the text `< 5`.
             .filter(|(_, value)| !value.starts_with(OPERATOR_CHARACTERS))
             .ok_or(BAD_SHAPE)?;
         let value = Literal::of(parse_value(value.trim())?);

@@ -1,7 +1,7 @@
 //! Deciding whether an index can answer a query, and asking it.
 
 use access_common::method::{IndexMethod, IndexSearch, Matches, SearchRequest};
-use access_common::{Comparison, Direction, KeyColumn, ScanKey, Test, TidBitmap};
+use access_common::{Direction, KeyColumn, ScanKey, Test, TidBitmap};
 use catalog::{IndexDefinition, IndexKey, RelationKind, TextOrder};
 use storage_readstream::ResourceOwner;
 
@@ -75,7 +75,26 @@ impl<'db> IndexPlan<'db> {
 
     /// Whether every row that the index leads to passes this key of the table.
     pub fn answers(&self, key: &ScanKey) -> bool {
-        self.answered_columns.contains(&key.column)
+        !matches!(key.test, Test::AnyOf(_)) && self.answered_columns.contains(&key.column)
+    }
+
+    /// The rows of `table` that any of `plans` finds. `None` if one of them cannot narrow them down.
+    pub fn search_all(
+        plans: &[Self],
+        owner: &ResourceOwner,
+        table: Relation<'_>,
+    ) -> Result<Option<TidBitmap>, Error> {
+        let mut all = TidBitmap::new(table.transaction.settings().work_memory);
+        for plan in plans {
+            match plan.search(owner, false, Direction::Forward)? {
+                Matches::InOrder(mut source) => all
+                    .add_all(&mut source)
+                    .map_err(|cause| plan.index.failure(cause))?,
+                Matches::Bitmap(bitmap) => all.union(bitmap),
+                Matches::Unrestricted => return Ok(None),
+            }
+        }
+        Ok(Some(all))
     }
 
     pub fn search<'a>(
@@ -151,7 +170,9 @@ fn translate_keys(
         let class = &index_key.operator_class;
         let is_known =
             class.is_builtin || method.has_operator_class(&class.name, class.input_type.0);
-        for key in (keys.iter()).filter(|key| index_key.table_column == Some(key.column)) {
+        for key in (keys.iter()).filter(|key| {
+            index_key.table_column == Some(key.column) && !matches!(key.test, Test::AnyOf(_))
+        }) {
             if key.test.needs_datum() && !(is_known && class.fits_column) {
                 let (name, class) = (columns.quoted(key.column), &class.name);
                 return Err(format!(
@@ -183,8 +204,7 @@ fn adapt_to_collation(
     );
     column.is_deterministic &= !needs_own;
     for key in keys.iter_mut().filter(|key| key.column == position) {
-        needs_own |=
-            matches!(key.test, Test::Compare(comparison, _) if comparison != Comparison::Equal);
+        needs_own |= matches!(key.test, Test::Compare(comparison, _) if comparison.needs_order());
         if let Test::Compare(_, constant) | Test::Contains(constant) | Test::Overlaps(constant) =
             &mut key.test
         {

@@ -3,19 +3,23 @@
 
 mod aggregate;
 mod byte_order;
+mod choice;
 mod columns;
 mod condition;
 mod from_row;
 mod index;
+mod keyed;
 mod loss;
 mod part;
+mod prepared;
 mod request;
 mod rows;
+
+use std::cmp::Ordering;
 
 use access_common::{Direction, Emit};
 use access_heap::Rescue;
 use catalog::Encoding;
-use hashbrown::HashMap;
 use storage_page::BlockRange;
 use storage_readstream::ResourceOwner;
 use types::Type;
@@ -24,8 +28,9 @@ pub use columns::printed_as;
 pub use condition::{Condition, ConditionError};
 pub use from_row::FromRow;
 pub use loss::{Loss, OnLoss};
+pub use prepared::{Parameter, Prepared};
 pub use request::{Query, Share};
-pub use rows::{Row, Rows};
+pub use rows::{ColumnIndex, Row, Rows};
 
 use crate::{Definitions, Error, Relation, Remedy};
 use columns::{Output, TableColumns};
@@ -74,7 +79,7 @@ impl<'db> Relation<'db> {
                 .refusal(reason.to_owned())
                 .with_remedy(Remedy::AllowInconsistent));
         }
-        let is_sequential = query.access == Access::Sequential;
+        let is_sequential = matches!(query.access, Access::Chosen | Access::Sequential);
         if (query.rescue.is_on() && (!is_sequential || query.backward))
             || (query.share.is_some() && !is_sequential)
         {
@@ -87,19 +92,24 @@ impl<'db> Relation<'db> {
                 "its server is running, so no two parts would be of the same moment; read a backup";
             return Err(self.refusal(reason.to_owned()));
         }
-        let heaps = self.leaves()?;
+        let (heaps, known) = (self.leaves()?, self.known()?);
         heaps.iter().copied().try_for_each(require_heap)?;
         let indexes = match &query.access {
             Access::Index {
                 name,
                 through_bitmap,
             } => find_index(*self, name, *through_bitmap)?.leaves()?,
+            _ if known.is_some() && query.may_choose() => self.indexes().collect(),
             _ => Vec::new(),
         };
 
         let partitioned = self.kind().is_partitioned().then_some(self);
         let described = heaps.iter().chain(partitioned).chain(&indexes).copied();
-        let definitions = match definitions.filter(|_| indexes.is_empty()) {
+        let definitions = match known
+            .as_ref()
+            .map(|it| &it.definitions)
+            .or(definitions.filter(|_| indexes.is_empty()))
+        {
             Some(known) => known,
             None => &self.transaction.describe(described)?,
         };
@@ -110,23 +120,32 @@ impl<'db> Relation<'db> {
         for condition in query.conditions.iter().filter(|_| partitioned.is_some()) {
             columns_of(*self)?.key(condition)?;
         }
-        let by_table: HashMap<_, _> = (indexes.iter())
-            .map(|&index| (index.entry.indexed_table, index))
-            .collect();
-        let parts = heaps.into_iter().map(|heap| {
-            let index = (by_table.get(&Some(heap.entry.oid))).map(|&index| {
-                definitions
-                    .index(index)
-                    .map(|definition| (index, definition))
+        let mut candidates = indexes
+            .iter()
+            .map(|&index| Ok((index, definitions.index(index)?)))
+            .collect::<Result<Vec<_>, Error>>()?;
+        candidates.sort_by_key(|it| it.0.entry.indexed_table);
+        let plan = |heap: Relation<'db>| {
+            let [start, end] = [Ordering::is_lt, Ordering::is_le].map(|test| {
+                candidates
+                    .partition_point(|it| test(it.0.entry.indexed_table.cmp(&Some(heap.entry.oid))))
             });
-            Part::new(heap, columns_of(heap)?, index.transpose()?, query, &outputs)
-        });
+            Part::new(
+                heap,
+                columns_of(heap)?,
+                &candidates[start..end],
+                query,
+                &outputs,
+            )
+        };
+        let parts = heaps.into_iter().map(plan).collect::<Result<Vec<_>, _>>()?;
+        let is_backward = query.backward ^ parts.iter().any(|part| part.is_reversed);
         Ok(Scan {
             table: *self,
             encoding: &catalog.database().encoding,
-            parts: parts.collect::<Result<_, _>>()?,
+            parts,
             outputs,
-            direction: if query.backward {
+            direction: if is_backward {
                 Direction::Backward
             } else {
                 Direction::Forward
@@ -149,6 +168,14 @@ impl<'db> Scan<'db> {
     /// The modifier of a column's type, as the catalogs store it.
     pub fn type_modifier(&self, column: usize) -> Option<i32> {
         self.outputs[column].type_modifier
+    }
+
+    /// The indexes that it searches, each once. With none, it reads the whole table.
+    pub fn indexes(&self) -> Vec<Relation<'db>> {
+        let mut all: Vec<_> = self.parts.iter().flat_map(Part::indexes).collect();
+        all.sort_by_key(|index| index.entry.oid);
+        all.dedup();
+        all
     }
 
     /// The relation that was named.
@@ -224,10 +251,5 @@ impl<'db> Scan<'db> {
     /// Whether the rows can be split by block range.
     fn is_divisible(&self) -> bool {
         self.limit.is_none() && self.parts.iter().all(Part::is_sequential)
-    }
-
-    #[inline]
-    fn encoding(&self) -> &Encoding {
-        self.encoding
     }
 }

@@ -3,18 +3,20 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use access_common::method::Matches;
-use access_common::{Direction, RelationFile, ScanKey};
+use access_common::{Direction, RelationFile, ScanKey, VisitError};
 use access_heap::{Cursor, Selection, Table, Toast};
-use catalog::{AccessMethod, Drift, IndexDefinition, RelationKind};
-use storage_page::BlockRange;
+use catalog::{AccessMethod, Drift, RelationKind};
+use storage_page::{BlockRange, TupleId};
 use storage_readstream::ResourceOwner;
 use types::Length;
 
 use super::byte_order;
-use super::columns::{Output, TableColumns};
+use super::choice::{self, Candidate};
+use super::columns::{Output, TableColumns, leaves};
 use super::index::IndexPlan;
 use super::request::Access;
-use crate::{Error, Query, Relation, Remedy, Share};
+use super::rows::Origin;
+use crate::{Error, Query, Relation, Remedy, Share, names};
 
 #[derive(Debug)]
 enum Plan<'db> {
@@ -27,6 +29,8 @@ enum Plan<'db> {
         plan: Box<IndexPlan<'db>>,
         through_bitmap: bool,
     },
+    /// The rows that any of these finds.
+    Union(Vec<IndexPlan<'db>>),
 }
 
 #[derive(Debug)]
@@ -37,16 +41,19 @@ pub(super) struct Part<'db> {
     pub positions: Vec<usize>,
     selection: Selection,
     plan: Plan<'db>,
+    /// Whether its index has the reverse of the order that is wanted.
+    pub is_reversed: bool,
     share: Share,
     drift_signal: Option<&'db AtomicBool>,
 }
 
 impl<'db> Part<'db> {
-    /// Plans the work on `relation`. If the query names an index, `index` is its part on this table.
+    /// Plans the work on `relation`. If the query names an index, `indexes` has its part on this table, and otherwise those
+    /// that it may choose from.
     pub fn new(
         relation: Relation<'db>,
         columns: TableColumns<'_>,
-        index: Option<(Relation<'db>, &IndexDefinition)>,
+        indexes: &[Candidate<'db, '_>],
         query: &Query,
         outputs: &[Output],
     ) -> Result<Self, Error> {
@@ -62,26 +69,12 @@ impl<'db> Part<'db> {
             .iter()
             .map(|condition| columns.key(condition))
             .collect::<Result<_, _>>()?;
-        (keys.iter()).try_for_each(|key| byte_order::confirm(columns, key))?;
+        leaves(&keys).try_for_each(|key| byte_order::confirm(columns, key))?;
         let positions: Vec<usize> = outputs
             .iter()
             .map(|output| columns.position_of(&output.name))
             .collect::<Result<_, _>>()?;
-        let plan: Plan<'db> = match query.access {
-            Access::Sequential => Plan::Sequential,
-            Access::Sample { blocks, seed } => Plan::Sample { blocks, seed },
-            Access::Index { through_bitmap, .. } => {
-                let (index, definition) = index.ok_or_else(|| {
-                    relation.refusal("it has no partition of that index".to_owned())
-                })?;
-                let plan: Box<IndexPlan<'db>> =
-                    Box::new(IndexPlan::new(index, columns, definition, &keys)?);
-                Plan::Index {
-                    plan,
-                    through_bitmap,
-                }
-            }
-        };
+        let (plan, is_reversed) = Plan::new(columns, indexes, query, &keys)?;
         if query.backward && !plan.can_go_backward() {
             let reason: &str =
                 "only a sequential scan, or a B-tree scan without a bitmap, can go backward";
@@ -92,11 +85,16 @@ impl<'db> Part<'db> {
         let mut read_columns = positions
             .iter()
             .copied()
-            .chain(keys.iter().map(|key| key.column));
+            .chain(leaves(&keys).map(|key| key.column));
         let needs_toast: bool = read_columns
             .any(|column| columns.column(column).attribute.layout.length == Length::Varlena);
+        drop(read_columns);
         let table: Table = Table::new(
-            relation.heap(relation.open_main()?),
+            relation.heap(if query.rescue.salvages {
+                relation.open_remains()?
+            } else {
+                relation.open_main()?
+            }),
             columns
                 .columns
                 .iter()
@@ -109,7 +107,7 @@ impl<'db> Part<'db> {
             {
                 // Each value that is missed then shows as a loss.
                 Some((toast, Err(_))) if query.rescue.salvages => {
-                    (toast.open_main().ok()).map(|main| Toast::without_index(toast.heap(main)))
+                    (toast.open_remains().ok()).map(|main| Toast::without_index(toast.heap(main)))
                 }
                 other => other.map(|(_, opened)| opened).transpose()?,
             },
@@ -125,6 +123,7 @@ impl<'db> Part<'db> {
             positions,
             selection,
             plan,
+            is_reversed,
             share: query.share.unwrap_or(Share::WHOLE),
             drift_signal: relation
                 .transaction
@@ -145,12 +144,11 @@ impl<'db> Part<'db> {
 
     #[cold]
     fn examine_drift(&self) -> Result<(), Error> {
-        let index = match &self.plan {
-            Plan::Index { plan, .. } => Some(plan.index),
-            _ => None,
-        };
         let toast = self.relation.toast().ok().flatten();
-        let read = [self.relation].into_iter().chain(index).chain(toast);
+        let read = [self.relation]
+            .into_iter()
+            .chain(self.indexes())
+            .chain(toast);
         match read.chain(toast.iter().flat_map(Relation::indexes)).find(|it| it.drift() >= Drift::Rows) {
             Some(changed) => Err(changed.refusal(
                 "the running server has changed it during the scan, so that the rows may not be those of one \
@@ -159,6 +157,15 @@ impl<'db> Part<'db> {
             )),
             None => Ok(()),
         }
+    }
+
+    pub fn indexes(&self) -> impl Iterator<Item = Relation<'db>> {
+        let plans = match &self.plan {
+            Plan::Index { plan, .. } => std::slice::from_ref(&**plan),
+            Plan::Union(plans) => plans,
+            _ => &[],
+        };
+        plans.iter().map(|plan| plan.index)
     }
 
     pub fn is_sequential(&self) -> bool {
@@ -184,6 +191,10 @@ impl<'db> Part<'db> {
         let everything = || heap.sequential_scan(owner, self.blocks(), direction);
         let scan: access_heap::Scan<'a> = match &self.plan {
             Plan::Sequential => everything(),
+            Plan::Union(plans) => match IndexPlan::search_all(plans, owner, self.relation)? {
+                Some(bitmap) => heap.bitmap_scan(owner, bitmap),
+                None => everything(),
+            },
             Plan::Sample { blocks, seed } => heap.sample_scan(owner, *blocks, *seed),
             Plan::Index {
                 plan,
@@ -230,11 +241,81 @@ impl<'db> Part<'db> {
     }
 }
 
-impl Plan<'_> {
+impl Origin for Part<'_> {
+    fn relation(&self) -> Relation<'_> {
+        self.relation
+    }
+
+    fn damage(&self, id: TupleId, error: VisitError) -> Error {
+        self.failure(self.table.damage(id, error))
+    }
+}
+
+impl<'db> Plan<'db> {
+    /// Also says whether it has the reverse of the query's order.
+    fn new(
+        columns: TableColumns<'_>,
+        indexes: &[Candidate<'db, '_>],
+        query: &Query,
+        keys: &[ScanKey],
+    ) -> Result<(Self, bool), Error> {
+        let refusal = |reason: &str| columns.table.refusal(reason.to_owned());
+        let search = |(index, definition), keys: &[ScanKey]| {
+            IndexPlan::new(index, columns, definition, keys)
+        };
+        let through = |index, through_bitmap| {
+            search(index, keys).map(|plan| Self::Index {
+                plan: plan.into(),
+                through_bitmap,
+            })
+        };
+        if let Some(list) = &query.order {
+            let resolve =
+                |(name, descends): (String, bool)| Ok((columns.position_of(&name)?, descends));
+            let order = names::split_sort_columns(list)?
+                .into_iter()
+                .map(resolve)
+                .collect::<Result<Vec<_>, Error>>()?;
+            let is_possible = columns.table.transaction.catalog().memo().is_some()
+                && !matches!(
+                    query.access,
+                    Access::Index {
+                        through_bitmap: true,
+                        ..
+                    }
+                );
+            let (index, is_reversed) = choice::ordered(indexes, keys, &order).filter(|_| is_possible).ok_or_else(|| {
+                refusal(&format!("the query can use no B-tree in the order {list:?}; create one, or sort the rows yourself"))
+            })?;
+            return Ok((through(index, false)?, is_reversed));
+        }
+        let plan = match query.access {
+            Access::Sample { blocks, seed } => Self::Sample { blocks, seed },
+            Access::Index { through_bitmap, .. } => through(
+                *indexes
+                    .first()
+                    .ok_or_else(|| refusal("it has no partition of that index"))?,
+                through_bitmap,
+            )?,
+            _ if !indexes.is_empty()
+                && let Some(all) = choice::union(indexes, keys) =>
+            {
+                Self::Union(
+                    all.into_iter()
+                        .map(|(index, keys)| search(index, &keys))
+                        .collect::<Result<_, _>>()?,
+                )
+            }
+            _ => choice::best(indexes, keys)
+                .map_or(Ok(Self::Sequential), |index| through(index, false))?,
+        };
+        Ok((plan, false))
+    }
+
     fn can_go_backward(&self) -> bool {
         match self {
             Self::Sequential => true,
-            Self::Sample { .. } => false,
+            Self::Sample { .. } | Self::Union(_) => false,
             Self::Index {
                 plan,
                 through_bitmap,

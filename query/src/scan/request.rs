@@ -12,6 +12,7 @@ use crate::Condition;
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(super) enum Access {
     #[default]
+    Chosen,
     Sequential,
     Sample {
         blocks: u32,
@@ -72,7 +73,10 @@ impl FromStr for Share {
     }
 }
 
-/// Describes a scan. By default: every row, in file order, with every column that is not generated.
+/// Describes a scan. By default: every row, with every column that is not generated.
+///
+/// In a Millrace database the conditions choose an index, which [`Scan::indexes`](crate::Scan::indexes) names. The rows
+/// then come in its order. In a PostgreSQL directory they come in file order, unless an index is named.
 ///
 /// Names are written as in SQL, so `Id` means `id` and `"Id"` means `Id`.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -84,6 +88,7 @@ pub struct Query {
     pub(super) rescue: Rescue,
     pub(super) conditions: Vec<Condition>,
     pub(super) access: Access,
+    pub(super) order: Option<String>,
     pub(super) backward: bool,
     pub(super) limit: Option<u64>,
     pub(super) allows_inconsistent: bool,
@@ -154,6 +159,27 @@ impl Query {
         self
     }
 
+    /// Uses no index, and returns the rows in file order.
+    pub fn sequential(mut self) -> Self {
+        self.access = Access::Sequential;
+        self
+    }
+
+    /// Returns the rows in the order of these columns, such as `placed desc, id`. NULL is greater than any value. The
+    /// table must be Millrace's, and have a B-tree with that order or its reverse: nothing is sorted.
+    pub fn order_by(mut self, columns: impl Into<String>) -> Self {
+        self.order = Some(columns.into());
+        self
+    }
+
+    /// Whether it leaves the way to its rows open.
+    pub(super) fn may_choose(&self) -> bool {
+        self.access == Access::Chosen
+            && !self.rescue.is_on()
+            && self.share.is_none()
+            && (!self.backward || self.order.is_some())
+    }
+
     /// Reads only `blocks` blocks, chosen at random, of the table or of each of its partitions.
     pub fn sample(mut self, blocks: u32, seed: u64) -> Self {
         self.access = Access::Sample { blocks, seed };
@@ -170,6 +196,12 @@ impl Query {
     pub fn limit(mut self, rows: u64) -> Self {
         self.limit = Some(rows);
         self
+    }
+
+    /// The same, unless it stops sooner already.
+    pub fn at_most(self, rows: u64) -> Self {
+        let rows = self.limit.map_or(rows, |limit| limit.min(rows));
+        self.limit(rows)
     }
 
     /// Scans even if the cluster was not shut down cleanly. Rows may then be missing, outdated or doubled.

@@ -2,12 +2,15 @@
 
 use access_common::{Direction, VisitError};
 use access_heap::Cursor;
+use catalog::Encoding;
 use storage_page::TupleId;
 use storage_readstream::ResourceOwner;
 use types::{FromValue, MalformedValue, Value};
 
+use super::columns::Output;
 use super::part::Part;
-use crate::{Error, Remedy, Scan, ValueError};
+use crate::Relation;
+use crate::{Error, Remedy, Scan, ValueError, names};
 
 /// A position in a [`Scan`]'s rows. No lock is held between calls, and nothing is allocated per row
 /// except to fetch out-of-line values.
@@ -56,8 +59,9 @@ impl<'a> Rows<'a> {
         }
         self.rows_left -= 1;
         Ok(self.current.as_ref().map(|(position, cursor)| Row {
-            scan: self.scan,
-            part: &self.scan.parts[*position],
+            outputs: &self.scan.outputs,
+            encoding: self.scan.encoding,
+            origin: &self.scan.parts[*position],
             row: cursor.row(),
         }))
     }
@@ -141,24 +145,66 @@ impl<'a> Rows<'a> {
 /// panics.
 #[derive(Clone, Copy)]
 pub struct Row<'a> {
-    scan: &'a Scan<'a>,
-    part: &'a Part<'a>,
-    row: &'a access_heap::Row,
+    pub(super) outputs: &'a [Output],
+    pub(super) encoding: &'a Encoding,
+    pub(super) origin: &'a dyn Origin,
+    pub(super) row: &'a access_heap::Row,
+}
+
+/// Where a row is from, for its errors.
+pub(super) trait Origin: Sync {
+    fn relation(&self) -> Relation<'_>;
+    fn damage(&self, id: TupleId, error: VisitError) -> Error;
+}
+
+/// A column of a [`Row`]: its number, or its name as SQL writes it.
+pub trait ColumnIndex {
+    /// Its number.
+    fn position_in(self, row: &Row<'_>) -> Result<usize, Error>;
+}
+
+impl ColumnIndex for usize {
+    #[inline]
+    fn position_in(self, _: &Row<'_>) -> Result<usize, Error> {
+        Ok(self)
+    }
+}
+
+impl ColumnIndex for &str {
+    #[inline]
+    fn position_in(self, row: &Row<'_>) -> Result<usize, Error> {
+        let (name, known) = (
+            names::one_column(self)?,
+            row.outputs.iter().map(|it| it.name.as_str()),
+        );
+        known
+            .clone()
+            .position(|it| names::matches(&name, it))
+            .ok_or_else(|| {
+                let table = row.origin.relation();
+                names::unknown_column(
+                    table.version(),
+                    &format!("this row of {}", table.name()),
+                    &name,
+                    known,
+                )
+            })
+    }
 }
 
 impl<'a> Row<'a> {
     /// A column as a Rust value, converted as [`FromValue`] describes. For one that may be NULL, ask for
     /// an `Option`. Text is not converted from the database's encoding: [`Self::text`] does that.
     #[inline]
-    pub fn get<T: FromValue<'a>>(&self, column: usize) -> Result<T, Error> {
-        T::from_value(self.value(column)?).map_err(|problem| {
-            ValueError::new(column, &self.scan.outputs[column].name, problem).into()
-        })
+    pub fn get<T: FromValue<'a>>(&self, column: impl ColumnIndex) -> Result<T, Error> {
+        let column = column.position_in(self)?;
+        T::from_value(self.value(column)?)
+            .map_err(|problem| ValueError::new(column, &self.outputs[column].name, problem).into())
     }
 
     #[inline]
     fn value(&self, column: usize) -> Result<Option<Value<'a>>, Error> {
-        let decode = |datum: &'a [u8]| self.scan.outputs[column].value_type.decode(datum);
+        let decode = |datum: &'a [u8]| self.outputs[column].value_type.decode(datum);
         self.datum(column)
             .map(decode)
             .transpose()
@@ -174,8 +220,8 @@ impl<'a> Row<'a> {
         };
         let start: usize = out.len();
         let written: Result<(), MalformedValue> =
-            self.scan.outputs[column].value_type.write_text(datum, out);
-        if written.is_ok() && self.scan.encoding().convert_to_utf8(out, start) {
+            self.outputs[column].value_type.write_text(datum, out);
+        if written.is_ok() && self.encoding.convert_to_utf8(out, start) {
             return Ok(true);
         }
         out.truncate(start);
@@ -201,7 +247,7 @@ impl<'a> Row<'a> {
     }
 
     pub(super) fn require_columns(&self, count: usize) -> Result<(), ValueError> {
-        match self.scan.outputs.len() {
+        match self.outputs.len() {
             columns if columns == count => Ok(()),
             columns => Err(ValueError::wrong_count(columns, count)),
         }
@@ -216,18 +262,17 @@ impl<'a> Row<'a> {
     /// An error that says that the row is damaged in this way.
     #[cold]
     pub fn malformed(&self, error: impl Into<VisitError>) -> Error {
-        self.part
-            .failure(self.part.table.damage(self.row.tuple_id(), error))
+        self.origin.damage(self.row.tuple_id(), error.into())
     }
 
     /// An error that says that a column's text has no form in UTF-8.
     #[cold]
     pub fn unconvertible(&self, column: usize) -> Error {
-        self.part.relation.refusal(format!(
+        self.origin.relation().refusal(format!(
             "column {} of the row at {} has bytes that cannot be converted from the encoding {} to UTF-8; leave it out of the columns",
-            self.part.relation.version().quote_identifier(&self.scan.outputs[column].name),
+            self.origin.relation().version().quote_identifier(&self.outputs[column].name),
             self.row.tuple_id(),
-            self.scan.encoding(),
+            self.encoding,
         )).with_remedy(Remedy::LeaveOutColumn)
     }
 }

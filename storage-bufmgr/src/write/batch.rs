@@ -33,7 +33,7 @@ pub(super) struct Batch {
     /// In file order.
     pub pages: Vec<DirtyPage>,
     /// The rule that recovery rests on: no page reaches its file before its log record.
-    pub flush: Option<Flush>,
+    flush: Option<Flush>,
 }
 
 impl Batch {

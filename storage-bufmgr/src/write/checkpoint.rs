@@ -2,13 +2,15 @@
 
 use std::collections::BTreeMap;
 
-use storage_page::{BlockNumber, LogPosition};
+use storage_page::{BlockNumber, LogPosition, PAGE_SIZE};
 use storage_wal::{Log, ManifestFile};
 
 use super::manifest;
 use super::writer::State;
 use crate::file::ForkName;
 use crate::{Error, FileNumber, StoreFiles, Writer};
+
+const LOG_SHARE_BYTES_MIN: u64 = 8 << 20;
 
 /// The manifest in force, and the file for the next.
 #[derive(Debug)]
@@ -43,6 +45,10 @@ impl Manifest {
             (self.forks).insert(fork.name, hashes.last_write.map(|last| last.block));
             self.bytes_max += manifest::bytes_for(1, hashes.block_count());
         }
+    }
+
+    fn log_share_bytes(&self) -> u64 {
+        (self.bytes_max / manifest::bytes_for(0, 1) * PAGE_SIZE as u64 / 2).max(LOG_SHARE_BYTES_MIN)
     }
 
     pub fn has(&self, name: ForkName) -> bool {
@@ -80,7 +86,22 @@ impl Writer<'_> {
         self.checkpoint_at(end)
     }
 
-    /// The same, with the log starting again at `start`.
+    /// Whether the log has outgrown its share of the disk: half of what the relation files take. Within a long
+    /// transaction it may, since each checkpoint makes the pages' next changes be logged whole.
+    pub fn has_long_log(&self) -> bool {
+        let State { log, manifest, .. } = &*self.state();
+        log.end().0 - log.start().0 >= manifest.log_share_bytes()
+    }
+
+    /// Makes a checkpoint, and gives back the log's space beyond that share.
+    pub fn shorten_log(&self) -> Result<(), Error> {
+        self.checkpoint()?;
+        let State { log, manifest, .. } = &mut *self.state();
+        log.shrink(manifest.log_share_bytes());
+        Ok(())
+    }
+
+    /// The same as [`Self::checkpoint`], with the log starting again at `start`.
     pub(super) fn checkpoint_at(&self, start: LogPosition) -> Result<(), Error> {
         self.checkpoint_and(|log| log.restart(start))
     }

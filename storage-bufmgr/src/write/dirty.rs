@@ -13,10 +13,9 @@ use storage_page::BlockNumber;
 use storage_smgr::{Job, ReadFiles};
 use storage_wal::Log;
 
-use super::Draft;
 use super::batch::{Batch, DirtyPage};
-use crate::frames::{FrameId, Frames};
-use crate::{BufferPool, Error, PoolFile};
+use crate::frames::Frames;
+use crate::{BufferPool, Error, Pin, PoolFile};
 
 /// A smaller batch is not worth a thread.
 const BACKGROUND_PAGES_MIN: usize = 32;
@@ -76,13 +75,14 @@ impl DirtyPages {
         }
     }
 
-    pub fn add(&mut self, draft: &Draft<'_>) {
-        let frame: FrameId = draft.pin.0.frame_id;
-        if self.frames.get(frame).mark_dirty() {
-            self.note_changed(draft.file());
-            let (file, block) = (draft.file().clone(), draft.block());
-            let queue: &mut Queue = &mut self.queues[usize::from(draft.is_streamed)];
-            queue.pages.push_back(DirtyPage { file, block, frame });
+    #[inline]
+    pub fn add(&mut self, pin: &Pin<'_>, is_streamed: bool) {
+        if pin.frame().mark_dirty() {
+            self.note_changed(pin.file);
+            let (file, block, frame) = (pin.file.clone(), pin.block(), pin.frame_id);
+            self.queues[usize::from(is_streamed)]
+                .pages
+                .push_back(DirtyPage { file, block, frame });
         }
     }
 
@@ -103,12 +103,12 @@ impl DirtyPages {
 
     pub fn write_all(&mut self, log: &mut Log) -> Result<(), Error> {
         (0..self.queues.len()).try_for_each(|queue| self.start_batch(queue, 0, log))?;
-        self.wait(log)
+        self.wait()
     }
 
     #[cold]
     fn start_batch(&mut self, queue: usize, kept: usize, log: &mut Log) -> Result<(), Error> {
-        self.wait(log)?;
+        self.wait()?;
         let pages: &mut VecDeque<DirtyPage> = &mut self.queues[queue].pages;
         let count: usize = pages.len().saturating_sub(kept);
         let batch: Arc<Batch> = Arc::new(Batch::new(
@@ -124,27 +124,19 @@ impl DirtyPages {
             self.in_flight = Some(InFlight { job, batch });
             return Ok(());
         }
-        self.end_batch(&batch, batch.write(), log)
+        self.end_batch(&batch, batch.write())
     }
 
     /// Waits for the batch that is being written, if there is one, and reports its failure.
-    pub fn wait(&mut self, log: &mut Log) -> Result<(), Error> {
+    pub fn wait(&mut self) -> Result<(), Error> {
         let Some(InFlight { job, batch }) = self.in_flight.take() else {
             return Ok(());
         };
-        self.end_batch(&batch, job.wait(), log)
+        self.end_batch(&batch, job.wait())
     }
 
     /// After a failure its pages all stay dirty.
-    fn end_batch(
-        &mut self,
-        batch: &Batch,
-        result: Result<(), Error>,
-        log: &mut Log,
-    ) -> Result<(), Error> {
-        if let Some(flush) = &batch.flush {
-            log.end_flush(flush);
-        }
+    fn end_batch(&mut self, batch: &Batch, result: Result<(), Error>) -> Result<(), Error> {
         match result {
             Ok(()) => batch
                 .pages
@@ -156,9 +148,9 @@ impl DirtyPages {
     }
 
     /// Forgets the changes to the blocks of `file` from `first` on.
-    pub fn discard(&mut self, file: &PoolFile, first: BlockNumber, log: &mut Log) {
+    pub fn discard(&mut self, file: &PoolFile, first: BlockNumber) {
         // Pages that could not be written come back, and fail again when their turn comes.
-        let _ = self.wait(log);
+        let _ = self.wait();
         for queue in &mut self.queues {
             queue.pages.retain(|page: &DirtyPage| {
                 let is_doomed: bool = page.file.id == file.id && page.block >= first;

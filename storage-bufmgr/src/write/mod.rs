@@ -1,6 +1,6 @@
 //! Changing pages: drafts, log records, write-back, checkpoints and redo.
 //!
-//! There is one writer at a time, and it never changes a page in place. It edits a private copy, a
+//! There is one writer at a time, and but for a small [`Patch`] it changes no page in place. It edits a private copy, a
 //! [`Draft`], and then *applies* all the drafts of one structural change together:
 //!
 //! 1. What differs from the pool's pages becomes one log record. Nothing can fail after this.
@@ -19,6 +19,7 @@ mod dirty;
 mod draft;
 mod files;
 mod manifest;
+mod patch;
 mod record;
 mod redo;
 mod relations;
@@ -28,5 +29,6 @@ mod writer;
 
 pub use draft::Draft;
 pub use files::StoreFiles;
+pub use patch::{Patch, PendingFlush};
 pub use store::{Store, StoreSettings};
 pub use writer::{PAGES_PER_CHANGE_MAX, Writer};

@@ -11,8 +11,13 @@
 //! | Delta  | The page is as it was, except for the ranges              |
 //! | Create | The fork exists, and is empty                             |
 //!
+//! A range whose offset has its highest bit set has no bytes. It moves those that are there up by four, which makes
+//! room for a line pointer.
+//!
 //! A page's first change after a checkpoint is logged as an image. Redo therefore never reads what
 //! a crash may have torn.
+
+use std::ops::Range;
 
 use bytemuck::{Pod, Zeroable};
 use storage_page::{BlockNumber, PAGE_SIZE, Page};
@@ -26,6 +31,9 @@ use crate::Error;
 
 /// Pages are compared in pieces of this size.
 const PIECE_BYTES: usize = 32;
+
+pub(super) const SHIFT: u16 = 1 << 15;
+pub(super) const SHIFT_BYTES: usize = 4;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Kind {
@@ -68,6 +76,37 @@ pub(super) fn encode_creation(target: Target, out: &mut Vec<u8>) {
     out.extend(bytemuck::bytes_of(&target.header(Kind::Create, 0)));
 }
 
+/// Appends a delta whose `count` ranges are encoded already.
+#[inline]
+pub(super) fn encode_ranges(target: Target, count: u16, ranges: &[u8], out: &mut Vec<u8>) {
+    out.extend(bytemuck::bytes_of(&target.header(Kind::Delta, count)));
+    out.extend(ranges);
+}
+
+/// Takes the first range off `ranges`, unless it is malformed: its place on the page, and its bytes unless it is a shift.
+#[inline]
+fn take_range<'a>(ranges: &mut &'a [u8]) -> Option<(Range<usize>, Option<&'a [u8]>)> {
+    let [offset, length] = take::<[u16; 2]>(ranges)?;
+    let start = usize::from(offset & !SHIFT);
+    let place = start..start + usize::from(length);
+    match offset & SHIFT {
+        0 => (place.end <= PAGE_SIZE).then_some((place, Some(ranges.split_off(..length.into())?))),
+        _ => (place.end + SHIFT_BYTES <= PAGE_SIZE).then_some((place, None)),
+    }
+}
+
+#[inline]
+pub(super) fn overwrite(mut ranges: &[u8], page: &mut Page) {
+    while let Some((place, bytes)) = take_range(&mut ranges) {
+        match bytes {
+            Some(bytes) => page.bytes_mut()[place].copy_from_slice(bytes),
+            None => page
+                .bytes_mut()
+                .copy_within(place.clone(), place.start + SHIFT_BYTES),
+        }
+    }
+}
+
 /// Appends how `new` differs from `old`, or without one its image.
 pub(super) fn encode_page(target: Target, old: Option<&Page>, new: &Page, out: &mut Vec<u8>) {
     static ZEROS: Page = Page::zeroed();
@@ -100,18 +139,16 @@ pub(super) fn encode_page(target: Target, old: Option<&Page>, new: &Page, out: &
 pub(super) struct Entry<'record> {
     pub kind: Kind,
     pub target: Target,
-    /// Offsets and bytes, which lie within a page.
-    ranges: Vec<(usize, &'record [u8])>,
+    /// They are well formed.
+    ranges: &'record [u8],
 }
 
 impl<'record> Entry<'record> {
     /// Takes the first entry off `record`, unless that is malformed.
     pub fn take(record: &mut &'record [u8]) -> Option<Self> {
         let header: Header = take(record)?;
-        let take_range = |_| {
-            let [offset, length]: [usize; 2] = take::<[u16; 2]>(record)?.map(usize::from);
-            (offset + length <= PAGE_SIZE).then_some((offset, record.split_off(..length)?))
-        };
+        let rest = *record;
+        (0..header.ranges).try_for_each(|_| take_range(record).map(drop))?;
         Some(Self {
             kind: [Kind::Image, Kind::Delta, Kind::Create]
                 .into_iter()
@@ -121,14 +158,12 @@ impl<'record> Entry<'record> {
                 fork: *Fork::ALL.get(usize::from(header.fork))?,
                 block: BlockNumber(header.block),
             },
-            ranges: (0..header.ranges).map(take_range).collect::<Option<_>>()?,
+            ranges: &rest[..rest.len() - record.len()],
         })
     }
 
     pub fn overwrite(&self, page: &mut Page) {
-        for &(offset, bytes) in &self.ranges {
-            page.bytes_mut()[offset..][..bytes.len()].copy_from_slice(bytes);
-        }
+        overwrite(self.ranges, page);
     }
 }
 

@@ -4,6 +4,7 @@ use std::cell::RefCell;
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
+use std::time::Duration;
 
 use parking_lot::Mutex;
 use storage_page::LogPosition;
@@ -179,6 +180,19 @@ impl Store {
     /// The writer, unless someone has it.
     pub fn try_writer(&self) -> Option<Writer<'_>> {
         Some(Writer::new(self, self.state.try_lock()?))
+    }
+
+    /// The writer, unless someone still has it after `patience`.
+    pub fn writer_within(&self, patience: Duration) -> Option<Writer<'_>> {
+        Some(Writer::new(self, self.state.try_lock_for(patience)?))
+    }
+
+    /// Notes beside the manifest how far the log is durable. If someone has the writer, its next change will.
+    pub fn note_flushed(&self) {
+        if let Some(state) = self.state.try_lock() {
+            let State { log, manifest, .. } = &mut *state.borrow_mut();
+            manifest.file.note_flushed(log);
+        }
     }
 
     /// The relations that have files.

@@ -44,13 +44,13 @@ impl State {
     #[inline]
     pub fn wait_for(&mut self, drafts: &[Draft<'_>]) -> Result<(), Error> {
         match drafts.iter().any(Draft::is_being_written) {
-            true => self.dirty.wait(&mut self.log),
+            true => self.dirty.wait(),
             false => Ok(()),
         }
     }
 
     pub fn discard(&mut self, file: &PoolFile, first: BlockNumber) {
-        self.dirty.discard(file, first, &mut self.log);
+        self.dirty.discard(file, first);
     }
 }
 
@@ -271,7 +271,9 @@ fn log_drafts(log: &mut Log, drafts: &mut [Draft<'_>]) -> Result<(), Error> {
 
 pub(super) fn publish(state: &mut State, drafts: &[Draft<'_>]) {
     install(drafts);
-    drafts.iter().for_each(|draft| state.dirty.add(draft));
+    drafts
+        .iter()
+        .for_each(|draft| state.dirty.add(&draft.pin.0, draft.is_streamed));
 }
 
 pub(super) fn target_of(file: &PoolFile, block: BlockNumber) -> Target {

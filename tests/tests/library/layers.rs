@@ -27,7 +27,7 @@ const LAYERS: &[&[&str]] = &[
         "access-brin",
     ],
     &["catalog"],
-    &["pgdata", "query"],
+    &["pgdata", "query", "engine-derive"],
     &["engine"],
     &["inspect", "formats"],
     &["tools"],

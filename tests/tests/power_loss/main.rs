@@ -11,6 +11,7 @@ mod history;
 mod model;
 mod script;
 mod tally;
+mod threads;
 mod verdict;
 mod windows;
 mod workload;

@@ -36,10 +36,23 @@ impl Workload<'_> {
                 self.create_index(name, index)
             }
             4..18 if has_room => self.load(name),
-            18..23 if has_room => self.insert(name),
+            18..21 if has_room => self.insert(name),
+            21..23 => self.within_savepoint(),
             23..34 => self.update(name),
             _ => self.delete(name),
         }
+    }
+
+    fn within_savepoint(&mut self) -> Result<(), Trouble> {
+        let (savepoint, before) = (self.transaction.savepoint()?, self.model.clone());
+        let result = self.run_statement();
+        if result.is_ok() && self.random.bool() {
+            savepoint.release();
+            return Ok(());
+        }
+        *self.model = before;
+        self.disk.enter(Phase::Rollback);
+        result.and(savepoint.rollback().map_err(Trouble::from))
     }
 
     fn rows_max(&self, name: &str) -> usize {
@@ -132,7 +145,8 @@ impl Workload<'_> {
         let table = &self.model[name];
         let last = table.rows.last_key_value().map_or(0, |(id, _)| *id);
         let start = self.random.i32(0..=last);
-        let end = start + self.random.i32(1..=count as i32);
+        // One row alone takes another way through the engine.
+        let end = start + self.random.i32(-(count as i32) / 3..=count as i32).max(1);
         let mut query =
             those(&format!("id >= {start}")).filter(format!("id < {end}").parse().unwrap());
         if table.indexes.contains(&Index::UniqueId) && self.random.bool() {

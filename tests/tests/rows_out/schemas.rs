@@ -51,7 +51,7 @@ const COLUMNS: &[[&str; 4]] = &[
     ["varchar(4)[]", "ARRAY['a']¦'{b,\"c d\"}'", "@ <> '{}'", "(@)"], ["bytea", "'\\x00ff'", "@ <> ''", "(@)"], ["money", "12.5¦'1,000'", "@ > 0::money", "(@)"],
     ["jsonb", "'{\"a\": [1]}'¦jsonb_build_object('a', 1)", "@ ? 'a'¦@ @? '$.a'¦@['a'] IS NOT NULL OR true", "USING gin (@ jsonb_path_ops) WITH (fastupdate = off)¦((@ ->> 'a'))"],
     ["uuid", "gen_random_uuid()", "@ IS NULL OR true", "(@)"], ["mood", "'it''s'", "@ > 'sad'", "(@)"], ["positive", "2¦3.5::positive", "@ < 10", "(@)"], ["codes", "'{a}'", "@[1] <> 'b'", "(@)"],
-    ["citext", "'Ab'", "@ = 'aB'¦@ IN ('ab', 'c')", "(@)"], ["hstore", "'a=>1'", "@ ? 'a'", "USING gin (@)"], ["span", "'[1,2)'¦span(1, 3)", "NOT isempty(@)", "USING gist (@)"],
+    ["citext", "'Ab'", "@ = 'aB'¦@ NOT IN ('d', 'c')", "(@)"], ["hstore", "'a=>1'", "@ ? 'a'", "USING gin (@)"], ["span", "'[1,2)'¦span(1, 3)", "NOT isempty(@)", "USING gist (@)"],
     ["\"Odd \"\"one\".place", "ROW(1, 'a', 'ok')¦'(2,,sad)'", "(@).x > 0", "(((@).name))"],
 ];
 

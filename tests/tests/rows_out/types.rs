@@ -211,7 +211,7 @@ fn every_storable_type_is_printed() {
         let columns = cluster.execute(&format!(
             "SELECT string_agg(format('%I %s', 'c' || t.oid, t.oid::regtype), ', ') FROM pg_type t LEFT JOIN pg_type e ON e.typarray = t.oid, \
              LATERAL (SELECT coalesce(e.typtype, t.typtype) AS kind, coalesce(e.typname, t.typname) AS name, coalesce(e.typrelid, t.typrelid) AS rel) it \
-             WHERE kind <> 'p' AND name NOT IN ({OF_INDEXES}) AND NOT EXISTS (SELECT FROM pg_attribute WHERE attrelid = rel AND atttypid = 'anyarray'::regtype)"
+             WHERE kind <> 'p' AND name NOT IN ({OF_INDEXES}) AND NOT EXISTS (SELECT FROM pg_attribute WHERE attrelid = rel AND atttypid IN ('anyarray'::regtype, to_regtype('pg_statistic[]')))"
         ));
         assert!(columns.matches(',').count() > 500);
         let expected = cluster.execute(&format!(
@@ -243,7 +243,7 @@ fn unreadable_columns_are_named_together_and_can_be_excluded() {
     cluster
         .tools("scan t --exclude c")
         .run()
-        .assert_error(1, &["\"c\""]);
+        .assert_error(1, &["no column c"]);
 }
 
 #[test]

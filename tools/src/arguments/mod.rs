@@ -89,6 +89,12 @@ pub enum Command {
     Export(ExportArguments),
     /// Create an empty Millrace database
     Init,
+    /// Copy a Millrace database into a new one, without its dead rows
+    Backup {
+        /// A folder that is absent or empty
+        #[arg(long, value_name = "DIR")]
+        to: PathBuf,
+    },
     #[command(flatten)]
     Writing(WritingCommand),
     /// Print a completion script for a shell
@@ -250,6 +256,8 @@ impl Common {
 
     pub fn engine_options(&self) -> Options {
         let mut options: Options = Options::default();
+        // A command does only what it says, and its figures count the dead rows that it has left.
+        options.autovacuum = false;
         options.tablespaces = self.tablespaces.clone();
         options.pool.pages = self.buffers;
         options.pool.io.method = self.io_method;

@@ -12,7 +12,7 @@ pub struct ScanArguments {
     /// The columns to print; there are also ctid, xmin and xmax [default: all but generated ones]
     #[arg(long, value_name = "A,B")]
     pub columns: Vec<String>,
-    /// A condition that rows must meet: COL OP VALUE with = < <= > >= @> &&, COL is null or COL is not null
+    /// A condition that rows must meet: COL OP VALUE with = != < <= > >= @> &&, COL in (A, B), COL is null or COL is not null
     #[arg(long = "where", value_name = "COND")]
     pub conditions: Vec<Condition>,
     /// Find the rows through this B-tree, hash, bloom or GIN index

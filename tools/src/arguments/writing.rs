@@ -27,6 +27,14 @@ pub enum WritingCommand {
     },
     /// Delete some rows
     Delete(ChosenRows),
+    /// Add, drop or rename a column, or rename a table or an index; no row is rewritten
+    Alter {
+        /// The table or index, named as in SQL
+        #[arg(value_name = "REL")]
+        relation: String,
+        #[command(flatten)]
+        change: Alteration,
+    },
     /// Remove an index, or a table with its indexes
     Drop {
         /// The table or index, named as in SQL
@@ -41,11 +49,28 @@ pub enum WritingCommand {
 pub struct CreateTableArguments {
     /// The table, named as in SQL
     pub name: String,
-    /// Its columns, such as 'id int4, name text'
+    /// Its columns, such as 'id int8 primary key identity, name text not null, stock int4 default 0'
     pub columns: String,
     /// How full inserts make a page, in percent; the rest is kept for updates
     #[arg(long, value_name = "N", default_value = "100", value_parser = value_parser!(u8).range(10..=100))]
     pub fillfactor: u8,
+}
+
+#[derive(Debug, Args)]
+#[group(required = true, multiple = false)]
+pub struct Alteration {
+    /// A new column, such as 'stock int4 not null default 0'
+    #[arg(long, value_name = "COLUMN")]
+    pub add_column: Option<String>,
+    /// A column to drop, with the indexes on it
+    #[arg(long, value_name = "COL")]
+    pub drop_column: Option<String>,
+    /// A column, and its new name
+    #[arg(long, value_names = ["COL", "NAME"], num_args = 2, action = clap::ArgAction::Set)]
+    pub rename_column: Vec<String>,
+    /// The relation's new name
+    #[arg(long, value_name = "NAME")]
+    pub rename_to: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, ValueEnum)]
@@ -71,7 +96,7 @@ pub struct CreateIndexArguments {
         ignore_case = true
     )]
     pub using: Method,
-    /// The columns to index
+    /// The columns to index; in a B-tree, desc may follow one
     #[arg(long, value_name = "A,B", required = true)]
     pub columns: Vec<String>,
     /// For a B-tree: refuse two rows with the same key

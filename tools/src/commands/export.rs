@@ -122,7 +122,7 @@ fn columns_in(
 }
 
 fn failure(path: &Path, cause: io::Error) -> Failure {
-    Failure::Export {
+    Failure::Copy {
         path: path.to_owned(),
         cause,
     }

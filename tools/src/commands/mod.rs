@@ -75,6 +75,7 @@ pub fn run(arguments: &Arguments, console: &Console) -> Result<(), Failure> {
             wanted,
         ),
         Command::Check(check) => check::run(&arguments.common, console, check),
+        Command::Backup { to } => writing::backup(&open()?, to),
         Command::Init => writing::init(&arguments.common),
         Command::Writing(command) => writing::run(&arguments.common, console, command),
         Command::Demo => demo::run(&arguments.common),

@@ -90,7 +90,7 @@ pub fn run(runner: &Runner<'_>, arguments: &ScanArguments) -> Result<(), Failure
 
 /// A query that heeds the flags which `scan` and `export` share, other than those that name columns.
 pub fn chosen_rows(runner: &Runner<'_>, choice: &RowChoice) -> Result<Query, Failure> {
-    let (flags, mut query) = (runner.flags, Query::new());
+    let (flags, mut query) = (runner.flags, Query::new().sequential());
     if let Some(share) = choice.part {
         let is_repository = runner
             .cluster

@@ -1,5 +1,7 @@
 //! The commands that change a Millrace database. Each is one transaction, followed by a checkpoint.
 
+use std::path::Path;
+
 use engine::value::ToValue;
 use engine::{Database, NewIndex, NewTable, Query, Table, Vacuum, Vacuumed, WriteTransaction};
 
@@ -7,12 +9,27 @@ use crate::arguments::{
     Assignment, ChosenRows, Common, CreateIndexArguments, Method, VacuumArguments, WritingCommand,
 };
 use crate::console::{Console, Failure};
+use crate::destination::create_folder;
 use crate::load;
 use crate::output::{Cell, Listing};
 use crate::runner::Runner;
 
 pub fn init(flags: &Common) -> Result<(), Failure> {
     Ok(Database::create(flags.directory()?, flags.engine_options())?.close()?)
+}
+
+pub fn backup(runner: &Runner<'_>, to: &Path) -> Result<(), Failure> {
+    if runner.cluster.is_postgres() {
+        return Err(Failure::Usage(
+            "backup is for Millrace databases; for PostgreSQL's, use dump or pg_basebackup"
+                .to_owned(),
+        ));
+    }
+    let folder = create_folder(to, &runner.flags.directory()?).map_err(|cause| Failure::Copy {
+        path: to.to_owned(),
+        cause,
+    })?;
+    Ok(runner.database()?.backup(folder)?)
 }
 
 pub fn run(flags: &Common, console: &Console, command: &WritingCommand) -> Result<(), Failure> {
@@ -62,6 +79,24 @@ fn change(
         }),
         WritingCommand::CreateIndex(index) => define(&|transaction| {
             transaction.create_index(&index.name, &index.on, new_index(index))
+        }),
+        WritingCommand::Alter { relation, change } => define(&|transaction| {
+            change
+                .add_column
+                .iter()
+                .try_for_each(|it| transaction.add_column(relation, it))?;
+            change
+                .drop_column
+                .iter()
+                .try_for_each(|it| transaction.drop_column(relation, it))?;
+            change
+                .rename_column
+                .chunks(2)
+                .try_for_each(|it| transaction.rename_column(relation, &it[0], &it[1]))?;
+            change
+                .rename_to
+                .iter()
+                .try_for_each(|it| transaction.rename_relation(relation, it))
         }),
         WritingCommand::Drop { relation } => {
             define(&|transaction| transaction.drop_relation(relation))
@@ -128,7 +163,7 @@ fn query_of(rows: &ChosenRows) -> Query {
         .conditions
         .iter()
         .cloned()
-        .fold(Query::new(), Query::filter);
+        .fold(Query::new().sequential(), Query::filter);
     // Through a bitmap, each of the table's pages is visited once.
     rows.index.iter().fold(query, Query::bitmap)
 }

@@ -2,7 +2,7 @@
 //!
 //! The prefix is that of the first column, and the payload is the whole tuple. But a lone column of at
 //! most eight bytes can nearly always be worked out from its prefix again, and then has no payload. The
-//! exceptions are NULL, and the floats that equal others with different bits: -0 and NaN.
+//! exceptions are a descending column, NULL, and the floats that equal others with different bits: -0 and NaN.
 
 use std::cmp::Ordering;
 
@@ -25,14 +25,22 @@ impl Columns {
     ) -> Result<SortEntry<'a>, Error> {
         let malformed = |cause| Error::MalformedKey { row, cause };
         let mut entry: SortEntry<'a> = SortEntry {
-            prefix: u64::MAX,
+            prefix: if self.starts_descending() {
+                0
+            } else {
+                u64::MAX
+            },
             payload: &[],
             row,
         };
         if let (Some(first), [Some(datum), others @ ..]) = (self.types().next(), values) {
             entry.prefix = first.sort_prefix(datum).map_err(malformed)?;
             let word = || (datum.iter().rev()).fold(0, |word, &byte| word << 8 | u64::from(byte));
-            if others.is_empty() && unpack(first, entry.prefix).is_some_and(|own| own == word()) {
+            if self.starts_descending() {
+                entry.prefix = !entry.prefix;
+            } else if others.is_empty()
+                && unpack(first, entry.prefix).is_some_and(|own| own == word())
+            {
                 return Ok(entry);
             }
         }

@@ -191,3 +191,21 @@ fn gin_indexes_with_lists_trees_and_a_pending_list() {
     mirror.update(&["tags='{0,7}'"], &["id <= 500"]);
     mirror.assert_postgres_accepts();
 }
+
+#[test]
+fn btrees_with_descending_columns() {
+    let table = Table::new("wide", "id int4, label text, part int2");
+    let mut mirror = Mirror::new(table.with_indexes(&[
+        Index::btree("part desc,id"),
+        Index::btree("id desc").unique(),
+    ]));
+    mirror.load(&wide_keys(1, 1500));
+    mirror.create_index(Index::btree("part,label desc"));
+    // Past its first rows, a load merges sorted entries into the trees.
+    mirror.load(
+        "SELECT g, 'short', nullif(g % 4, 0) FROM generate_series(2000, 60000) g ORDER BY random()",
+    );
+    mirror.update(&["part = 2"], &["id > 900", "id < 30000"]);
+    mirror.assert_postgres_accepts();
+    assert!(figure(&mirror, "pgstatindex btree_id_desc", "tree_level") >= 1);
+}

@@ -1,5 +1,6 @@
 //! The writing commands: what they report, what they refuse, and what they leave when cut short.
 
+mod alter;
 mod commands;
 mod crashes;
 mod damage;

@@ -111,7 +111,7 @@ impl WriteFiles for Disk {
         Ok(())
     }
 
-    /// There is only one thread. The work is done now, before a later read or write, or by its waiter.
+    /// The work is done now, before a later read or write, or by its waiter.
     fn spawn(&self, work: Box<dyn FnOnce() + Send>) {
         self.state().jobs.0.push(work);
         self.perhaps_run_job(3);
@@ -225,6 +225,8 @@ impl WriteFile for OpenFile {
     }
 
     fn sync(&self) -> io::Result<()> {
+        // Other threads get to commit meanwhile.
+        std::thread::yield_now();
         let state = &mut *self.disk.state();
         let barrier = self.barrier(state);
         let result = state.admit(Call::Sync(barrier), &self.path);

@@ -3,6 +3,9 @@
 //! It copies a page's wanted tuples into a buffer that it reuses, so no lock is held while the caller
 //! has a row. Counts and sums return only at the end, and so work on the page itself.
 
+mod point;
+mod rescuing;
+
 use std::ops::Range;
 
 use access_common::{Direction, Error, ScanKey, VisitError};
@@ -11,10 +14,10 @@ use storage_readstream::ResourceOwner;
 use types::{MalformedValue, Varlena};
 
 use super::decoder::{Columns, Decoder, SoleColumn};
-use super::rescue::stored_items;
-use super::{Loss, Lost, Selection, SystemColumn, Table};
+use super::{Loss, Selection, SystemColumn, Table};
 use crate::scan::Reached;
 use crate::{HeapTuple, Scan};
+pub use point::Fetched;
 
 /// The wanted tuples of the scan's current page.
 #[derive(Default)]
@@ -114,12 +117,7 @@ impl Table {
             decoder: Decoder::new(self, owner),
             batch: Batch::default(),
             losses: Vec::new(),
-            row: Row {
-                id: TupleId::from_bytes([0; TupleId::SIZE]),
-                tuples: Vec::new(),
-                expanded: Vec::new(),
-                datums: vec![Place::Null; selection.columns.len()],
-            },
+            row: Row::new(selection),
         }
     }
 
@@ -244,115 +242,6 @@ impl Cursor<'_> {
         Ok(())
     }
 
-    /// What a [`Rescue`](super::Rescue) has lost since the last call.
-    pub fn take_losses(&mut self) -> Vec<Loss> {
-        std::mem::take(&mut self.losses)
-    }
-
-    /// Makes the current row's column at `position` NULL.
-    pub fn forget(&mut self, position: usize) {
-        self.row.datums[position] = Place::Null;
-    }
-
-    #[inline(never)]
-    fn advance_rescuing(&mut self) -> Result<bool, Error> {
-        loop {
-            if let Some(position) = self.batch.step(Direction::Forward) {
-                return self.rescue_row(position).map(|()| true);
-            }
-            let (selection, bytes) = (self.selection, &mut self.row.tuples);
-            self.batch.clear();
-            bytes.clear();
-            let outcome = self.scan.try_next_page(|block, page, visibility| {
-                for id in stored_items(page).map(|item| TupleId { block, item }) {
-                    let mut select = || match selection.rescue.wanted(page, id, visibility)? {
-                        Some(tuple) if self.decoder.passes(tuple, &selection.keys)? => {
-                            Ok(tuple.bytes())
-                        }
-                        _ => Ok::<_, VisitError>(&[][..]),
-                    };
-                    match select() {
-                        Ok([]) => {}
-                        Ok(tuple) => {
-                            self.batch
-                                .tuples
-                                .push((id, bytes.len()..bytes.len() + tuple.len()));
-                            bytes.extend_from_slice(tuple);
-                        }
-                        Err(error) if !selection.rescue.salvages => return Err(error),
-                        Err(error) => self
-                            .losses
-                            .push((Lost::Row(id), self.table.damage(id, error))),
-                    }
-                }
-                Ok(())
-            });
-            match outcome {
-                None => return Ok(false),
-                Some(Ok(())) => {}
-                Some(Err((_, error))) if !selection.rescue.salvages => return Err(error),
-                Some(Err((block, error))) => self.losses.push((Lost::Page(block), error)),
-            }
-        }
-    }
-
-    fn rescue_row(&mut self, position: usize) -> Result<(), Error> {
-        let (id, range) = self.batch.tuples[position].clone();
-        let Row {
-            datums,
-            tuples,
-            expanded,
-            ..
-        } = &mut self.row;
-        let tuple = HeapTuple::parse(&tuples[range]).expect("it parsed on its page");
-        let (mut columns, mut broken) = (Columns::new(&self.table.attributes, tuple), None);
-        expanded.clear();
-        for &(column, place) in &self.selection.columns {
-            // Past a value whose end is unknown, no other can be found.
-            let stored = match broken
-                .clone()
-                .filter(|_| SystemColumn::at(column).is_none())
-            {
-                Some(error) => Err(error),
-                None => columns
-                    .stored(column)
-                    .inspect_err(|error| broken = Some(error.clone())),
-            };
-            let (start, is_external) = (
-                expanded.len(),
-                matches!(stored, Ok(Some(Varlena::External(_)))),
-            );
-            let append = |stored: Option<Varlena<'_>>| {
-                match stored {
-                    None => return Ok(Place::Null),
-                    Some(_) if column == SystemColumn::Ctid.position() => {
-                        expanded.extend(id.to_bytes())
-                    }
-                    Some(stored) => {
-                        self.decoder
-                            .append_datum(stored, expanded)
-                            .or_else(|error| {
-                                expanded.truncate(start);
-                                self.decoder.rescue(stored, error, expanded)
-                            })?
-                    }
-                }
-                Ok(Place::Expanded(start..expanded.len()))
-            };
-            datums[place] = match stored.map_err(VisitError::from).and_then(append) {
-                Ok(found) => found,
-                Err(error) if self.selection.rescue.salvages || is_external => {
-                    self.losses
-                        .push((Lost::Value(id, place), self.table.damage(id, error)));
-                    Place::Null
-                }
-                Err(error) => return Err(self.table.damage(id, error)),
-            };
-        }
-        self.row.id = id;
-        Ok(())
-    }
-
     fn load_batch(&mut self) -> Result<bool, Error> {
         let batch: &mut Batch = &mut self.batch;
         batch.clear();
@@ -376,17 +265,42 @@ impl Cursor<'_> {
     #[inline]
     fn load_row(&mut self, position: usize) -> Result<(), VisitError> {
         let (id, range) = self.batch.tuples[position].clone();
+        self.row
+            .load(id, range, self.table, self.selection, &mut self.decoder)
+    }
+}
+
+impl Row {
+    fn new(selection: &Selection) -> Self {
+        Self {
+            id: TupleId::from_bytes([0; TupleId::SIZE]),
+            tuples: Vec::new(),
+            expanded: Vec::new(),
+            datums: vec![Place::Null; selection.columns.len()],
+        }
+    }
+
+    /// Finds the columns of the tuple that lies at `range` of its bytes.
+    #[inline]
+    fn load(
+        &mut self,
+        id: TupleId,
+        range: Range<usize>,
+        table: &Table,
+        selection: &Selection,
+        decoder: &mut Decoder<'_>,
+    ) -> Result<(), VisitError> {
         let Row {
             id: row_id,
             datums,
             tuples,
             expanded,
-        } = &mut self.row;
+        } = self;
         let tuple: HeapTuple<'_> = HeapTuple::parse(&tuples[range]).expect("it parsed on its page");
         *row_id = id;
         expanded.clear();
-        let mut columns: Columns<'_> = Columns::new(&self.table.attributes, tuple);
-        for &(column, position) in &self.selection.columns {
+        let mut columns: Columns<'_> = Columns::new(&table.attributes, tuple);
+        for &(column, position) in &selection.columns {
             datums[position] = match columns.stored(column)? {
                 None => Place::Null,
                 // The default of a column that was added later is plain too, but lies elsewhere.
@@ -398,7 +312,7 @@ impl Cursor<'_> {
                     let start: usize = expanded.len();
                     match column == SystemColumn::Ctid.position() {
                         true => expanded.extend(id.to_bytes()),
-                        false => self.decoder.append_datum(stored, expanded)?,
+                        false => decoder.append_datum(stored, expanded)?,
                     }
                     Place::Expanded(start..expanded.len())
                 }
