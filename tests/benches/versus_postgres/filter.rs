@@ -1,7 +1,7 @@
 //! Chooses rows by the words on the command line.
 
 use crate::rows::Group;
-use crate::{streams, whole, writing};
+use crate::{backups, replay, rows_out, streams, whole, writing};
 
 /// Names of groups, and parts of titles.
 #[derive(Debug)]
@@ -16,8 +16,7 @@ impl Filter {
         let names_group = |word: &String| {
             Group::ALL.iter().any(|group| group.name() == word)
                 || writing::GROUPS.contains(&word.as_str())
-                || word == streams::GROUP
-                || word == whole::GROUP
+                || [streams::GROUP, whole::GROUP, replay::GROUP, backups::GROUP, rows_out::GROUP].contains(&word.as_str())
         };
         let (groups, title_parts): (Vec<String>, Vec<String>) =
             words.into_iter().partition(names_group);

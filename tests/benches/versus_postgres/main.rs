@@ -4,12 +4,12 @@
 //! cargo bench -p tests [-- FILTER...]
 //! ```
 //!
-//! A filter is a group (`warm`, `cold`, `scan`, `write`, `scale`, `streams`, `report`, `replay`, `backup`) or part of
+//! A filter is a group (`warm`, `cold`, `scan`, `write`, `scale`, `streams`, `report`, `replay`, `backup`, `out`) or part of
 //! a row's title. Titles narrow groups down, so `write gin` is two rows. The first three groups read
 //! `cases/benchmark.sql`, which is about 3 GB times `MILLRACE_BENCH_SCALE`. The next two are in
 //! [`writing`], and `MILLRACE_BENCH_ROWS` sets the size of their table. [`streams`] times the
 //! library itself, and reads `cases/streams.sql` as well. [`whole`] is the `report` group, and [`replay`]
-//! reads crashed clusters. [`backups`] reads tars and an object store.
+//! reads crashed clusters. [`backups`] reads tars and an object store, and [`rows_out`] exports and dumps.
 //!
 //! The two sides take turns, so that a noisy moment hurts both, and each figure is a median.
 //! For reading, PostgreSQL is tried with each of its I/O methods and judged by its best. Every
@@ -20,6 +20,7 @@
 mod backups;
 mod database;
 mod filter;
+mod limit;
 mod measure;
 mod ours;
 mod page_cache;
@@ -27,6 +28,7 @@ mod postgres;
 mod replay;
 mod report;
 mod rows;
+mod rows_out;
 mod streams;
 mod whole;
 mod writing;
@@ -56,12 +58,15 @@ fn main() {
         Step::all().filter(is_selected).collect()
     });
     let experiments: Vec<streams::Experiment> = streams::select(&filter);
-    let [whole, many]: [bool; 2] = whole::TITLES.map(|title| filter.selects(whole::GROUP, title));
+    let [whole, limit, many] = whole::TITLES.map(|title| filter.selects(whole::GROUP, title));
     let replays = replay::SIZES.map(|(title, _)| filter.selects(replay::GROUP, title));
     let [tars, remote] = backups::TITLES.map(|title| filter.selects(backups::GROUP, title));
+    let out = filter.selects(rows_out::GROUP, rows_out::TITLE);
     assert!(
         reading.len() + write.len() + scale.len() + experiments.len() > 0
             || whole
+            || limit
+            || out
             || many
             || tars
             || remote
@@ -75,6 +80,12 @@ fn main() {
     }
     if whole {
         whole::against_postgres();
+    }
+    if limit {
+        limit::against_bare_loop();
+    }
+    if out {
+        rows_out::against_postgres();
     }
     if many {
         whole::at_two_sizes();

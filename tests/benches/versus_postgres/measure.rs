@@ -43,7 +43,8 @@ impl Measurement {
     }
 }
 
-fn median(mut times: Vec<f64>) -> f64 {
+/// The middle one.
+pub fn median(mut times: Vec<f64>) -> f64 {
     times.sort_by(f64::total_cmp);
     times[times.len() / 2]
 }
@@ -163,7 +164,8 @@ fn segments(database: &Database, copy: &Cluster, relation: &str) -> Vec<PathBuf>
         .collect()
 }
 
-fn time_plain_read(segments: &[PathBuf]) -> f64 {
+/// The milliseconds that it takes to read these files.
+pub fn time_plain_read(segments: &[PathBuf]) -> f64 {
     let mut buffer = vec![0; READ_BUFFER_BYTES];
     let start = Instant::now();
     for path in segments {

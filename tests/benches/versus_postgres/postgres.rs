@@ -1,6 +1,8 @@
 //! PostgreSQL's side: the query for a row, its plan and its time.
 
 use std::path::Path;
+use std::process::Command;
+use std::time::Instant;
 
 use tests::Client;
 
@@ -97,4 +99,11 @@ pub fn timings(output: &str) -> Vec<f64> {
         .lines()
         .filter_map(|line| line.strip_prefix("Time: ")?.split(' ').next()?.parse().ok())
         .collect()
+}
+
+/// The milliseconds that one of PostgreSQL's programs takes.
+pub fn time_program(command: &mut Command) -> f64 {
+    let start = Instant::now();
+    tests::run(command);
+    start.elapsed().as_secs_f64() * 1000.0
 }

@@ -108,12 +108,13 @@ pub const ROWS: &[Row] = &[
     ),
     row(Group::Scan, "wide", COUNT, Target::Faster(4.0)),
     row(Group::Scan, "sparse", COUNT, Target::Faster(3.0)),
-    row(Group::Scan, "wide", ALL_IDS, Target::None),
+    row(Group::Scan, "wide", ALL_IDS, Target::Faster(8.0)),
+    row(Group::Scan, "sieve", FILTER, Target::Faster(8.0)),
     row(
         Group::Scan,
         "uncorrelated",
         balances("uncorrelated_pkey"),
-        Target::Faster(3.0),
+        Target::Faster(12.0),
     ),
     row(
         Group::Scan,
@@ -121,14 +122,20 @@ pub const ROWS: &[Row] = &[
         balances("correlated_pkey"),
         Target::Faster(3.0),
     ),
-    row(Group::Scan, "wide", MILLION_IDS, Target::Faster(3.0)),
-    row(Group::Scan, "sieve", NEEDLE, Target::Faster(2.0)),
-    row(Group::Scan, "wide", Work::Export, Target::Faster(2.0)),
+    row(Group::Scan, "wide", MILLION_IDS, Target::Faster(6.0)),
+    row(Group::Scan, "sieve", NEEDLE, Target::Faster(7.0)),
+    row(Group::Scan, "wide", Work::Export, Target::Faster(8.0)),
 ];
 
 const ALL_IDS: Work = Work::Aggregate {
     sum: Some("id"),
     conditions: &[],
+    plan: Plan::Sequential,
+};
+
+const FILTER: Work = Work::Aggregate {
+    sum: None,
+    conditions: &["b < 100000"],
     plan: Plan::Sequential,
 };
 
@@ -168,10 +175,10 @@ impl Row {
         match self.work {
             Work::Statistics(function) => format!("{function} of `{relation}`"),
             Work::Export => format!("CSV of `{relation}`"),
-            Work::Aggregate { sum, plan, .. } => {
+            Work::Aggregate { sum, plan, conditions } => {
                 let aggregate = sum.map_or("count".to_owned(), |column| format!("sum({column})"));
                 let access = match plan {
-                    Plan::Sequential => String::new(),
+                    Plan::Sequential => conditions.iter().map(|it| format!(" where {it}")).collect(),
                     Plan::Index(_) => " by index scan".to_owned(),
                     Plan::Bitmap(index) => format!(" by bitmap scan of `{index}`"),
                 };

@@ -5,29 +5,30 @@ use tests::{Client, Cluster, Tools, postgres_18};
 use crate::database::Database;
 use crate::measure::Measurement;
 use crate::ours::{Sample, time_process};
+use crate::postgres::time_program;
 use crate::rows::Target;
 use crate::{postgres, report};
 
 /// The name that a filter matches.
 pub const GROUP: &str = "report";
 
-/// The titles of the rows against PostgreSQL and at two sizes.
-pub const TITLES: [&str; 2] = ["whole database", "many small tables"];
+/// The titles of the rows against PostgreSQL, against the machine's [limits](crate::limit), and at two sizes.
+pub const TITLES: [&str; 3] = ["whole database", "bare loop", "many small tables"];
 
 const TURNS: usize = 3;
-const PEAK_BYTES_MAX: u64 = 512_000_000;
+const PEAK_BYTES_MAX: u64 = 100_000_000;
 const TABLE_COUNTS: [u32; 2] = [2000, 20_000];
 const DESCRIPTORS_MAX: u32 = 256;
 
-/// Each command, and whether it has targets.
-const COMMANDS: [(&str, bool); 2] = [("report", true), ("check", false)];
+/// Each command, and how many times as fast as PostgreSQL it should be.
+const COMMANDS: [(&str, f64); 2] = [("report", 5.0), ("check", 8.0)];
 
 /// The tables, TOAST tables and indexes that pgstattuple accepts. We read the other indexes as well.
 const ACCEPTED: &str = "
     SELECT class.oid::regclass AS relation FROM pg_class class JOIN pg_am method ON method.oid = relam
     WHERE relkind IN ('r', 't', 'm', 'i') AND amname IN ('heap', 'btree', 'hash', 'gist')";
 
-/// Times each command on the benchmark database against pgstattuple under its best I/O method.
+/// Times each command on the benchmark database against pgstattuple or `pg_amcheck`, under the best I/O method.
 pub fn against_postgres() {
     let database: Database = Database::open_or_build();
     let server = database.served.start();
@@ -38,7 +39,7 @@ pub fn against_postgres() {
     let statement: String =
         format!("SELECT count(pgstattuple(relation)) FROM ({ACCEPTED}) accepted;");
     let mut ours: [Vec<Sample>; 2] = Default::default();
-    let mut rounds: Vec<(Vec<f64>, &str)> = Vec::new();
+    let mut rounds: Vec<([Vec<f64>; 2], &str)> = Vec::new();
     for io_method in &io_methods {
         eprintln!("timing the whole database with io_method={io_method}");
         let server = database
@@ -46,12 +47,14 @@ pub fn against_postgres() {
             .start_with(&[&format!("io_method={io_method}")]);
         // The first run sets hint bits, and brings the files into the page cache.
         server.client().execute(&statement);
-        let mut theirs: Vec<f64> = Vec::new();
+        let mut amcheck = server.client().program("pg_amcheck");
+        amcheck.args(["--all", "--install-missing", "--heapallindexed", "--jobs=2"]);
+        let mut theirs = [Vec::new(), vec![time_program(&mut amcheck)]];
         for _ in 0..TURNS {
             let timed: String = server
                 .client()
                 .execute(&format!("\\timing on\n{statement}"));
-            theirs.extend(postgres::timings(&timed));
+            theirs[0].extend(postgres::timings(&timed));
             for ((command, _), samples) in COMMANDS.iter().zip(&mut ours) {
                 samples.push(time_process(database.stopped.tools(command)));
             }
@@ -63,23 +66,18 @@ pub fn against_postgres() {
     report::print_heading(
         &format!(
             "Whole database, at scale {}: warm; our whole process against pgstattuple on every relation \
-             that it accepts.",
+             that it accepts, and against `pg_amcheck --heapallindexed --jobs=2`.",
             database.scale
         ),
         "PostgreSQL",
         "Millrace",
     );
-    for ((command, has_target), samples) in COMMANDS.iter().zip(&ours) {
+    for (position, ((command, factor), samples)) in COMMANDS.iter().zip(&ours).enumerate() {
         let best: Measurement = (rounds.iter())
-            .map(|(theirs, io_method)| Measurement::new(samples, theirs.clone(), Some(io_method)))
+            .map(|(theirs, io_method)| Measurement::new(samples, theirs[position].clone(), Some(io_method)))
             .min_by(|left, right| left.theirs.total_cmp(&right.theirs))
             .unwrap();
-        let target: Target = if *has_target {
-            Target::Faster(2.0)
-        } else {
-            Target::None
-        };
-        report::print_row(command, &best, target, PEAK_BYTES_MAX);
+        report::print_row(command, &best, Target::Faster(*factor), PEAK_BYTES_MAX);
     }
 }
 
@@ -112,7 +110,7 @@ pub fn at_two_sizes() {
         &format!("{} tables", TABLE_COUNTS[0]),
         &format!("{} tables", TABLE_COUNTS[1]),
     );
-    for (command, has_target) in COMMANDS {
+    for (command, _) in COMMANDS {
         let time = |cluster: &Cluster| {
             let tools: Tools = cluster.tools(command);
             time_process(tools.with_descriptor_limit(DESCRIPTORS_MAX))
@@ -120,13 +118,8 @@ pub fn at_two_sizes() {
         // The first turn is untimed.
         let turns = (0..=2 * TURNS + 1).map(|_| (time(&few).milliseconds, time(&many)));
         let (small, large): (Vec<f64>, Vec<Sample>) = turns.skip(1).unzip();
-        let target: Target = if has_target {
-            Target::Within(13.0)
-        } else {
-            Target::None
-        };
         let measurement: Measurement = Measurement::new(&large, small, None);
-        report::print_row(command, &measurement, target, PEAK_BYTES_MAX);
+        report::print_row(command, &measurement, Target::Within(13.0), PEAK_BYTES_MAX);
     }
 }
 
