@@ -157,7 +157,9 @@ targets! {
     repository: 5000, 8;
     datums: 20_000, 10;
     literals: 20_000, 100;
+    printed: 20_000, 5;
     compression: 3000, 5;
+    expressions: 2000, 1;
     csv: 600, 30;
     names: 800, 50;
 }

@@ -63,7 +63,7 @@ fn a_row_that_changes_again_and_again_in_one_transaction_leaves_nothing_behind()
     let database = create(&folder);
     let transaction = database.begin_write().unwrap();
     let table = transaction
-        .create_table("counter", "id int4 primary key, count int8 unique")
+        .create_table("counter", "id int4 primary key, count int8")
         .unwrap();
     table.insert(&[&1, &0]).unwrap();
     (1..=16_000).for_each(|count| assert!(table.set(&[&1], &[("count", &count)]).unwrap()));
@@ -73,5 +73,5 @@ fn a_row_that_changes_again_and_again_in_one_transaction_leaves_nothing_behind()
         Some((1, 16_000))
     );
     database.close().unwrap();
-    assert!(size(folder.path()) <= 8 * 8192, "{}", size(folder.path()));
+    assert!(size(folder.path()) <= 4 * 8192, "{}", size(folder.path()));
 }

@@ -221,6 +221,21 @@ impl Planner<'_, '_> {
             .filter(|_| has_parent)
         {
             let parent = self.spelled(NameKind::Relation, link.oid("inhparent"))?;
+            // A server loses `COLLATE "default"` as it copies an index to a partition, and then refuses to attach the like.
+            let mut siblings = self
+                .parents_of(table)
+                .into_iter()
+                .flat_map(|it| catalogs.all("pg_index", it));
+            if siblings.any(|it| {
+                it.oid("indexrelid") == link.oid("inhparent")
+                    && it.datum("indcollation") != index.datum("indcollation")
+            }) {
+                self.script.omit(
+                    format!("the place of {name} in {parent}: their collations differ"),
+                    true,
+                );
+                continue;
+            }
             self.script.later(
                 Step::AttachIndexes,
                 format!("ALTER INDEX {parent} ATTACH PARTITION {name}"),

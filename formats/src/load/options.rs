@@ -16,7 +16,7 @@ pub struct CsvOptions {
     pub header_line: Option<NonZeroU64>,
     /// Whether to leave out the file's columns that the table does not have.
     pub ignore_extra_columns: bool,
-    /// Whether to store NULL in the table's columns that the file does not have.
+    /// Whether to store defaults, or else NULL, in the table's columns that the file does not have.
     pub allow_missing_columns: bool,
     /// Values that mean NULL, as an empty field does. An empty one adds quoted empty text.
     pub null_markers: Vec<String>,

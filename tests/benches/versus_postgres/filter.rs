@@ -16,7 +16,14 @@ impl Filter {
         let names_group = |word: &String| {
             Group::ALL.iter().any(|group| group.name() == word)
                 || writing::GROUPS.contains(&word.as_str())
-                || [streams::GROUP, whole::GROUP, replay::GROUP, backups::GROUP, rows_out::GROUP].contains(&word.as_str())
+                || [
+                    streams::GROUP,
+                    whole::GROUP,
+                    replay::GROUP,
+                    backups::GROUP,
+                    rows_out::GROUP,
+                ]
+                .contains(&word.as_str())
         };
         let (groups, title_parts): (Vec<String>, Vec<String>) =
             words.into_iter().partition(names_group);

@@ -175,10 +175,16 @@ impl Row {
         match self.work {
             Work::Statistics(function) => format!("{function} of `{relation}`"),
             Work::Export => format!("CSV of `{relation}`"),
-            Work::Aggregate { sum, plan, conditions } => {
+            Work::Aggregate {
+                sum,
+                plan,
+                conditions,
+            } => {
                 let aggregate = sum.map_or("count".to_owned(), |column| format!("sum({column})"));
                 let access = match plan {
-                    Plan::Sequential => conditions.iter().map(|it| format!(" where {it}")).collect(),
+                    Plan::Sequential => {
+                        conditions.iter().map(|it| format!(" where {it}")).collect()
+                    }
                     Plan::Index(_) => " by index scan".to_owned(),
                     Plan::Bitmap(index) => format!(" by bitmap scan of `{index}`"),
                 };

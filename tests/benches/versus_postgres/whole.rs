@@ -74,7 +74,9 @@ pub fn against_postgres() {
     );
     for (position, ((command, factor), samples)) in COMMANDS.iter().zip(&ours).enumerate() {
         let best: Measurement = (rounds.iter())
-            .map(|(theirs, io_method)| Measurement::new(samples, theirs[position].clone(), Some(io_method)))
+            .map(|(theirs, io_method)| {
+                Measurement::new(samples, theirs[position].clone(), Some(io_method))
+            })
             .min_by(|left, right| left.theirs.total_cmp(&right.theirs))
             .unwrap();
         report::print_row(command, &best, Target::Faster(*factor), PEAK_BYTES_MAX);

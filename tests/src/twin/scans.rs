@@ -97,7 +97,11 @@ impl Twin<'_> {
 
     /// Lists of conditions for an index, in the form that SQL and `--where` share.
     fn searches(&self, client: &Client<'_>, index: &Index) -> Vec<Vec<String>> {
-        let columns: Vec<&str> = index.columns.split(',').collect();
+        let columns: Vec<&str> = index
+            .columns
+            .split(',')
+            .map(|it| it.trim_end_matches(" desc"))
+            .collect();
         let first: &str = columns[0];
         let mut searches: Vec<Vec<String>> = match index.method {
             Method::Btree => vec![
@@ -117,7 +121,7 @@ impl Twin<'_> {
             "SELECT {} FROM {} WHERE ({}) IS NOT NULL ORDER BY md5(ctid::text) LIMIT {SAMPLE_ROWS}",
             literals.join(", "),
             self.table.name,
-            index.columns
+            columns.join(",")
         ));
         for row in &sample {
             let compare = |column: &str, operator: &str| {

@@ -79,9 +79,24 @@ fn the_binary_has_no_storage_logic() {
 
 #[test]
 fn the_engine_alone_builds_no_large_library() {
-    let arguments = ["tree", "--offline", "--package=engine", "--edges=normal,build", "--prefix=none"];
-    let tree = tests::run(Command::new(env!("CARGO")).args(arguments).current_dir(env!("CARGO_MANIFEST_DIR")));
+    let arguments = [
+        "tree",
+        "--offline",
+        "--package=engine",
+        "--edges=normal,build",
+        "--prefix=none",
+    ];
+    let tree = tests::run(
+        Command::new(env!("CARGO"))
+            .args(arguments)
+            .current_dir(env!("CARGO_MANIFEST_DIR")),
+    );
     let has = |name: &str| tree.lines().any(|line| line.starts_with(name));
     assert!(has("storage-page"));
-    assert!(!["arrow", "parquet", "jiff", "tokio", "object_store", "zstd"].into_iter().any(has), "{tree}");
+    assert!(
+        !["arrow", "parquet", "jiff", "tokio", "object_store", "zstd"]
+            .into_iter()
+            .any(has),
+        "{tree}"
+    );
 }

@@ -146,3 +146,17 @@ fn a_millrace_database_loads_into_a_server() {
         "1|a\tb|{1}\n2||\n1\n"
     );
 }
+
+#[test]
+fn an_index_that_no_server_would_attach_is_named_and_the_rest_loads() {
+    let cluster = Cluster::new(newest());
+    cluster.execute(
+        r#"CREATE TABLE t (id int, name text COLLATE "POSIX") PARTITION BY LIST (id); CREATE TABLE p PARTITION OF t DEFAULT;
+           CREATE INDEX by_name ON t (name COLLATE "default")"#,
+    );
+    let outcome = cluster.tools("dump").run();
+    outcome
+        .assert_code(1)
+        .assert_message(&["by_name", "collations differ"]);
+    restore(&cluster.start(), "restored", &outcome.stdout);
+}

@@ -99,7 +99,13 @@ pub fn random_table(number: usize, major: u32, random: &mut Rng) -> String {
         after.extend(
             maybe(check).map(|it| format!("ALTER TABLE {name} ADD CHECK ({it}) {validity}")),
         );
-        after.extend(maybe(key).map(|it| format!("CREATE INDEX ON {name} {it}")));
+        // With this collation, not even pg_dump can restore a partitioned index.
+        let key = if form < 2 {
+            key.replace("\"default\"", "\"C\"")
+        } else {
+            key.to_owned()
+        };
+        after.extend(maybe(&key).map(|it| format!("CREATE INDEX ON {name} {it}")));
         after.extend(
             maybe("SET STATISTICS 7¦SET (n_distinct = -0.5)¦SET STORAGE PLAIN")
                 .filter(|_| value_type != "text")

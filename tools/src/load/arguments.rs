@@ -27,7 +27,7 @@ pub struct LoadArguments {
     /// Leave out the file's columns that the table does not have
     #[arg(long)]
     pub ignore_extra_columns: bool,
-    /// Store NULL in the table's columns that the file does not have
+    /// Store defaults, or else NULL, in the table's columns that the file does not have
     #[arg(long)]
     pub allow_missing_columns: bool,
     /// A value that means NULL, as an empty field does; may be repeated, and '' adds quoted empty text

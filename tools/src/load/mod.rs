@@ -55,7 +55,9 @@ pub fn explain(error: &LoadError) -> String {
             }
             HeaderProblem::Blank => "give its line with --header-line",
             HeaderProblem::Unknown { .. } => EXTRA,
-            HeaderProblem::Missing { .. } => "to store NULL there, pass --allow-missing-columns",
+            HeaderProblem::Missing { .. } => {
+                "to store their defaults or NULL, pass --allow-missing-columns"
+            }
             HeaderProblem::DataAbove { header_line, .. } => {
                 &format!("to skip what is above it, pass --header-line {header_line}")
             }

@@ -74,18 +74,20 @@ fn the_hard_cases_are_reported_with_warnings() {
         outcome.assert_warning(&["prepared transaction"]);
         outcome.assert_warning(&["refiled_invalid", "invalid"]);
         let report = by_name(outcome.rows());
-        for unpredicted in [
+        for name in [
             "refiled_invalid",
             "gn_tags",
             "geo_gist",
             "geo_spgist",
             "geo_brin",
         ] {
-            let row = &report[&format!("public.{unpredicted}")];
-            assert!(
-                row["rebuilt_bytes"].is_null() && number(row, "size_bytes") > 0,
+            let row = &report[&format!("public.{name}")];
+            assert_eq!(
+                row["rebuilt_bytes"].is_null(),
+                name == "refiled_invalid",
                 "{row:?}"
             );
+            assert!(number(row, "size_bytes") > 0, "{row:?}");
         }
         assert!(!report.contains_key("public.seq_used"));
         cluster

@@ -47,12 +47,7 @@ fn a_millrace_database_is_predicted() {
         let outcome = database
             .tools("report items --min-gain 64kB --format json")
             .run();
-        by_name(
-            outcome
-                .assert_code(0)
-                .assert_warning(&["not predicted", "gin_tags"])
-                .rows(),
-        )
+        by_name(outcome.assert_quiet_success().rows())
     };
     let report = measure();
     assert_eq!(

@@ -1,18 +1,15 @@
 //! Every table of the two case files, byte for byte.
 
-use serde_json::Value;
 use tests::{Fixture, io_methods, newest, on_every_installation};
 
 use super::oracle::{ask, assert_same_text, copy};
 
-/// Each table that has rows of its own, with the columns that we must and need not print.
+/// Each table that has rows of its own, with all its columns.
 const TABLES: &str = "
     SELECT class.oid::regclass::text AS name,
-           string_agg(quote_ident(attname), ',' ORDER BY attnum) FILTER (WHERE is_listed) AS listed,
-           (array_agg(attname ORDER BY attnum) FILTER (WHERE NOT is_listed))[1] AS unlisted
+           string_agg(quote_ident(attname), ',' ORDER BY attnum) AS listed
     FROM pg_class class
-    JOIN pg_attribute ON attrelid = class.oid AND attnum > 0 AND NOT attisdropped,
-    LATERAL (SELECT atttypid NOT IN ('point'::regtype, 'tsvector'::regtype) AS is_listed) type
+    JOIN pg_attribute ON attrelid = class.oid AND attnum > 0 AND NOT attisdropped
     WHERE class.oid >= 16384 AND relkind IN ('r', 'm') AND relispopulated
     GROUP BY class.oid";
 
@@ -55,26 +52,11 @@ fn assert_tables_match(fixture: &Fixture, settings: &[&str]) {
     for (table, expected) in tables.iter().zip(ask(&server.client(), copies)) {
         let name = table["name"].as_str().unwrap();
         for flags in settings {
-            let scan = || {
-                fixture
-                    .cluster
-                    .tools(&format!("scan {flags}"))
-                    .argument(name)
-            };
-            let Value::String(unlisted) = &table["unlisted"] else {
-                assert_same_text(&scan().text(), &expected, name);
-                continue;
-            };
-            let refusal = scan().run();
-            refusal.assert_error(1, &["column", unlisted, "--columns"]);
-            assert_eq!(refusal.stdout, "");
-            if let Value::String(listed) = &table["listed"] {
-                assert_same_text(
-                    &scan().arguments(["--columns", listed]).text(),
-                    &expected,
-                    name,
-                );
-            }
+            let scan = fixture
+                .cluster
+                .tools(&format!("scan {flags}"))
+                .argument(name);
+            assert_same_text(&scan.text(), &expected, name);
         }
     }
 }

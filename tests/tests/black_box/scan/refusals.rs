@@ -52,13 +52,7 @@ fn an_unknown_column_or_index() {
 }
 
 #[test]
-fn an_unsupported_type_only_where_it_is_needed() {
-    assert_refused(
-        hard_cases(),
-        "scan gn",
-        &[],
-        &["words", "tsvector", "--columns"],
-    );
+fn a_type_that_is_only_printed_in_a_condition_or_a_sum() {
     assert_refused(
         hard_cases(),
         "scan gn --count",
@@ -171,7 +165,7 @@ fn an_index_that_could_mislead() {
 
 /// It takes a server with ICU, since a machine need have no locale but C.
 #[test]
-fn text_is_ordered_only_under_c_like_collations() {
+fn text_is_compared_under_its_own_collation() {
     const SCRIPT: &str = r#"
         CREATE COLLATION caseless (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
         CREATE DOMAIN surname AS text COLLATE "en-x-icu";
@@ -194,10 +188,15 @@ fn text_is_ordered_only_under_c_like_collations() {
         ("english = 'B3'", ""),
         ("english = 'B3'", "--index english_hash"),
         ("folded is not null", ""),
+        ("inherited < 'b'", ""),
+        ("english < 'b'", ""),
+        ("family < 'b'", ""),
+        ("folded = 'b3'", ""),
     ];
     let optional = [
         ("english = 'B3'", "english_btree"),
         ("bytewise < 'a'", "recollated"),
+        ("folded = 'b3'", "folded_hash"),
     ];
 
     let cluster = Cluster::new(newest());
@@ -226,21 +225,5 @@ fn text_is_ordered_only_under_c_like_collations() {
             .scan(&cluster, &format!("--index {index}"))
             .run();
         assert_right_or_refused(&outcome, &expected, &[index]);
-    }
-    for column in ["inherited", "english", "family"] {
-        assert_refused(
-            &cluster,
-            "scan words",
-            &[&format!("{column} < b")],
-            &[column, "collation"],
-        );
-    }
-    for command in ["scan words", "scan words --index folded_hash"] {
-        assert_refused(
-            &cluster,
-            command,
-            &["folded = b3"],
-            &["folded", "collation"],
-        );
     }
 }

@@ -1,22 +1,29 @@
 //! Keys, defaults, `alter` and `backup` on the command line.
 
-use tests::{Millrace, Table};
+use tests::{Millrace, Outcome, Table};
 
 fn users() -> Millrace {
     let columns = "id int4 primary key identity, name text not null, stock int4 default 5";
     let database = Millrace::with_table(&Table::new("users", columns));
-    database.load("users", "name\nann\nbo\n");
+    load(&database, "users", "name\nann\nbo\n").assert_code(0);
     database
+}
+
+fn load(database: &Millrace, table: &str, csv: &str) -> Outcome {
+    let file = tests::temporary_file(csv);
+    database
+        .tools("load --allow-missing-columns")
+        .argument(table)
+        .argument(file.path())
+        .run()
 }
 
 #[test]
 fn a_load_gives_absent_columns_their_defaults_and_obeys_constraints() {
     let database = users();
-    database
-        .try_load("users", "id,name\n7,cy\n2,di\n")
+    load(&database, "users", "id,name\n7,cy\n2,di\n")
         .assert_error(1, &["duplicate", "users_pkey", "line 3"]);
-    database
-        .try_load("users", "name,stock\ncy,1\n,2\n")
+    load(&database, "users", "name,stock\ncy,1\n,2\n")
         .assert_error(1, &["not null", "name", "line 3"]);
     assert_eq!(
         database.tools("scan users").text(),
@@ -31,8 +38,7 @@ fn a_late_duplicate_in_a_large_load_is_named_with_its_line() {
         .chain([50_000])
         .map(|id| format!("{id},name\n"))
         .collect();
-    database
-        .try_load("users", &format!("id,name\n{rows}"))
+    load(&database, "users", &format!("id,name\n{rows}"))
         .assert_error(1, &["duplicate", "50000", "line 89992"]);
     assert_eq!(database.tools("scan users").json().len(), 2);
 }
@@ -52,7 +58,7 @@ fn an_altered_table_is_sound_and_so_is_its_backup() {
     database
         .tools("create-index by_tag --on people --using gin --columns tags")
         .text();
-    database.load("people", "nick,tags\ncy,{b}\n");
+    load(&database, "people", "nick,tags\ncy,{b}\n").assert_code(0);
     database.tools("alter people").run().assert_code(2);
 
     database
@@ -89,7 +95,7 @@ fn no_index_is_used_unless_it_is_named() {
     database
         .tools("update users --set id=9 --where id=1")
         .text();
-    database.load("users", "id,name\n4,cy\n");
+    load(&database, "users", "id,name\n4,cy\n").assert_code(0);
     let ids = database
         .tools("scan users --columns id --where id>0 --where")
         .argument("id in (2, 4, 9)");

@@ -15,7 +15,7 @@ const WRITING: [&str; 3] = ["delete items --all", "vacuum --full", "vacuum"];
 /// Where the log's first record starts.
 const RECORDS_OFFSET: u64 = 4096;
 
-/// What a process leaves that is killed after it committed an update of every row. With so small a pool,
+/// What a process leaves that is killed after it committed an update of some rows, too few for a checkpoint. With so small a pool,
 /// some of the changed pages have reached their files.
 fn killed_after_update(database: &Millrace) -> Millrace {
     let mut options = Options::default();
@@ -23,7 +23,12 @@ fn killed_after_update(database: &Millrace) -> Millrace {
     let open = Database::open(database.path(), options).unwrap();
     let transaction = open.begin_write().unwrap();
     let table = transaction.table("items").unwrap();
-    table.update(&Query::new(), &[("a", &1)]).unwrap();
+    table
+        .update(
+            &Query::new().filter("id < 1500".parse().unwrap()),
+            &[("a", &1)],
+        )
+        .unwrap();
     transaction.commit().unwrap();
     database.copy()
 }
@@ -70,7 +75,7 @@ fn assert_refused(database: &Millrace) {
 
 #[test]
 fn an_unharmed_log_is_replayed() {
-    let updated = Items::new(STOCK).changed(|_, item| item.a = 1);
+    let updated = Items::new(STOCK).changed(|id, item| item.a = if id < 1500 { 1 } else { item.a });
     updated.assert_in(&killed_after_update(&stocked()), &INDEXES);
 }
 
