@@ -11,9 +11,6 @@ use storage_page::{BlockNumber, Page, TupleId};
 use crate::page::{Metadata, SIGNATURE_BITS_MAX};
 use crate::signature::Signer;
 
-/// Most signatures are no longer, and so need little clearing.
-const SHORT_BYTES: usize = 32;
-
 /// The check of one bloom index.
 #[derive(Debug)]
 pub(crate) struct BloomCheck {
@@ -37,24 +34,44 @@ impl BloomCheck {
             return Box::new(|_| RowEntry::Key(Fingerprint::default()));
         };
         let (signer, length) = (Signer::new(&metadata), metadata.signature_bytes());
-        let sign = move |signature: &mut [u8], values: &[Option<&[u8]>]| {
-            for (column, (key, value)) in keys.iter().zip(values).enumerate() {
-                if let Some(datum) = value {
-                    let hash = key.hashed_as()?.hash(datum).ok()??;
-                    Signer::is_defined(column, hash)
-                        .then(|| signer.add_value(signature, column, hash))?;
-                }
-            }
-            Some(RowEntry::Key(Fingerprint::default().with_bytes(signature)))
+        let print = move |signature: &[u8]| {
+            RowEntry::Key(Fingerprint::default().with_bytes(&signature[..length]))
         };
+        // Most signatures fit a register.
+        if length <= size_of::<u128>() {
+            return Box::new(move |values| {
+                let mut signature = 0_u128;
+                let signed =
+                    for_each_bit(&signer, &keys, values, |bit| signature |= 1 << (bit % 128));
+                signed.map_or(RowEntry::Unknown, |()| print(&signature.to_le_bytes()))
+            });
+        }
         Box::new(move |values| {
-            match length {
-                ..=SHORT_BYTES => sign(&mut [0; SHORT_BYTES][..length], values),
-                _ => sign(&mut [0; SIGNATURE_BITS_MAX as usize / 8][..length], values),
-            }
-            .unwrap_or(RowEntry::Unknown)
+            let mut signature = [0; SIGNATURE_BITS_MAX as usize / 8];
+            let signed = for_each_bit(&signer, &keys, values, |bit| {
+                signature[bit / 8] |= 1 << (bit % 8)
+            });
+            signed.map_or(RowEntry::Unknown, |()| print(&signature))
         })
     }
+}
+
+/// Shows `visit` the bits of a row's signature. `None` if some are not known.
+#[inline(always)]
+fn for_each_bit(
+    signer: &Signer,
+    keys: &[CheckedKey],
+    values: &[Option<&[u8]>],
+    mut visit: impl FnMut(usize),
+) -> Option<()> {
+    for (column, (key, value)) in keys.iter().zip(values).enumerate() {
+        if let Some(datum) = value {
+            let hash = key.value_type.as_ref()?.hash(datum).ok()??;
+            Signer::is_defined(column, hash)
+                .then(|| signer.for_each_bit(column, hash, &mut visit))?;
+        }
+    }
+    Some(())
 }
 
 impl IndexChecker for BloomCheck {

@@ -8,9 +8,7 @@ use crate::page::{COLUMNS_MAX, Metadata};
 
 const WINDOW_BYTES: usize = 16;
 
-/// The processor's own prefetching stops at every 4 kB. Past the page's end this reaches the next frame,
-/// which often holds the next page.
-const PREFETCH_BYTES: usize = 4096;
+const GROUP_BYTES: usize = 8 * WINDOW_BYTES;
 
 /// The "minimal standard" generator of Park and Miller, which the format builds on.
 struct Generator(u32);
@@ -78,13 +76,18 @@ impl Signer {
     /// none is set, so that a search demands none.
     #[inline]
     pub fn add_value(&self, signature: &mut [u8], column: usize, hash: u32) {
+        self.for_each_bit(column, hash, |bit| signature[bit / 8] |= 1 << (bit % 8));
+    }
+
+    /// Shows `visit` the numbers of those bits.
+    #[inline(always)]
+    pub fn for_each_bit(&self, column: usize, hash: u32, mut visit: impl FnMut(usize)) {
         let Some(&bit_count) = self.bits_per_column.get(column) else {
             return;
         };
         let mut generator: Generator = Generator::seeded(hash ^ COLUMN_SALTS[column]);
         for drawn in (0..bit_count).map_while(|_| generator.draw()) {
-            let bit: usize = self.bit_for(drawn);
-            signature[bit / 8] |= 1 << (bit % 8);
+            visit(self.bit_for(drawn));
         }
     }
 
@@ -160,17 +163,38 @@ impl Matcher {
     /// Appends the TIDs of the matching entries among the first `length` bytes of them on `page`.
     pub fn collect(&self, page: &Page, length: usize, out: &mut Vec<TupleId>) {
         let sharpest: Window = self.sharpest;
-        let mut start: usize = PAGE_HEADER_SIZE;
-        while start < PAGE_HEADER_SIZE + length {
-            let entry: &[u8] = &page.bytes()[start..];
-            storage_page::prefetch(entry.as_ptr().wrapping_add(PREFETCH_BYTES));
+        let mut test = |start: usize| {
+            let entry = &page.bytes()[PAGE_HEADER_SIZE + start..];
             if sharpest.admits(entry) && self.others.iter().all(|window| window.admits(entry)) {
                 out.push(TupleId::from_bytes(bytemuck::pod_read_unaligned(
                     &entry[..TupleId::SIZE],
                 )));
             }
-            start += self.entry_bytes;
+        };
+        let mut tested = 0;
+        if self.entry_bytes == WINDOW_BYTES {
+            // Such an entry is just its window, and a group of them takes one branch.
+            for group in page.bytes()[PAGE_HEADER_SIZE..][..length]
+                .as_chunks::<GROUP_BYTES>()
+                .0
+            {
+                let passes = |entry: &[u8; WINDOW_BYTES]| {
+                    (u8x16::from(*entry) & sharpest.required) == sharpest.required
+                };
+                if group
+                    .as_chunks()
+                    .0
+                    .iter()
+                    .fold(false, |any, entry| any | passes(entry))
+                {
+                    (tested..tested + GROUP_BYTES)
+                        .step_by(WINDOW_BYTES)
+                        .for_each(&mut test);
+                }
+                tested += GROUP_BYTES;
+            }
         }
+        (tested..length).step_by(self.entry_bytes).for_each(test);
     }
 }
 

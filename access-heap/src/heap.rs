@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use access_common::{Direction, Error, RelationFile, TransactionStatus, VisitError};
+use storage_page::TupleId;
 use storage_page::{BlockNumber, PageError};
+use storage_readstream::Pin;
 use storage_readstream::ResourceOwner;
 
 use crate::page::HeapPage;
@@ -72,5 +74,17 @@ impl Heap {
             self.sequential_scan(owner, self.main.blocks_from(0), Direction::Forward);
         while scan.next_page(|_, tuple: HeapTuple<'_>, _| visit(tuple))? {}
         Ok(())
+    }
+
+    /// Pins the page of `row`, and has the processor fetch its header and that row's line pointer meanwhile.
+    #[inline]
+    pub(crate) fn pin_row<'a>(
+        &'a self,
+        owner: &'a ResourceOwner,
+        row: TupleId,
+    ) -> Result<Pin<'a>, Error> {
+        let [header, pointer, ..] = crate::page::likely_offsets(row.item, 0);
+        owner.prefetch(self.main.file(), row.block, [header, pointer]);
+        self.main.pin(owner, row.block)
     }
 }

@@ -8,7 +8,7 @@ use std::ops::Range;
 use access_common::{FreeSpaceRule, VisitError};
 use storage_page::{
     CACHE_LINE_BYTES, ItemNumber, ItemState, LinePointer, PAGE_HEADER_SIZE, PAGE_SIZE, Page,
-    PageError, PageHeader, prefetch,
+    PageError, PageHeader, prefetch, sweep,
 };
 
 use crate::HeapTuple;
@@ -19,6 +19,9 @@ pub(crate) const TUPLES_PER_PAGE_MAX: usize = 291;
 
 /// What a sequence keeps in its special space. Tables have none.
 pub(crate) const SEQUENCE_MAGIC: u32 = 0x1717;
+
+/// One for every fourth cache line.
+pub(crate) const SWEPT_TUPLES_MIN: usize = 32;
 
 /// The first and the last byte of a tuple that most scans look at: its flags, and its first columns.
 const FIRST_TOUCHED: [usize; 2] = [16, 39];
@@ -31,6 +34,13 @@ pub(crate) fn likely_offsets(item: ItemNumber, stride: usize) -> [usize; 4] {
     let tuple: usize = PAGE_SIZE.saturating_sub(item * stride);
     let [header, columns]: [usize; 2] = FIRST_TOUCHED.map(|offset: usize| tuple + offset);
     [0, PAGE_HEADER_SIZE - 4 + 4 * item, header, columns]
+}
+
+/// Two more places in such a tuple, for those who take a whole row that is longer than a cache line.
+#[inline]
+pub(crate) fn likely_later_offsets(item: ItemNumber, stride: usize) -> [usize; 2] {
+    let tuple = PAGE_SIZE.saturating_sub(usize::from(item.0) * stride);
+    [0, CACHE_LINE_BYTES + FIRST_TOUCHED[1]].map(|offset| tuple + offset.min(stride - 1))
 }
 
 /// The cache lines after a page's first that hold line pointers, if all tuples take `stride` bytes.
@@ -72,26 +82,33 @@ impl<'page> HeapPage<'page> {
 
     /// Visits the tuples that have storage. Dead stubs and redirects have none.
     ///
-    /// A scan's next page is usually in the next frame and laid out like this one, so each tuple asks the
-    /// processor for its counterpart there. Otherwise a page in the pool, which has to come from main
-    /// memory, would take longer than one that has just been read.
+    /// A page in the pool has to come from main memory. One with many tuples is fetched whole. Otherwise each tuple asks
+    /// for its counterpart in the next frame, which usually has the scan's next page, laid out like this one.
     #[inline]
     pub fn for_each_tuple(
         self,
         mut visit: impl FnMut(ItemNumber, HeapTuple<'page>) -> Result<(), VisitError>,
     ) -> Result<(), VisitError> {
         let next_frame: *const u8 = self.0.bytes().as_ptr().wrapping_add(PAGE_SIZE);
-        for line in self.further_line_pointer_lines() {
-            prefetch(next_frame.wrapping_add(line));
-        }
+        let is_swept = self.sweep_for(self.line_pointers().len());
         for (index, &pointer) in self.0.line_pointers().iter().enumerate() {
             if pointer.state() == ItemState::Normal {
-                prefetch(next_frame.wrapping_add(pointer.offset() + FIRST_TOUCHED[0]));
+                if !is_swept {
+                    prefetch(next_frame.wrapping_add(pointer.offset() + FIRST_TOUCHED[0]));
+                }
                 let item: ItemNumber = ItemNumber::from_index(index);
                 visit(item, self.tuple_at(item, pointer)?)?;
             }
         }
         Ok(())
+    }
+
+    /// Fetches the whole page if that is the quickest way to so many of its tuples, and says whether it is.
+    #[inline]
+    pub fn sweep_for(self, tuples: usize) -> bool {
+        (tuples >= SWEPT_TUPLES_MIN)
+            .then(|| sweep(self.0.bytes()))
+            .is_some()
     }
 
     /// Visits the tuples that a query sees.

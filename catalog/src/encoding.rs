@@ -119,6 +119,11 @@ impl Encoding {
     #[inline]
     #[must_use]
     pub fn convert_to_utf8(&self, text: &mut Vec<u8>, start: usize) -> bool {
+        self.is_utf8() || self.convert_other(text, start)
+    }
+
+    #[inline(never)]
+    fn convert_other(&self, text: &mut Vec<u8>, start: usize) -> bool {
         match &self.scheme {
             Scheme::Utf8 => true,
             _ if text[start..].is_ascii() => true,

@@ -18,7 +18,7 @@ use crate::{
 pub type Entries<'a> = Box<dyn Iterator<Item = &'a RelationEntry> + 'a>;
 
 /// An answer for each relation asked about. One that the catalogs get wrong does not spoil the others.
-pub type Descriptions = HashMap<Oid, Result<Description, Error>>;
+pub type Descriptions = HashMap<Oid, Result<Box<Description>, Error>>;
 
 /// What it takes to read one relation's tuples.
 #[derive(Clone, Debug, Default)]

@@ -37,8 +37,8 @@ static FUNCTIONS: LazyLock<Option<Functions>> = LazyLock::new(|| MAJORS.rev().fi
 fn load(major: u32) -> Option<Functions> {
     /// Most builds add the major version to each name.
     unsafe fn find<T: Copy>(library: &libloading::Library, name: &str, major: u32) -> Option<T> {
-        // SAFETY: the caller gives the function's type.
         let get = |name: &str| {
+            // SAFETY: the caller gives the function's type.
             unsafe { library.get::<T>(name.as_bytes()) }
                 .ok()
                 .map(|it| *it)

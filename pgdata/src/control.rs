@@ -132,9 +132,11 @@ impl ControlFile {
         let position = |offset| wide(offset).map(LogPosition);
         let wal_page_bytes = field(WAL_PAGE_BYTES)?;
         let wal_segment_bytes = field(WAL_SEGMENT_BYTES)?;
-        if !(wal_page_bytes.is_power_of_two() && (1 << 10..=1 << 16).contains(&wal_page_bytes))
-            || !(wal_segment_bytes.is_power_of_two()
-                && (1 << 20..=1 << 30).contains(&wal_segment_bytes))
+        let is_possible = |bytes: u32, sizes: std::ops::RangeInclusive<u32>| {
+            bytes.is_power_of_two() && sizes.contains(&bytes)
+        };
+        if !is_possible(wal_page_bytes, 1 << 10..=1 << 16)
+            || !is_possible(wal_segment_bytes, 1 << 20..=1 << 30)
         {
             return Err(files::damaged(&path, "its WAL sizes are impossible"));
         }

@@ -25,8 +25,11 @@ pub struct Log {
     /// In order, each with the position from which it counts.
     files: Vec<(u64, Arc<SegmentFile>)>,
     /// A file's slot is its place in `files`, modulo the size.
-    open: Box<[Mutex<Option<(usize, OpenSegment)>>]>,
+    open: Box<[Mutex<Slot>]>,
 }
+
+/// An open file, with its place in the list.
+type Slot = Option<(usize, OpenSegment)>;
 
 impl Log {
     pub(crate) fn new(

@@ -6,7 +6,8 @@
 /// The bytes that one prefetch brings in.
 pub const CACHE_LINE_BYTES: usize = 64;
 
-/// Starts loading the cache line at `address`. Nothing is read, so any address will do.
+/// Starts loading the cache line at `address` into the second-level cache, which can wait for more lines at once than
+/// the first. Nothing is read, so any address will do.
 #[inline(always)]
 #[cfg_attr(
     any(target_arch = "x86_64", target_arch = "aarch64"),
@@ -16,13 +17,24 @@ pub fn prefetch<T>(address: *const T) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: every x86-64 processor has the instruction, and it never faults.
     unsafe {
-        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address.cast());
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(address.cast());
     }
     #[cfg(target_arch = "aarch64")]
     // SAFETY: the instruction never faults, and changes no register or memory.
     unsafe {
-        std::arch::asm!("prfm pldl1keep, [{}]", in(reg) address, options(nostack, readonly, preserves_flags));
+        std::arch::asm!("prfm pldl2keep, [{}]", in(reg) address, options(nostack, readonly, preserves_flags));
     }
     #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
     let _ = address;
+}
+
+/// Reads a byte of each cache line, in ascending order. The processor then fetches ahead by itself, nearly twice as
+/// fast as it follows prefetches.
+#[inline]
+pub fn sweep(bytes: &[u8]) {
+    std::hint::black_box(
+        bytes
+            .chunks_exact(CACHE_LINE_BYTES)
+            .fold(0, |all, line| all | line[0]),
+    );
 }

@@ -69,8 +69,10 @@ pub struct Summary {
     pub place: BlockNumber,
     /// For each column, whether it admits NULL, and the least and greatest value of each stretch that it admits. `None`
     /// stands for all values.
-    pub columns: Vec<(bool, Option<Vec<[Vec<u8>; 2]>>)>,
+    pub columns: Vec<(bool, Option<Vec<Bounds>>)>,
 }
+
+type Bounds = [Vec<u8>; 2];
 
 /// How much of an index its [`IndexChecker`] verifies.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

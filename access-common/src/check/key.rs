@@ -131,7 +131,7 @@ impl Fingerprint {
     }
 
     /// With as much of one more column as a table and its index must agree on.
-    #[inline]
+    #[inline(always)]
     #[must_use]
     pub fn with_datum(self, key: &CheckedKey, datum: Option<&[u8]>) -> Self {
         let image: &[u8] = match (&key.value_type, datum) {
@@ -146,7 +146,13 @@ impl Fingerprint {
             }
             (_, Some(datum)) => datum,
         };
-        self.with_bytes(image)
+        match *image {
+            [a, b, c, d] => self.with(u64::from_le_bytes([a, b, c, d, 0, 0, 0, 0xFF])),
+            [a, b, c, d, e, f, g, h] => {
+                Self(!self.0).with(u64::from_le_bytes([a, b, c, d, e, f, g, h]))
+            }
+            _ => self.with_bytes(image),
+        }
     }
 
     /// With some bytes.

@@ -52,10 +52,23 @@ impl<'t> Columns<'t> {
     }
 }
 
-/// One column, for work that wants no other.
-///
-/// If it and all before it have fixed widths, it lies at the same place in every tuple that has it and
-/// has no NULLs. That saves the walk.
+/// If a column and all before it have fixed widths, it lies at this place in every tuple that has it and has no NULLs.
+pub(super) fn fixed_place(attributes: &[Attribute], column: usize) -> Option<Range<usize>> {
+    attributes
+        .get(..=column)?
+        .iter()
+        .try_fold(0..0, |previous: Range<usize>, attribute| {
+            let Length::Fixed(length) = attribute.layout.length else {
+                return None;
+            };
+            let start = previous
+                .end
+                .next_multiple_of(attribute.layout.alignment.into());
+            Some(start..start + usize::from(length))
+        })
+}
+
+/// One column, for work that wants no other. A [fixed place](fixed_place) saves the walk.
 pub(super) struct SoleColumn<'a> {
     attributes: &'a [Attribute],
     column: usize,
@@ -64,17 +77,10 @@ pub(super) struct SoleColumn<'a> {
 
 impl<'a> SoleColumn<'a> {
     pub fn new(attributes: &'a [Attribute], column: usize) -> Self {
-        let place_after = |previous: Range<usize>, attribute: &Attribute| {
-            let Length::Fixed(length) = attribute.layout.length else {
-                return None;
-            };
-            let start: usize = (previous.end).next_multiple_of(attribute.layout.alignment.into());
-            Some(start..start + usize::from(length))
-        };
         Self {
             attributes,
             column,
-            fixed_place: attributes[..=column].iter().try_fold(0..0, place_after),
+            fixed_place: fixed_place(attributes, column),
         }
     }
 

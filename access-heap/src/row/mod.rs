@@ -2,6 +2,7 @@
 
 mod cursor;
 mod decoder;
+mod filter;
 mod projection;
 mod rescue;
 mod system;

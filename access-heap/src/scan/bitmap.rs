@@ -11,7 +11,7 @@ use storage_readstream::{BlockReader, BlockSource, Next, ResourceOwner, StreamSe
 
 use super::Reached;
 use super::visit::strategy_for;
-use crate::page::{HeapPage, likely_line_pointers, likely_offsets};
+use crate::page::{HeapPage, SWEPT_TUPLES_MIN, likely_line_pointers, likely_offsets};
 use crate::visibility::Visibility;
 use crate::{Heap, HeapTuple};
 
@@ -100,9 +100,10 @@ impl<'a> BitmapScan<'a> {
                 });
             };
             self.reader.source_mut().stride = page.tuple_stride();
+            let is_swept = page.sweep_for(roots.iter().take(SWEPT_TUPLES_MIN).count());
             let mut ahead = roots.iter().skip(TUPLES_AHEAD);
             for root in roots.iter() {
-                if let Some(later) = ahead.next() {
+                if !is_swept && let Some(later) = ahead.next() {
                     page.prefetch_tuple(later);
                 }
                 if let Some((item, tuple)) = page.visible_version(root, visibility)? {

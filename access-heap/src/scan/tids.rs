@@ -14,11 +14,11 @@
 //! the TIDs a little ahead of it. That takes no pins.
 
 use access_common::{Error, TidSource, VisitError, inspect};
-use storage_page::{BlockNumber, Page, TupleId};
+use storage_page::{BlockNumber, CACHE_LINE_BYTES, Page, TupleId};
 use storage_readstream::{BlockReader, BlockSource, Next, ResourceOwner, Strategy, StreamSettings};
 
 use super::Reached;
-use crate::page::{HeapPage, TUPLES_PER_PAGE_MAX, likely_offsets};
+use crate::page::{HeapPage, TUPLES_PER_PAGE_MAX, likely_later_offsets, likely_offsets};
 use crate::visibility::Visibility;
 use crate::{Heap, HeapTuple};
 
@@ -149,15 +149,30 @@ impl<'a, Search: TidSource> TidScan<'a, Search> {
         inspect(&pin, |page: &Page| {
             let page: HeapPage<'_> = HeapPage::parse(page)?;
             let stride: usize = page.tuple_stride();
+            let prefetch = |ahead: &TupleId| {
+                let (file, first) = (runs.heap.main.file(), likely_offsets(ahead.item, stride));
+                match stride > CACHE_LINE_BYTES {
+                    true => self.owner.prefetch(
+                        file,
+                        ahead.block,
+                        first
+                            .into_iter()
+                            .chain(likely_later_offsets(ahead.item, stride)),
+                    ),
+                    false => self.owner.prefetch(file, ahead.block, first),
+                }
+            };
+            if runs.consumed == length {
+                ids.iter()
+                    .take(PREFETCH_DISTANCE)
+                    .skip(length)
+                    .for_each(prefetch);
+            }
             for (position, root) in ids[..length].iter().enumerate() {
                 match ids.get(position + PREFETCH_DISTANCE) {
                     // This page needs no lookup, and its line pointers say where the tuple is.
                     Some(ahead) if ahead.block == root.block => page.prefetch_tuple(ahead.item),
-                    Some(ahead) => self.owner.prefetch(
-                        runs.heap.main.file(),
-                        ahead.block,
-                        likely_offsets(ahead.item, stride),
-                    ),
+                    Some(ahead) => prefetch(ahead),
                     None => {}
                 }
                 if let Some((item, tuple)) = page.visible_version(root.item, visibility)? {

@@ -127,7 +127,7 @@ impl HeapWriter {
         root: TupleId,
     ) -> Result<Option<TupleId>, Error> {
         inspect(
-            &self.heap.main.pin(context.writer.owner(), root.block)?,
+            &self.heap.pin_row(context.writer.owner(), root)?,
             |page: &Page| {
                 let found = HeapPage::parse(page)?
                     .visible_version(root.item, &mut self.heap.visibility())?;

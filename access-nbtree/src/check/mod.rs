@@ -5,6 +5,7 @@
 
 mod links;
 mod order;
+mod plain;
 mod plan;
 mod tree;
 
@@ -28,11 +29,13 @@ use tree::LEVEL_MAX;
 impl<'a> BtreeCheck<'a> {
     /// Reads the metapage. Without `keys`, nothing is known of the order.
     pub fn new(file: &'a RelationFile, keys: &'a [CheckedKey]) -> Self {
+        let plain = plain::PlainEntries::new(keys);
         let (keys, included) = keys.split_at(keys.partition_point(|key| !key.is_included));
         Self {
             file,
             keys,
             included,
+            plain,
             metadata: Metadata::read(file).ok(),
             has_unknown_order: AtomicBool::new(false),
         }
@@ -75,8 +78,16 @@ impl<'a> BtreeCheck<'a> {
 
     fn check_items(&self, node: Node<'_>, out: &mut Targets) -> Result<(), PageError> {
         let (mut previous, mut key): (Key<'_>, Key<'_>) = Default::default();
-        let mut has_previous: bool = false;
-        for index in node.entries() {
+        let plain = self.plain.as_ref().filter(|_| node.level() == 0);
+        let accepted = plain.map_or(0, |plain| plain.accept(node, &mut out.entries));
+        let mut has_previous = accepted > 0;
+        if has_previous {
+            self.read_key(
+                node.tuple(node.first_entry() + accepted - 1)?,
+                &mut previous,
+            )?;
+        }
+        for index in node.entries().skip(accepted) {
             let item: ItemNumber = ItemNumber::from_index(index);
             let invalid = |problem: &'static str| Err(PageError::Item { item, problem });
             let tuple: BtreeTuple<'_> = node.tuple(index)?;

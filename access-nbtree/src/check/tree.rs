@@ -5,6 +5,7 @@ use std::sync::atomic::AtomicBool;
 use access_common::RelationFile;
 use access_common::check::CheckedKey;
 
+use super::plain::PlainEntries;
 use crate::page::Metadata;
 
 /// No tree that fits a file is as high.
@@ -18,5 +19,6 @@ pub(crate) struct BtreeCheck<'a> {
     pub(super) included: &'a [CheckedKey],
     /// `None` if the metapage is bad, which shows when its turn comes.
     pub(super) metadata: Option<Metadata>,
+    pub(super) plain: Option<PlainEntries<'a>>,
     pub(super) has_unknown_order: AtomicBool,
 }

@@ -4,7 +4,7 @@
 
 use access_common::write::IndexValues;
 use access_common::{Error, RelationFile, Walk, inspect};
-use storage_page::TupleId;
+use storage_page::{BlockNumber, CACHE_LINE_BYTES, PAGE_SIZE, TupleId};
 use storage_readstream::ResourceOwner;
 use types::Type;
 
@@ -69,7 +69,8 @@ pub(super) fn find_rows(
                 let high_key = node.high_key()?.filter(|_| first == entries.end);
                 return Ok(match high_key {
                     Some(high_key) if columns.compare(high_key, key)?.is_lt() => node.next(),
-                    _ => Some(node.tuple(first - 1)?.child()),
+                    _ => Some(node.tuple(first - 1)?.child())
+                        .inspect(|&child| prefetch_if_leaf(file, owner, node, child)),
                 });
             }
             for index in first..entries.end {
@@ -86,4 +87,19 @@ pub(super) fn find_rows(
         })?;
     }
     Ok(())
+}
+
+/// Leaves are too many for the processor's caches. A search needs the line pointers of one, and its end.
+#[inline]
+pub(super) fn prefetch_if_leaf(
+    file: &RelationFile,
+    owner: &ResourceOwner,
+    parent: Node<'_>,
+    child: BlockNumber,
+) {
+    const LINE_POINTER_BYTES_MAX: usize = PAGE_SIZE / 5;
+    if parent.level() == 1 {
+        let lines = (0..LINE_POINTER_BYTES_MAX).step_by(CACHE_LINE_BYTES);
+        owner.prefetch(file.file(), child, [PAGE_SIZE - 1].into_iter().chain(lines));
+    }
 }

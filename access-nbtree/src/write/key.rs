@@ -23,6 +23,9 @@ pub(super) const BEFORE_ALL_ROWS: TupleId = TupleId {
     item: ItemNumber(0),
 };
 
+/// Among a page's random integers, a guess is rarely further off than so many entries.
+const GUESS_MARGIN: usize = 16;
+
 /// The datums of a tuple.
 pub(super) type Values<'a> = SmallVec<[Option<&'a [u8]>; 8]>;
 
@@ -129,7 +132,7 @@ impl Columns {
 
     /// The same where the first column is an integer, which mostly decides by itself.
     #[inline]
-    fn search_integers<const N: usize, Number: Ord>(
+    fn search_integers<const N: usize, Number: Into<i64>>(
         &self,
         node: Node<'_>,
         Range { mut start, mut end }: Range<usize>,
@@ -137,17 +140,46 @@ impl Columns {
         wanted: [u8; N],
         read: impl Fn([u8; N]) -> Number,
     ) -> Result<usize, PageError> {
-        let wanted = read(wanted);
+        let (wanted, number_of) = (read(wanted).into(), |tuple: BtreeTuple<'_>| {
+            tuple.leading_word().map(|it| read(it).into())
+        });
+        let is_below = |index| {
+            let tuple = node.tuple(index)?;
+            match number_of(tuple) {
+                Some(own) if own != wanted => Ok(own < wanted),
+                _ => self.compare(tuple, key).map(Ordering::is_lt),
+            }
+        };
+        // Each step waits for memory. Integer keys are mostly spread evenly, so the first ones go to the likely place.
+        if end > start + GUESS_MARGIN
+            && let (Some(first), Some(last)) = (
+                number_of(node.tuple(start)?),
+                number_of(node.tuple(end - 1)?),
+            )
+        {
+            let share = (wanted as f64 - first as f64) / (last as f64 - first as f64);
+            let guess = start + (share.clamp(0.0, 1.0) * (end - 1 - start) as f64 + 0.5) as usize;
+            for probe in [
+                guess,
+                guess.wrapping_sub(1),
+                guess + 1,
+                guess + GUESS_MARGIN,
+                guess.wrapping_sub(GUESS_MARGIN),
+            ] {
+                if (start..end).contains(&probe) {
+                    (start, end) = if is_below(probe)? {
+                        (probe + 1, end)
+                    } else {
+                        (start, probe)
+                    };
+                }
+            }
+        }
         while start < end {
             let middle = start.midpoint(end);
-            // One of these is next, and waiting for memory takes longer than all the rest.
             node.prefetch(start.midpoint(middle));
             node.prefetch(middle.midpoint(end));
-            let tuple = node.tuple(middle)?;
-            let is_below = match tuple.leading_word().map(&read) {
-                Some(own) if own != wanted => own < wanted,
-                _ => self.compare(tuple, key)?.is_lt(),
-            };
+            let is_below = is_below(middle)?;
             (start, end) =
                 std::hint::select_unpredictable(is_below, (middle + 1, end), (start, middle));
         }

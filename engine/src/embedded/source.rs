@@ -36,7 +36,9 @@ impl Catalog for Snapshot<'_> {
 
     fn describe(&self, relations: &[&RelationEntry]) -> Result<Descriptions, Error> {
         let found = relations.iter().filter_map(|it| self.catalog.get(it.oid));
-        Ok(found.map(|it| (it.oid(), Ok(describe(it)))).collect())
+        Ok(found
+            .map(|it| (it.oid(), Ok(describe(it).into())))
+            .collect())
     }
 
     fn memo(&self) -> Option<&Memo> {

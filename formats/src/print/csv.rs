@@ -10,24 +10,54 @@ use super::{PrintError, stream};
 /// Prints the rows as `COPY ... (FORMAT csv, HEADER)` does, in UTF-8, UTC and ISO style.
 pub fn print_csv(scan: &Scan<'_>, out: &mut dyn Write) -> Result<(), PrintError> {
     let names: Vec<_> = scan.columns().map(|(name, _)| name).collect();
-    let mut header: Vec<u8> = Vec::new();
-    write_csv_line(
-        &vec![true; names.len()],
-        &mut header,
-        |column: usize, text: &mut Vec<u8>| {
-            text.extend_from_slice(names[column].as_bytes());
-            Ok(true)
-        },
-    )?;
+    let (mut header, is_alone) = (Vec::new(), names.len() == 1);
+    write_line(&names, &mut header, |_, name, text| {
+        text.extend_from_slice(name.as_bytes());
+        Ok(needs_quotes(name.as_bytes(), is_alone))
+    })?;
     out.write_all(&header)?;
-    let quotable: Vec<bool> = scan
+    let kinds: Vec<_> = scan
         .columns()
-        .map(|(_, column_type)| may_need_quotes(column_type))
+        .map(|(_, column_type)| Quoting::of(column_type))
         .collect();
     let write_row = |row: &Row<'_>, text: &mut Vec<u8>| {
-        write_csv_line(&quotable, text, |column, text| row.write_text(column, text))
+        write_line(
+            &kinds,
+            text,
+            #[inline(always)]
+            |column, kind, text| {
+                let start = text.len();
+                Ok(row.write_text(column, text)?
+                    && match kind {
+                        Quoting::Never => false,
+                        Quoting::ByDatum => {
+                            needs_quotes(row.datum(column).unwrap_or_default(), is_alone)
+                        }
+                        Quoting::ByText => needs_quotes(&text[start..], is_alone),
+                    })
+            },
+        )
     };
     stream(scan, write_row, |chunk: &[u8]| out.write_all(chunk))
+}
+
+/// What tells whether a column's field needs quotes.
+#[derive(Clone, Copy)]
+enum Quoting {
+    Never,
+    /// Its ASCII characters are those of the text, and reading what has just been written would stall the processor.
+    ByDatum,
+    ByText,
+}
+
+impl Quoting {
+    fn of(column_type: &Type) -> Self {
+        match column_type {
+            Type::Text | Type::Varchar | Type::Bpchar => Self::ByDatum,
+            _ if may_need_quotes(column_type) => Self::ByText,
+            _ => Self::Never,
+        }
+    }
 }
 
 pub(super) fn may_need_quotes(column_type: &Type) -> bool {
@@ -49,22 +79,19 @@ pub(super) fn may_need_quotes(column_type: &Type) -> bool {
     )
 }
 
-/// Only the `quotable` fields are checked for the need of quotes. `write_field` returns false for NULL.
-#[inline]
-fn write_csv_line(
-    quotable: &[bool],
+/// `write_field` says whether what it has written needs quotes.
+#[inline(always)]
+fn write_line<T: Copy>(
+    columns: &[T],
     text: &mut Vec<u8>,
-    write_field: impl Fn(usize, &mut Vec<u8>) -> Result<bool, engine::Error>,
+    write_field: impl Fn(usize, T, &mut Vec<u8>) -> Result<bool, engine::Error>,
 ) -> Result<(), engine::Error> {
-    for (column, &is_quotable) in quotable.iter().enumerate() {
-        if column > 0 {
+    for (position, &column) in columns.iter().enumerate() {
+        if position > 0 {
             text.push(b',');
         }
-        let start: usize = text.len();
-        if write_field(column, text)?
-            && is_quotable
-            && needs_quotes(&text[start..], quotable.len() == 1)
-        {
+        let start = text.len();
+        if write_field(position, column, text)? {
             quote_from(text, start);
         }
     }
@@ -76,15 +103,12 @@ fn write_csv_line(
 fn needs_quotes(field: &[u8], is_alone: bool) -> bool {
     let is_special =
         |&byte: &u8| (byte == b',') | (byte == b'"') | (byte == b'\n') | (byte == b'\r');
-    // A fixed length and no early exit make this a few vector instructions.
-    let any_in = |block: &[u8; 16]| {
-        block
-            .iter()
-            .fold(0, |found: u8, byte| found | u8::from(is_special(byte)))
-            != 0
+    // Fixed lengths and no early exit make this a few vector instructions for each block.
+    let mark = |found: [u8; 16], block: &[u8; 16]| {
+        std::array::from_fn(|lane| found[lane] | u8::from(is_special(&block[lane])))
     };
-    let has_special: bool = match field.last_chunk() {
-        Some(last) => field.as_chunks().0.iter().any(any_in) || any_in(last),
+    let has_special = match field.last_chunk() {
+        Some(last) => field.as_chunks().0.iter().fold(mark([0; 16], last), mark) != [0; 16],
         None => field.iter().any(is_special),
     };
     // A line of just `\.` would end the data for `COPY FROM`.

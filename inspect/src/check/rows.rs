@@ -31,10 +31,9 @@ pub(super) struct Counted {
 /// Checks each page by itself, which holds at any moment.
 pub(super) fn check_pages(table: &Table<'_>, owner: &ResourceOwner, blocks: BlockRange) -> Counted {
     let is_sequence = table.relation.kind() == RelationKind::Sequence;
-    let visit = |_, page: &Page| {
-        Ok(if !page.is_new() {
-            check_page(page, is_sequence)?
-        })
+    let visit = |_, page: &Page| match page.is_new() {
+        true => Ok(()),
+        false => Ok(check_page(page, is_sequence)?),
     };
     Counted {
         bad_pages: table.heap.file().check_pages(owner, blocks, visit),
@@ -134,7 +133,10 @@ impl Counter<'_> {
         let mut findings = ForkFindings::default();
         let counted = rows.for_each_root(page, |root| match root {
             Root::Live(row) => self.add_row(block, row, expander, &mut findings),
-            Root::Dead(item) => Ok(self.slots[item.index()] = Slot::Dead),
+            Root::Dead(item) => {
+                self.slots[item.index()] = Slot::Dead;
+                Ok(())
+            }
         });
         // A transaction from before the table's limit is the cause if its status cannot be read.
         if let (Some(limits), Ok(()) | Err(VisitError::Elsewhere(_))) =

@@ -19,8 +19,10 @@ type Listing = BTreeMap<OsString, Option<Arc<Object>>>;
 pub(super) struct Buckets {
     clients: Mutex<HashMap<String, Client>>,
     /// A failure is kept too. It has been retried already, and would be met again for each file that is looked for.
-    listings: Mutex<HashMap<PathBuf, Arc<OnceLock<Result<Listing, String>>>>>,
+    listings: Mutex<HashMap<PathBuf, Arc<LazyListing>>>,
 }
+
+type LazyListing = OnceLock<Result<Listing, String>>;
 
 #[derive(Debug)]
 struct Object {

@@ -1,7 +1,5 @@
 //! The columns of tables and indexes.
 
-use std::collections::BTreeMap;
-
 use catalog::{Column, Error, Generation, Oid};
 use hashbrown::HashMap;
 use storage_page::PageError;
@@ -21,6 +19,9 @@ struct Unresolved {
     collation: Oid,
 }
 
+/// A count in `pg_class` is believed up to here before its columns are found.
+const COLUMNS_EXPECTED_MAX: u16 = 8;
+
 #[rustfmt::skip]
 const NAMES: [&str; 14] = [
     "attrelid", "attnum", "attname", "atttypid", "atttypmod", "attlen", "attalign", "attstorage",
@@ -33,16 +34,23 @@ pub(super) fn read(
     collations: &Collations,
     relations: &[Oid],
 ) -> Result<Columns, Error> {
-    let mut found: HashMap<Oid, BTreeMap<i16, Unresolved>> = relations
-        .iter()
-        .map(|&oid| (oid, BTreeMap::new()))
-        .collect();
+    let with_room = |&oid| {
+        (
+            oid,
+            Vec::with_capacity(
+                rows.catalog
+                    .relation(oid)
+                    .map_or(0, |it| it.column_count.min(COLUMNS_EXPECTED_MAX).into()),
+            ),
+        )
+    };
+    let mut found: HashMap<Oid, Vec<(i16, Unresolved)>> = relations.iter().map(with_room).collect();
     rows.read(PG_ATTRIBUTE, NAMES, &[], |[relation, number, rest @ ..]| {
         // System columns have negative numbers.
         if let Some(columns) = found.get_mut(&relation.oid()?)
             && number.i16()? > 0
         {
-            columns.insert(number.i16()?, parse(rows, rest)?);
+            columns.push((number.i16()?, parse(rows, rest)?));
         }
         Ok(())
     })?;
@@ -60,10 +68,14 @@ pub(super) fn read(
         }
         Ok(column)
     };
-    let resolve_all = |oid, columns: BTreeMap<i16, Unresolved>| {
-        let numbers = columns.keys().map(|&number| number as u16);
+    let resolve_all = |oid, mut columns: Vec<(i16, Unresolved)>| {
+        // Of two rows for one column, the later counts.
+        columns.reverse();
+        columns.sort_by_key(|it| it.0);
+        columns.dedup_by_key(|it| it.0);
+        let numbers = columns.iter().map(|it| it.0 as u16);
         match (rows.catalog.relation(oid)).is_some_and(|entry| numbers.eq(1..=entry.column_count)) {
-            true => columns.into_values().map(resolve).collect(),
+            true => columns.into_iter().map(|it| resolve(it.1)).collect(),
             false => Err(Error::missing("some column of relation", oid)),
         }
     };

@@ -172,7 +172,10 @@ pub(super) fn read(
             .ok_or_else(|| Error::missing("the keys of index", index))?;
         let stored = columns_of(index)?;
         // The columns of `INCLUDE` rule equal images out.
-        let (mut keys, mut images) = (Vec::new(), vec![Some(stored.len() == row.keys.len())]);
+        let (mut keys, mut images) = (
+            Vec::with_capacity(row.keys.len()),
+            vec![Some(stored.len() == row.keys.len())],
+        );
         let mut expressions = row.expressions.items().iter();
         for (key, stored) in row.keys.iter().zip(stored) {
             let class = (classes.get(&key.operator_class))

@@ -32,14 +32,14 @@ pub(crate) fn describe(
     let mut indexes = indexes::read(&rows, &types, &collations, relations, &columns)?;
     let options = options::read_all(&rows)?;
     let mut describe = |oid| {
-        Ok(Description {
+        Ok(Box::new(Description {
             index: indexes.remove(&oid).transpose()?,
             columns: (columns.remove(&oid)).ok_or_else(|| Error::missing("relation", oid))??,
             options: options.get(&oid).copied().unwrap_or_default(),
             identity: None,
-        })
+        }))
     };
-    let mut descriptions = Descriptions::new();
+    let mut descriptions = Descriptions::with_capacity(relations.len());
     for entry in relations {
         (descriptions.entry(entry.oid)).or_insert_with(|| describe(entry.oid));
     }

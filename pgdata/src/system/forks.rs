@@ -32,6 +32,11 @@ impl RelationFiles for PostgresCatalog {
             Fork::Main => self.open_main(relation, path, &options).map(Some),
             _ => self.open_map(relation, path, fork, &options),
         };
+        if matches!(opened, Ok(None)) {
+            // Most small relations lack their maps, and the pool would remember each.
+            self.pool
+                .forget(&self.directory.places().resolve(path), fork);
+        }
         if opened.is_err()
             || (matches!(opened, Ok(None)) && relation.persistence == Persistence::Unlogged)
         {

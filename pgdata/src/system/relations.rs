@@ -111,9 +111,9 @@ impl DataDirectory {
             pool,
             options,
         };
-        let classes: HashMap<Oid, ClassRow> = self.read_classes(reader, database)?;
+        let classes: HashMap<Oid, Box<ClassRow>> = self.read_classes(reader, database)?;
         let path_of = |catalog: CatalogId| -> Result<&Path, Error> {
-            let class: Option<&ClassRow> = classes.get(&catalog.0);
+            let class = classes.get(&catalog.0);
             class
                 .and_then(|class| class.entry.path.as_deref())
                 .ok_or_else(|| Error::missing(catalog.1, catalog.0))
@@ -137,7 +137,7 @@ impl DataDirectory {
                 .cloned()
                 .unwrap_or_else(|| (oid.to_string(), false))
         };
-        let complete = |class: ClassRow| {
+        let complete = |class: Box<ClassRow>| {
             let mut entry: RelationEntry = class.entry;
             let (schema, is_exact) = name_in(&schemas, class.namespace);
             (entry.schema, entry.has_exact_name) = (schema, entry.has_exact_name && is_exact);
@@ -151,8 +151,9 @@ impl DataDirectory {
             entry
         };
         let mut relations: Vec<RelationEntry> = classes.into_values().map(complete).collect();
-        relations
-            .sort_by(|left, right| (&left.schema, &left.name).cmp(&(&right.schema, &right.name)));
+        relations.sort_unstable_by(|left, right| {
+            (&left.schema, &left.name, left.oid).cmp(&(&right.schema, &right.name, right.oid))
+        });
         let mut indexes: HashMap<Oid, Vec<usize>> = HashMap::new();
         for (position, entry) in relations.iter().enumerate() {
             if let Some(table) = entry.indexed_table {
@@ -195,7 +196,7 @@ impl DataDirectory {
         &self,
         reader: CatalogReader<'_>,
         database: &DatabaseEntry,
-    ) -> Result<HashMap<Oid, ClassRow>, Error> {
+    ) -> Result<HashMap<Oid, Box<ClassRow>>, Error> {
         self.require_tablespace(database.tablespace)?;
         let home: PathBuf = self.places().folder(database.tablespace, database.oid);
         let local_map: RelationMap =
@@ -204,12 +205,13 @@ impl DataDirectory {
             RelationMap::read(self.files(), &self.root().join("global"), self.version())?;
 
         let path: PathBuf = home.join(local_map.file_number(PG_CLASS.0)?.to_string());
-        let mut classes: HashMap<Oid, ClassRow> = reader.read_by_oid(PG_CLASS, &path, |row| {
-            ClassRow::parse(row, self.version(), database)
-        })?;
+        let mut classes: HashMap<Oid, Box<ClassRow>> =
+            reader.read_by_oid(PG_CLASS, &path, |row| {
+                ClassRow::parse(row, self.version(), database).map(Box::new)
+            })?;
         for ClassRow {
             entry, file_number, ..
-        } in classes.values_mut()
+        } in classes.values_mut().map(Box::as_mut)
         {
             if !entry.kind.has_storage() || entry.persistence == Persistence::Temporary {
                 continue;

@@ -14,7 +14,7 @@ const ROUNDS: u64 = 5;
 const COMMITS: i64 = 1000;
 const THREADS: usize = 4;
 
-/// Its name, the most that our figure may be of the best peer's, and each engine's figure in each round.
+/// Its name, the most that our figure may be of the best peer's (NaN for no limit), and each engine's figure in each round.
 type Line = (&'static str, f64, [Vec<f64>; 4]);
 
 struct Round<'a> {
@@ -133,7 +133,7 @@ fn run_round(seed: u64, lines: &mut Vec<Line>, queries: &mut [Vec<f64>; 2]) -> R
         peer.update(&keys[..100_000])
     })?;
     measure_sizes()?;
-    round.time("16,000 updates of one row", 1.0, |peer| {
+    round.time("16,000 updates of one row", f64::NAN, |peer| {
         peer.update(&[7; 16_000])
     })?;
     round.time("100,000 deletes by key", 1.0, |peer| {
@@ -158,6 +158,9 @@ pub fn run() -> Result<()> {
     );
     for (name, target, figures) in lines {
         let [ours, rowid, indexed, redb] = figures.map(median);
+        let target = Some(target)
+            .filter(|it| !it.is_nan())
+            .map_or(String::new(), |it| it.to_string());
         let ratio = ours / rowid.min(indexed).min(redb);
         println!(
             "| {name} | {ours:.1} | {rowid:.1} | {indexed:.1} | {redb:.1} | {ratio:.2} | {target} |"

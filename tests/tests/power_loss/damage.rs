@@ -66,7 +66,7 @@ impl<'a> Trial<'a> {
         let differs = |path: &&PathBuf| self.files.get(*path) != other.files.get(*path);
         let different: BTreeSet<PathBuf> = paths.filter(differs).cloned().collect();
         let (way, one) = (random.u8(..8), random.choice(&different).cloned());
-        let is_taken = |path: &PathBuf| match way {
+        let mut is_taken = |path: &PathBuf| match way {
             0 | 1 => Some(path) == one.as_ref(),
             2 => Some(path) != one.as_ref(),
             3 => path.starts_with("base"),
@@ -75,7 +75,11 @@ impl<'a> Trial<'a> {
             6 => random.bool(),
             _ => true,
         };
-        let taken: Vec<PathBuf> = different.iter().cloned().filter(is_taken).collect();
+        let taken: Vec<PathBuf> = different
+            .iter()
+            .filter(|it| is_taken(it))
+            .cloned()
+            .collect();
         for path in &taken {
             self.files.remove(path);
             (self.files).extend(

@@ -128,7 +128,7 @@ fn they_show_who_changed_what_and_lead_back_to_the_rows() {
         );
         let since =
             tools("transactions orders").arguments(["--since", delete["time"].as_str().unwrap()]);
-        assert_eq!(since.json(), [drop.clone()]);
+        assert_eq!(since.json(), std::slice::from_ref(drop));
         tools("transactions ordres")
             .run()
             .assert_error(1, &["no relation", "ordres"]);

@@ -50,6 +50,22 @@ impl Arguments {
         {
             arguments.common.directory = None;
         }
+        // These read each page about once, so a larger pool would only fill up with pages that are done with.
+        let common = &mut arguments.common;
+        if matches!(
+            arguments.command,
+            Command::Report(_) | Command::Check(_) | Command::List { .. }
+        ) && matches.value_source("buffers") == Some(ValueSource::DefaultValue)
+            && !common.prewarm
+            && common
+                .directory
+                .as_ref()
+                .is_some_and(|it| std::path::Path::new(it).is_dir())
+        {
+            common.buffers = common
+                .buffers
+                .min(POOL_PAGES_PER_JOB.saturating_mul(common.engine_options().jobs.get()));
+        }
         arguments
     }
 }
@@ -212,7 +228,7 @@ pub struct Common {
     /// Read around the kernel's page cache, leaving it undisturbed
     #[arg(long, global = true)]
     pub direct: bool,
-    /// The size of the buffer pool
+    /// The size of the buffer pool; by default report, check and list take at most 12MB for each job
     #[arg(long, value_name = "SIZE", default_value = "128MB", value_parser = values::pool_pages, global = true)]
     pub buffers: usize,
     /// Threads that scan [default: the cores available]
@@ -287,6 +303,9 @@ impl Common {
         options
     }
 }
+
+/// 12 MB, whose ring holds as much as a scan reads ahead.
+const POOL_PAGES_PER_JOB: usize = 1536;
 
 #[cfg(test)]
 mod tests {

@@ -8,12 +8,13 @@ mod rescuing;
 
 use std::ops::Range;
 
-use access_common::{Direction, Error, ScanKey, VisitError};
+use access_common::{Direction, Error, VisitError};
 use storage_page::{PageError, TupleId};
 use storage_readstream::ResourceOwner;
 use types::{MalformedValue, Varlena};
 
 use super::decoder::{Columns, Decoder, SoleColumn};
+use super::filter::Filter;
 use super::{Loss, Selection, SystemColumn, Table};
 use crate::scan::Reached;
 use crate::{HeapTuple, Scan};
@@ -93,6 +94,7 @@ pub struct Cursor<'a> {
     selection: &'a Selection,
     scan: Scan<'a>,
     decoder: Decoder<'a>,
+    filter: Filter<'a>,
     batch: Batch,
     row: Row,
     losses: Vec<Loss>,
@@ -115,6 +117,7 @@ impl Table {
             selection,
             scan,
             decoder: Decoder::new(self, owner),
+            filter: Filter::new(selection, &self.attributes),
             batch: Batch::default(),
             losses: Vec::new(),
             row: Row::new(selection),
@@ -134,16 +137,6 @@ impl Table {
             };
             self.heap.file().file().damage(id.block, page_error)
         })
-    }
-}
-
-impl Selection {
-    #[inline]
-    fn keys_for(&self, reached: Reached) -> &[ScanKey] {
-        match reached {
-            Reached::ByIndex => &self.keys_after_index,
-            Reached::ByPage => &self.keys,
-        }
     }
 }
 
@@ -208,10 +201,7 @@ impl Cursor<'_> {
         while self.scan.next_page(
             #[inline(always)]
             |_, tuple: HeapTuple<'_>, reached: Reached| {
-                count += u64::from(
-                    self.decoder
-                        .passes(tuple, self.selection.keys_for(reached))?,
-                );
+                count += u64::from(self.filter.passes(&mut self.decoder, tuple, reached)?);
                 Ok(())
             },
         )? {}
@@ -229,9 +219,7 @@ impl Cursor<'_> {
         while self.scan.next_page(
             #[inline(always)]
             |_, tuple: HeapTuple<'_>, reached: Reached| {
-                if self
-                    .decoder
-                    .passes(tuple, self.selection.keys_for(reached))?
+                if self.filter.passes(&mut self.decoder, tuple, reached)?
                     && let Some(stored) = column.stored(tuple)?
                 {
                     visit(self.decoder.datum(stored)?)?;
@@ -250,10 +238,7 @@ impl Cursor<'_> {
         bytes.clear();
         self.scan
             .next_page(|id: TupleId, tuple: HeapTuple<'_>, reached: Reached| {
-                if self
-                    .decoder
-                    .passes(tuple, self.selection.keys_for(reached))?
-                {
+                if self.filter.passes(&mut self.decoder, tuple, reached)? {
                     let start: usize = bytes.len();
                     bytes.extend_from_slice(tuple.bytes());
                     batch.tuples.push((id, start..bytes.len()));

@@ -35,7 +35,7 @@ impl Table {
         if !self.heap.has_block(root.block)? {
             return Ok(Fetched::Nothing);
         }
-        inspect(&self.heap.main.pin(owner, root.block)?, |page| {
+        inspect(&self.heap.pin_row(owner, root)?, |page| {
             let mut visibility = Visibility::new(status, self.heap.main.is_settled());
             let Some((item, tuple)) =
                 HeapPage::parse(page)?.visible_version(root.item, &mut visibility)?

@@ -75,14 +75,11 @@ impl Cursor<'_> {
         expanded.clear();
         for &(column, place) in &self.selection.columns {
             // Past a value whose end is unknown, no other can be found.
-            let stored = match broken
-                .clone()
-                .filter(|_| SystemColumn::at(column).is_none())
-            {
+            let stored = match broken.filter(|_| SystemColumn::at(column).is_none()) {
                 Some(error) => Err(error),
                 None => columns
                     .stored(column)
-                    .inspect_err(|error| broken = Some(error.clone())),
+                    .inspect_err(|error| broken = Some(*error)),
             };
             let (start, is_external) = (
                 expanded.len(),
