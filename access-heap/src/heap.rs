@@ -1,6 +1,6 @@
 //! A table's main fork, and what is needed to tell its live tuples from the dead.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use access_common::{Direction, Error, RelationFile, TransactionStatus, VisitError};
 use storage_page::TupleId;
@@ -8,7 +8,7 @@ use storage_page::{BlockNumber, PageError};
 use storage_readstream::Pin;
 use storage_readstream::ResourceOwner;
 
-use crate::page::HeapPage;
+use crate::page::{HeapPage, likely_later_offsets, likely_offsets};
 use crate::visibility::{TupleState, Visibility};
 use crate::{HeapTuple, Scan};
 
@@ -17,12 +17,18 @@ use crate::{HeapTuple, Scan};
 pub struct Heap {
     pub(crate) main: RelationFile,
     pub(crate) status: Arc<dyn TransactionStatus>,
+    /// The size of the tuples on the first page that a lookup met.
+    stride: OnceLock<usize>,
 }
 
 impl Heap {
     /// The heap in `main`, whose transactions `status` knows.
     pub fn new(main: RelationFile, status: Arc<dyn TransactionStatus>) -> Self {
-        Self { main, status }
+        Self {
+            main,
+            status,
+            stride: OnceLock::new(),
+        }
     }
 
     /// Whether the heap has a block that an index entry leads to. Vacuum removes entries before it
@@ -76,15 +82,21 @@ impl Heap {
         Ok(())
     }
 
-    /// Pins the page of `row`, and has the processor fetch its header and that row's line pointer meanwhile.
+    /// Pins the page of `row`, and has the processor fetch the likely places of that row meanwhile.
     #[inline]
     pub(crate) fn pin_row<'a>(
         &'a self,
         owner: &'a ResourceOwner,
         row: TupleId,
     ) -> Result<Pin<'a>, Error> {
-        let [header, pointer, ..] = crate::page::likely_offsets(row.item, 0);
-        owner.prefetch(self.main.file(), row.block, [header, pointer]);
-        self.main.pin(owner, row.block)
+        let stride = self.stride.get().map_or(1, |&it| it.max(1));
+        let places = likely_offsets(row.item, stride)
+            .into_iter()
+            .chain(likely_later_offsets(row.item, stride));
+        owner.prefetch(self.main.file(), row.block, places);
+        let pin = self.main.pin(owner, row.block)?;
+        self.stride
+            .get_or_init(|| HeapPage::parse(&pin.lock_shared()).map_or(0, HeapPage::tuple_stride));
+        Ok(pin)
     }
 }

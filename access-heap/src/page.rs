@@ -8,7 +8,7 @@ use std::ops::Range;
 use access_common::{FreeSpaceRule, VisitError};
 use storage_page::{
     CACHE_LINE_BYTES, ItemNumber, ItemState, LinePointer, PAGE_HEADER_SIZE, PAGE_SIZE, Page,
-    PageError, PageHeader, prefetch, sweep,
+    PageError, PageHeader, prefetch,
 };
 
 use crate::HeapTuple;
@@ -19,9 +19,6 @@ pub(crate) const TUPLES_PER_PAGE_MAX: usize = 291;
 
 /// What a sequence keeps in its special space. Tables have none.
 pub(crate) const SEQUENCE_MAGIC: u32 = 0x1717;
-
-/// One for every fourth cache line.
-pub(crate) const SWEPT_TUPLES_MIN: usize = 32;
 
 /// The first and the last byte of a tuple that most scans look at: its flags, and its first columns.
 const FIRST_TOUCHED: [usize; 2] = [16, 39];
@@ -81,21 +78,15 @@ impl<'page> HeapPage<'page> {
     }
 
     /// Visits the tuples that have storage. Dead stubs and redirects have none.
-    ///
-    /// A page in the pool has to come from main memory. One with many tuples is fetched whole. Otherwise each tuple asks
-    /// for its counterpart in the next frame, which usually has the scan's next page, laid out like this one.
     #[inline]
     pub fn for_each_tuple(
         self,
         mut visit: impl FnMut(ItemNumber, HeapTuple<'page>) -> Result<(), VisitError>,
     ) -> Result<(), VisitError> {
-        let next_frame: *const u8 = self.0.bytes().as_ptr().wrapping_add(PAGE_SIZE);
-        let is_swept = self.sweep_for(self.line_pointers().len());
+        self.prefetch_next_line_pointers();
         for (index, &pointer) in self.0.line_pointers().iter().enumerate() {
             if pointer.state() == ItemState::Normal {
-                if !is_swept {
-                    prefetch(next_frame.wrapping_add(pointer.offset() + FIRST_TOUCHED[0]));
-                }
+                self.prefetch_counterpart(pointer);
                 let item: ItemNumber = ItemNumber::from_index(index);
                 visit(item, self.tuple_at(item, pointer)?)?;
             }
@@ -103,12 +94,25 @@ impl<'page> HeapPage<'page> {
         Ok(())
     }
 
-    /// Fetches the whole page if that is the quickest way to so many of its tuples, and says whether it is.
+    /// A scan's next page is usually in the next frame and laid out like this one, so each tuple asks the
+    /// processor for its counterpart there. Otherwise a page in the pool, which has to come from main
+    /// memory, would take longer than one that has just been read.
+    #[inline(always)]
+    pub fn prefetch_counterpart(self, pointer: LinePointer) {
+        prefetch(
+            self.0
+                .bytes()
+                .as_ptr()
+                .wrapping_add(PAGE_SIZE + pointer.offset() + FIRST_TOUCHED[0]),
+        );
+    }
+
+    /// The same for the line pointers.
     #[inline]
-    pub fn sweep_for(self, tuples: usize) -> bool {
-        (tuples >= SWEPT_TUPLES_MIN)
-            .then(|| sweep(self.0.bytes()))
-            .is_some()
+    pub fn prefetch_next_line_pointers(self) {
+        for line in self.further_line_pointer_lines() {
+            prefetch(self.0.bytes().as_ptr().wrapping_add(PAGE_SIZE + line));
+        }
     }
 
     /// Visits the tuples that a query sees.

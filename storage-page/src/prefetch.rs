@@ -27,14 +27,3 @@ pub fn prefetch<T>(address: *const T) {
     #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
     let _ = address;
 }
-
-/// Reads a byte of each cache line, in ascending order. The processor then fetches ahead by itself, nearly twice as
-/// fast as it follows prefetches.
-#[inline]
-pub fn sweep(bytes: &[u8]) {
-    std::hint::black_box(
-        bytes
-            .chunks_exact(CACHE_LINE_BYTES)
-            .fold(0, |all, line| all | line[0]),
-    );
-}

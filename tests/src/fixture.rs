@@ -1,13 +1,14 @@
 //! Databases that are built once per process, with the server's answers about them.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::sync::{Mutex, OnceLock};
 
 use crate::{Answers, Cluster, Function, Installation, Row, assert_same_rows};
 
 /// A value that is built on first use, once for each installation. It belongs in a `static`.
 #[derive(Debug)]
-pub struct PerInstallation<T: 'static>(Mutex<BTreeMap<u32, &'static OnceLock<T>>>);
+pub struct PerInstallation<T: 'static>(Mutex<BTreeMap<PathBuf, &'static OnceLock<T>>>);
 
 impl<T> PerInstallation<T> {
     /// Nothing built yet.
@@ -27,7 +28,7 @@ impl<T> PerInstallation<T> {
     ) -> &'static T {
         let mut slots = self.0.lock().unwrap();
         let slot = *slots
-            .entry(installation.major)
+            .entry(installation.bin.clone())
             .or_insert_with(|| Box::leak(Box::default()));
         drop(slots);
         slot.get_or_init(build)

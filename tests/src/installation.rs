@@ -18,7 +18,7 @@ const EXTENSIONS: [&str; 4] = ["pgstattuple", "pageinspect", "bloom", "pg_prewar
 pub struct Installation {
     /// The major version, such as 18.
     pub major: u32,
-    bin: PathBuf,
+    pub(crate) bin: PathBuf,
 }
 
 impl Installation {

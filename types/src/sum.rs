@@ -68,6 +68,23 @@ impl Sum {
         Ok(())
     }
 
+    /// Whether it was made for an integer type.
+    pub fn is_of_integers(&self) -> bool {
+        matches!(self.total, Total::Int2(_) | Total::Int4(_) | Total::Int8(_))
+    }
+
+    /// Adds the total of one or more integers.
+    ///
+    /// # Panics
+    ///
+    /// Unless it [is of integers](Self::is_of_integers).
+    pub fn add_integers(&mut self, more: i128) {
+        let (Total::Int2(total) | Total::Int4(total) | Total::Int8(total)) = &mut self.total else {
+            panic!("added integers to another kind of sum");
+        };
+        (*total, self.is_empty) = (*total + more, false);
+    }
+
     /// Whether the result is the same in whatever order rows are added and sums merged.
     pub fn is_exact(&self) -> bool {
         !matches!(self.total, Total::Float4(_) | Total::Float8(_))

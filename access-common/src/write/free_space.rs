@@ -8,6 +8,9 @@
 //!
 //! PostgreSQL defines the format in `storage/fsm_internals.h`.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
+
 use storage_bufmgr::{Draft, Writer};
 use storage_page::{BlockNumber, BlockRange, PAGE_HEADER_SIZE, PAGE_SIZE, Page};
 use storage_readstream::{Pin, PoolFile, Strategy};
@@ -23,6 +26,8 @@ const LEAVES: u32 = (PAGE_SIZE - NODES_OFFSET - INNER_NODES) as u32;
 #[derive(Clone, Debug)]
 pub struct FreeSpaceMap {
     file: PoolFile,
+    /// An index's free pages before this one were too new when it last looked.
+    passed: Arc<AtomicU32>,
 }
 
 /// A page of the map: its level, with 0 at the bottom, and its place on that level.
@@ -53,7 +58,10 @@ impl FreeSpaceMap {
 
     /// The map in `file`, which need not exist yet.
     pub fn new(file: PoolFile) -> Self {
-        Self { file }
+        Self {
+            file,
+            passed: Arc::default(),
+        }
     }
 
     /// The page of the map, and the offset on it, of the byte for `block`.
@@ -175,18 +183,52 @@ impl FreeSpaceMap {
         index: &'a PoolFile,
         is_reusable: impl Fn(&Page) -> Result<bool, VisitError>,
     ) -> Result<Draft<'a>, Error> {
-        while let Some(block) = self.find(writer, PAGE_SIZE / 2)? {
-            self.record(writer, &[(block, 0)])?;
-            if block.0 < index.block_count()?
-                && inspect(
-                    &writer.owner().read(index, block, Strategy::Normal)?,
-                    &is_reusable,
-                )?
-            {
+        self.allocate_passing(writer, index, |_| false, is_reusable)
+    }
+
+    /// The same, but the pages that are `too_new` stay in the map. This value passes over them from then on.
+    pub fn allocate_passing<'a>(
+        &self,
+        writer: &'a Writer<'_>,
+        index: &'a PoolFile,
+        is_too_new: impl Fn(&Page) -> bool,
+        is_reusable: impl Fn(&Page) -> Result<bool, VisitError>,
+    ) -> Result<Draft<'a>, Error> {
+        while let Some(block) = self.next_released(writer)? {
+            let judge = |page: &Page| (!is_too_new(page)).then(|| is_reusable(page)).transpose();
+            let verdict = match block.0 < index.block_count()? {
+                true => inspect(&writer.owner().read(index, block, Strategy::Normal)?, judge)?,
+                false => Some(false),
+            };
+            match verdict {
+                None => self.passed.store(block.0 + 1, Ordering::Relaxed),
+                Some(_) => self.record(writer, &[(block, 0)])?,
+            }
+            if verdict == Some(true) {
                 return Ok(writer.blank(index, block)?);
             }
         }
         Ok(writer.append(index)?)
+    }
+
+    fn next_released(&self, writer: &Writer<'_>) -> Result<Option<BlockNumber>, Error> {
+        let mut from = self.passed.load(Ordering::Relaxed);
+        if from == 0 {
+            return self.find(writer, PAGE_SIZE / 2);
+        }
+        while let (number, offset) = Self::locate(BlockNumber(from))
+            && number.0 < self.file.block_count()?
+        {
+            let pin = writer.owner().read(&self.file, number, Strategy::Normal)?;
+            match pin.lock_shared().bytes()[offset..]
+                .iter()
+                .position(|&it| it >= units(PAGE_SIZE / 2))
+            {
+                Some(distance) => return Ok(Some(BlockNumber(from + distance as u32))),
+                None => from += (PAGE_SIZE - offset) as u32,
+            }
+        }
+        Ok(None)
     }
 }
 

@@ -3,8 +3,6 @@
 //! Most conditions compare integers that lie at the same place in every tuple. Those become ranges, which take a few
 //! instructions each. Any other condition, and any tuple with a NULL, takes the walk along its columns.
 
-use std::ops::RangeInclusive;
-
 use access_common::{Comparison, ScanKey, Test, VisitError};
 use types::Type;
 
@@ -13,12 +11,47 @@ use super::{Attribute, Selection};
 use crate::HeapTuple;
 use crate::scan::Reached;
 
-/// The values that pass one key.
-#[derive(Debug)]
-struct IntegerRange {
+/// An `int4` or an `int8` at a fixed place.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct IntegerColumn {
+    position: usize,
     offset: usize,
     is_wide: bool,
-    values: RangeInclusive<i64>,
+}
+
+impl IntegerColumn {
+    /// The caller knows that it holds an integer.
+    pub fn new(attributes: &[Attribute], position: usize) -> Option<Self> {
+        let place =
+            fixed_place(attributes, position).filter(|place| matches!(place.len(), 4 | 8))?;
+        Some(Self {
+            position,
+            offset: place.start,
+            is_wide: place.len() == 8,
+        })
+    }
+
+    /// `None` unless the tuple has it there.
+    #[inline(always)]
+    pub fn read(self, tuple: HeapTuple<'_>) -> Option<i64> {
+        let datum = tuple
+            .gapless_data()
+            .filter(|_| self.position < tuple.column_count())?
+            .get(self.offset..)?;
+        Some(match self.is_wide {
+            true => i64::from_le_bytes(*datum.first_chunk()?),
+            false => i32::from_le_bytes(*datum.first_chunk()?).into(),
+        })
+    }
+}
+
+/// The values that pass one key.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct IntegerRange {
+    column: IntegerColumn,
+    least: i64,
+    /// The greatest, less the least.
+    span: u64,
 }
 
 impl IntegerRange {
@@ -26,8 +59,7 @@ impl IntegerRange {
         let Test::Compare(comparison, constant) = &key.test else {
             return None;
         };
-        let place = fixed_place(attributes, key.column)
-            .filter(|place| place.len() == constant.datum.len())?;
+        let column = IntegerColumn::new(attributes, key.column)?;
         let (is_wide, value) = match constant.value_type {
             Type::Int4 | Type::Date => (
                 false,
@@ -46,58 +78,51 @@ impl IntegerRange {
             Comparison::Greater => value.checked_add(1)?..=i64::MAX,
             _ => return None,
         };
-        Some(Self {
-            offset: place.start,
-            is_wide,
-            values,
+        let (least, span) = (*values.start(), values.end().abs_diff(*values.start()));
+        (is_wide == column.is_wide).then_some(Self {
+            column,
+            least,
+            span,
         })
     }
 
-    /// `None` if `data` ends before the column.
+    /// `None` unless the tuple has the column in its place.
     #[inline(always)]
-    fn admits(&self, data: &[u8]) -> Option<bool> {
-        let datum = data.get(self.offset..)?;
-        let value = match self.is_wide {
-            true => i64::from_le_bytes(*datum.first_chunk()?),
-            false => i32::from_le_bytes(*datum.first_chunk()?).into(),
-        };
-        Some((*self.values.start() <= value) & (value <= *self.values.end()))
+    pub fn admits(self, tuple: HeapTuple<'_>) -> Option<bool> {
+        Some(
+            self.column
+                .read(tuple)?
+                .wrapping_sub(self.least)
+                .cast_unsigned()
+                <= self.span,
+        )
     }
 }
 
 /// Some keys, in column order.
 struct Keys<'a> {
     all: &'a [ScanKey],
-    /// One for each, or none.
-    ranges: Vec<IntegerRange>,
-    last_column: usize,
+    /// One for each, if each can be one.
+    ranges: Option<Vec<IntegerRange>>,
 }
 
 impl<'a> Keys<'a> {
     fn new(all: &'a [ScanKey], attributes: &[Attribute]) -> Self {
-        let ranges: Option<_> = all
-            .iter()
-            .map(|key| IntegerRange::new(key, attributes))
-            .collect();
         Self {
             all,
-            ranges: ranges.unwrap_or_default(),
-            last_column: all.last().map_or(0, |key| key.column),
+            ranges: all
+                .iter()
+                .map(|key| IntegerRange::new(key, attributes))
+                .collect(),
         }
     }
+}
 
-    #[inline(always)]
-    fn test_ranges(&self, tuple: HeapTuple<'_>) -> Option<bool> {
-        let data = tuple
-            .gapless_data()
-            .filter(|_| self.last_column < tuple.column_count())?;
-        let (first, others) = self.ranges.split_first()?;
-        others
-            .iter()
-            .try_fold(first.admits(data)?, |passes, range| {
-                Some(passes & range.admits(data)?)
-            })
-    }
+#[inline(always)]
+pub(super) fn all_admit(ranges: &[IntegerRange], tuple: HeapTuple<'_>) -> Option<bool> {
+    ranges
+        .iter()
+        .try_fold(true, |passes, range| Some(passes & range.admits(tuple)?))
 }
 
 /// The keys of a [`Selection`], ready for one table.
@@ -115,22 +140,32 @@ impl<'a> Filter<'a> {
     }
 
     #[inline(always)]
+    fn keys(&self, reached: Reached) -> &Keys<'a> {
+        match reached {
+            Reached::ByIndex => &self.by_index,
+            Reached::ByPage => &self.by_page,
+        }
+    }
+
+    /// All that such a tuple must pass, if that is only ranges.
+    #[inline(always)]
+    pub fn ranges(&self, reached: Reached) -> Option<&[IntegerRange]> {
+        self.keys(reached).ranges.as_deref()
+    }
+
+    #[inline(always)]
     pub fn passes(
         &self,
         decoder: &mut Decoder<'_>,
         tuple: HeapTuple<'_>,
         reached: Reached,
     ) -> Result<bool, VisitError> {
-        let keys = match reached {
-            Reached::ByIndex => &self.by_index,
-            Reached::ByPage => &self.by_page,
-        };
-        if keys.all.is_empty() {
-            return Ok(true);
-        }
-        match keys.test_ranges(tuple) {
+        match self
+            .ranges(reached)
+            .and_then(|ranges| all_admit(ranges, tuple))
+        {
             Some(passes) => Ok(passes),
-            None => decoder.passes(tuple, keys.all),
+            None => decoder.passes(tuple, self.keys(reached).all),
         }
     }
 }

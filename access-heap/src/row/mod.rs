@@ -7,6 +7,7 @@ mod projection;
 mod rescue;
 mod system;
 mod toast;
+mod totals;
 
 use std::sync::{Arc, OnceLock};
 use types::Attribute;

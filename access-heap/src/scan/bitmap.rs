@@ -10,8 +10,8 @@ use storage_page::{BlockNumber, ItemNumber, Page, TupleId};
 use storage_readstream::{BlockReader, BlockSource, Next, ResourceOwner, StreamSettings};
 
 use super::Reached;
-use super::visit::strategy_for;
-use crate::page::{HeapPage, SWEPT_TUPLES_MIN, likely_line_pointers, likely_offsets};
+use super::visit::{TakeWhole, strategy_for};
+use crate::page::{HeapPage, likely_line_pointers, likely_offsets};
 use crate::visibility::Visibility;
 use crate::{Heap, HeapTuple};
 
@@ -86,6 +86,7 @@ impl<'a> BitmapScan<'a> {
     pub fn next_page(
         &mut self,
         visibility: &mut Visibility<'_>,
+        take_whole: impl TakeWhole,
         mut visit: impl FnMut(TupleId, HeapTuple<'_>, Reached) -> Result<(), VisitError>,
     ) -> Result<bool, Error> {
         let Some((pin, items)) = self.reader.next_block()? else {
@@ -94,16 +95,18 @@ impl<'a> BitmapScan<'a> {
         let block: BlockNumber = pin.block();
         inspect(&pin, |page: &Page| {
             let page: HeapPage<'_> = HeapPage::parse(page)?;
+            self.reader.source_mut().stride = page.tuple_stride();
+            if take_whole(page, &items, visibility) {
+                return Ok(());
+            }
             let PageItems::Exact(roots) = &items else {
                 return page.for_each_visible(visibility, |item, tuple| {
                     visit(TupleId { block, item }, tuple, Reached::ByPage)
                 });
             };
-            self.reader.source_mut().stride = page.tuple_stride();
-            let is_swept = page.sweep_for(roots.iter().take(SWEPT_TUPLES_MIN).count());
             let mut ahead = roots.iter().skip(TUPLES_AHEAD);
             for root in roots.iter() {
-                if !is_swept && let Some(later) = ahead.next() {
+                if let Some(later) = ahead.next() {
                     page.prefetch_tuple(later);
                 }
                 if let Some((item, tuple)) = page.visible_version(root, visibility)? {

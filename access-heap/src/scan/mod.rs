@@ -101,9 +101,19 @@ impl<'a> Scan<'a> {
         &mut self,
         visit: impl FnMut(TupleId, HeapTuple<'_>, Reached) -> Result<(), VisitError>,
     ) -> Result<bool, Error> {
+        self.offer_next_page(|_, _, _| false, visit)
+    }
+
+    /// The same, unless `take_whole` takes the page. An index scan, which has few tuples on each, offers none.
+    #[inline]
+    pub(crate) fn offer_next_page(
+        &mut self,
+        take_whole: impl visit::TakeWhole,
+        visit: impl FnMut(TupleId, HeapTuple<'_>, Reached) -> Result<(), VisitError>,
+    ) -> Result<bool, Error> {
         match &mut self.kind {
-            Kind::Sequential(scan) => scan.next_page(&mut self.visibility, visit),
-            Kind::Bitmap(scan) => scan.next_page(&mut self.visibility, visit),
+            Kind::Sequential(scan) => scan.next_page(&mut self.visibility, take_whole, visit),
+            Kind::Bitmap(scan) => scan.next_page(&mut self.visibility, take_whole, visit),
             Kind::Index(scan) => scan.next_page(&mut self.visibility, visit),
         }
     }

@@ -3,14 +3,14 @@
 use std::iter::StepBy;
 use std::ops::Range;
 
-use access_common::{Error, RelationFile, VisitError, inspect};
+use access_common::{Error, PageItems, RelationFile, VisitError, inspect};
 use storage_page::{BlockNumber, BlockRange, Page, TupleId};
 use storage_readstream::{
     BlockReader, BlockSource, Next, Pin, PoolFile, ResourceOwner, StreamSettings,
 };
 
 use super::Reached;
-use super::visit::strategy_for;
+use super::visit::{TakeWhole, strategy_for};
 use crate::HeapTuple;
 use crate::page::HeapPage;
 use crate::visibility::Visibility;
@@ -99,6 +99,7 @@ impl<'a> SequentialScan<'a> {
     pub(super) fn next_page(
         &mut self,
         visibility: &mut Visibility<'_>,
+        take_whole: impl TakeWhole,
         mut visit: impl FnMut(TupleId, HeapTuple<'_>, Reached) -> Result<(), VisitError>,
     ) -> Result<bool, Error> {
         let Some(pin) = self.next_pin()? else {
@@ -106,7 +107,11 @@ impl<'a> SequentialScan<'a> {
         };
         let block: BlockNumber = pin.block();
         inspect(&pin, |page: &Page| {
-            HeapPage::parse(page)?.for_each_visible(visibility, |item, tuple| {
+            let page = HeapPage::parse(page)?;
+            if take_whole(page, &PageItems::All, visibility) {
+                return Ok(());
+            }
+            page.for_each_visible(visibility, |item, tuple| {
                 visit(TupleId { block, item }, tuple, Reached::ByPage)
             })
         })?;

@@ -1,7 +1,18 @@
 //! What the kinds of scan have in common.
 
-use access_common::RelationFile;
+use access_common::{PageItems, RelationFile};
 use storage_readstream::Strategy;
+
+use crate::page::HeapPage;
+use crate::visibility::Visibility;
+
+/// Is offered the wanted items of a page all at once, and says whether it has dealt with them.
+pub(crate) trait TakeWhole:
+    FnOnce(HeapPage<'_>, &PageItems, &mut Visibility<'_>) -> bool
+{
+}
+
+impl<T: FnOnce(HeapPage<'_>, &PageItems, &mut Visibility<'_>) -> bool> TakeWhole for T {}
 
 /// Why a scan shows a tuple.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

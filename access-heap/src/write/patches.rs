@@ -17,7 +17,7 @@ use crate::page::HeapPage;
 use crate::tuple::infomask::UPDATED;
 use crate::tuple::{HEADER_SIZE, HeaderEditor};
 
-type TupleBytes = SmallVec<[u8; 192]>;
+type TupleBytes = SmallVec<[u8; 256]>;
 
 /// Who may ever see a row's live version, other than the statement that changes it now.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -6,7 +6,7 @@ use access_common::write::{FreeSpaceMap, IndexValues, WriteContext};
 use access_common::{Error, RelationFile, VisitError, inspect, revise};
 use smallvec::SmallVec;
 use storage_bufmgr::Draft;
-use storage_page::{BlockNumber, PAGE_SIZE, Page, PageError, TupleId};
+use storage_page::{BlockNumber, Page, PageError, TupleId};
 use storage_readstream::Pin;
 
 use super::find::find_rows;
@@ -145,22 +145,19 @@ impl<'a> Tree<'a> {
                 (node.deleted_by()).is_some_and(|by| self.context.is_past(by));
             stamp_is_past || node.role() == Role::New
         };
-        // The map forgets a page that is turned down, and only a sweep of the whole file would find it again.
-        if let Some(first) = self
-            .free_space
-            .find(self.context.writer, PAGE_SIZE / 2)?
-            .filter(|it| it.0 < self.file.block_count())
-            && self
-                .inspect(first, |page| {
-                    Ok(Node::parse(page).ok().and_then(Node::deleted_by))
-                })?
+        // Only a sweep of the whole file would find a page again that the map had forgotten.
+        let is_too_new = |page: &Page| {
+            Node::parse(page)
+                .ok()
+                .and_then(Node::deleted_by)
                 .is_some_and(|by| !self.context.is_past(by))
-        {
-            return Ok(self.context.writer.append(self.file.file())?);
-        }
-        (self.free_space).allocate(self.context.writer, self.file.file(), |page: &Page| {
-            Ok(Node::parse(page).is_ok_and(is_reusable))
-        })
+        };
+        (self.free_space).allocate_passing(
+            self.context.writer,
+            self.file.file(),
+            is_too_new,
+            |page: &Page| Ok(Node::parse(page).is_ok_and(is_reusable)),
+        )
     }
 
     /// Applies one step. Damaged links can lead to the same page in two roles.

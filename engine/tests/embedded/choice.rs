@@ -13,7 +13,7 @@ fn grid(folder: &tempfile::TempDir) -> (Database, Vec<Cell>) {
         .map(|id| {
             (
                 id,
-                Some(random.i32(0..20)).filter(|&it| it > 0),
+                Some(random.i32(0..20)).filter(|&it| it > 0 || id > 1500),
                 random.i32(0..20),
                 format!("n{}", id % 50),
             )
@@ -144,6 +144,17 @@ fn any_choice_gives_the_rows_of_the_model() {
         let mut found: Vec<Cell> = snapshot.select("grid", &query).unwrap();
         found.sort();
         assert!(found == expected, "{query:?}");
+        let scan = snapshot.scan("grid", &query.clone().sequential()).unwrap();
+        assert_eq!(scan.count().unwrap(), expected.len() as u64, "{query:?}");
+        assert_eq!(
+            scan.sum(2).unwrap(),
+            expected
+                .iter()
+                .map(|it| it.2)
+                .reduce(i32::wrapping_add)
+                .map(|it| it.to_string()),
+            "{query:?}"
+        );
 
         let mut places: Vec<_> = expected.iter().map(|it| (it.1, it.2)).collect();
         places.sort_by_key(|&(x, y)| (x.is_none(), x, -y));

@@ -89,7 +89,7 @@ pub(super) fn report(
     let members = [main, toast]
         .into_iter()
         .flat_map(|branch| branch.heap.into_iter().chain(branch.indexes));
-    let mut relations: Vec<RelationReport> = Vec::new();
+    let mut relations: Vec<RelationReport> = Vec::with_capacity(family.members().count());
     let mut held = Vec::new();
     let oldest = wraparound::holders(family.table.transaction(), context.horizons, is_catalog)
         .into_iter()

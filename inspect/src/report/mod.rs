@@ -138,7 +138,10 @@ pub fn report_with(
             *held.entry(holder).or_default() += bytes;
         }
         report.warnings.extend(withheld(&result.relations));
-        report.tables[place].relations.extend(result.relations);
+        match &mut report.tables[place].relations {
+            none if none.is_empty() => *none = result.relations,
+            earlier => earlier.extend(result.relations),
+        }
         report.failures.extend(result.failures);
         let invalid =
             (family.members()).filter(|&member| family.wants(member) && !member.entry().is_valid);

@@ -115,7 +115,7 @@ impl IndexRow {
         // Only `indkey` goes on to the columns of `INCLUDE`.
         let what = (columns.elements(short)?.into_iter()).zip(collations.elements(long)?);
         let how = (classes.elements(long)?.into_iter()).zip(options.elements(short)?);
-        let mut keys = Vec::new();
+        let mut keys = Vec::with_capacity(1);
         for ((column, collation), (class, options)) in what.zip(how) {
             keys.push(KeyRow {
                 table_column: column.i16()?,

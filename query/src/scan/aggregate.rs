@@ -54,11 +54,7 @@ impl Scan<'_> {
             let empty: Sum = new_sum()?;
             let sum_cursor = |part: &Part<'_>, cursor: Cursor<'_>| {
                 let mut sum: Sum = empty.clone();
-                cursor.for_each_datum(
-                    part.positions[column],
-                    #[inline(always)]
-                    |datum| sum.add(datum),
-                )?;
+                cursor.sum(part.positions[column], &mut sum)?;
                 Ok(sum)
             };
             self.fold(sum_cursor, |sum: Sum| total.merge(sum))?;
@@ -66,11 +62,7 @@ impl Scan<'_> {
             let owner: ResourceOwner = self.table.transaction.owner();
             for part in &self.parts {
                 (part.open(&owner, Direction::Forward)?)
-                    .for_each_datum(
-                        part.positions[column],
-                        #[inline(always)]
-                        |datum| total.add(datum),
-                    )
+                    .sum(part.positions[column], &mut total)
                     .map_err(|cause| part.failure(cause))?;
                 part.require_snapshot()?;
             }

@@ -11,10 +11,11 @@ use std::ops::Range;
 use access_common::{Direction, Error, VisitError};
 use storage_page::{PageError, TupleId};
 use storage_readstream::ResourceOwner;
-use types::{MalformedValue, Varlena};
+use types::{Sum, Varlena};
 
 use super::decoder::{Columns, Decoder, SoleColumn};
-use super::filter::Filter;
+use super::filter::{Filter, IntegerColumn};
+use super::totals::Totals;
 use super::{Loss, Selection, SystemColumn, Table};
 use crate::scan::Reached;
 use crate::{HeapTuple, Scan};
@@ -197,36 +198,47 @@ impl Cursor<'_> {
         {
             return Ok(count);
         }
-        let mut count: u64 = 0;
-        while self.scan.next_page(
+        let (mut count, mut totals) = (0, Totals::default());
+        while self.scan.offer_next_page(
+            |page, items, visibility| {
+                totals.add_page((page, items, visibility), &self.filter, None)
+            },
             #[inline(always)]
             |_, tuple: HeapTuple<'_>, reached: Reached| {
                 count += u64::from(self.filter.passes(&mut self.decoder, tuple, reached)?);
                 Ok(())
             },
         )? {}
-        Ok(count)
+        Ok(count + totals.rows)
     }
 
-    /// Shows one column of those rows to `visit`, leaving out NULLs, under the page's lock. Within a
+    /// Adds one column of those rows to `sum`, which must be for its type. Within a
     /// page of a backward scan, they still come in ascending order.
-    pub fn for_each_datum(
-        mut self,
-        column: usize,
-        mut visit: impl FnMut(&[u8]) -> Result<(), MalformedValue>,
-    ) -> Result<(), Error> {
-        let column: SoleColumn<'_> = SoleColumn::new(&self.table.attributes, column);
-        while self.scan.next_page(
+    pub fn sum(mut self, column: usize, sum: &mut Sum) -> Result<(), Error> {
+        let integer =
+            IntegerColumn::new(&self.table.attributes, column).filter(|_| sum.is_of_integers());
+        let (column, mut totals) = (
+            SoleColumn::new(&self.table.attributes, column),
+            Totals::default(),
+        );
+        while self.scan.offer_next_page(
+            |page, items, visibility| {
+                integer.is_some()
+                    && totals.add_page((page, items, visibility), &self.filter, integer)
+            },
             #[inline(always)]
             |_, tuple: HeapTuple<'_>, reached: Reached| {
                 if self.filter.passes(&mut self.decoder, tuple, reached)?
                     && let Some(stored) = column.stored(tuple)?
                 {
-                    visit(self.decoder.datum(stored)?)?;
+                    sum.add(self.decoder.datum(stored)?)?;
                 }
                 Ok(())
             },
         )? {}
+        if totals.rows > 0 {
+            sum.add_integers(totals.sum);
+        }
         Ok(())
     }
 
