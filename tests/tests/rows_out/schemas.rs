@@ -35,7 +35,7 @@ for extensions';
 const COLUMNS: &[[&str; 4]] = &[
     ["int", "0¦-1¦nextval('counter')¦1 + 2 * 3¦abs(-4)¦'7'::text::int¦2.5¦extract(year from date '2020-01-01')¦(ARRAY[1,2])[1]",
         "@ BETWEEN -500 AND 9000 AND @ <> 99¦@ IN (1, @) OR true¦@ NOT IN (88, 99)¦-@ < 600 OR NOT @ > 1¦@ IS DISTINCT FROM 77¦(@ > 0) IS NOT UNKNOWN OR true¦\
-         CASE @ WHEN 77 THEN false WHEN 78 THEN NULL ELSE true END¦greatest(@, 1::bigint) >= least(@, 1.5)¦nullif(@, 3) % 2 < ALL ('{5,6}')¦ROW(@, 1) IS NOT NULL OR true",
+         CASE @ WHEN 77 THEN false WHEN 78 THEN NULL ELSE true END¦greatest(@, 1::bigint) >= least(@, 0.5)¦nullif(@, 3) % 2 < ALL ('{5,6}')¦ROW(@, 1) IS NOT NULL OR true",
         "(@ DESC)¦(@ NULLS FIRST) WHERE @ > 0¦((@ + 1) DESC NULLS LAST)¦USING hash (@)¦USING brin (@ int4_bloom_ops (false_positive_rate = 0.1)) WITH (pages_per_range = 2)¦(@ oid_ops)"],
     ["text", "'it''s \\ \t'¦E'a\\nb\\r\\\\.'¦''¦upper('é') || 1¦current_user¦trim(both 'x' from 'xax')¦substring('abc' from 2 for 1)¦concat_ws('-', 1, NULL)¦repeat(md5('a'), 300)¦format('%s', VARIADIC ARRAY['a'])",
         "length(@) < 99999¦@ NOT LIKE 'zz%' ESCAPE '!'¦@ COLLATE \"C\" >= ''¦position('zz' in @) = 0¦coalesce(@, 'x') NOT SIMILAR TO 'q+'¦@ IS NFC NORMALIZED¦overlay(@ placing 'a' from 1) <> ''",
