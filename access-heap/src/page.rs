@@ -99,12 +99,14 @@ impl<'page> HeapPage<'page> {
     /// memory, would take longer than one that has just been read.
     #[inline(always)]
     pub fn prefetch_counterpart(self, pointer: LinePointer) {
-        prefetch(
-            self.0
-                .bytes()
-                .as_ptr()
-                .wrapping_add(PAGE_SIZE + pointer.offset() + FIRST_TOUCHED[0]),
-        );
+        let tuple = self
+            .0
+            .bytes()
+            .as_ptr()
+            .wrapping_add(PAGE_SIZE + pointer.offset());
+        for offset in FIRST_TOUCHED {
+            prefetch(tuple.wrapping_add(offset));
+        }
     }
 
     /// The same for the line pointers.
