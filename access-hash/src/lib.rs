@@ -2,7 +2,7 @@
 //!
 //! [`index_statistics`] is the server's `pgstathashindex`, and [`tuple_statistics`] its `pgstattuple`. A
 //! [`HashIndex`] finds the TIDs of the entries with one hash.
-//! [`Hash`] is the whole access method, with its checks.
+//! [`Hash`](struct@Hash) is the whole access method, with its checks.
 //!
 //! ```
 //! use access_hash::common::write::*;

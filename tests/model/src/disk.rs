@@ -104,6 +104,20 @@ impl ReadFile for Relation {
     }
 
     fn read_at(&self, buffers: &mut [IoSliceMut<'_>], offset: u64) -> io::Result<usize> {
+        // A store that adopts the file hashes all of it, before any race and outside the pool.
+        if let [whole] = buffers
+            && whole.len() > PAGE_SIZE
+        {
+            let mut page = Page::zeroed();
+            for (bytes, block) in whole
+                .chunks_mut(PAGE_SIZE)
+                .zip((offset / PAGE_SIZE as u64) as u8..)
+            {
+                stamp(&mut page, block, 0);
+                bytes.copy_from_slice(page.bytes());
+            }
+            return Ok(whole.len());
+        }
         self.transfer.pass("read the disk", || ());
         let state = &mut *self.state.lock().unwrap();
         state.transfers += 1;
@@ -156,6 +170,10 @@ impl WriteFile for Relation {
         Ok(())
     }
 
+    fn resize(&self, _: u64) -> io::Result<()> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+
     fn sync(&self) -> io::Result<()> {
         Ok(())
     }
@@ -190,11 +208,8 @@ impl WriteFile for Sink {
 }
 
 impl ReadFiles for Disk {
-    fn open(&self, path: &Path, _: Caching) -> io::Result<Arc<dyn ReadFile>> {
-        match path.ends_with("wal") || path.ends_with("manifest") {
-            true => Ok(Arc::new(Sink)),
-            false => Ok(self.0.clone()),
-        }
+    fn open(&self, path: &Path, caching: Caching) -> io::Result<Arc<dyn ReadFile>> {
+        Ok(self.open_writable(path, caching, false)?)
     }
 
     fn length(&self, path: &Path) -> io::Result<u64> {
@@ -214,8 +229,11 @@ impl ReadFiles for Disk {
 }
 
 impl WriteFiles for Disk {
-    fn open_writable(&self, path: &Path, caching: Caching, _: bool) -> io::Result<Arc<dyn WriteFile>> {
-        self.open(path, caching)
+    fn open_writable(&self, path: &Path, _: Caching, _: bool) -> io::Result<Arc<dyn WriteFile>> {
+        match path.ends_with("wal") || path.ends_with("manifest") {
+            true => Ok(Arc::new(Sink)),
+            false => Ok(self.0.clone()),
+        }
     }
 
     fn create_directory(&self, _: &Path) -> io::Result<()> {

@@ -31,6 +31,11 @@ impl<T> Mutex<T> {
     }
 
     #[track_caller]
+    /// Loom has no time, so it never runs out.
+    pub fn try_lock_for(&self, _: std::time::Duration) -> Option<MutexGuard<'_, T>> {
+        Some(self.lock())
+    }
+
     pub fn try_lock(&self) -> Option<MutexGuard<'_, T>> {
         let guard = Some(self.0.try_lock().ok()?);
         trace::record("lock");

@@ -9,6 +9,8 @@ pub mod trace;
 pub mod sync {
     // Nothing that blocks is passed on: it would stop all of loom's threads at once.
     pub use std::sync::{Arc, Weak};
+    // Except this, which only remote files reach, and the model has none.
+    pub use std::sync::OnceLock;
 
     pub mod atomic {
         pub use std::sync::atomic::Ordering;
