@@ -41,6 +41,6 @@ impl<'a> Walk<'a> {
     /// Hints to the processor that all of `block` will be wanted soon.
     pub fn prefetch(&self, block: BlockNumber) {
         let lines = (0..storage_page::PAGE_SIZE).step_by(storage_page::CACHE_LINE_BYTES);
-        self.owner.prefetch(self.file.file(), block, lines);
+        self.owner.prefetch_far(self.file.file(), block, lines);
     }
 }

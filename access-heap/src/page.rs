@@ -8,7 +8,7 @@ use std::ops::Range;
 use access_common::{FreeSpaceRule, VisitError};
 use storage_page::{
     CACHE_LINE_BYTES, ItemNumber, ItemState, LinePointer, PAGE_HEADER_SIZE, PAGE_SIZE, Page,
-    PageError, PageHeader, prefetch,
+    PageError, PageHeader, prefetch, prefetch_far,
 };
 
 use crate::HeapTuple;
@@ -105,7 +105,7 @@ impl<'page> HeapPage<'page> {
             .as_ptr()
             .wrapping_add(PAGE_SIZE + pointer.offset());
         for offset in FIRST_TOUCHED {
-            prefetch(tuple.wrapping_add(offset));
+            prefetch_far(tuple.wrapping_add(offset));
         }
     }
 
@@ -113,7 +113,7 @@ impl<'page> HeapPage<'page> {
     #[inline]
     pub fn prefetch_next_line_pointers(self) {
         for line in self.further_line_pointer_lines() {
-            prefetch(self.0.bytes().as_ptr().wrapping_add(PAGE_SIZE + line));
+            prefetch_far(self.0.bytes().as_ptr().wrapping_add(PAGE_SIZE + line));
         }
     }
 

@@ -150,7 +150,20 @@ impl ResourceOwner {
         block: BlockNumber,
         offsets: impl IntoIterator<Item = usize>,
     ) {
-        self.frames.prefetch(file.tag(block), offsets);
+        self.frames
+            .prefetch(file.tag(block), offsets, storage_page::prefetch);
+    }
+
+    /// The same with [`prefetch_far`](storage_page::prefetch_far), for a caller that asks for many places.
+    #[inline]
+    pub fn prefetch_far(
+        &self,
+        file: &PoolFile,
+        block: BlockNumber,
+        offsets: impl IntoIterator<Item = usize>,
+    ) {
+        self.frames
+            .prefetch(file.tag(block), offsets, storage_page::prefetch_far);
     }
 
     /// Pins the frame where a page is or will be.

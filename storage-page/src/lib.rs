@@ -33,4 +33,4 @@ pub use edit::item_space;
 pub use error::PageError;
 pub use line_pointer::{ItemState, LinePointer};
 pub use page::{PAGE_HEADER_SIZE, PAGE_SIZE, Page, PageHeader};
-pub use prefetch::{CACHE_LINE_BYTES, prefetch};
+pub use prefetch::{CACHE_LINE_BYTES, prefetch, prefetch_far};

@@ -38,7 +38,7 @@ impl Pages<'_> {
                 .take(TUPLES_AHEAD)
                 .flat_map(|item: ItemNumber| likely_offsets(item, self.stride));
             let pointers = likely_line_pointers(self.stride);
-            (self.owner).prefetch(self.heap.main.file(), *block, pointers.chain(offsets));
+            (self.owner).prefetch_far(self.heap.main.file(), *block, pointers.chain(offsets));
         }
     }
 }

@@ -152,14 +152,14 @@ impl<'a, Search: TidSource> TidScan<'a, Search> {
             let prefetch = |ahead: &TupleId| {
                 let (file, first) = (runs.heap.main.file(), likely_offsets(ahead.item, stride));
                 match stride > CACHE_LINE_BYTES {
-                    true => self.owner.prefetch(
+                    true => self.owner.prefetch_far(
                         file,
                         ahead.block,
                         first
                             .into_iter()
                             .chain(likely_later_offsets(ahead.item, stride)),
                     ),
-                    false => self.owner.prefetch(file, ahead.block, first),
+                    false => self.owner.prefetch_far(file, ahead.block, first),
                 }
             };
             if runs.consumed == length {

@@ -100,6 +100,6 @@ pub(super) fn prefetch_if_leaf(
     const LINE_POINTER_BYTES_MAX: usize = PAGE_SIZE / 5;
     if parent.level() == 1 {
         let lines = (0..LINE_POINTER_BYTES_MAX).step_by(CACHE_LINE_BYTES);
-        owner.prefetch(file.file(), child, [PAGE_SIZE - 1].into_iter().chain(lines));
+        owner.prefetch_far(file.file(), child, [PAGE_SIZE - 1].into_iter().chain(lines));
     }
 }

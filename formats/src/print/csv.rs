@@ -4,6 +4,7 @@ use std::io::Write;
 
 use engine::{Row, Scan};
 use types::Type;
+use wide::u8x16;
 
 use super::{PrintError, stream};
 
@@ -103,12 +104,21 @@ fn write_line<T: Copy>(
 fn needs_quotes(field: &[u8], is_alone: bool) -> bool {
     let is_special =
         |&byte: &u8| (byte == b',') | (byte == b'"') | (byte == b'\n') | (byte == b'\r');
-    // Fixed lengths and no early exit make this a few vector instructions for each block.
-    let mark = |found: [u8; 16], block: &[u8; 16]| {
-        std::array::from_fn(|lane| found[lane] | u8::from(is_special(&block[lane])))
+    let mark = |found: u8x16, block: &[u8; 16]| {
+        let block = u8x16::from(*block);
+        b",\"\n\r".iter().fold(found, |found, &special| {
+            found | block.simd_eq(u8x16::splat(special))
+        })
     };
     let has_special = match field.last_chunk() {
-        Some(last) => field.as_chunks().0.iter().fold(mark([0; 16], last), mark) != [0; 16],
+        Some(last) => {
+            field
+                .as_chunks()
+                .0
+                .iter()
+                .fold(mark(u8x16::ZERO, last), mark)
+                != u8x16::ZERO
+        }
         None => field.iter().any(is_special),
     };
     // A line of just `\.` would end the data for `COPY FROM`.

@@ -19,7 +19,7 @@ use std::io;
 use parking_lot::MutexGuard;
 use smallvec::SmallVec;
 use storage_aio::Read;
-use storage_page::{Page, prefetch};
+use storage_page::Page;
 
 use eviction::Clock;
 pub(crate) use eviction::Ring;
@@ -71,9 +71,14 @@ impl Frames {
 
     /// Prefetches the frame that probably holds `tag`, and the bytes at `offsets` of its page.
     #[inline]
-    pub fn prefetch(&self, tag: Tag, offsets: impl IntoIterator<Item = usize>) {
+    pub fn prefetch(
+        &self,
+        tag: Tag,
+        offsets: impl IntoIterator<Item = usize>,
+        prefetch: impl Fn(*const u8),
+    ) {
         if let Some(id) = self.table.guess(tag) {
-            prefetch(self.get(id));
+            prefetch(std::ptr::from_ref(self.get(id)).cast());
             let page: *const u8 = self.page(id).cast();
             offsets
                 .into_iter()

@@ -77,13 +77,19 @@ fn time_bare_loop(files: &[(PathBuf, u32)], threads: usize) -> f64 {
                         u64::from(block) * PAGE_SIZE as u64,
                     )
                     .unwrap();
-                for (page, block) in pages[..length / PAGE_SIZE]
-                    .iter()
-                    .zip(first + block..)
-                    .filter(|it| !it.0.is_new())
+                // Two checksums at a time are quickest.
+                for (pair, block) in pages[..length / PAGE_SIZE]
+                    .chunks(2)
+                    .zip((first + block..).step_by(2))
                 {
-                    page.verify_checksum(BlockNumber(block)).unwrap();
-                    std::hint::black_box(walk(page));
+                    let verdicts = Page::verify_checksums(
+                        [&pair[0], &pair[pair.len() - 1]],
+                        BlockNumber(block),
+                    );
+                    for (page, verdict) in pair.iter().zip(verdicts).filter(|it| !it.0.is_new()) {
+                        verdict.unwrap();
+                        std::hint::black_box(walk(page));
+                    }
                 }
             }
         }

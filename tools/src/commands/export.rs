@@ -20,6 +20,7 @@ use crate::runner::{Runner, total_bytes};
 const UNSAFE: &AsciiSet = &NON_ALPHANUMERIC.remove(b'_').remove(b'-');
 
 pub fn run(runner: &Runner<'_>, arguments: &ExportArguments) -> Result<(), Failure> {
+    keep_freed_memory();
     let query = chosen_rows(runner, &arguments.choice)?;
     let database = runner.database_of(&arguments.tables)?;
     let snapshot = database.begin_read();
@@ -85,6 +86,12 @@ pub fn run(runner: &Runner<'_>, arguments: &ExportArguments) -> Result<(), Failu
         ])?;
     }
     Ok(printer.finish()?)
+}
+
+/// glibc gives freed memory back to the kernel until a block of this size has been freed. Getting it again for each row
+/// group would take a third of the time.
+fn keep_freed_memory() {
+    drop(std::hint::black_box(Vec::<u8>::with_capacity(30 << 20)));
 }
 
 /// For each table, those of the columns in `lists` that it has, quoted. Some table must have each.
