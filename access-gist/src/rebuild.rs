@@ -64,7 +64,7 @@ pub(crate) fn forecast(
             let [now, after] = shape.table_blocks.map(|blocks| blocks.max(1) as f64);
             let seen = live_bytes as f64 * now / after / f64::from(leaves_now.max(1));
             let (least, most) = INSERTED_FILLS;
-            let limit = room * if room >= PAGE_BYTES * most { 0.95 } else { 0.8 };
+            let limit = room * if room >= PAGE_BYTES * most { 0.95 } else { 0.6 };
             seen.clamp(PAGE_BYTES * least, PAGE_BYTES * most).min(limit)
         }
     };

@@ -25,7 +25,7 @@ const ORDERED_SPREAD_MAX: f64 = 0.4;
 const FIXED_BLOCKS: u64 = 3;
 
 /// Inner tuples below the root go to pages by their depth modulo three, so even a few of them take more pages.
-const INNER_BLOCKS_MIN: u64 = 2;
+const THREE_LEVEL_BLOCKS_MIN: u64 = 6;
 
 pub(crate) fn forecast(
     index: &RelationFile,
@@ -86,7 +86,11 @@ pub(crate) fn forecast(
             + if live_bytes as f64 <= PAGE_BYTES {
                 0
             } else {
-                blocks.ceil() as u64 + if blocks > 3.0 { INNER_BLOCKS_MIN } else { 0 }
+                (blocks.ceil() as u64).max(if blocks > 3.0 {
+                    THREE_LEVEL_BLOCKS_MIN
+                } else {
+                    0
+                })
             },
     ))
 }

@@ -107,8 +107,10 @@ fn a_chain_in_any_format_is_what_pg_combinebackup_makes() {
         );
 
         for compression in ["--compress=zstd", "--compress=none"] {
+            // The server's summaries miss bits that are only cleared in a visibility map. Without the vacuum its backup
+            // would have a stale map, which `check` finds.
             server.client().execute(
-                "UPDATE far SET id = -id WHERE id < 90; UPDATE items SET n = n + 1 WHERE id < 200",
+                "UPDATE far SET id = -id WHERE id < 90; UPDATE items SET n = n + 1 WHERE id < 200; VACUUM far, items",
             );
             chain.push(next(
                 &server,
