@@ -10,6 +10,10 @@ use tests::{Cluster, Server, Tools, installations, postgres_18, run, temporary_f
 
 use crate::support::{Harm, IMAGES, Origin, assert_found, assert_same_answers, under_load};
 
+/// The server's summaries miss bits that are only cleared in a visibility map. Without this its next backup could have a
+/// stale map, which `check` finds.
+const REFRESH_MAPS: &str = "VACUUM (TRUNCATE false)";
+
 fn next(server: &Server<'_>, prior: &Cluster, flags: &[&str]) -> Cluster {
     server.base_backup(
         &[
@@ -66,6 +70,10 @@ fn a_chain_in_any_format_is_what_pg_combinebackup_makes() {
     for installation in installations().iter().filter(|it| it.major >= 17) {
         let origin = Origin::new(installation);
         let server = origin.cluster.start_with(&[IMAGES, "summarize_wal=on"]);
+        // A table that is truncated while a backup runs has been seen to come out of pg_combinebackup with a stale page.
+        server
+            .client()
+            .execute("ALTER TABLE items SET (vacuum_truncate = off)");
         let places = [(); 5].map(|()| temporary_folder());
         let mapping = |from: &Path, to: usize| {
             format!("-T{}={}", from.display(), places[to].path().display())
@@ -79,6 +87,7 @@ fn a_chain_in_any_format_is_what_pg_combinebackup_makes() {
         ];
         for (step, script) in (1..).zip(steps) {
             server.client().execute(script);
+            server.client().execute(REFRESH_MAPS);
             let flag = mapping(origin.tablespace.path(), step);
             chain.push(under_load(&server, step as u32, || {
                 next(&server, &chain[step - 1], &[&flag])
@@ -107,11 +116,10 @@ fn a_chain_in_any_format_is_what_pg_combinebackup_makes() {
         );
 
         for compression in ["--compress=zstd", "--compress=none"] {
-            // The server's summaries miss bits that are only cleared in a visibility map. Without the vacuum its backup
-            // would have a stale map, which `check` finds.
             server.client().execute(
-                "UPDATE far SET id = -id WHERE id < 90; UPDATE items SET n = n + 1 WHERE id < 200; VACUUM far, items",
+                "UPDATE far SET id = -id WHERE id < 90; UPDATE items SET n = n + 1 WHERE id < 200",
             );
+            server.client().execute(REFRESH_MAPS);
             chain.push(next(
                 &server,
                 chain.last().unwrap(),
