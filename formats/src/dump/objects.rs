@@ -244,17 +244,20 @@ impl Planner<'_, '_> {
         Ok(())
     }
 
-    /// How a sequence counts. Its position goes with the rows.
-    pub fn sequence_settings(&mut self, oid: Oid) -> Sql {
-        let row = self.catalogs.one("pg_sequence", oid)?;
+    /// Has the script copy these columns of a relation's rows.
+    pub fn copy_rows(&mut self, oid: Oid, columns: Vec<String>) -> Result<(), Missing> {
         let relation = self
             .snapshot
             .relation_by_oid(oid)
             .map_err(|error| Missing(error.to_string()))?;
-        self.script.contents.push(Contents {
-            relation,
-            columns: vec!["last_value, is_called".to_owned()],
-        });
+        self.script.contents.push(Contents { relation, columns });
+        Ok(())
+    }
+
+    /// How a sequence counts. Its position goes with the rows.
+    pub fn sequence_settings(&mut self, oid: Oid) -> Sql {
+        let row = self.catalogs.one("pg_sequence", oid)?;
+        self.copy_rows(oid, vec!["last_value, is_called".to_owned()])?;
         let [start, step, least, most, cache] =
             ["seqstart", "seqincrement", "seqmin", "seqmax", "seqcache"].map(|it| row.number(it));
         Ok(format!(

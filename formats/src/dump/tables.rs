@@ -4,7 +4,7 @@ use catalog::{CatalogRow, NameKind, Node, Oid};
 
 use super::catalogs::*;
 use super::planner::{Planner, Sql};
-use super::script::{Contents, Step, clause, when};
+use super::script::{Step, clause, when};
 
 const HEAP: Oid = Oid(2);
 
@@ -174,14 +174,7 @@ impl Planner<'_, '_> {
 
         self.tables.push(oid);
         if class.letter("relkind") == 'r' && self.chosen.contains(&oid) {
-            let relation = self
-                .snapshot
-                .relation_by_oid(oid)
-                .map_err(|error| Missing(error.to_string()))?;
-            self.script.contents.push(Contents {
-                relation,
-                columns: table.copied,
-            });
+            self.copy_rows(oid, table.copied)?;
         }
         Ok(())
     }
