@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use access_common::check::{
-    CheckedKey, Coverage, Entry, Fingerprint, IndexChecker, RowEntry, RowKeys, Targets,
+    CheckedKey, Coverage, Entry, Fingerprint, IndexChecker, RowEntry, RowKeys, Targets, Unkeyed,
 };
+use access_common::write::IndexValues;
 use access_common::{RelationFile, VisitError};
-use storage_page::{BlockNumber, Page, TupleId};
+use storage_page::{BlockNumber, PAGE_HEADER_SIZE, Page, TupleId};
 
 use crate::page::{Metadata, SIGNATURE_BITS_MAX};
 use crate::signature::Signer;
@@ -29,49 +30,85 @@ impl BloomCheck {
     }
 
     /// What the index holds for each row.
-    pub fn into_row_keys(self, keys: Arc<[CheckedKey]>) -> RowKeys {
-        let Some(metadata) = self.metadata.filter(|_| self.knows_signatures) else {
-            return Box::new(|_| RowEntry::Key(Fingerprint::default()));
-        };
-        let (signer, length) = (Signer::new(&metadata), metadata.signature_bytes());
-        let print = move |signature: &[u8]| {
-            RowEntry::Key(Fingerprint::default().with_bytes(&signature[..length]))
-        };
-        // Most signatures fit a register.
-        if length <= size_of::<u128>() {
-            return Box::new(move |values| {
-                let mut signature = 0_u128;
-                let signed =
-                    for_each_bit(&signer, &keys, values, |bit| signature |= 1 << (bit % 128));
-                signed.map_or(RowEntry::Unknown, |()| print(&signature.to_le_bytes()))
-            });
+    pub fn into_row_keys(self, keys: Arc<[CheckedKey]>) -> Box<dyn RowKeys> {
+        match self.metadata.filter(|_| self.knows_signatures) {
+            Some(metadata) => Box::new(Signatures {
+                signer: Signer::new(&metadata),
+                length: metadata.signature_bytes(),
+                keys,
+            }),
+            None => Box::new(Unkeyed),
         }
-        Box::new(move |values| {
-            let mut signature = [0; SIGNATURE_BITS_MAX as usize / 8];
-            let signed = for_each_bit(&signer, &keys, values, |bit| {
-                signature[bit / 8] |= 1 << (bit % 8)
-            });
-            signed.map_or(RowEntry::Unknown, |()| print(&signature))
-        })
     }
 }
 
-/// Shows `visit` the bits of a row's signature. `None` if some are not known.
-#[inline(always)]
-fn for_each_bit(
-    signer: &Signer,
-    keys: &[CheckedKey],
-    values: &[Option<&[u8]>],
-    mut visit: impl FnMut(usize),
-) -> Option<()> {
-    for (column, (key, value)) in keys.iter().zip(values).enumerate() {
-        if let Some(datum) = value {
-            let hash = key.value_type.as_ref()?.hash(datum).ok()??;
-            Signer::is_defined(column, hash)
-                .then(|| signer.for_each_bit(column, hash, &mut visit))?;
+/// Most signatures are no longer than this, and so fit two registers.
+const SHORT_BYTES: usize = size_of::<u128>();
+
+/// The keys of rows.
+struct Signatures {
+    signer: Signer,
+    length: usize,
+    keys: Arc<[CheckedKey]>,
+}
+
+impl Signatures {
+    fn sign(&self, values: &IndexValues<'_>) -> Option<Fingerprint> {
+        let mut bytes = [0; SHORT_BYTES + SIGNATURE_BITS_MAX as usize / 8];
+        for (column, (key, value)) in self.keys.iter().zip(values).enumerate() {
+            if let Some(datum) = value {
+                let hash = key.value_type.as_ref()?.hash(datum).ok()??;
+                Signer::is_defined(column, hash).then(|| {
+                    self.signer
+                        .add_value(&mut bytes[SHORT_BYTES..], column, hash)
+                })?;
+            }
         }
+        Some(fingerprint(
+            &bytes[..SHORT_BYTES + self.length],
+            self.length,
+        ))
     }
-    Some(())
+}
+
+impl RowKeys for Signatures {
+    fn of_row(&self, values: &IndexValues<'_>) -> RowEntry {
+        self.sign(values).map_or(RowEntry::Unknown, RowEntry::Key)
+    }
+
+    fn of_rows(&self, columns: &[&IndexValues<'_>], prints: &mut [Fingerprint]) -> Option<()> {
+        let rows = (self.length <= SHORT_BYTES).then_some(prints.len())?;
+        let (mut low, mut high, mut hashes) = (vec![0; rows], vec![0; rows], vec![None; rows]);
+        for (column, (key, &values)) in self.keys.iter().zip(columns).enumerate() {
+            let value_type = key.value_type.as_ref()?;
+            for (hash, value) in hashes.iter_mut().zip(values) {
+                *hash = match value {
+                    Some(datum) => Some(value_type.hash(datum).ok()??),
+                    None => None,
+                };
+            }
+            self.signer
+                .add_column([&mut low, &mut high], column, &hashes)?;
+        }
+        for (print, (low, high)) in prints.iter_mut().zip(low.into_iter().zip(high)) {
+            *print = print.with(low).with(high);
+        }
+        Some(())
+    }
+}
+
+/// That of the signature in the last `length` of `bytes`, which are at least [`SHORT_BYTES`].
+#[inline(always)]
+fn fingerprint(bytes: &[u8], length: usize) -> Fingerprint {
+    match bytes.last_chunk().filter(|_| length <= SHORT_BYTES) {
+        Some(&window) => {
+            let signature = u128::from_le_bytes(window) >> (8 * (SHORT_BYTES - length));
+            Fingerprint::default()
+                .with(signature as u64)
+                .with((signature >> 64) as u64)
+        }
+        None => Fingerprint::default().with_bytes(&bytes[bytes.len() - length..]),
+    }
 }
 
 impl IndexChecker for BloomCheck {
@@ -86,18 +123,16 @@ impl IndexChecker for BloomCheck {
             return Ok(Metadata::first_not_full(page).map(drop)?);
         }
         if let Some(metadata) = &self.metadata {
-            let entries: &[u8] = metadata.entries_of(page)?.unwrap_or_default();
-            for (row, signature) in
-                (entries.chunks_exact(metadata.entry_bytes())).filter_map(<[u8]>::split_first_chunk)
-            {
-                let key = self
-                    .knows_signatures
-                    .then(|| Fingerprint::default().with_bytes(signature));
-                out.entries.push(Entry::new(
-                    TupleId::from_bytes(*row),
-                    key.unwrap_or_default(),
-                ));
-            }
+            let entries = metadata.entries_of(page)?.unwrap_or_default();
+            let (size, length) = (metadata.entry_bytes(), metadata.signature_bytes());
+            out.entries
+                .extend((1..entries.len() / size + 1).map(|number| {
+                    let bytes = &page.bytes()[..PAGE_HEADER_SIZE + number * size];
+                    let row =
+                        bytemuck::pod_read_unaligned(&bytes[bytes.len() - size..][..TupleId::SIZE]);
+                    let key = self.knows_signatures.then(|| fingerprint(bytes, length));
+                    Entry::new(TupleId::from_bytes(row), key.unwrap_or_default())
+                }));
         }
         Ok(())
     }

@@ -53,7 +53,7 @@ impl IndexMethod for Bloom {
         Some(Box::new(BloomCheck::new(file, keys)))
     }
 
-    fn row_keys(&self, file: &RelationFile, keys: Arc<[CheckedKey]>) -> Option<RowKeys> {
+    fn row_keys(&self, file: &RelationFile, keys: Arc<[CheckedKey]>) -> Option<Box<dyn RowKeys>> {
         Some(BloomCheck::new(file, &keys).into_row_keys(keys))
     }
 

@@ -11,6 +11,7 @@ const WINDOW_BYTES: usize = 16;
 const GROUP_BYTES: usize = 8 * WINDOW_BYTES;
 
 /// The "minimal standard" generator of Park and Miller, which the format builds on.
+#[derive(Clone, Copy)]
 struct Generator(u32);
 
 impl Generator {
@@ -49,18 +50,14 @@ const COLUMN_SALTS: [u32; COLUMNS_MAX] = {
 #[derive(Debug)]
 pub(crate) struct Signer {
     bits_per_column: [u32; COLUMNS_MAX],
-    signature_bits: u64,
-    /// 2^64 over `signature_bits`, rounded up.
-    reciprocal: u64,
+    signature_bits: Divisor,
 }
 
 impl Signer {
     pub fn new(metadata: &Metadata) -> Self {
-        let signature_bits: u64 = 8 * metadata.signature_bytes() as u64;
         Self {
             bits_per_column: metadata.bits_per_column,
-            signature_bits,
-            reciprocal: u64::MAX / signature_bits + 1,
+            signature_bits: Divisor::new(8 * metadata.signature_bytes() as u32),
         }
     }
 
@@ -87,16 +84,78 @@ impl Signer {
         };
         let mut generator: Generator = Generator::seeded(hash ^ COLUMN_SALTS[column]);
         for drawn in (0..bit_count).map_while(|_| generator.draw()) {
-            visit(self.bit_for(drawn));
+            visit(self.signature_bits.remainder(drawn) as usize);
         }
     }
 
-    /// `drawn % signature_bits` by Lemire's method, which is exact for 32 bits: the product with the
-    /// reciprocal wraps to the quotient's fractional part, which is then scaled up.
-    #[inline]
-    fn bit_for(&self, drawn: u32) -> usize {
-        let fraction: u64 = self.reciprocal.wrapping_mul(drawn.into());
-        ((u128::from(fraction) * u128::from(self.signature_bits)) >> 64) as usize
+    /// Sets the bits of one value in each of many signatures of at most 128 bits, which come as their low and their high
+    /// halves. NULL has no hash. `None` where the server's choice is undefined.
+    pub fn add_column(
+        &self,
+        halves: [&mut [u64]; 2],
+        column: usize,
+        hashes: &[Option<u32>],
+    ) -> Option<()> {
+        draw_bits(
+            halves,
+            hashes,
+            *COLUMN_SALTS.get(column)?,
+            self.bits_per_column[column],
+            self.signature_bits,
+        )
+    }
+}
+
+/// Each row has a generator of its own, so these loops take as many rows at once as the processor's vectors hold.
+#[multiversion::multiversion(targets("x86_64+avx512f+avx512vl+avx512dq+avx512bw", "x86_64+avx2"))]
+fn draw_bits(
+    halves: [&mut [u64]; 2],
+    hashes: &[Option<u32>],
+    salt: u32,
+    bit_count: u32,
+    signature_bits: Divisor,
+) -> Option<()> {
+    let (mut generators, mut is_defined) = (vec![Generator(0); hashes.len()], true);
+    for (generator, hash) in generators.iter_mut().zip(hashes) {
+        *generator = hash.map_or(Generator(0), |hash| Generator::seeded(hash ^ salt));
+        is_defined &= hash.is_none() | (generator.0 != 0);
+    }
+    let [low, high] = halves;
+    for _ in 0..bit_count {
+        for ((generator, low), high) in generators.iter_mut().zip(&mut *low).zip(&mut *high) {
+            let one = u64::from(generator.draw().is_some());
+            let bit = signature_bits.remainder(generator.0.wrapping_sub(1));
+            let is_high = u64::from(bit / 64 % 2);
+            *low |= (one & !is_high) << (bit % 64);
+            *high |= (one & is_high) << (bit % 64);
+        }
+    }
+    is_defined.then_some(())
+}
+
+/// Division by multiplying with a reciprocal, which is exact for numbers below 2^31.
+#[derive(Clone, Copy, Debug)]
+struct Divisor {
+    value: u32,
+    /// 2 to the power of `shift`, over `value`, rounded up.
+    reciprocal: u32,
+    shift: u32,
+}
+
+impl Divisor {
+    fn new(value: u32) -> Self {
+        let shift = 31 + value.next_power_of_two().ilog2();
+        Self {
+            value,
+            reciprocal: (1_u64 << shift).div_ceil(value.into()) as u32,
+            shift,
+        }
+    }
+
+    #[inline(always)]
+    fn remainder(self, number: u32) -> u32 {
+        let quotient = (u64::from(number) * u64::from(self.reciprocal)) >> self.shift;
+        number.wrapping_sub((quotient as u32).wrapping_mul(self.value))
     }
 }
 
@@ -235,6 +294,33 @@ mod tests {
                 expected[bit / 8] |= 1 << (bit % 8);
             }
             assert_eq!(signature, expected, "seed {seed}");
+        }
+    }
+
+    #[test]
+    fn many_rows_at_once_get_the_signatures_of_one_at_a_time() {
+        let mut random = fastrand::Rng::with_seed(9);
+        for words in 1..=8 {
+            let (signer, mut halves) = (signer(words, 3), [[0; 100]; 2]);
+            let mut expected = [[0; 16]; 100];
+            for column in 0..3 {
+                let hashes = [(); 100].map(|()| (random.u8(..5) > 0).then(|| random.u32(..)));
+                signer
+                    .add_column(halves.each_mut().map(|it| &mut it[..]), column, &hashes)
+                    .unwrap();
+                for (signature, hash) in expected.iter_mut().zip(hashes) {
+                    hash.inspect(|&hash| signer.add_value(signature, column, hash));
+                }
+            }
+            let whole = |row: usize| u128::from(halves[1][row]) << 64 | u128::from(halves[0][row]);
+            assert_eq!(
+                std::array::from_fn(whole),
+                expected.map(u128::from_le_bytes)
+            );
+            assert_eq!(
+                signer.add_column([&mut [0], &mut [0]], 0, &[Some(!16_806)]),
+                None
+            );
         }
     }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use access_common::check::{CheckedKey, Fingerprint, IndexChecker, RowEntry, RowKeys};
+use access_common::check::{CheckedKey, IndexChecker, RowKeys, Unkeyed};
 use access_common::method::{
     Forecaster, IndexMethod, IndexOptions, IndexSearch, IndexWriting, Matches, Planner, Properties,
     SearchRequest,
@@ -55,8 +55,8 @@ impl IndexMethod for Gin {
         Some(Box::new(GinCheck(keys)))
     }
 
-    fn row_keys(&self, _: &RelationFile, _: Arc<[CheckedKey]>) -> Option<RowKeys> {
-        Some(Box::new(|_| RowEntry::Key(Fingerprint::default())))
+    fn row_keys(&self, _: &RelationFile, _: Arc<[CheckedKey]>) -> Option<Box<dyn RowKeys>> {
+        Some(Box::new(Unkeyed))
     }
 
     fn forecaster(&self) -> Option<Forecaster> {

@@ -4,10 +4,13 @@
 //! So even those lead to an item that is in use.
 
 use access_common::check::{
-    CheckedKey, Coverage, Entry, Fingerprint, IndexChecker, RowEntry, Targets, check_line_pointers,
+    CheckedKey, Coverage, Entry, Fingerprint, IndexChecker, RowEntry, RowKeys, Targets,
+    check_line_pointers,
 };
+use access_common::write::IndexValues;
 use access_common::{IndexTuple, RelationFile, VisitError};
 use storage_page::{BlockNumber, ItemNumber, ItemState, Page, PageError};
+use types::Type;
 
 use crate::metadata::{METAPAGE, Metadata, parent_of};
 use crate::page::{Role, Special, hash_at};
@@ -34,13 +37,26 @@ impl<'a> HashCheck<'a> {
     }
 }
 
-/// What the index holds for a row whose key is `value`.
-pub(crate) fn entry_for(key: &CheckedKey, value: Option<&[u8]>) -> RowEntry {
-    match value.map(|datum| key.hashed_as().map(|it| it.hash(datum))) {
-        None => RowEntry::None,
-        Some(None) => RowEntry::Key(Fingerprint::default()),
-        Some(Some(Ok(Some(hash)))) => RowEntry::Key(Fingerprint(hash.into())),
-        Some(Some(_)) => RowEntry::Unknown,
+/// The keys of rows: their hashes under this type, if those can be worked out.
+pub(crate) struct Hashes(pub Option<Type>);
+
+impl RowKeys for Hashes {
+    #[inline]
+    fn of_row(&self, values: &IndexValues<'_>) -> RowEntry {
+        match values[0].map(|datum| self.0.as_ref().map(|it| it.hash(datum))) {
+            None => RowEntry::None,
+            Some(None) => RowEntry::Key(Fingerprint::default()),
+            Some(Some(Ok(Some(hash)))) => RowEntry::Key(Fingerprint(hash.into())),
+            Some(Some(_)) => RowEntry::Unknown,
+        }
+    }
+
+    fn of_rows(&self, columns: &[&IndexValues<'_>], keys: &mut [Fingerprint]) -> Option<()> {
+        let hashed_as = self.0.as_ref()?;
+        for (key, value) in keys.iter_mut().zip(columns[0]) {
+            *key = Fingerprint(hashed_as.hash((*value)?).ok()??.into());
+        }
+        Some(())
     }
 }
 

@@ -12,7 +12,7 @@ use access_common::write::{FreeSpaceMap, IndexWriter};
 use access_common::{Direction, Error, RelationFile, ResourceOwner, TidSource, TupleId};
 use types::Type;
 
-use crate::check::{HashCheck, entry_for};
+use crate::check::{HashCheck, Hashes};
 use crate::write::forecast;
 use crate::{HashIndex, HashWriter, tuple_statistics};
 
@@ -55,8 +55,8 @@ impl IndexMethod for Hash {
         Some(Box::new(HashCheck::new(is_settled.then_some(file), keys)))
     }
 
-    fn row_keys(&self, _: &RelationFile, keys: Arc<[CheckedKey]>) -> Option<RowKeys> {
-        Some(Box::new(move |values| entry_for(&keys[0], values[0])))
+    fn row_keys(&self, _: &RelationFile, keys: Arc<[CheckedKey]>) -> Option<Box<dyn RowKeys>> {
+        Some(Box::new(Hashes(keys.first()?.hashed_as().cloned())))
     }
 
     fn forecaster(&self) -> Option<Forecaster> {

@@ -68,6 +68,7 @@ mod rebuild;
 pub mod redo;
 mod row;
 mod scan;
+mod split;
 mod statistics;
 mod tuple;
 mod visibility;

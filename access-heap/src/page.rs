@@ -259,6 +259,16 @@ impl<'page> HeapPage<'page> {
         self.0.line_pointers()
     }
 
+    /// The part that holds the tuples, and its offset.
+    #[inline]
+    pub fn tuple_space(self) -> Option<(usize, &'page [u8])> {
+        let start = usize::from(self.0.header().pd_upper);
+        Some((
+            start,
+            self.0.bytes().get(start..).filter(|_| !self.0.is_new())?,
+        ))
+    }
+
     /// The cache lines after the page's first that hold line pointers.
     #[inline]
     pub fn further_line_pointer_lines(self) -> StepBy<Range<usize>> {

@@ -90,6 +90,7 @@ impl<'a> HeapTuple<'a> {
     }
 
     /// The row's next version, if that is on the same page and has no index entries of its own.
+    #[inline]
     pub(crate) fn hot_successor(self) -> Option<TupleId> {
         (self.infomask2() & HOT_UPDATED != 0).then(|| self.successor())
     }
@@ -104,6 +105,12 @@ impl<'a> HeapTuple<'a> {
     #[inline]
     pub(crate) fn is_heap_only(self) -> bool {
         self.infomask2() & HEAP_ONLY != 0
+    }
+
+    /// Whether it is that, or has such a version.
+    #[inline]
+    pub(crate) fn is_in_hot_chain(self) -> bool {
+        self.infomask2() & (HEAP_ONLY | HOT_UPDATED) != 0
     }
 
     /// Whether its insert counts as older than every transaction, whatever [`Self::xmin`] says.

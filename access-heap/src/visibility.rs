@@ -48,19 +48,21 @@ impl<'a> Visibility<'a> {
 
     #[inline(always)]
     pub fn state_of(&mut self, tuple: HeapTuple<'_>) -> Result<TupleState, VisitError> {
+        match self.is_surely_live(tuple) {
+            true => Ok(TupleState::Live),
+            false => self.work_out_state(tuple),
+        }
+    }
+
+    /// Whether it was never deleted, and its hint bits or the cache say that its insert committed.
+    #[inline(always)]
+    pub fn is_surely_live(&self, tuple: HeapTuple<'_>) -> bool {
         const PLAINLY_LIVE: u16 = XMIN_COMMITTED | XMAX_INVALID;
-        if tuple.infomask() & PLAINLY_LIVE == PLAINLY_LIVE {
-            return Ok(TupleState::Live);
-        }
-        // The next commonest: never deleted, and inserted by a transaction that is known to have committed.
         const DECIDING: u16 = XMAX_INVALID | XMIN_INVALID | MOVED_IN | MOVED_OFF;
-        let inserter: TransactionId = tuple.xmin();
-        if tuple.infomask() & DECIDING == XMAX_INVALID
-            && self.cache[inserter.0 as usize % CACHE_SLOTS] == (inserter, Outcome::Committed)
-        {
-            return Ok(TupleState::Live);
-        }
-        self.work_out_state(tuple)
+        let inserter = tuple.xmin();
+        tuple.infomask() & PLAINLY_LIVE == PLAINLY_LIVE
+            || (tuple.infomask() & DECIDING == XMAX_INVALID
+                && self.cache[inserter.0 as usize % CACHE_SLOTS] == (inserter, Outcome::Committed))
     }
 
     fn work_out_state(&mut self, tuple: HeapTuple<'_>) -> Result<TupleState, VisitError> {

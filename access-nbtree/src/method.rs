@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use access_common::check::{CheckedKey, Fingerprint, IndexChecker, RowEntry, RowKeys};
+use access_common::check::{CheckedKey, IndexChecker, RowKeys};
 use access_common::method::{
     Counter, Forecaster, IndexMethod, IndexOptions, IndexSearch, IndexWriting, Matches, Planner,
     Properties, SearchRequest,
@@ -12,7 +12,7 @@ use access_common::write::{FreeSpaceMap, IndexWriter};
 use access_common::{Direction, Error, RelationFile, ResourceOwner, ScanKey};
 use types::Type;
 
-use crate::check::BtreeCheck;
+use crate::check::{BtreeCheck, BtreeKeys};
 use crate::rebuild::forecast;
 use crate::{BtreeIndex, BtreeWriter, tuple_statistics};
 
@@ -54,11 +54,8 @@ impl IndexMethod for Btree {
         Some(Box::new(BtreeCheck::new(file, keys)))
     }
 
-    fn row_keys(&self, _: &RelationFile, keys: Arc<[CheckedKey]>) -> Option<RowKeys> {
-        Some(Box::new(move |values| {
-            let add = |print: Fingerprint, (key, &value)| print.with_datum(key, value);
-            RowEntry::Key(keys.iter().zip(values).fold(Fingerprint::default(), add))
-        }))
+    fn row_keys(&self, _: &RelationFile, keys: Arc<[CheckedKey]>) -> Option<Box<dyn RowKeys>> {
+        Some(Box::new(BtreeKeys(keys)))
     }
 
     fn forecaster(&self) -> Option<Forecaster> {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use access_common::RelationFile;
-use access_common::check::{CheckedKey, Fingerprint, IndexChecker, RowEntry, RowKeys};
+use access_common::check::{CheckedKey, IndexChecker, RowKeys, Unkeyed};
 use access_common::method::{Forecaster, IndexMethod, Properties};
 use access_common::wal::{Manager, Redo};
 
@@ -39,8 +39,8 @@ impl IndexMethod for Spgist {
         Some(Box::new(SpgistCheck))
     }
 
-    fn row_keys(&self, _: &RelationFile, _: Arc<[CheckedKey]>) -> Option<RowKeys> {
-        Some(Box::new(|_| RowEntry::Key(Fingerprint::default())))
+    fn row_keys(&self, _: &RelationFile, _: Arc<[CheckedKey]>) -> Option<Box<dyn RowKeys>> {
+        Some(Box::new(Unkeyed))
     }
 
     fn forecaster(&self) -> Option<Forecaster> {

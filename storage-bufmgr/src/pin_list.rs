@@ -59,8 +59,11 @@ impl PinList {
         self.entries[id.0 as usize]
     }
 
-    /// Empties the list, returning what was never erased.
+    /// Takes out what was never erased.
     pub fn take_remaining(&mut self) -> Vec<Entry> {
+        if self.free.len() == self.entries.len() {
+            return Vec::new();
+        }
         let mut entries: Vec<Option<Entry>> = self.entries.drain(..).map(Some).collect();
         for id in self.free.drain(..) {
             entries[id.0 as usize] = None;

@@ -138,6 +138,9 @@ impl BufferPool {
     /// Grants at most half of what is left, and never the last quarter of the pool. That stays free
     /// of look-ahead, however many owners there are, for the pages that they need now.
     pub(crate) fn grant_budget(&self, wanted: usize) -> usize {
+        if wanted == 0 {
+            return 0;
+        }
         let mut unbudgeted: MutexGuard<'_, usize> = self.0.unbudgeted.lock();
         let reserve: usize = self.settings().pages / 4;
         let granted: usize = wanted.min(*unbudgeted / 2).min(*unbudgeted - reserve);
@@ -146,7 +149,9 @@ impl BufferPool {
     }
 
     pub(crate) fn close_account(&self, budget: usize, statistics: &PoolStatistics) {
-        *self.0.unbudgeted.lock() += budget;
+        if budget > 0 {
+            *self.0.unbudgeted.lock() += budget;
+        }
         self.0.statistics.lock().merge(statistics);
     }
 }

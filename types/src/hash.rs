@@ -19,8 +19,13 @@ impl Type {
     /// The hash that hash and bloom indexes keep for a datum, or `None` for a type without
     /// [`Type::has_equality`]. For text it holds under every deterministic collation. For `"char"` it is
     /// that of x86-64: see [`Type::possible_hashes`].
+    #[inline]
     pub fn hash(&self, datum: &[u8]) -> Result<Option<u32>, MalformedValue> {
-        self.hash_with(datum, CharSign::Signed)
+        match self {
+            // The commonest, without a call.
+            Type::Int4 => Ok(Some(hash_word(u32::from_le_bytes(fixed(datum)?)))),
+            _ => self.hash_with(datum, CharSign::Signed),
+        }
     }
 
     /// Each hash that a server may have given a datum. A `"char"` above 127 has two, since C's `char` has a
@@ -33,7 +38,6 @@ impl Type {
         Ok(hashes)
     }
 
-    #[inline]
     fn hash_with(&self, datum: &[u8], sign: CharSign) -> Result<Option<u32>, MalformedValue> {
         Ok(Some(match self {
             Type::Bool | Type::Char | Type::RawChar => hash_integer(match sign {

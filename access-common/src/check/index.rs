@@ -37,8 +37,31 @@ pub trait IndexChecker: Sync {
     }
 }
 
-/// Says what an index holds for a row with these values.
-pub type RowKeys = Box<dyn Fn(&IndexValues<'_>) -> RowEntry + Sync>;
+/// Says what an index holds for rows.
+pub trait RowKeys: Sync {
+    /// What it holds for a row with these values.
+    fn of_row(&self, values: &IndexValues<'_>) -> RowEntry;
+
+    /// The same for many rows, whose values come column by column. `keys` has a default fingerprint for each. It declines
+    /// unless each has a [`RowEntry::Key`], and may always.
+    fn of_rows(&self, _columns: &[&IndexValues<'_>], _keys: &mut [Fingerprint]) -> Option<()> {
+        None
+    }
+}
+
+/// The [`RowKeys`] of an index that has each row, under keys which are not compared.
+#[derive(Clone, Copy, Debug)]
+pub struct Unkeyed;
+
+impl RowKeys for Unkeyed {
+    fn of_row(&self, _: &IndexValues<'_>) -> RowEntry {
+        RowEntry::Key(Fingerprint::default())
+    }
+
+    fn of_rows(&self, _: &[&IndexValues<'_>], _: &mut [Fingerprint]) -> Option<()> {
+        Some(())
+    }
+}
 
 /// What an index holds for one row.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -82,6 +82,15 @@ impl CheckedKey {
         })
     }
 
+    /// Whether a table and its index must agree on every byte of its datums.
+    pub fn is_compared_whole(&self) -> bool {
+        self.is_known
+            && !matches!(
+                self.value_type,
+                Some(Type::Bpchar | Type::Interval | Type::FiniteInterval | Type::Name)
+            )
+    }
+
     /// How two of its datums sort. Without an [order](Self::order), only NULLs and equal bytes tell.
     #[inline]
     pub fn compare(
@@ -146,6 +155,13 @@ impl Fingerprint {
             }
             (_, Some(datum)) => datum,
         };
+        self.with_image(image)
+    }
+
+    /// The same for a datum of a key that [is compared whole](CheckedKey::is_compared_whole).
+    #[inline(always)]
+    #[must_use]
+    pub fn with_image(self, image: &[u8]) -> Self {
         match *image {
             [a, b, c, d] => self.with(u64::from_le_bytes([a, b, c, d, 0, 0, 0, 0xFF])),
             [a, b, c, d, e, f, g, h] => {

@@ -6,13 +6,16 @@ mod findings;
 mod index;
 mod key;
 
-use storage_page::{BlockNumber, BlockRange, ItemNumber, ItemState, PAGE_SIZE, Page, PageError};
+use storage_page::{
+    BlockNumber, BlockRange, ItemNumber, ItemState, LinePointer, PAGE_SIZE, Page, PageError,
+};
 use storage_readstream::{BlockReader, ResourceOwner, StreamSettings};
 
 pub use code::Code;
 pub use findings::{BlockFinding, Cause, ForkFindings, Series};
 pub use index::{
     Coverage, Entry, IndexChecker, Placement, RowEntry, RowKeys, Summaries, Summary, Targets,
+    Unkeyed,
 };
 pub use key::{CheckedKey, Fingerprint, KeyOrder};
 
@@ -63,6 +66,13 @@ pub fn check_line_pointers(page: &Page) -> Result<(), PageError> {
     if !page.lower_part().len().is_multiple_of(4) {
         return Err(PageError::Header("pd_lower cuts a line pointer in two"));
     }
+    if let Some(is_stacked) = check_usual_pointers(page) {
+        return if is_stacked {
+            Ok(())
+        } else {
+            check_overlap(page)
+        };
+    }
     let mut lowest: usize = PAGE_SIZE;
     let mut is_stacked: bool = true;
     for (index, &pointer) in page.line_pointers().iter().enumerate() {
@@ -88,6 +98,32 @@ pub fn check_line_pointers(page: &Page) -> Result<(), PageError> {
     } else {
         check_overlap(page)
     }
+}
+
+/// If every line pointer is in use and sound, says whether each item lies below the one before. Without an early exit,
+/// this takes several to an instruction.
+#[inline]
+fn check_usual_pointers(page: &Page) -> Option<bool> {
+    let pointers = page.line_pointers();
+    let (first, last) = (
+        i32::from(page.header().pd_upper),
+        i32::from(page.header().pd_special.min(PAGE_SIZE as u16)),
+    );
+    let extent = |it: &LinePointer| (it.offset() as i32, it.offset() as i32 + it.length() as i32);
+    let is_sound = |it: &LinePointer| {
+        let (start, end) = extent(it);
+        (*it == it.with_state(ItemState::Normal))
+            & (first <= start)
+            & (start < end)
+            & (end <= last)
+            & (start & 7 == 0)
+    };
+    let pairs = pointers.iter().zip(pointers.get(1..)?);
+    (pointers.iter().fold(true, |all, it| all & is_sound(it))).then(|| {
+        pairs.fold(true, |all, (above, below)| {
+            all & (extent(below).1 <= extent(above).0)
+        })
+    })
 }
 
 /// For items that are known to be aligned and within the page.

@@ -58,7 +58,7 @@ pub trait IndexMethod: Debug + Sync {
     }
 
     /// What it holds for a row, if it has entries for rows.
-    fn row_keys(&self, _file: &RelationFile, _keys: Arc<[CheckedKey]>) -> Option<RowKeys> {
+    fn row_keys(&self, _file: &RelationFile, _keys: Arc<[CheckedKey]>) -> Option<Box<dyn RowKeys>> {
         None
     }
 

@@ -123,6 +123,12 @@ impl VersionCounter<'_> {
         }
     }
 
+    /// Whether that would be one, and need not be asked. This does not count as a step of the pass.
+    #[inline(always)]
+    pub fn keeps_one_version(&self, row: TupleId) -> bool {
+        !self.uses_files && self.dead.versions_of(row) == 1
+    }
+
     /// A row lies in one window, and every other window gives it 1.
     #[inline(never)]
     fn combine(&mut self, versions: u8) -> io::Result<u8> {

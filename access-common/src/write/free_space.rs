@@ -176,18 +176,8 @@ impl FreeSpaceMap {
     }
 
     /// For an index: a blank draft of a released page that `is_reusable` accepts, or else of a new one.
-    /// The pages that it turns down leave the map, until a vacuum releases them again.
+    /// The pages that it turns down leave the map. Those that are too new stay, and this value passes over them from then on.
     pub fn allocate<'a>(
-        &self,
-        writer: &'a Writer<'_>,
-        index: &'a PoolFile,
-        is_reusable: impl Fn(&Page) -> Result<bool, VisitError>,
-    ) -> Result<Draft<'a>, Error> {
-        self.allocate_passing(writer, index, |_| false, is_reusable)
-    }
-
-    /// The same, but the pages that are `too_new` stay in the map. This value passes over them from then on.
-    pub fn allocate_passing<'a>(
         &self,
         writer: &'a Writer<'_>,
         index: &'a PoolFile,

@@ -75,10 +75,11 @@ impl<'a> Pages<'a> {
 
     /// A blank draft of a page that nobody uses.
     pub fn allocate(self) -> Result<Draft<'a>, Error> {
-        let is_reusable = |page: &Page| {
-            Ok(page.is_new() || page.special::<Special>()?.is_deleted() && self.is_forgotten(page))
-        };
-        (self.free_space).allocate(self.writer(), self.file.file(), is_reusable)
+        let is_deleted = |page: &Page| page.special().is_ok_and(Special::is_deleted);
+        let is_too_new = |page: &Page| is_deleted(page) && !self.is_forgotten(page);
+        let is_reusable =
+            |page: &Page| Ok(page.is_new() || page.special::<Special>()?.is_deleted());
+        (self.free_space).allocate(self.writer(), self.file.file(), is_too_new, is_reusable)
     }
 
     /// Whether no reader can still come to a deleted page.

@@ -1,5 +1,6 @@
 //! Checking a heap's pages: their line pointers, tuple headers and HOT chains, and the rows that live.
 
+mod plain;
 mod versions;
 
 use access_common::check::check_line_pointers;
@@ -18,6 +19,7 @@ use crate::tuple::infomask::*;
 use crate::visibility::{TupleState, Visibility};
 use crate::{Attribute, COLUMNS_MAX, Heap, HeapTuple, Toast};
 
+pub use plain::PlainRows;
 pub use versions::{Limits, MapBits, read_map_bits};
 
 /// A row that a query would see.
@@ -62,7 +64,7 @@ pub fn check_page(page: &Page, is_sequence: bool) -> Result<(), PageError> {
     Ok(())
 }
 
-#[inline]
+#[inline(always)]
 fn header_problem(tuple: HeapTuple<'_>) -> Option<&'static str> {
     let has = |bits: u16| tuple.infomask() & bits == bits;
     let bitmap_bytes: usize = usize::from(has(HAS_NULLS)) * tuple.column_count().div_ceil(8);
@@ -123,8 +125,33 @@ impl<'a> RowCheck<'a> {
         page: &Page,
         mut visit: impl FnMut(Root<'_>) -> Result<(), &'static str>,
     ) -> Result<(), VisitError> {
-        let heap_page: HeapPage<'_> = HeapPage::parse(page)?;
-        let mut fields: Vec<Option<Varlena<'_>>> = Vec::new();
+        let (attributes, mut fields) = (self.attributes, Vec::new());
+        self.for_each_chain(page, |root, live| {
+            let Some((item, tuple)) = live else {
+                return visit(Root::Dead(root));
+            };
+            if let Some(attributes) = attributes {
+                split(tuple, attributes, &mut fields)?;
+            }
+            visit(Root::Live(LiveRow {
+                root,
+                item,
+                fields: &fields,
+            }))
+        })
+    }
+
+    /// The same, with the live version of each, if it has one.
+    #[inline]
+    fn for_each_chain<'page>(
+        &mut self,
+        page: &'page Page,
+        mut visit: impl FnMut(
+            ItemNumber,
+            Option<(ItemNumber, HeapTuple<'page>)>,
+        ) -> Result<(), &'static str>,
+    ) -> Result<(), VisitError> {
+        let heap_page = HeapPage::parse(page)?;
         // The live tuples that only a HOT chain leads to, and those that one did lead to.
         let mut chained: Vec<ItemNumber> = Vec::new();
         let mut is_reached: [bool; TUPLES_PER_PAGE_MAX] = [false; TUPLES_PER_PAGE_MAX];
@@ -149,18 +176,11 @@ impl<'a> RowCheck<'a> {
                     }
                 }
             };
-            let Some((item, tuple)) = live else {
-                visit(Root::Dead(root)).map_err(invalid(root))?;
-                continue;
-            };
-            if std::mem::replace(&mut is_reached[item.index()], true) {
+            let item = live.map_or(root, |(item, _)| item);
+            if live.is_some() && std::mem::replace(&mut is_reached[item.index()], true) {
                 return Err(invalid(item)("two chains of row versions lead to it").into());
             }
-            if let Some(attributes) = self.attributes {
-                split(tuple, attributes, &mut fields).map_err(invalid(item))?;
-            }
-            let fields: &[Option<Varlena<'_>>] = &fields;
-            visit(Root::Live(LiveRow { root, item, fields })).map_err(invalid(item))?;
+            visit(root, live).map_err(invalid(item))?;
         }
         match chained.into_iter().find(|item| !is_reached[item.index()]) {
             None => Ok(()),
@@ -271,6 +291,9 @@ pub fn is_all_visible(
 ) -> Result<bool, Error> {
     Ok(MapReader::new(owner, Some(map)).is_all_visible(block)?)
 }
+
+/// The most rows that a page can have.
+pub const ROWS_PER_PAGE_MAX: usize = TUPLES_PER_PAGE_MAX;
 
 /// The length of each chunk of an out-of-line value but the last.
 pub const CHUNK_BYTES: usize = crate::write::CHUNK_BYTES;

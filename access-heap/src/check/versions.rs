@@ -31,6 +31,19 @@ pub struct MapBits {
     is_frozen: bool,
 }
 
+impl MapBits {
+    /// Whether they agree with each other, and with the page's own flag.
+    pub(super) fn fit(self, page: &Page) -> bool {
+        match self.is_visible {
+            true => {
+                page.header().pd_flags & PageHeader::ALL_VISIBLE != 0
+                    || page.line_pointers().is_empty()
+            }
+            false => !self.is_frozen,
+        }
+    }
+}
+
 /// What `map` says of each of `blocks`.
 pub fn read_map_bits(
     map: &RelationFile,
@@ -88,7 +101,7 @@ impl RowCheck<'_> {
             has_chains |= pointer.state() == ItemState::Redirect;
             if pointer.state() == ItemState::Normal {
                 let tuple = heap_page.tuple_at(item, pointer)?;
-                has_chains |= tuple.is_heap_only() || tuple.hot_successor().is_some();
+                has_chains |= tuple.is_in_hot_chain();
                 if tuple.is_frozen()
                     && tuple.infomask() & XMAX_INVALID != 0
                     && tuple.raw_xmax() == 0
@@ -122,9 +135,7 @@ impl RowCheck<'_> {
                 note(Some(item), (Code::VisibilityMap, invisible));
             }
         }
-        if (bits.is_visible && !is_flagged && !page.line_pointers().is_empty())
-            || (bits.is_frozen && !bits.is_visible)
-        {
+        if !bits.fit(page) {
             note(
                 None,
                 (

@@ -1,13 +1,15 @@
 //! One pass over a range of a heap: which rows a rebuild keeps, how long they will be, and what the
 //! pages' bytes are spent on now.
 
+use std::ops::Range;
+
 use access_common::{Error, Fields, TransactionId, VisitError};
 use storage_page::{
     BlockNumber, BlockRange, ItemNumber, ItemState, PAGE_HEADER_SIZE, PAGE_SIZE, Page, PageError,
     TupleId, item_space,
 };
 use storage_readstream::ResourceOwner;
-use types::{Layout, Length, Varlena};
+use types::{Length, Varlena};
 
 use super::reform::Reformer;
 use super::{Causes, HeapShape, MovedValue};
@@ -60,8 +62,7 @@ pub(super) struct Surveyor<'a> {
     visibility: Visibility<'a>,
     reformer: Reformer<'a>,
     has_dropped: bool,
-    /// The bytes of a row's values when none is NULL, if that is always the same.
-    fixed_bytes: Option<usize>,
+    usual: Option<(Range<usize>, usize)>,
     dead_items: Vec<ItemNumber>,
     survey: Survey,
 }
@@ -70,10 +71,6 @@ impl<'a> Surveyor<'a> {
     pub fn new(heap: &'a Heap, shape: &'a HeapShape, owner: &'a ResourceOwner) -> Self {
         let mut visibility: Visibility<'a> = heap.visibility();
         visibility.trusts_inserts = true;
-        let fixed_length = |layout: Layout| match layout.length {
-            Length::Fixed(length) => Some(usize::from(length)),
-            _ => None,
-        };
         Self {
             heap,
             shape,
@@ -81,9 +78,7 @@ impl<'a> Surveyor<'a> {
             visibility,
             reformer: Reformer::new(shape, owner),
             has_dropped: shape.columns.iter().any(|(_, storage)| storage.is_none()),
-            fixed_bytes: (shape.columns.iter())
-                .map(|(attribute, storage)| storage.and(fixed_length(attribute.layout)))
-                .sum(),
+            usual: usual_data(shape),
             dead_items: Vec::new(),
             survey: Survey {
                 held_bytes: vec![0; shape.horizons.len()],
@@ -107,7 +102,11 @@ impl<'a> Surveyor<'a> {
             block,
             ..PageUse::default()
         };
-        for (index, &pointer) in page.line_pointers().iter().enumerate() {
+        let mut next = 0;
+        while let index = next + self.add_usual_rows(heap_page, next, &mut used)
+            && let Some(&pointer) = page.line_pointers().get(index)
+        {
+            next = index + 1;
             let item: ItemNumber = ItemNumber::from_index(index);
             let mut space: usize = LINE_POINTER_BYTES;
             let mut is_root: bool = true;
@@ -162,6 +161,38 @@ impl<'a> Surveyor<'a> {
         Ok(self.count_page(used)?)
     }
 
+    /// Adds the rows from the line pointer `first` on for as long as they are live, stay the same, and need no walk along
+    /// their columns. Says how many that was.
+    #[inline(always)]
+    fn add_usual_rows(&mut self, page: HeapPage<'_>, first: usize, used: &mut PageUse) -> usize {
+        let Some((data_lengths, padding)) = self.usual.clone() else {
+            return 0;
+        };
+        let (columns, mut space, mut data_bytes) = (self.shape.columns.len(), 0, 0);
+        let (lengths, pointers) = (&mut self.survey.lengths, &page.line_pointers()[first..]);
+        let known = lengths.len();
+        lengths.extend(pointers.iter().map_while(|&pointer| {
+            // The caller finds the same error, and knows its item.
+            let tuple = page.tuple_at(ItemNumber(0), pointer).ok()?;
+            let is_usual = pointer.state() == ItemState::Normal
+                && tuple.infomask() & (HAS_NULLS | HAS_EXTERNAL) == 0
+                && tuple.column_count() == columns
+                && data_lengths.contains(&tuple.data().len())
+                && tuple.length() <= ROW_BYTES_TARGET
+                && self.visibility.is_surely_live(tuple);
+            is_usual.then(|| {
+                space += item_space(tuple.length());
+                data_bytes += tuple.data().len();
+                tuple.length() as u16
+            })
+        }));
+        let count = lengths.len() - known;
+        used.live_bytes += space;
+        used.header_bytes += count * (LINE_POINTER_BYTES + HEADER_SIZE);
+        used.value_bytes += data_bytes - count * padding;
+        count
+    }
+
     fn is_held(&self, deleted: HeapTuple<'_>) -> bool {
         (self.shape.horizons.iter()).any(|&horizon| holds(horizon, deleted))
     }
@@ -203,10 +234,7 @@ impl<'a> Surveyor<'a> {
         let bitmap_bytes: usize = usize::from(has_nulls) * tuple.column_count().div_ceil(8);
         used.live_bytes += item_space(tuple.length());
         used.header_bytes += LINE_POINTER_BYTES + HEADER_SIZE + bitmap_bytes;
-        match self.fixed_bytes {
-            Some(bytes) if has_all_columns && !has_nulls => used.value_bytes += bytes,
-            _ => self.measure_values(tuple, used)?,
-        }
+        self.measure_values(tuple, used)?;
         let stays_the_same: bool = has_all_columns
             && !self.has_dropped
             && tuple.infomask() & HAS_EXTERNAL == 0
@@ -271,6 +299,24 @@ impl<'a> Surveyor<'a> {
         survey.pages.push(used);
         Ok(())
     }
+}
+
+/// The lengths that a row's data can have when no value is NULL, and its padding, if that is always the same.
+fn usual_data(shape: &HeapShape) -> Option<(Range<usize>, usize)> {
+    let (mut end, mut padding) = (0_usize, 0);
+    for (position, (attribute, storage)) in shape.columns.iter().enumerate() {
+        let start = end.next_multiple_of(attribute.layout.alignment.into());
+        match storage.and(Some(attribute.layout.length))? {
+            Length::Fixed(length) => {
+                (end, padding) = (start + usize::from(length), padding + start - end)
+            }
+            Length::Varlena if start == end && position + 1 == shape.columns.len() => {
+                return Some((end + 1..PAGE_SIZE, padding));
+            }
+            _ => return None,
+        }
+    }
+    Some((end..end + 1, padding))
 }
 
 /// Whether a deleted tuple's deleter is `horizon` or a later transaction. One inside a multixact is taken

@@ -83,6 +83,8 @@ pub struct Selection {
     keys_after_index: Vec<ScanKey>,
     /// Pairs of a table's column and its place in the result.
     columns: Vec<(usize, usize)>,
+    /// The same by column, up to the last one. `None` if one is a system column, or is there twice.
+    positions: Option<Vec<Option<usize>>>,
     rescue: Rescue,
 }
 
@@ -93,7 +95,15 @@ impl Selection {
         keys.sort_by_key(|key: &ScanKey| key.column);
         let mut columns: Vec<(usize, usize)> = columns.iter().copied().zip(0..).collect();
         columns.sort_unstable();
+        let add = |mut positions: Vec<Option<usize>>, &(column, position): &(usize, usize)| {
+            (column >= positions.len() && SystemColumn::at(column).is_none()).then(|| {
+                positions.resize(column, None);
+                positions.push(Some(position));
+                positions
+            })
+        };
         Self {
+            positions: columns.iter().try_fold(Vec::new(), add),
             keys_after_index: keys.clone(),
             keys,
             columns,

@@ -96,7 +96,7 @@ impl<'a> BitmapScan<'a> {
         inspect(&pin, |page: &Page| {
             let page: HeapPage<'_> = HeapPage::parse(page)?;
             self.reader.source_mut().stride = page.tuple_stride();
-            if take_whole(page, &items, visibility) {
+            if take_whole((block, page), &items, visibility) {
                 return Ok(());
             }
             let PageItems::Exact(roots) = &items else {

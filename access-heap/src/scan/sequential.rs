@@ -108,7 +108,7 @@ impl<'a> SequentialScan<'a> {
         let block: BlockNumber = pin.block();
         inspect(&pin, |page: &Page| {
             let page = HeapPage::parse(page)?;
-            if take_whole(page, &PageItems::All, visibility) {
+            if take_whole((block, page), &PageItems::All, visibility) {
                 return Ok(());
             }
             page.for_each_visible(visibility, |item, tuple| {

@@ -1,6 +1,7 @@
 //! What the kinds of scan have in common.
 
 use access_common::{PageItems, RelationFile};
+use storage_page::BlockNumber;
 use storage_readstream::Strategy;
 
 use crate::page::HeapPage;
@@ -8,11 +9,14 @@ use crate::visibility::Visibility;
 
 /// Is offered the wanted items of a page all at once, and says whether it has dealt with them.
 pub(crate) trait TakeWhole:
-    FnOnce(HeapPage<'_>, &PageItems, &mut Visibility<'_>) -> bool
+    FnOnce((BlockNumber, HeapPage<'_>), &PageItems, &mut Visibility<'_>) -> bool
 {
 }
 
-impl<T: FnOnce(HeapPage<'_>, &PageItems, &mut Visibility<'_>) -> bool> TakeWhole for T {}
+impl<T: FnOnce((BlockNumber, HeapPage<'_>), &PageItems, &mut Visibility<'_>) -> bool> TakeWhole
+    for T
+{
+}
 
 /// Why a scan shows a tuple.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

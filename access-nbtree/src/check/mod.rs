@@ -7,6 +7,7 @@ mod links;
 mod order;
 mod plain;
 mod plan;
+mod rows;
 mod tree;
 
 use std::cmp::Ordering;
@@ -23,6 +24,7 @@ use crate::page::{HAS_FULL_TRANSACTION, METAPAGE, Metadata, Node, Role, VERSION}
 use crate::tuple::BtreeTuple;
 use order::Key;
 use plan::Plan;
+pub(crate) use rows::BtreeKeys;
 pub(crate) use tree::BtreeCheck;
 use tree::LEVEL_MAX;
 

@@ -5,8 +5,8 @@
 use std::cmp::Ordering;
 use std::ops::Range;
 
+use access_common::IndexTuple;
 use access_common::check::{CheckedKey, Entry, Fingerprint, KeyOrder};
-use storage_page::TupleId;
 use types::{Length, Type};
 
 use crate::page::Node;
@@ -54,62 +54,89 @@ impl<'a> PlainEntries<'a> {
         })
     }
 
-    /// Appends the leaf's first entries, as far as they are sound, and counts them.
+    /// Appends the leaf's first entries, as far as they are sound, and counts them. It takes one column of them all at a
+    /// time, so that each loop is short and knows its type.
     pub fn accept(&self, leaf: Node<'_>, out: &mut Vec<Entry>) -> usize {
-        let (start, mut previous) = (out.len(), None);
-        out.extend(
+        let (start, mut tuples) = (out.len(), Vec::with_capacity(leaf.entries().len()));
+        tuples.extend(
             leaf.entries()
-                .map_while(|index| self.accept_one(leaf, index, &mut previous)),
+                .map_while(|index| self.plain_tuple(leaf, index)),
         );
+        for &(offset, bits) in &self.padding {
+            let is_padded = |it: &&IndexTuple<'_>| {
+                it.bytes()[offset..]
+                    .first_chunk()
+                    .is_some_and(|&word| u64::from_le_bytes(word) & bits == 0)
+            };
+            tuples.truncate(tuples.iter().take_while(is_padded).count());
+        }
+        // An entry repeats the key before it until some column differs.
+        out.extend(leaf.entries().zip(&tuples).map(|(index, tuple)| Entry {
+            is_killed: leaf.is_killed(index),
+            repeats_key: index > leaf.first_entry(),
+            ..Entry::new(tuple.tuple_id(), Fingerprint::default())
+        }));
+        for (key, order, place) in &self.columns {
+            let entries = (&mut out[start..], &*tuples);
+            let at = |length: usize| place.start..place.start + length;
+            let image = |print: Fingerprint, datum: &[u8]| print.with_image(datum);
+            let sound = match (order, place.len(), key.is_compared_whole()) {
+                (Type::Int4 | Type::Date, 4, true) => {
+                    add_column(entries, key, (&Type::Int4, at(4)), image)
+                }
+                (Type::Int8 | Type::Timestamp | Type::TimestampTz, 8, true) => {
+                    add_column(entries, key, (&Type::Int8, at(8)), image)
+                }
+                _ => add_column(entries, key, (order, place.clone()), |print, datum| {
+                    print.with_datum(key, Some(datum))
+                }),
+            };
+            out.truncate(start + sound);
+        }
+        let is_misplaced = |pair: &[Entry]| pair[1].repeats_key && pair[0].row >= pair[1].row;
+        if let Some(last_sound) = out[start..].windows(2).position(is_misplaced) {
+            out.truncate(start + last_sound + 1);
+        }
         out.len() - start
     }
 
     #[inline(always)]
-    fn accept_one<'page>(
-        &self,
-        leaf: Node<'page>,
-        index: usize,
-        previous: &mut Option<(&'page [u8], TupleId)>,
-    ) -> Option<Entry> {
+    fn plain_tuple<'page>(&self, leaf: Node<'page>, index: usize) -> Option<IndexTuple<'page>> {
         let tuple = leaf.tuple(index).ok()?.0;
-        let (bytes, row) = (tuple.bytes(), tuple.tuple_id());
-        let is_zero = |&(offset, bits): &(usize, u64)| {
-            bytes[offset..]
-                .first_chunk()
-                .is_some_and(|&it| u64::from_le_bytes(it) & bits == 0)
-        };
-        let is_plain = (bytes.len() == self.length)
+        ((tuple.bytes().len() == self.length)
             & tuple.has_its_length()
             & !tuple.has_nulls()
-            & !tuple.has_method_flag();
-        if !is_plain || !self.padding.iter().all(is_zero) {
-            return None;
-        }
-        let (mut key, mut by_columns) = (
-            Fingerprint::default(),
-            previous.map_or(Ordering::Less, |_| Ordering::Equal),
-        );
-        for (column, order, place) in &self.columns {
-            let datum = &bytes[place.clone()];
-            if let (Ordering::Equal, Some((earlier, _))) = (by_columns, *previous) {
-                let ordering = order.compare(&earlier[place.clone()], datum).ok()?;
-                by_columns = if column.column.descending {
-                    ordering.reverse()
-                } else {
-                    ordering
-                };
-            }
-            key = key.with_datum(column, Some(datum));
-        }
-        let earlier = previous.replace((bytes, row));
-        let is_in_order = by_columns
-            .then_with(|| earlier.map(|it| it.1).cmp(&Some(row)))
-            .is_lt();
-        is_in_order.then(|| Entry {
-            row,
-            key,
-            is_killed: leaf.is_killed(index),
-            repeats_key: by_columns.is_eq(),
-        })
+            & !tuple.has_method_flag())
+        .then_some(tuple)
     }
+}
+
+/// Takes one more column into the entries' keys, and says how many of them are still in order.
+#[inline(always)]
+fn add_column(
+    (entries, tuples): (&mut [Entry], &[IndexTuple<'_>]),
+    key: &CheckedKey,
+    (order, place): (&Type, Range<usize>),
+    add: impl Fn(Fingerprint, &[u8]) -> Fingerprint,
+) -> usize {
+    let Some(mut previous) = tuples.first().map(|it| &it.bytes()[place.clone()]) else {
+        return 0;
+    };
+    let forward = if key.column.descending {
+        Ordering::Greater
+    } else {
+        Ordering::Less
+    };
+    for (position, (entry, tuple)) in entries.iter_mut().zip(tuples).enumerate() {
+        let datum = &tuple.bytes()[place.clone()];
+        if entry.repeats_key {
+            match order.compare(previous, datum) {
+                Ok(Ordering::Equal) => {}
+                Ok(ordering) if ordering == forward => entry.repeats_key = false,
+                _ => return position,
+            }
+        }
+        (entry.key, previous) = (add(entry.key, datum), datum);
+    }
+    entries.len()
 }

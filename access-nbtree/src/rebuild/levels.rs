@@ -1,5 +1,8 @@
 //! A build's pages, of which only the lengths are kept.
 
+use std::convert::Infallible;
+
+use access_common::partition_point;
 use storage_page::{PageError, item_space};
 
 use crate::fill::Filling;
@@ -78,6 +81,25 @@ impl Levels {
         self.leaf.push(length);
         self.leaf.filling.last_list_bytes = list_bytes;
         Ok(())
+    }
+
+    /// Adds up to `count` more tuples like the last, which had no posting list, and says for how many the leaf had room.
+    #[inline(always)]
+    pub fn add_while_room(&mut self, length: usize, count: usize) -> usize {
+        let (length, leaf) = (length.min(TUPLE_BYTES_MAX), self.leaf);
+        let after = |added: usize| Filling {
+            free_bytes: leaf
+                .filling
+                .free_bytes
+                .saturating_sub(added * item_space(length)),
+            tuples: leaf.filling.tuples + added,
+            ..leaf.filling
+        };
+        let has_room =
+            |added| Ok::<_, Infallible>(!after(added).is_full(length, Some(self.leaf_fill)));
+        let Ok(added) = partition_point(0..count, has_room);
+        self.leaf.filling = after(added);
+        added
     }
 
     /// Counts a page as closed, and adds its downlink to `upper[level]`.

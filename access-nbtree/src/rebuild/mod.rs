@@ -7,6 +7,8 @@ mod chunk_index;
 mod leaves;
 mod levels;
 
+use std::ops::Range;
+
 use access_common::method::{Forecast, IndexShape, VersionCounter};
 use access_common::{Error, Fields, IndexTuple, RelationFile, SpaceMap};
 use storage_page::{BlockNumber, PageError, TupleId, item_space};
@@ -17,7 +19,7 @@ pub use chunk_index::ChunkIndexForecast;
 
 use crate::fill::{LEAF_FILL, PIVOT_ROW_BYTES, POSTING_BYTES_MAX};
 use crate::page::{Metadata, Node};
-use crate::tuple::{HEADER_SIZE, StoredRow, has_same_key};
+use crate::tuple::{BtreeTuple, HEADER_SIZE, StoredRow, has_same_key};
 use levels::Levels;
 
 /// Unless the links hold, the leaves are taken in file order, which splits a few posting lists.
@@ -47,7 +49,8 @@ pub(crate) fn forecast(
     let add_leaf = |block: BlockNumber, leaf: Node<'_>| {
         let mut recent: Recent<'_> = carried.each_ref().map(Vec::as_slice);
         let (mut live_bytes, mut dead_bytes): (usize, usize) = (0, 0);
-        for entry in leaf.entries() {
+        let mut entries = leaf.entries();
+        while let Some(entry) = entries.next() {
             let tuple = leaf.tuple(entry)?;
             let (key, rows): (&[u8], &[StoredRow]) = tuple.key_and_rows()?;
             let (mut live, mut versions) = (0, 0);
@@ -63,6 +66,13 @@ pub(crate) fn forecast(
             };
             (live_bytes, dead_bytes) = (live_bytes + space - dead, dead_bytes + dead);
             build.add(&mut recent, key, versions)?;
+            if build.pending_rows == 1 && build.unmerged.is_none() {
+                let run = entries.start
+                    ..entries.start + count_distinct(leaf, entries.clone(), recent[2], counter);
+                live_bytes += run.len() * item_space(recent[2].len());
+                entries.start = run.end;
+                build.add_distinct(&mut recent, leaf, run)?;
+            }
         }
         map.add(block, live_bytes, dead_bytes);
         carried = recent.map(<[u8]>::to_vec);
@@ -79,6 +89,36 @@ pub(crate) fn forecast(
     // Any command but a full vacuum builds a unique index without merging its keys.
     forecast.reindexed_blocks = build.unmerged.map_or(forecast.blocks, Levels::finish);
     Ok(forecast)
+}
+
+/// How many of `entries` in a row are the usual kind: as long as the key before, unlike it, and for one live row.
+#[inline(always)]
+fn count_distinct(
+    leaf: Node<'_>,
+    entries: Range<usize>,
+    previous: &[u8],
+    counter: &VersionCounter<'_>,
+) -> usize {
+    let Some(mut ending) = previous
+        .last_chunk::<8>()
+        .filter(|_| previous.len() >= 2 * HEADER_SIZE)
+    else {
+        return 0;
+    };
+    let is_usual = |tuple: IndexTuple<'_>| {
+        tuple.bytes().len() == previous.len()
+            && !tuple.has_method_flag()
+            && counter.keeps_one_version(tuple.tuple_id())
+    };
+    let endings = entries.map_while(|entry| {
+        Some(leaf.tuple(entry).ok()?.0)
+            .filter(|&it| is_usual(it))?
+            .bytes()
+            .last_chunk()
+    });
+    endings
+        .take_while(|&next| std::mem::replace(&mut ending, next) != next)
+        .count()
 }
 
 /// The keys of the last two tuples placed, between which a page would close, and of the pending one.
@@ -116,6 +156,36 @@ impl Build<'_> {
             *recent = [recent[1], recent[2], key];
             (self.pending_rows, rows) = (1, rows - 1);
         }
+        Ok(())
+    }
+
+    /// Does what [`Self::add`] would for the entries that [`count_distinct`] has counted, a page at a time.
+    #[inline(always)]
+    fn add_distinct<'page>(
+        &mut self,
+        recent: &mut Recent<'page>,
+        leaf: Node<'page>,
+        run: Range<usize>,
+    ) -> Result<(), PageError> {
+        if run.is_empty() {
+            return Ok(());
+        }
+        let earlier = *recent;
+        let key = |number: usize| match earlier.get(number) {
+            Some(&key) => Ok(key),
+            None => leaf
+                .tuple(run.start + number - earlier.len())
+                .map(BtreeTuple::bytes),
+        };
+        let mut placed = 0;
+        while placed < run.len() {
+            self.place_pending([key(placed)?, key(placed + 1)?, earlier[2]])?;
+            placed += 1;
+            placed += self
+                .levels
+                .add_while_room(earlier[2].len(), run.len() - placed);
+        }
+        *recent = [key(placed)?, key(placed + 1)?, key(placed + 2)?];
         Ok(())
     }
 

@@ -8,7 +8,7 @@ use storage_page::{BlockNumber, CACHE_LINE_BYTES, PAGE_SIZE, TupleId};
 use storage_readstream::ResourceOwner;
 use types::Type;
 
-use super::key::{BEFORE_ALL_ROWS, Columns, Key};
+use super::key::{BEFORE_ALL_ROWS, Columns, Key, Span};
 use crate::page::{BROKEN_LINK, Metadata, Node, Role};
 
 /// Looks up whole keys in a tree that a [`BtreeWriter`](super::BtreeWriter) made, more quickly than a search.
@@ -54,6 +54,7 @@ pub(super) fn find_rows(
         Walk::new(file, owner),
         Metadata::read_as(owner, file)?.root(),
     );
+    let mut span = Span::default();
     while let Some(block) = next {
         next = inspect(&walk.step(block)?, |page| {
             let node = Node::parse(page)?;
@@ -64,7 +65,7 @@ pub(super) fn find_rows(
                 Role::HalfDead | Role::Deleted if node.next().is_some() => return Ok(node.next()),
                 _ => return Err(BROKEN_LINK.into()),
             };
-            let first = columns.first_not_below(node, start..entries.end, key)?;
+            let first = columns.first_not_below(node, start..entries.end, key, &mut span)?;
             if node.role() == Role::Internal {
                 let high_key = node.high_key()?.filter(|_| first == entries.end);
                 return Ok(match high_key {

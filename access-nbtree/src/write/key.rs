@@ -36,6 +36,11 @@ pub(super) struct Key<'a> {
     pub row: Option<TupleId>,
 }
 
+/// About the least and the greatest integer on a page, as far as the pages above have shown them. Only a search's speed
+/// depends on it.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Span([Option<i64>; 2]);
+
 #[derive(Debug)]
 struct Column {
     column_type: Type,
@@ -101,13 +106,15 @@ impl Columns {
             .is_some_and(|column| column.is_descending)
     }
 
-    /// The first of `indexes` whose tuple is not less than `key`, or else their end.
+    /// The first of `indexes` whose tuple is not less than `key`, or else their end. `span` is that of `node`, and
+    /// becomes that of the child before the result.
     #[inline]
     pub fn first_not_below(
         &self,
         node: Node<'_>,
         indexes: Range<usize>,
         key: Key<'_>,
+        span: &mut Span,
     ) -> Result<usize, PageError> {
         let wanted = key
             .values
@@ -119,10 +126,10 @@ impl Columns {
             (Some(Type::Int8 | Type::Timestamp | Type::TimestampTz), Some(datum))
                 if let Ok(word) = datum.try_into() =>
             {
-                self.search_integers(node, indexes, key, word, i64::from_le_bytes)
+                self.search_integers(node, indexes, (key, span), word, i64::from_le_bytes)
             }
             (Some(Type::Int4 | Type::Date), Some(datum)) if let Ok(word) = datum.try_into() => {
-                self.search_integers(node, indexes, key, word, i32::from_le_bytes)
+                self.search_integers(node, indexes, (key, span), word, i32::from_le_bytes)
             }
             _ => partition_point(indexes, |index| {
                 Ok(self.compare(node.tuple(index)?, key)?.is_lt())
@@ -136,26 +143,31 @@ impl Columns {
         &self,
         node: Node<'_>,
         Range { mut start, mut end }: Range<usize>,
-        key: Key<'_>,
+        (key, span): (Key<'_>, &mut Span),
         wanted: [u8; N],
         read: impl Fn([u8; N]) -> Number,
     ) -> Result<usize, PageError> {
         let (wanted, number_of) = (read(wanted).into(), |tuple: BtreeTuple<'_>| {
             tuple.leading_word().map(|it| read(it).into())
         });
-        let is_below = |index| {
+        let known = *span;
+        let mut is_below = |index| {
             let tuple = node.tuple(index)?;
-            match number_of(tuple) {
-                Some(own) if own != wanted => Ok(own < wanted),
-                _ => self.compare(tuple, key).map(Ordering::is_lt),
-            }
+            let own = number_of(tuple);
+            let is_below = match own {
+                Some(own) if own != wanted => own < wanted,
+                _ => self.compare(tuple, key)?.is_lt(),
+            };
+            span.0[usize::from(!is_below)] = own;
+            Ok::<_, PageError>(is_below)
+        };
+        let bound = |side: usize, index| match known.0[side] {
+            Some(number) => Ok::<_, PageError>(Some(number)),
+            None => node.tuple(index).map(number_of),
         };
         // Each step waits for memory. Integer keys are mostly spread evenly, so the first ones go to the likely place.
         if end > start + GUESS_MARGIN
-            && let (Some(first), Some(last)) = (
-                number_of(node.tuple(start)?),
-                number_of(node.tuple(end - 1)?),
-            )
+            && let (Some(first), Some(last)) = (bound(0, start)?, bound(1, end - 1)?)
         {
             let share = (wanted as f64 - first as f64) / (last as f64 - first as f64);
             let guess = start + (share.clamp(0.0, 1.0) * (end - 1 - start) as f64 + 0.5) as usize;

@@ -10,7 +10,7 @@ use storage_page::{BlockNumber, Page, PageError, TupleId};
 use storage_readstream::Pin;
 
 use super::find::find_rows;
-use super::key::{Columns, Key};
+use super::key::{Columns, Key, Span};
 use crate::page::{BROKEN_LINK, METAPAGE, Metadata, Node, Role, Special, VERSION};
 
 /// An index during one operation of the writer.
@@ -78,7 +78,8 @@ impl<'a> Tree<'a> {
         indexes: Range<usize>,
         key: Key<'_>,
     ) -> Result<usize, PageError> {
-        self.columns.first_not_below(node, indexes, key)
+        self.columns
+            .first_not_below(node, indexes, key, &mut Span::default())
     }
 
     /// Appends the rows of all entries with these values.
@@ -152,7 +153,7 @@ impl<'a> Tree<'a> {
                 .and_then(Node::deleted_by)
                 .is_some_and(|by| !self.context.is_past(by))
         };
-        (self.free_space).allocate_passing(
+        (self.free_space).allocate(
             self.context.writer,
             self.file.file(),
             is_too_new,

@@ -153,6 +153,15 @@ impl<'a> Builder<'a> {
                 buffer.extend_from_slice(datum);
                 Ok(*length)
             }
+            (Values::Text(text, _), Some(datum))
+                if matches!(self.value_type, Type::Text | Type::Varchar | Type::Bpchar)
+                    && datum.is_ascii()
+                    && let Ok(end) = (text.len() + datum.len()).try_into() =>
+            {
+                text.extend_from_slice(datum);
+                self.offsets.push(end);
+                Ok(datum.len() + 4)
+            }
             _ => self.push_other(datum),
         }
     }

@@ -22,6 +22,9 @@ const GROUP_BYTES: usize = 32 << 20;
 /// A column with more distinct values than fit this gains little from a dictionary, and pays much for trying.
 const DICTIONARY_BYTES: usize = 64 << 10;
 
+/// A data page of this size is still in the processor's cache when it is compressed.
+const DATA_PAGE_BYTES: usize = 256 << 10;
+
 type Group = Result<Vec<ArrowColumnChunk>, ParquetError>;
 
 impl Batches<'_> {
@@ -49,6 +52,7 @@ impl Batches<'_> {
         let properties = WriterProperties::builder()
             .set_compression(Compression::SNAPPY)
             .set_dictionary_page_size_limit(DICTIONARY_BYTES)
+            .set_data_page_size_limit(DATA_PAGE_BYTES)
             .set_statistics_enabled(EnabledStatistics::Chunk)
             .set_offset_index_disabled(true);
         let (mut file, groups) =

@@ -7,6 +7,7 @@ mod json;
 use std::io;
 
 use engine::{Emit, Row, Rows, Scan};
+use parking_lot::Mutex;
 
 pub use copy_text::print_copy_text;
 pub use csv::print_csv;
@@ -33,8 +34,16 @@ fn stream(
     write_row: impl Fn(&Row<'_>, &mut Vec<u8>) -> Result<(), engine::Error> + Sync,
     mut print: impl FnMut(&[u8]) -> io::Result<()>,
 ) -> Result<(), PrintError> {
+    // The allocator would give a printed chunk's memory back to the kernel, and get it again page by page.
+    let printed = Mutex::new(Vec::new());
+    let new_chunk = || {
+        printed
+            .lock()
+            .pop()
+            .unwrap_or_else(|| Vec::with_capacity(CHUNK_CAPACITY))
+    };
     let work = |rows: &mut Rows<'_>, emit: Emit<'_, Vec<u8>>| {
-        let mut chunk: Vec<u8> = Vec::with_capacity(CHUNK_CAPACITY);
+        let mut chunk = new_chunk();
         // The rows before a bad one are still printed, whole.
         let mut whole_rows_end: usize = 0;
         let mut write_all = || {
@@ -44,8 +53,7 @@ fn stream(
                     if !emit(std::mem::take(&mut chunk)) {
                         break;
                     }
-                    // Only now, so that the allocator can hand back the memory just printed.
-                    chunk.reserve(CHUNK_CAPACITY);
+                    chunk = new_chunk();
                 }
                 whole_rows_end = chunk.len();
             }
@@ -58,5 +66,12 @@ fn stream(
         }
         result
     };
-    scan.map_rows(work, |chunk: Vec<u8>| Ok(print(&chunk)?))
+    scan.map_rows(work, |mut chunk: Vec<u8>| {
+        print(&chunk)?;
+        chunk.clear();
+        if chunk.capacity() <= 2 * CHUNK_CAPACITY {
+            printed.lock().push(chunk);
+        }
+        Ok(())
+    })
 }

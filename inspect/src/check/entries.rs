@@ -33,13 +33,23 @@ impl NumberSet {
     }
 }
 
+/// How the entries of live rows are counted. Each way is slower than the one before, and tells more.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Tally {
+    /// Into one total, without a look at the summary. If that comes out right, they did all lead to live rows.
+    Trusting,
+    /// Into one total.
+    Total,
+    /// They are subtracted from the summary's sums with this number, which shows the blocks that disagree.
+    ByBlock(usize),
+}
+
 /// What one reading of an index is held against.
 #[derive(Clone, Copy)]
 pub(super) struct Against<'a> {
     pub table: &'a Table<'a>,
     pub summary: &'a RowSummary,
-    /// Which of the summary's sums its live rows are subtracted from, if any.
-    pub sum: Option<usize>,
+    pub tally: Tally,
     /// The slots that have been subtracted, if a row can have several entries.
     pub met: Option<&'a NumberSet>,
 }
@@ -123,6 +133,8 @@ impl Overhang {
 /// The entries that lead to no row.
 #[derive(Default)]
 pub(super) struct Strays {
+    /// The total of the others.
+    pub weight: u64,
     pub to_unused: ForkFindings,
     /// The table's zeroed pages that some lead to.
     pub to_zeroed: BTreeSet<BlockNumber>,
@@ -131,6 +143,7 @@ pub(super) struct Strays {
 
 impl Merge for Strays {
     fn merge(&mut self, later: Self) {
+        self.weight = self.weight.wrapping_add(later.weight);
         self.to_unused.merge(later.to_unused);
         self.to_zeroed.extend(later.to_zeroed);
         self.overhang = later
@@ -145,7 +158,7 @@ impl Strays {
         self.to_unused.is_empty() && self.to_zeroed.is_empty() && self.overhang.is_none()
     }
 
-    /// Looks up the entries of the index's page `place`, and subtracts those of live rows.
+    /// Looks up the entries of the index's page `place`, and counts those of live rows.
     pub fn look_up(&mut self, against: Against<'_>, place: BlockNumber, entries: &[Entry]) {
         let Against {
             table,
@@ -153,6 +166,13 @@ impl Strays {
             met,
             ..
         } = against;
+        if against.tally == Tally::Trusting
+            && !entries.iter().fold(false, |any, it| any | it.is_killed)
+        {
+            let weights = entries.iter().map(|it| Slot::Live.weight(it.row, it.key));
+            self.weight = weights.fold(self.weight, u64::wrapping_add);
+            return;
+        }
         let end: BlockNumber = BlockNumber(table.heap.file().block_count());
         let mut unused: Option<(TupleId, usize)> = None;
         for run in entries.chunk_by(|left, right| left.row.block == right.row.block) {
@@ -172,8 +192,9 @@ impl Strays {
                             sum = sum.wrapping_add(slot.weight(entry.row, entry.key));
                         }
                     }
-                    if let Some(index) = against.sum.filter(|_| sum != 0) {
-                        summary.subtract(index, block, sum);
+                    match against.tally {
+                        Tally::ByBlock(index) => summary.subtract(index, block, sum),
+                        _ => self.weight = self.weight.wrapping_add(sum),
                     }
                 }
                 Some(State::Zeroed) => drop(self.to_zeroed.insert(block)),

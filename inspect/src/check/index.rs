@@ -2,16 +2,19 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use access_common::check::{Code, Coverage, ForkFindings, RowEntry, RowKeys, Summaries};
+use access_common::check::{
+    Code, Coverage, Fingerprint, ForkFindings, RowEntry, RowKeys, Summaries,
+};
 use access_common::method::{IndexMethod, Properties};
 use access_common::{Merge, RelationFile};
+use access_heap::check::PlainRows;
 use catalog::{Collation, Column, IndexKey};
 use query::Relation;
 use storage_page::BlockNumber;
 
 use super::collector::Collector;
 use super::context::Context;
-use super::entries::{Against, NumberSet, Overhang, Repeats, Strays};
+use super::entries::{Against, NumberSet, Overhang, Repeats, Strays, Tally};
 use super::files::scan_headers;
 use super::keys::{Fields, Keyed, Keys};
 use super::pass::{Pass, reachable_pages};
@@ -26,7 +29,7 @@ pub(super) struct IndexCheck<'a> {
     /// `None` if the catalogs cannot tell.
     pub keys: Option<Keys<'a>>,
     /// `None` unless we know which rows it must hold.
-    row_keys: Option<RowKeys>,
+    row_keys: Option<Box<dyn RowKeys>>,
     /// Which of a summary's sums is then its own.
     sum: Option<usize>,
     pub summaries: Option<Box<dyn Summaries>>,
@@ -120,11 +123,8 @@ impl<'a> IndexCheck<'a> {
     /// What it must hold for a row. `None` if even whether it has an entry cannot be told.
     #[inline]
     pub fn entry_for(&self, fields: &Fields<'_>) -> Option<RowEntry> {
-        let entry = match self
-            .keys
-            .as_ref()?
-            .of_row(fields, self.row_keys.as_deref()?)
-        {
+        let (keys, row_keys) = (self.keys.as_ref()?, self.row_keys.as_deref()?);
+        let entry = match keys.of_row(fields, |values| row_keys.of_row(values)) {
             Keyed::Known(entry) => Some(entry),
             Keyed::Excluded => Some(RowEntry::None),
             Keyed::UnknownKey if !self.properties.omits_nulls => Some(RowEntry::Unknown),
@@ -134,6 +134,13 @@ impl<'a> IndexCheck<'a> {
             self.miss_row();
         }
         entry
+    }
+
+    /// Turns default fingerprints into the keys of a page's rows, if it has a way to do them all at once.
+    pub fn keys_for(&self, rows: &PlainRows<'_>, keys: &mut [Fingerprint]) -> Option<()> {
+        self.row_keys
+            .as_ref()?
+            .of_rows(&self.keys.as_ref()?.of_rows(rows)?, keys)
     }
 
     /// Notes that some row was not looked for.
@@ -183,11 +190,11 @@ impl<'a> IndexCheck<'a> {
         };
         let summed = against.map(|(_, summary)| summary).zip(self.sum);
         let new_blocks = || NumberSet::new(self.file.block_count() as usize);
-        let mut reachable = None;
+        let (mut reachable, mut tally) = (None, self.first_tally(against));
         loop {
             summed.inspect(|(summary, sum)| summary.restore_sums(*sum, sums));
             let met = summed
-                .filter(|_| self.properties.repeats_rows)
+                .filter(|_| self.properties.repeats_rows && tally != Tally::Trusting)
                 .map(|(summary, _)| NumberSet::new(summary.slot_count()));
             let pass = Pass {
                 file: &self.file,
@@ -195,7 +202,7 @@ impl<'a> IndexCheck<'a> {
                 against: against.map(|(table, summary)| Against {
                     table,
                     summary,
-                    sum: self.sum,
+                    tally,
                     met: met.as_ref(),
                 }),
                 is_unique: keys.is_some_and(|it| it.definition.is_unique),
@@ -204,8 +211,21 @@ impl<'a> IndexCheck<'a> {
                 reachable: reachable.as_ref(),
             };
             let mut found = pass.run(context.memory_bytes);
-            let is_balanced =
-                summed.is_none_or(|(summary, sum)| summary.unbalanced(sum).next().is_none());
+            let is_balanced = match (summed, tally) {
+                (None, _) => true,
+                (Some((summary, sum)), Tally::ByBlock(_)) => {
+                    summary.unbalanced(sum).next().is_none()
+                }
+                (Some(_), _)
+                    if found.strays.weight == sums.iter().copied().fold(0, u64::wrapping_add) =>
+                {
+                    true
+                }
+                (Some((_, sum)), _) => {
+                    tally = Tally::ByBlock(sum);
+                    continue;
+                }
+            };
             if self.properties.has_unlinked_pages
                 && reachable.is_none()
                 && !(found.links.is_empty() && found.strays.is_empty() && is_balanced)
@@ -237,9 +257,28 @@ impl<'a> IndexCheck<'a> {
                 &self.row_keys,
             ) {
                 self.missing
-                    .merge(missing::name_rows(&pass, keys, row_keys));
+                    .merge(missing::name_rows(&pass, keys, |values| {
+                        row_keys.of_row(values)
+                    }));
             }
             return true;
+        }
+    }
+
+    /// The quickest tally under which it would balance if it is sound.
+    fn first_tally(&self, against: Option<(&Table<'_>, &RowSummary)>) -> Tally {
+        let Some(((table, summary), sum)) = against.zip(self.sum) else {
+            return Tally::Total;
+        };
+        if summary.unsure.iter().any(|&(index, _)| index == sum) {
+            Tally::ByBlock(sum)
+        } else if !self.properties.has_derived_keys
+            && summary.has_only_live_rows()
+            && summary.blocks() == table.heap.file().blocks_from(0)
+        {
+            Tally::Trusting
+        } else {
+            Tally::Total
         }
     }
 

@@ -6,6 +6,7 @@ use access_common::KeyColumn;
 use access_common::check::{CheckedKey, KeyOrder};
 use access_common::method::IndexMethod;
 use access_common::write::IndexValues;
+use access_heap::check::{PlainRows, ROWS_PER_PAGE_MAX};
 use catalog::{Column, Expression, IndexDefinition, IndexKey};
 use types::{Type, Varlena};
 
@@ -185,6 +186,20 @@ impl<'a> Keys<'a> {
                 .evaluate(fields, take)
                 .map_or(Keyed::UnknownKey, Keyed::Known),
         }
+    }
+
+    /// Its columns of a page's rows, if it has each of them and takes their values as they are.
+    pub fn of_rows<'rows>(
+        &self,
+        rows: &'rows PlainRows<'_>,
+    ) -> Option<Vec<&'rows IndexValues<'rows>>> {
+        static EMPTY: [Option<&[u8]>; ROWS_PER_PAGE_MAX] = [Some(&[]); ROWS_PER_PAGE_MAX];
+        let column = |source: &Source<'_>| match *source {
+            Source::Column(position) | Source::Presence(position) => rows.column(position),
+            Source::Unknown => EMPTY.get(..rows.live.len()),
+            Source::Expression(_) => None,
+        };
+        (!self.definition.is_partial).then(|| self.sources.iter().map(column).collect())?
     }
 
     fn evaluate<T>(

@@ -1,4 +1,4 @@
-//! Finds the rows that an index is wrong about, once their sums show that it is. That takes a second reading of the
+//! Finds the rows that an index is wrong about, once their sums show that it is. That takes another reading of the
 //! index, for the first few of the table's blocks.
 
 use std::collections::BTreeMap;
@@ -9,7 +9,7 @@ use access_common::write::IndexValues;
 use access_heap::check::LiveRow;
 use storage_page::{BlockNumber, BlockRange, TupleId};
 
-use super::entries::Against;
+use super::entries::{Against, Tally};
 use super::files::fold;
 use super::keys::{Keyed, Keys};
 use super::pass::{Pass, check_page};
@@ -51,7 +51,7 @@ pub(super) fn name_rows(
     let Some(Against {
         table,
         summary,
-        sum: Some(sum),
+        tally: Tally::ByBlock(sum),
         met,
     }) = pass.against
     else {

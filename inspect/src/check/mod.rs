@@ -21,6 +21,7 @@ mod keys;
 mod lost;
 mod missing;
 mod pass;
+mod ranges;
 mod references;
 mod result;
 mod rows;

@@ -1,15 +1,17 @@
 //! Checking some pages of a heap, and summarizing their rows for its indexes and its TOAST table.
 
-use access_common::check::{Code, Fingerprint, ForkFindings, RowEntry, Summaries, Summary};
+use access_common::check::{Fingerprint, ForkFindings, RowEntry};
 use access_common::{Merge, VisitError};
-use access_heap::check::{LiveRow, MapBits, Root, RowCheck, check_page, read_map_bits};
+use access_heap::check::{LiveRow, MapBits, PlainRows, Root, RowCheck, check_page, read_map_bits};
 use catalog::RelationKind;
-use storage_page::{BlockNumber, BlockRange, Page, PageError, TupleId};
+use storage_page::{BlockNumber, BlockRange, ItemNumber, Page, PageError, TupleId};
 use storage_readstream::ResourceOwner;
+use types::Varlena;
 
 use super::chunks::{Assembly, Chunk, Wanted};
 use super::index::IndexCheck;
-use super::keys::{Fields, Keyed};
+use super::keys::Fields;
+use super::ranges::Ranges;
 use super::summary::{RowSummary, Slot};
 use super::table::{Expander, Table};
 use super::values::Value;
@@ -67,6 +69,7 @@ pub(super) fn count(
         entries: vec![RowEntry::None; summed.len()],
         summed,
         slots: Vec::new(),
+        keys: Vec::new(),
         values: Vec::new(),
         bad_rows: ForkFindings::default(),
         assembly: Assembly::default(),
@@ -110,6 +113,7 @@ struct Counter<'a> {
     sums: Vec<u64>,
     values: Vec<Value>,
     entries: Vec<RowEntry>,
+    keys: Vec<Fingerprint>,
     scratch: Vec<u8>,
 }
 
@@ -125,9 +129,16 @@ impl Counter<'_> {
             return Ok(());
         }
         let is_sequence = self.table.relation.kind() == RelationKind::Sequence;
-        check_page(page, is_sequence)?;
         self.slots.clear();
         self.slots.resize(page.line_pointers().len(), Slot::Unused);
+        if !is_sequence
+            && !self.has_chunks
+            && let Some(plain) = rows.plain_rows((block, page), self.table.limits, bits)
+            && self.add_plain_rows(block, &plain).is_some()
+        {
+            return Ok(());
+        }
+        check_page(page, is_sequence)?;
         self.values.clear();
         self.sums.fill(0);
         let mut findings = ForkFindings::default();
@@ -152,6 +163,58 @@ impl Counter<'_> {
         self.summary.record(block, &self.slots, &self.sums);
         self.summary.values.append(&mut self.values);
         Ok(())
+    }
+
+    /// Takes a page a column at a time. It declines, and notes nothing, if a value is bad or a key cannot be told.
+    fn add_plain_rows(&mut self, block: BlockNumber, rows: &PlainRows<'_>) -> Option<()> {
+        self.table.rules.accept_all(rows).then_some(())?;
+        let id = |item| TupleId { block, item };
+        let mut by_row = Vec::new();
+        for (sum, index) in self.sums.iter_mut().zip(&self.summed) {
+            self.keys.clear();
+            self.keys.resize(rows.live.len(), Fingerprint::default());
+            *sum = 0;
+            if index.keys_for(rows, &mut self.keys).is_none() {
+                by_row.push((sum, index));
+                continue;
+            }
+            let weights = rows
+                .live
+                .iter()
+                .zip(&self.keys)
+                .map(|(&[root, _], &key)| Slot::Live.weight(id(root), key));
+            *sum = weights.fold(0, u64::wrapping_add);
+        }
+        if !by_row.is_empty() {
+            for_each_row(rows, |[root, _], fields| {
+                for (sum, index) in &mut by_row {
+                    match index.entry_for(fields)? {
+                        RowEntry::Key(key) => {
+                            **sum = sum.wrapping_add(Slot::Live.weight(id(root), key))
+                        }
+                        RowEntry::None => {}
+                        RowEntry::Unknown => return None,
+                    }
+                }
+                Some(())
+            })?;
+        }
+        if !self.ranges.is_empty() {
+            for_each_row(rows, |[_, item], fields| {
+                self.ranges
+                    .iter_mut()
+                    .for_each(|it| it.check(self.table, id(item), fields));
+                Some(())
+            });
+        }
+        rows.live
+            .iter()
+            .for_each(|[root, _]| self.slots[root.index()] = Slot::Live);
+        rows.dead
+            .iter()
+            .for_each(|root| self.slots[root.index()] = Slot::Dead);
+        self.summary.record(block, &self.slots, &self.sums);
+        Some(())
     }
 
     #[inline]
@@ -204,61 +267,17 @@ impl Counter<'_> {
     }
 }
 
-/// The summaries that one index has of some blocks.
-struct Ranges<'a> {
-    position: usize,
-    index: &'a IndexCheck<'a>,
-    rules: &'a dyn Summaries,
-    /// Those of the blocks still to come, the last first.
-    summaries: Vec<Summary>,
-    findings: ForkFindings,
-}
-
-impl<'a> Ranges<'a> {
-    fn read(
-        (position, index): (usize, &'a IndexCheck<'a>),
-        owner: &ResourceOwner,
-        blocks: BlockRange,
-    ) -> Option<Self> {
-        let (rules, mut findings) = (index.summaries.as_deref()?, ForkFindings::default());
-        let mut summaries = rules.read(owner, blocks).unwrap_or_else(|error| {
-            findings.add_visit_error(BlockNumber::INVALID, VisitError::Elsewhere(error.into()));
-            Vec::new()
-        });
-        summaries.reverse();
-        Some(Self {
-            position,
-            index,
-            rules,
-            summaries,
-            findings,
+fn for_each_row(
+    rows: &PlainRows<'_>,
+    mut visit: impl FnMut([ItemNumber; 2], &Fields<'_>) -> Option<()>,
+) -> Option<()> {
+    let mut fields = Vec::new();
+    rows.live
+        .iter()
+        .enumerate()
+        .try_for_each(|(number, &items)| {
+            fields.clear();
+            fields.extend(rows.row(number).map(|it| it.map(Varlena::Plain)));
+            visit(items, &fields)
         })
-    }
-
-    fn check(&mut self, table: &Table<'_>, row: TupleId, fields: &Fields<'_>) {
-        while self
-            .summaries
-            .pop_if(|summary| summary.blocks.end <= row.block)
-            .is_some()
-        {}
-        let (Some(summary), Some(keys)) = (
-            self.summaries
-                .last()
-                .filter(|it| it.blocks.start <= row.block),
-            &self.index.keys,
-        ) else {
-            return;
-        };
-        match keys.of_row(fields, |values| self.rules.covers(summary, values)) {
-            Keyed::Known(true) | Keyed::Excluded => {}
-            Keyed::UnknownKey | Keyed::UnknownPredicate => self.index.miss_row(),
-            Keyed::Known(false) => {
-                self.findings.add((Code::WrongSummary, "a summary that does not cover its rows"), summary.place, || {
-                    let (first, table) = (summary.blocks.start, table.relation.name());
-                    format!("the live row {row} of {table} is missing from the summary of the range that starts at block {first}")
-                });
-                self.summaries.pop();
-            }
-        }
-    }
 }

@@ -1,8 +1,8 @@
 //! What indexes and TOAST must know of some blocks of a table: two bits for each item, and for each block
 //! and index a sum of the fingerprints of its live rows.
 //!
-//! An index subtracts its entries' fingerprints in whatever order it has them. Where a sum does not come
-//! to nothing, the two disagree. A table whose summary would not fit its memory is taken in parts, and its
+//! An index adds up its entries' fingerprints in whatever order it has them. If the totals differ, it is read again and
+//! subtracts each from its block's sum. Where that does not come to nothing, the two disagree. A table whose summary would not fit its memory is taken in parts, and its
 //! indexes are read once for each.
 
 use std::collections::BTreeSet;
@@ -21,11 +21,11 @@ const SLOTS_PER_BYTE: usize = 4;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Slot {
     /// No entry may lead to it.
-    Unused,
-    Dead,
-    Live,
+    Unused = 0b00,
+    Dead = 0b01,
+    Live = 0b10,
     /// Live, but some key of it cannot be worked out, so that only its address is compared.
-    Opaque,
+    Opaque = 0b11,
 }
 
 impl Slot {
@@ -104,7 +104,9 @@ impl RowSummary {
             four.iter()
                 .rfold(0, |byte: u8, &slot| byte << 2 | slot as u8)
         };
-        self.slots.extend(slots.chunks(SLOTS_PER_BYTE).map(pack));
+        let (fours, rest) = slots.as_chunks::<SLOTS_PER_BYTE>();
+        self.slots.extend(fours.iter().map(|four| pack(four)));
+        self.slots.extend((!rest.is_empty()).then(|| pack(rest)));
         let length: u8 = (self.slots.len() - start) as u8;
         self.pages[position] = State::Counted { start, length };
         for (index, &sum) in self.sums.iter_mut().zip(sums) {
@@ -129,6 +131,12 @@ impl RowSummary {
             true => Slot::ALL[usize::from(self.slots[start + byte] >> shift & 0b11)],
             false => Slot::Unused,
         }
+    }
+
+    /// Whether no item is dead or opaque.
+    pub fn has_only_live_rows(&self) -> bool {
+        const LOW_BITS: u8 = 0b0101_0101;
+        self.slots.iter().fold(0, |all, four| all | four) & LOW_BITS == 0
     }
 
     /// More than any [`Self::slot_number`].

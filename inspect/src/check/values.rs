@@ -1,6 +1,7 @@
 //! Whether the values of live rows decompress, and their text is valid. Nobody reads those of a dropped column.
 
 use access_common::check::{Code, ForkFindings};
+use access_heap::check::PlainRows;
 use catalog::{Column, Encoding};
 use query::Relation;
 use storage_page::TupleId;
@@ -95,6 +96,22 @@ impl<'a> ValueRules<'a> {
             }
         }
         Ok(())
+    }
+
+    /// Whether nothing is wrong with the values of a page's rows.
+    pub fn accept_all(&self, rows: &PlainRows<'_>) -> bool {
+        let is_sound = |&column: &usize| {
+            rows.column(column).is_some_and(|datums| {
+                datums
+                    .iter()
+                    .flatten()
+                    .all(|it| self.check_datum(column, it).is_ok())
+            })
+        };
+        self.checked
+            .iter()
+            .filter(|&&column| self.text[column].is_some())
+            .all(is_sound)
     }
 
     /// Whether there is more to check in a value than that its chunks exist.

@@ -1,6 +1,6 @@
 //! Decompression.
 
-use std::io::{self, BufRead, Read};
+use std::io::{self, Read};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -44,17 +44,11 @@ pub(crate) struct Decoded {
 }
 
 impl Decoded {
-    pub fn open(mut source: Chunks, compression: Compression) -> io::Result<Chunks> {
+    pub fn open(source: Chunks, compression: Compression) -> io::Result<Chunks> {
         let has_source_failed = Arc::new(AtomicBool::new(false));
         let flag = has_source_failed.clone();
-        let source = Chunks::new(move || {
-            let chunk = source
-                .fill_buf()
-                .inspect_err(|_| flag.store(true, Ordering::Relaxed))?
-                .to_vec();
-            source.consume(chunk.len());
-            Ok(chunk)
-        });
+        let source =
+            source.watched(move |chunk| _ = flag.fetch_or(chunk.is_err(), Ordering::Relaxed));
         let decoder: Box<dyn Read + Send> = match compression {
             Compression::None => return Ok(source),
             Compression::Bzip2 => Box::new(bzip2::bufread::MultiBzDecoder::new(source)),

@@ -17,12 +17,13 @@ const REQUESTS_AHEAD: usize = 8;
 
 /// Bytes that arrive a chunk at a time. An empty chunk is their end.
 pub(crate) struct Chunks {
-    next: Box<dyn FnMut() -> io::Result<Vec<u8>> + Send>,
+    /// It gets the chunk that has been used up, whose memory it may fill again.
+    next: Box<dyn FnMut(Vec<u8>) -> io::Result<Vec<u8>> + Send>,
     current: Cursor<Vec<u8>>,
 }
 
 impl Chunks {
-    pub fn new(next: impl FnMut() -> io::Result<Vec<u8>> + Send + 'static) -> Self {
+    pub fn new(next: impl FnMut(Vec<u8>) -> io::Result<Vec<u8>> + Send + 'static) -> Self {
         Self {
             next: Box::new(next),
             current: Cursor::default(),
@@ -30,26 +31,51 @@ impl Chunks {
     }
 
     pub fn of(mut source: impl Read + Send + 'static) -> Self {
-        Self::new(move || {
-            let mut chunk = Vec::with_capacity(CHUNK_BYTES as usize);
-            (&mut source).take(CHUNK_BYTES).read_to_end(&mut chunk)?;
+        Self::new(move |mut chunk| {
+            let mut filled = 0;
+            chunk.resize(CHUNK_BYTES as usize, 0);
+            while filled < chunk.len() {
+                match source.read(&mut chunk[filled..]) {
+                    Ok(0) => break,
+                    Ok(count) => filled += count,
+                    Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+                    Err(error) => return Err(error),
+                }
+            }
+            chunk.truncate(filled);
             Ok(chunk)
         })
+    }
+
+    /// The same bytes, with each chunk or error shown to `watch` first.
+    pub fn watched(mut self, mut watch: impl FnMut(&io::Result<Vec<u8>>) + Send + 'static) -> Self {
+        let mut next = self.next;
+        self.next = Box::new(move |used| {
+            let chunk = next(used);
+            watch(&chunk);
+            chunk
+        });
+        self
     }
 
     /// Has the chunks made on a thread of their own, which ends with them or with this.
     pub fn on_own_thread(mut self) -> io::Result<Self> {
         let (sender, receiver) = mpsc::sync_channel(CHUNKS_AHEAD);
+        let (give_back, used) = mpsc::channel();
         thread::Builder::new().spawn(move || {
             loop {
-                let chunk = (self.next)();
+                let chunk = (self.next)(used.try_recv().unwrap_or_default());
                 let is_last = !chunk.as_ref().is_ok_and(|bytes| !bytes.is_empty());
                 if sender.send(chunk).is_err() || is_last {
                     break;
                 }
             }
         })?;
-        Ok(Self::new(move || receiver.recv().unwrap_or(Ok(Vec::new()))))
+        Ok(Self::new(move |used| {
+            // This fails only after the last chunk.
+            let _ = give_back.send(used);
+            receiver.recv().unwrap_or(Ok(Vec::new()))
+        }))
     }
 }
 
@@ -66,10 +92,10 @@ impl Slice {
             .step_by(step as usize)
             .map(move |start| self.part(start, step));
         if !is_worth_threads {
-            return Chunks::new(move || parts.next().map_or(Ok(Vec::new()), |part| part.to_vec()));
+            return Chunks::new(move |_| parts.next().map_or(Ok(Vec::new()), |part| part.to_vec()));
         }
         let mut requests = VecDeque::new();
-        Chunks::new(move || {
+        Chunks::new(move |_| {
             for part in parts.by_ref().take(REQUESTS_AHEAD - requests.len()) {
                 requests.push_back(thread::Builder::new().spawn(move || part.to_vec())?);
             }
@@ -83,7 +109,8 @@ impl Slice {
 impl BufRead for Chunks {
     fn fill_buf(&mut self) -> io::Result<&[u8]> {
         if self.current.fill_buf()?.is_empty() {
-            self.current = Cursor::new((self.next)()?);
+            let used = std::mem::take(&mut self.current).into_inner();
+            self.current = Cursor::new((self.next)(used)?);
         }
         self.current.fill_buf()
     }

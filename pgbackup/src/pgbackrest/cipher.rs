@@ -70,7 +70,7 @@ impl Passphrase {
         let salt = (header.strip_prefix(MAGIC))
             .ok_or_else(|| invalid("it does not start as an encrypted file does"))?;
         let mut decryptor = self.decryptor(salt);
-        Ok(Chunks::new(move || {
+        Ok(Chunks::new(move |_| {
             let mut chunk = Vec::new();
             (&mut source).take(CHUNK_BYTES).read_to_end(&mut chunk)?;
             let (blocks, rest) = Array::slice_as_chunks_mut(&mut chunk);

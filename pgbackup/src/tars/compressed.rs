@@ -5,7 +5,7 @@
 
 use std::collections::HashSet;
 use std::fmt;
-use std::io::{self, BufRead, IoSliceMut, Read};
+use std::io::{self, IoSliceMut, Read};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
@@ -61,13 +61,10 @@ impl Cursor {
         compression: Compression,
         progress: Option<ByteProgress>,
     ) -> io::Result<Self> {
-        let (mut stored, total, mut done) = (file.clone().in_order(), file.length, 0);
-        let counted = Chunks::new(move || {
-            let chunk = stored.fill_buf()?.to_vec();
-            stored.consume(chunk.len());
-            done += chunk.len() as u64;
+        let (total, mut done) = (file.length, 0);
+        let counted = file.clone().in_order().watched(move |chunk| {
+            done += chunk.as_ref().map_or(0, |it| it.len() as u64);
             progress.iter().for_each(|progress| progress(done, total));
-            Ok(chunk)
         });
         Ok(Self {
             chunks: Decoded::open(counted, compression)?.on_own_thread()?,

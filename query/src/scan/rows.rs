@@ -54,7 +54,14 @@ impl<'a> Rows<'a> {
     /// The next row, or `None` at the end. An error is the end too.
     #[inline(always)]
     pub fn next_row(&mut self) -> Result<Option<Row<'_>>, Error> {
-        if self.rows_left == 0 || !self.advance().inspect_err(|_| self.rows_left = 0)? {
+        if self.rows_left == 0 {
+            return Ok(None);
+        }
+        let has_row = self
+            .current
+            .as_mut()
+            .is_some_and(|(_, cursor)| cursor.advance_within_page());
+        if !has_row && !self.advance().inspect_err(|_| self.rows_left = 0)? {
             return Ok(None);
         }
         self.rows_left -= 1;
@@ -66,7 +73,7 @@ impl<'a> Rows<'a> {
         }))
     }
 
-    #[inline]
+    #[inline(never)]
     fn advance(&mut self) -> Result<bool, Error> {
         loop {
             if let Some((position, cursor)) = &mut self.current {

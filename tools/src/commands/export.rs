@@ -13,7 +13,7 @@ use super::scan::chosen_rows;
 use crate::arguments::ExportArguments;
 use crate::console::Failure;
 use crate::destination::create_folder;
-use crate::output::Printer;
+use crate::output::{Printer, WriteBehind};
 use crate::runner::{Runner, total_bytes};
 
 /// All that a path, a glob or a reader of data sets could take for more than a name.
@@ -176,12 +176,11 @@ impl Export<'_> {
             .claim(&create_folder(&folder, &self.runner.flags.directory()?).map_err(failed)?)
             .map_err(failed)?;
         // Readers pass over a name that starts with a dot.
-        let mut out = BufWriter::new(
-            tempfile::Builder::new()
-                .prefix(".")
-                .tempfile_in(&folder)
-                .map_err(failed)?,
-        );
+        let file = tempfile::Builder::new()
+            .prefix(".")
+            .tempfile_in(&folder)
+            .map_err(failed)?;
+        let mut out = BufWriter::new(WriteBehind::new(file.as_file()));
         let rows = batches
             .write_parquet(&mut out)
             .map_err(|error| match error {
@@ -189,10 +188,11 @@ impl Export<'_> {
                 PrintError::Output(cause) => failed(cause),
             })?;
         self.runner.require_undisturbed(self.consistent)?;
+        out.flush().map_err(failed)?;
+        drop(out);
         let finish = || {
-            out.flush()?;
-            out.get_ref().as_file().sync_all()?;
-            Ok(out.into_inner()?.persist(&path)?.metadata()?.len())
+            file.as_file().sync_all()?;
+            Ok(file.persist(&path)?.metadata()?.len())
         };
         let size_bytes = finish().map_err(failed)?;
         Ok((path, rows, size_bytes))

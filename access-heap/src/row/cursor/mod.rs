@@ -3,90 +3,27 @@
 //! It copies a page's wanted tuples into a buffer that it reuses, so no lock is held while the caller
 //! has a row. Counts and sums return only at the end, and so work on the page itself.
 
+mod batch;
 mod point;
 mod rescuing;
+mod row;
 
-use std::ops::Range;
+use std::cell::RefCell;
 
-use access_common::{Direction, Error, VisitError};
+use access_common::{Direction, Error, PageItems, VisitError};
 use storage_page::{PageError, TupleId};
 use storage_readstream::ResourceOwner;
-use types::{Sum, Varlena};
+use types::Sum;
 
-use super::decoder::{Columns, Decoder, SoleColumn};
+use super::decoder::{Decoder, SoleColumn};
 use super::filter::{Filter, IntegerColumn};
 use super::totals::Totals;
-use super::{Loss, Selection, SystemColumn, Table};
+use super::{Loss, Selection, Table};
 use crate::scan::Reached;
 use crate::{HeapTuple, Scan};
+use batch::Batch;
 pub use point::Fetched;
-
-/// The wanted tuples of the scan's current page.
-#[derive(Default)]
-struct Batch {
-    /// Where each lies in [`Row::tuples`].
-    tuples: Vec<(TupleId, Range<usize>)>,
-    /// The tuple last returned; `None` before the first, whichever way the scan moves.
-    current: Option<usize>,
-}
-
-impl Batch {
-    fn clear(&mut self) {
-        self.tuples.clear();
-        self.current = None;
-    }
-
-    #[inline]
-    fn step(&mut self, direction: Direction) -> Option<usize> {
-        let next: usize = match direction {
-            Direction::Forward => self.current.map_or(0, |current| current + 1),
-            Direction::Backward => self.current.unwrap_or(self.tuples.len()).checked_sub(1)?,
-        };
-        self.current = Some(next).filter(|&next| next < self.tuples.len());
-        self.current
-    }
-}
-
-/// Where a datum of the current row is.
-#[derive(Clone, Debug)]
-enum Place {
-    Null,
-    InTuple(Range<usize>),
-    Expanded(Range<usize>),
-}
-
-/// The selected columns of one row, detoasted. It lives until the cursor moves.
-#[derive(Clone, Debug)]
-pub struct Row {
-    id: TupleId,
-    datums: Vec<Place>,
-    /// The batch's tuples, this row's among them.
-    tuples: Vec<u8>,
-    /// This row's datums that its tuple does not hold as they are.
-    expanded: Vec<u8>,
-}
-
-impl Row {
-    /// Where the row's tuple is.
-    #[inline]
-    pub fn tuple_id(&self) -> TupleId {
-        self.id
-    }
-
-    /// The datum of the selected column at `position`, or `None` if it is NULL.
-    ///
-    /// # Panics
-    ///
-    /// If fewer columns were selected.
-    #[inline]
-    pub fn datum(&self, position: usize) -> Option<&[u8]> {
-        match self.datums[position].clone() {
-            Place::Null => None,
-            Place::InTuple(range) => Some(&self.tuples[range]),
-            Place::Expanded(range) => Some(&self.expanded[range]),
-        }
-    }
-}
+pub use row::Row;
 
 /// Reads the rows that a [`Scan`] reaches and a [`Selection`] wants. Nothing is allocated per row,
 /// except to fetch out-of-line values.
@@ -96,7 +33,8 @@ pub struct Cursor<'a> {
     scan: Scan<'a>,
     decoder: Decoder<'a>,
     filter: Filter<'a>,
-    batch: Batch,
+    batch: Batch<'a>,
+    is_forward: bool,
     row: Row,
     losses: Vec<Loss>,
 }
@@ -116,10 +54,11 @@ impl Table {
         Cursor {
             table: self,
             selection,
+            is_forward: scan.direction() == Direction::Forward,
             scan,
             decoder: Decoder::new(self, owner),
             filter: Filter::new(selection, &self.attributes),
-            batch: Batch::default(),
+            batch: Batch::new(&self.attributes, selection),
             losses: Vec::new(),
             row: Row::new(selection),
         }
@@ -166,6 +105,17 @@ impl Cursor<'_> {
         }
     }
 
+    /// Moves to the next row if that takes no work, as for most on a page, and says whether it has. It cannot fail.
+    #[inline(always)]
+    pub fn advance_within_page(&mut self) -> bool {
+        let next = self
+            .is_forward
+            .then(|| self.batch.step_to_split())
+            .flatten();
+        next.map(|it| self.row.move_to(it, self.batch.tuples[it].0))
+            .is_some()
+    }
+
     /// The row that [`Self::advance`] has just moved to.
     #[inline]
     pub fn row(&self) -> &Row {
@@ -175,10 +125,13 @@ impl Cursor<'_> {
     /// Turns a sequential scan round, so that the next row is the one before the current. Returns
     /// false, changing nothing, for other scans.
     pub fn reverse(&mut self) -> bool {
-        self.scan
+        let has_turned = self
+            .scan
             .as_sequential()
             .map(|scan| scan.reverse())
-            .is_some()
+            .is_some();
+        self.is_forward ^= has_turned;
+        has_turned
     }
 
     /// Starts a sequential scan over. Returns false, changing nothing, for other scans.
@@ -200,7 +153,7 @@ impl Cursor<'_> {
         }
         let (mut count, mut totals) = (0, Totals::default());
         while self.scan.offer_next_page(
-            |page, items, visibility| {
+            |(_, page), items, visibility| {
                 totals.add_page((page, items, visibility), &self.filter, None)
             },
             #[inline(always)]
@@ -222,7 +175,7 @@ impl Cursor<'_> {
             Totals::default(),
         );
         while self.scan.offer_next_page(
-            |page, items, visibility| {
+            |(_, page), items, visibility| {
                 integer.is_some()
                     && totals.add_page((page, items, visibility), &self.filter, integer)
             },
@@ -243,78 +196,41 @@ impl Cursor<'_> {
     }
 
     fn load_batch(&mut self) -> Result<bool, Error> {
-        let batch: &mut Batch = &mut self.batch;
-        batch.clear();
-        self.row.datums.fill(Place::Null);
-        let bytes: &mut Vec<u8> = &mut self.row.tuples;
-        bytes.clear();
-        self.scan
-            .next_page(|id: TupleId, tuple: HeapTuple<'_>, reached: Reached| {
+        self.batch.clear();
+        self.row.clear();
+        let takes_all = self.selection.keys.is_empty();
+        let filled = RefCell::new((&mut self.batch, &mut self.row));
+        self.scan.offer_next_page(
+            |page, items, visibility| {
+                let (batch, row) = &mut *filled.borrow_mut();
+                if !takes_all || !matches!(items, PageItems::All) {
+                    return false;
+                }
+                let is_sound = batch.fill(row, page, visibility).is_some();
+                if !is_sound {
+                    batch.clear();
+                }
+                is_sound
+            },
+            |id: TupleId, tuple: HeapTuple<'_>, reached: Reached| {
                 if self.filter.passes(&mut self.decoder, tuple, reached)? {
-                    let start: usize = bytes.len();
-                    bytes.extend_from_slice(tuple.bytes());
-                    batch.tuples.push((id, start..bytes.len()));
+                    let (batch, row) = &mut *filled.borrow_mut();
+                    batch.push(row, id, tuple);
                 }
                 Ok(())
-            })
+            },
+        )
     }
 
     #[inline]
     fn load_row(&mut self, position: usize) -> Result<(), VisitError> {
         let (id, range) = self.batch.tuples[position].clone();
-        self.row
-            .load(id, range, self.table, self.selection, &mut self.decoder)
-    }
-}
-
-impl Row {
-    fn new(selection: &Selection) -> Self {
-        Self {
-            id: TupleId::from_bytes([0; TupleId::SIZE]),
-            tuples: Vec::new(),
-            expanded: Vec::new(),
-            datums: vec![Place::Null; selection.columns.len()],
+        self.row.move_to(position, id);
+        match position < self.batch.split {
+            true => Ok(()),
+            false => self
+                .row
+                .load(range, self.table, self.selection, &mut self.decoder),
         }
-    }
-
-    /// Finds the columns of the tuple that lies at `range` of its bytes.
-    #[inline]
-    fn load(
-        &mut self,
-        id: TupleId,
-        range: Range<usize>,
-        table: &Table,
-        selection: &Selection,
-        decoder: &mut Decoder<'_>,
-    ) -> Result<(), VisitError> {
-        let Row {
-            id: row_id,
-            datums,
-            tuples,
-            expanded,
-        } = self;
-        let tuple: HeapTuple<'_> = HeapTuple::parse(&tuples[range]).expect("it parsed on its page");
-        *row_id = id;
-        expanded.clear();
-        let mut columns: Columns<'_> = Columns::new(&table.attributes, tuple);
-        for &(column, position) in &selection.columns {
-            datums[position] = match columns.stored(column)? {
-                None => Place::Null,
-                // The default of a column that was added later is plain too, but lies elsewhere.
-                Some(Varlena::Plain(datum)) if column < tuple.column_count() => {
-                    let start: usize = datum.as_ptr().addr() - tuples.as_ptr().addr();
-                    Place::InTuple(start..start + datum.len())
-                }
-                Some(stored) => {
-                    let start: usize = expanded.len();
-                    match column == SystemColumn::Ctid.position() {
-                        true => expanded.extend(id.to_bytes()),
-                        false => decoder.append_datum(stored, expanded)?,
-                    }
-                    Place::Expanded(start..expanded.len())
-                }
-            };
-        }
-        Ok(())
     }
 }

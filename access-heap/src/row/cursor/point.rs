@@ -47,8 +47,8 @@ impl Table {
             }
             let mut row = Row::new(selection);
             row.tuples = tuple.bytes().to_vec();
+            row.move_to(0, TupleId { item, ..root });
             row.load(
-                TupleId { item, ..root },
                 0..tuple.length(),
                 self,
                 selection,

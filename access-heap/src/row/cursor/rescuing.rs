@@ -4,7 +4,8 @@ use access_common::{Direction, Error, VisitError};
 use storage_page::TupleId;
 use types::Varlena;
 
-use super::{Cursor, Place, Row};
+use super::row::Place;
+use super::{Cursor, Row};
 use crate::row::decoder::Columns;
 use crate::row::rescue::stored_items;
 use crate::{HeapTuple, Loss, Lost, SystemColumn};
@@ -17,7 +18,7 @@ impl Cursor<'_> {
 
     /// Makes the current row's column at `position` NULL.
     pub fn forget(&mut self, position: usize) {
-        self.row.datums[position] = Place::Null;
+        self.row.places[self.row.first_place + position] = Place::Null;
     }
 
     #[inline(never)]
@@ -65,7 +66,7 @@ impl Cursor<'_> {
     fn rescue_row(&mut self, position: usize) -> Result<(), Error> {
         let (id, range) = self.batch.tuples[position].clone();
         let Row {
-            datums,
+            places,
             tuples,
             expanded,
             ..
@@ -102,7 +103,7 @@ impl Cursor<'_> {
                 }
                 Ok(Place::Expanded(start..expanded.len()))
             };
-            datums[place] = match stored.map_err(VisitError::from).and_then(append) {
+            places[place] = match stored.map_err(VisitError::from).and_then(append) {
                 Ok(found) => found,
                 Err(error) if self.selection.rescue.salvages || is_external => {
                     self.losses
