@@ -1,7 +1,7 @@
 //! Signatures: each value of a row sets a few bits, chosen by its hash and its column. A row can match
 //! only if its signature has all the bits of the values searched for.
 
-use storage_page::{PAGE_HEADER_SIZE, Page, TupleId};
+use storage_page::{CACHE_LINE_BYTES, PAGE_HEADER_SIZE, PAGE_SIZE, Page, TupleId, prefetch_far};
 use wide::u8x16;
 
 use crate::page::{COLUMNS_MAX, Metadata};
@@ -237,6 +237,10 @@ impl Matcher {
                 .as_chunks::<GROUP_BYTES>()
                 .0
             {
+                // The processor's own prefetching stops at every 4 kB. The next page is usually in the next frame.
+                for line in (0..GROUP_BYTES).step_by(CACHE_LINE_BYTES) {
+                    prefetch_far(group.as_ptr().wrapping_add(PAGE_SIZE + line));
+                }
                 let passes = |entry: &[u8; WINDOW_BYTES]| {
                     (u8x16::from(*entry) & sharpest.required) == sharpest.required
                 };

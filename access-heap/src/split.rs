@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use types::{Attribute, Length};
+use types::{Attribute, Length, Varlena};
 
 use crate::HeapTuple;
 use crate::tuple::HEADER_SIZE;
@@ -43,7 +43,7 @@ impl HeapTuple<'_> {
     }
 }
 
-/// Finds the datum that follows `end`, and moves that past it. [`Varlena`](types::Varlena) describes the headers.
+/// Finds the datum that follows `end`, and moves that past it. The short header of a [`Varlena`] is the usual one.
 #[inline(always)]
 fn next_datum(data: &[u8], end: &mut usize, attribute: &Attribute) -> Option<Range<usize>> {
     let mask = usize::from(attribute.layout.alignment) - 1;
@@ -54,8 +54,11 @@ fn next_datum(data: &[u8], end: &mut usize, attribute: &Attribute) -> Option<Ran
             short if short & 1 == 1 => *end + 1..*end + (short >> 1),
             first => {
                 let start = if first == 0 { aligned } else { *end };
-                let header = u32::from_le_bytes(*data.get(start..)?.first_chunk()?);
-                (header & 3 == 0).then_some(start + 4..start + (header >> 2) as usize)?
+                let (Varlena::Plain(datum), length) = Varlena::parse(data.get(start..)?).ok()?
+                else {
+                    return None;
+                };
+                start + length - datum.len()..start + length
             }
         },
         Length::CString => return None,
@@ -68,7 +71,7 @@ fn next_datum(data: &[u8], end: &mut usize, attribute: &Attribute) -> Option<Ran
 
 #[cfg(test)]
 mod tests {
-    use types::{Layout, Varlena};
+    use types::Layout;
 
     use super::*;
 

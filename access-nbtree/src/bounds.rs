@@ -156,6 +156,11 @@ impl<'k> Bounds<'k> {
         Ok(ordering.is_gt() || (ordering.is_eq() && !self.end.inclusive))
     }
 
+    #[inline]
+    pub fn has_filters(&self) -> bool {
+        !self.filters.is_empty()
+    }
+
     /// Whether an entry within the stretch passes the other keys.
     #[inline]
     pub fn passes_filters(&mut self, tuple: BtreeTuple<'_>) -> Result<bool, PageError> {

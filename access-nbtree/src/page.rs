@@ -10,7 +10,7 @@ use std::ops::Range;
 
 use access_common::{Error, FullTransactionId, IndexTuple, RelationFile, inspect};
 use bytemuck::{Pod, Zeroable};
-use storage_page::{BlockNumber, ItemState, PAGE_HEADER_SIZE, PAGE_SIZE, Page, PageError};
+use storage_page::{BlockNumber, ItemState, PAGE_HEADER_SIZE, PAGE_SIZE, Page, PageError, TupleId};
 use storage_readstream::ResourceOwner;
 
 use crate::tuple::BtreeTuple;
@@ -286,6 +286,25 @@ impl<'page> Node<'page> {
     #[inline]
     pub fn is_killed(self, index: usize) -> bool {
         self.page.line_pointers()[index].state() == ItemState::Dead
+    }
+
+    /// Appends the rows of the entries at `indexes` for as long as each has one and is not killed. Says where that ended.
+    #[inline(never)]
+    pub fn append_single_rows(self, indexes: Range<usize>, out: &mut Vec<TupleId>) -> usize {
+        let (known, pointers) = (
+            out.len(),
+            self.page
+                .line_pointers()
+                .get(indexes.clone())
+                .unwrap_or_default(),
+        );
+        out.reserve(pointers.len());
+        out.extend(pointers.iter().map_while(|&pointer| {
+            let tuple = IndexTuple::behind(self.page, 0, pointer).ok()?;
+            (pointer.state() != ItemState::Dead && !tuple.has_method_flag())
+                .then(|| tuple.tuple_id())
+        }));
+        indexes.start + out.len() - known
     }
 
     /// Visits the entries at `indexes` that are not killed.

@@ -267,7 +267,12 @@ impl<'a> Search<'a> {
         };
 
         let known: usize = out.len();
-        leaf.for_each_unkilled(start..end, |tuple: BtreeTuple<'_>| {
+        let start_of_rest = if bounds.has_filters() {
+            start
+        } else {
+            leaf.append_single_rows(start..end, out)
+        };
+        leaf.for_each_unkilled(start_of_rest..end, |tuple: BtreeTuple<'_>| {
             if bounds.passes_filters(tuple)? {
                 tuple.append_rows(out)?;
             }

@@ -85,6 +85,9 @@ pub trait RelationFiles: Debug + Send + Sync {
         options: ReadOptions,
     ) -> Result<Option<RelationFile>, Error>;
 
+    /// Says that a relation will not be read again soon. What is remembered of its files may go.
+    fn release(&self, _relation: &RelationEntry) {}
+
     /// What became of the transactions that tuples name.
     fn transactions(&self) -> Arc<dyn TransactionStatus>;
 

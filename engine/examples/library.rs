@@ -113,9 +113,13 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         .iter()
         .map(|book| book.on_shelf as u64)
         .sum::<u64>();
-    println!(
-        "the backup has {} copies",
-        on_shelf + snapshot.scan("loans", &all)?.count()?
-    );
+    let copies = on_shelf + snapshot.scan("loans", &all)?.count()?;
+    println!("the backup has {copies} copies");
+    assert_eq!((loans, copies), (9, 9));
     Ok(())
+}
+
+#[test]
+fn every_copy_is_lent_once_and_the_backup_has_them_all() -> Result<(), Box<dyn std::error::Error>> {
+    main()
 }

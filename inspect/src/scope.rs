@@ -25,8 +25,8 @@ pub(crate) struct Family<'db> {
     pub indexes: Vec<Relation<'db>>,
     pub toast: Option<Relation<'db>>,
     pub toast_indexes: Vec<Relation<'db>>,
-    /// The members in scope. The others are read only as far as these need.
-    wanted: HashSet<Oid>,
+    /// The members that are not in scope. They are read only as far as the others need.
+    unwanted: Vec<Oid>,
 }
 
 impl<'db> Family<'db> {
@@ -39,7 +39,7 @@ impl<'db> Family<'db> {
     }
 
     pub fn wants(&self, member: Relation<'_>) -> bool {
-        self.wanted.contains(&member.entry().oid)
+        !self.unwanted.contains(&member.entry().oid)
     }
 }
 
@@ -78,7 +78,7 @@ impl Scope<'_> {
         };
         (snapshot.relations().filter(is_head))
             .map(|table: Relation<'db>| gather(table, &covers))
-            .filter(|family: &Family<'db>| !family.wanted.is_empty())
+            .filter(|family: &Family<'db>| family.members().any(|it| family.wants(it)))
             .collect()
     }
 }
@@ -91,14 +91,14 @@ fn gather<'db>(table: Relation<'db>, covers: impl Fn(Relation<'db>) -> bool) -> 
         indexes: table.indexes().collect(),
         toast,
         toast_indexes: toast.iter().flat_map(Relation::indexes).collect(),
-        wanted: HashSet::new(),
+        unwanted: Vec::new(),
     };
     let (has_table, has_toast): (bool, bool) = (covers(table), toast.is_some_and(&covers));
     let is_wanted = |member: &Relation<'db>| {
         has_table || covers(*member) || (has_toast && family.toast_indexes.contains(member))
     };
-    let wanted = family.members().filter(is_wanted);
-    family.wanted = wanted.map(|member| member.entry().oid).collect();
+    let unwanted = family.members().filter(|it| !is_wanted(it));
+    family.unwanted = unwanted.map(|member| member.entry().oid).collect();
     family
 }
 

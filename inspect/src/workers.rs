@@ -25,6 +25,15 @@ pub(crate) fn for_each_family<'db, T: Send>(
         .options
         .jobs
         .min(affordable.unwrap_or(NonZeroUsize::MIN));
+    // The pool cannot keep a page of each of so many, and remembering their files would only take memory.
+    let are_many = families.len() > settings.pool.settings().pages;
+    let work = |family: &Family<'db>, jobs| {
+        let result = work(family, jobs);
+        for member in family.members().filter(|_| are_many) {
+            member.transaction().catalog().release(member.entry());
+        }
+        result
+    };
     let small: Vec<Option<T>> = map(families, jobs, |family: &Family<'db>| {
         let size_of = |member: Relation<'_>| member.size_bytes().ok()?;
         let is_small: bool =

@@ -29,7 +29,7 @@ pub trait FromValue<'a>: Sized {
 macro_rules! from_value {
     ($rust:ty, |$value:ident| { $($pattern:pat => $outcome:expr,)* }) => {
         impl<'a> FromValue<'a> for $rust {
-            #[inline]
+            #[inline(always)]
             fn from_value(value: Option<Value<'a>>) -> Result<Self, ConversionError> {
                 let name: &str = stringify!($rust);
                 let $value: Value<'a> = value.ok_or(ConversionError::Null(name))?;

@@ -22,7 +22,8 @@ mod dates {
     use jiff::tz::Offset;
 
     use super::*;
-    use crate::datetime::{DAY, EPOCH_AFTER_UNIX};
+    use crate::datetime::DAY;
+    use crate::from_value::inexact;
     use crate::{Date, Timestamp};
 
     const EPOCH: civil::DateTime = civil::datetime(2000, 1, 1, 0, 0, 0, 0);
@@ -37,14 +38,12 @@ mod dates {
         value: Option<Value<'_>>,
         name: &'static str,
         pick: fn(Value<'_>) -> Option<i64>,
-    ) -> Result<jiff::Timestamp, ConversionError> {
+    ) -> Result<civil::DateTime, ConversionError> {
         let value = value.ok_or(ConversionError::Null(name))?;
         let microseconds =
             pick(value).ok_or_else(|| ConversionError::mismatch(value.type_name(), name))?;
-        let moment = microseconds
-            .checked_add(EPOCH_AFTER_UNIX)
-            .and_then(|it| jiff::Timestamp::from_microsecond(it).ok());
-        moment.ok_or_else(|| crate::from_value::inexact(value, name))
+        let clock = EPOCH.checked_add(jiff::SignedDuration::from_micros(microseconds));
+        clock.map_err(|_| inexact(value, name))
     }
 
     impl ToValue for jiff::Timestamp {
@@ -69,13 +68,14 @@ mod dates {
 
     impl<'a> FromValue<'a> for jiff::Timestamp {
         fn from_value(value: Option<Value<'a>>) -> Result<Self, ConversionError> {
-            read(value, "Timestamp", |value| {
-                if let Value::TimestampTz(it) = value {
-                    Some(it.microseconds())
-                } else {
-                    None
-                }
-            })
+            let clock = read(value, "Timestamp", |value| match value {
+                Value::TimestampTz(it) => Some(it.microseconds()),
+                _ => None,
+            })?;
+            // Its range ends a day before that of a clock.
+            Offset::UTC
+                .to_timestamp(clock)
+                .map_err(|_| ConversionError::inexact(format!("{clock}Z"), "Timestamp"))
         }
     }
 
@@ -88,7 +88,7 @@ mod dates {
                     None
                 }
             };
-            read(value, "DateTime", pick).map(|it| Offset::UTC.to_datetime(it))
+            read(value, "DateTime", pick)
         }
     }
 
@@ -101,7 +101,68 @@ mod dates {
                     None
                 }
             };
-            read(value, "Date", pick).map(|it| Offset::UTC.to_datetime(it).date())
+            read(value, "Date", pick).map(|it| it.date())
+        }
+    }
+}
+
+#[cfg(all(test, feature = "jiff", feature = "uuid"))]
+mod tests {
+    use std::fmt::Debug;
+
+    use jiff::civil;
+
+    use super::*;
+    use crate::Type;
+
+    fn assert_stored_as<T>(value_type: Type, text: &str, value: T)
+    where
+        T: ToValue + for<'a> FromValue<'a> + PartialEq + Debug,
+    {
+        let mut datum = Vec::new();
+        value.write_datum(&value_type, &mut datum).unwrap();
+        assert_eq!(datum, value_type.parse(text.as_bytes()).unwrap(), "{text}");
+        assert_eq!(
+            T::from_value(Some(value_type.decode(&datum).unwrap())).unwrap(),
+            value
+        );
+    }
+
+    #[test]
+    fn values_are_stored_as_their_text_is_and_come_back() {
+        let id = "a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11";
+        assert_stored_as(Type::Uuid, id, id.parse::<uuid::Uuid>().unwrap());
+        for day in [
+            "0001-01-01",
+            "1999-12-31",
+            "2000-01-01",
+            "2024-02-29",
+            "9999-12-31",
+        ] {
+            assert_stored_as(Type::Date, day, day.parse::<civil::Date>().unwrap());
+            let clock = format!("{day} 23:59:59.999999");
+            assert_stored_as(
+                Type::Timestamp,
+                &clock,
+                clock.parse::<civil::DateTime>().unwrap(),
+            );
+        }
+        for moment in ["1969-12-31 23:59:59.5+00", "2026-03-29 02:30:00+01"] {
+            assert_stored_as(
+                Type::TimestampTz,
+                moment,
+                moment.parse::<jiff::Timestamp>().unwrap(),
+            );
+        }
+    }
+
+    #[test]
+    fn dates_that_jiff_cannot_hold_are_refused() {
+        for text in ["infinity", "-infinity", "10000-01-01"] {
+            let datum = Type::Date.parse(text.as_bytes()).unwrap();
+            let error =
+                civil::Date::from_value(Some(Type::Date.decode(&datum).unwrap())).unwrap_err();
+            assert!(error.to_string().contains(text), "{error}");
         }
     }
 }

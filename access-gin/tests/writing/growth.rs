@@ -76,9 +76,15 @@ fn deleted_pages_wait_for_older_snapshots() -> Outcome {
     subject.insert(beside_reader, row(0), &numbers(0..2000))?;
     assert_eq!(rig.main()?.block_count(), before + 5);
 
-    subject.vacuum(context(&writer, start + 6), [])?;
+    // They are still in the map for a later transaction, with no vacuum in between.
+    let subject = Subject::new(&rig, &[Type::Int4])?;
     let before = rig.main()?.block_count();
-    subject.insert(context(&writer, start + 7), row(1), &numbers(2000..4000))?;
+    subject.insert(context(&writer, start + 6), row(1), &numbers(2000..3000))?;
+    assert_eq!(rig.main()?.block_count(), before);
+
+    subject.vacuum(context(&writer, start + 7), [])?;
+    let before = rig.main()?.block_count();
+    subject.insert(context(&writer, start + 8), row(2), &numbers(3000..5000))?;
     assert_eq!(rig.main()?.block_count(), before);
     Ok(())
 }

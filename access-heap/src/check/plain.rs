@@ -131,3 +131,103 @@ fn add_frozen<'page>(
     }
     Some(true)
 }
+
+#[cfg(test)]
+mod tests {
+    use access_common::{Error, MultiXactId, Outcome, TransactionId, TransactionStatus};
+    use storage_page::PAGE_HEADER_SIZE;
+    use types::{Type, Varlena};
+
+    use super::*;
+    use crate::Tuples;
+    use crate::check::Root;
+    use crate::tuple::HeaderEditor;
+    use crate::visibility::Visibility;
+
+    #[derive(Debug)]
+    struct EvenOnesCommit;
+
+    impl TransactionStatus for EvenOnesCommit {
+        fn outcome(&self, transaction: TransactionId) -> Result<Outcome, Error> {
+            Ok([Outcome::Committed, Outcome::Aborted][transaction.0 as usize % 2])
+        }
+
+        fn updater_outcome(&self, _: MultiXactId) -> Result<Outcome, Error> {
+            Ok(Outcome::Aborted)
+        }
+    }
+
+    /// A few rows, frozen or not, with up to two bits flipped.
+    fn random_page(random: &mut fastrand::Rng, attributes: &[Attribute]) -> Page {
+        let (mut page, mut tuples, is_frozen) = (Page::zeroed(), Tuples::default(), random.bool());
+        let layouts: Vec<_> = attributes.iter().map(|it| it.layout).collect();
+        page.format(());
+        for _ in 0..3 {
+            let datums = [4, random.usize(..4), 8]
+                .map(|length| (random.u8(..4) > 0).then(|| Varlena::Plain(&b"abcdefgh"[..length])));
+            tuples.push(&layouts, datums.into_iter());
+        }
+        for tuple in tuples.iter() {
+            let mut bytes = tuple.bytes().to_vec();
+            let mut header = HeaderEditor::over(&mut bytes);
+            header.set(HeaderEditor::XMIN, random.u32(100..104).to_le_bytes());
+            header.set_flags(HeaderEditor::INFOMASK, XMIN_FROZEN, is_frozen);
+            page.push_item(&bytes).unwrap();
+        }
+        let places = [
+            10..20,
+            PAGE_HEADER_SIZE..PAGE_HEADER_SIZE + 12,
+            usize::from(page.header().pd_upper)..PAGE_SIZE,
+        ];
+        for _ in 0..random.u8(..3) {
+            let place = places[random.usize(..6).min(2)].clone();
+            page.bytes_mut()[random.usize(place)] ^= 1 << random.u8(..8);
+        }
+        page
+    }
+
+    #[test]
+    fn it_accepts_only_what_the_general_checks_do_and_finds_the_same_rows() {
+        let attributes = [Type::Int4, Type::Text, Type::Int8].map(|it| Attribute::new(it.layout()));
+        let mut check = RowCheck {
+            visibility: Visibility::new(&EvenOnesCommit, true),
+            attributes: Some(&attributes),
+            next_transaction: Some(TransactionId(1000)),
+            status: &EvenOnesCommit,
+        };
+        let limits = Limits {
+            oldest: (TransactionId(50), MultiXactId(1)),
+            next_multixact: MultiXactId(5),
+        };
+        let (mut random, mut accepted, bits) = (fastrand::Rng::with_seed(2), 0, MapBits::default());
+        for _ in 0..100_000 {
+            let page = random_page(&mut random, &attributes);
+            let Some(rows) = check.plain_rows((BlockNumber(0), &page), Some(limits), bits) else {
+                continue;
+            };
+            accepted += 1;
+            let (mut findings, mut live, mut dead) = (ForkFindings::default(), 0, Vec::new());
+            check_page(&page, false).unwrap();
+            check
+                .check_versions((BlockNumber(0), &page), limits, bits, &mut findings)
+                .unwrap();
+            let compare = |root: Root<'_>| {
+                match root {
+                    Root::Dead(item) => dead.push(item),
+                    Root::Live(row) => {
+                        let plain: Vec<_> =
+                            rows.row(live).map(|it| it.map(Varlena::Plain)).collect();
+                        assert_eq!(format!("{plain:?}"), format!("{:?}", row.fields));
+                        assert_eq!(rows.live[live], [row.root, row.item]);
+                        live += 1;
+                    }
+                }
+                Ok(())
+            };
+            check.for_each_root(&page, compare).unwrap();
+            assert!(findings.is_empty());
+            assert_eq!((live, dead), (rows.live.len(), rows.dead));
+        }
+        assert!((40_000..90_000).contains(&accepted), "{accepted}");
+    }
+}

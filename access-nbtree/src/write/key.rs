@@ -171,6 +171,7 @@ impl Columns {
         {
             let share = (wanted as f64 - first as f64) / (last as f64 - first as f64);
             let guess = start + (share.clamp(0.0, 1.0) * (end - 1 - start) as f64 + 0.5) as usize;
+            (guess.saturating_sub(1)..guess + 3).for_each(|near| node.prefetch(near));
             for probe in [
                 guess,
                 guess.wrapping_sub(1),

@@ -1,6 +1,7 @@
 //! Writing batches out, with the work shared among the scan's jobs.
 
-use std::io::{self, Write};
+use std::fs::File;
+use std::io::{self, BufWriter, Write};
 
 use arrow_array::RecordBatch;
 use arrow_ipc::writer::StreamWriter;
@@ -13,6 +14,7 @@ use parquet::errors::ParquetError;
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
 
 use super::Batches;
+use super::write_behind::WriteBehind;
 use crate::PrintError;
 
 /// A row group holds the rows of so many blocks, or ends earlier at so many bytes. Each job has one in memory.
@@ -74,6 +76,14 @@ impl Batches<'_> {
             writer.close().map(drop).map_err(PrintError::from)
         })?;
         Ok(file.close()?.file_metadata().num_rows().unsigned_abs())
+    }
+
+    /// The same into an empty file, most of which is on its way to the device by the end. The caller syncs it.
+    pub fn write_parquet_file(&self, file: &File) -> Result<u64, PrintError> {
+        let mut out = BufWriter::new(WriteBehind::new(file));
+        let rows = self.write_parquet(&mut out)?;
+        out.flush()?;
+        Ok(rows)
     }
 
     fn next_group(

@@ -32,6 +32,7 @@
 
 mod builder;
 mod files;
+mod write_behind;
 
 use std::sync::Arc;
 

@@ -48,6 +48,18 @@ impl RelationFiles for PostgresCatalog {
         })
     }
 
+    fn release(&self, relation: &RelationEntry) {
+        if let Some(path) = relation
+            .path
+            .as_ref()
+            .map(|it| self.directory.places().resolve(it))
+        {
+            Fork::ALL
+                .into_iter()
+                .for_each(|fork| self.pool.forget(&path, fork));
+        }
+    }
+
     fn transactions(&self) -> Arc<dyn TransactionStatus> {
         self.directory.transactions().clone()
     }

@@ -5,7 +5,7 @@ use access_heap::Cursor;
 use catalog::Encoding;
 use storage_page::TupleId;
 use storage_readstream::ResourceOwner;
-use types::{FromValue, MalformedValue, Value};
+use types::{FromValue, MalformedValue, Type, Value};
 
 use super::columns::Output;
 use super::part::Part;
@@ -205,7 +205,18 @@ impl<'a> Row<'a> {
     #[inline]
     pub fn get<T: FromValue<'a>>(&self, column: impl ColumnIndex) -> Result<T, Error> {
         let column = column.position_in(self)?;
-        T::from_value(self.value(column)?)
+        // The commonest types each have a call of their own, in which the conversion comes down to nothing.
+        let converted = match (&self.outputs[column].value_type, self.datum(column)) {
+            (Type::Int4, Some(datum)) if let Ok(bytes) = datum.try_into() => {
+                T::from_value(Some(Value::Int4(i32::from_le_bytes(bytes))))
+            }
+            (Type::Int8, Some(datum)) if let Ok(bytes) = datum.try_into() => {
+                T::from_value(Some(Value::Int8(i64::from_le_bytes(bytes))))
+            }
+            (Type::Text, Some(datum)) => T::from_value(Some(Value::Text(datum))),
+            _ => T::from_value(self.value(column)?),
+        };
+        converted
             .map_err(|problem| ValueError::new(column, &self.outputs[column].name, problem).into())
     }
 

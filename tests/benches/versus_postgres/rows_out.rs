@@ -69,4 +69,25 @@ pub fn against_postgres() {
         Target::Faster(3.0),
         PEAK_BYTES_MAX,
     );
+    memory_at_two_sizes(&database);
+}
+
+/// The peak memory for a quarter of a table and for all of it. `sieve` is like `correlated`, and has ten times the rows.
+fn memory_at_two_sizes(database: &Database) {
+    let peak_megabytes = |command: &str| {
+        let (tools, folder) = (database.stopped.tools(command), temporary_folder());
+        let tools = match command.starts_with("export") {
+            true => tools.argument("--to").argument(folder.path()),
+            false => tools,
+        };
+        time_process(tools).peak_bytes.unwrap() / 1_000_000
+    };
+    println!("\nPeak memory at two sizes:");
+    for commands in [
+        ["export wide --part 1/4", "export wide"],
+        ["dump correlated", "dump sieve"],
+    ] {
+        let ([small, large], [less, more]) = (commands, commands.map(peak_megabytes));
+        println!("- `{small}` {less} MB, `{large}` {more} MB");
+    }
 }

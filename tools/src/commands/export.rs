@@ -1,7 +1,7 @@
 //! `export`.
 
 use std::fs;
-use std::io::{self, BufWriter, Write};
+use std::io;
 use std::path::{Path, PathBuf};
 
 use engine::{Definitions, OnLoss, Query, Relation, RelationKind, Share, names};
@@ -13,7 +13,7 @@ use super::scan::chosen_rows;
 use crate::arguments::ExportArguments;
 use crate::console::Failure;
 use crate::destination::create_folder;
-use crate::output::{Printer, WriteBehind};
+use crate::output::Printer;
 use crate::runner::{Runner, total_bytes};
 
 /// All that a path, a glob or a reader of data sets could take for more than a name.
@@ -180,16 +180,13 @@ impl Export<'_> {
             .prefix(".")
             .tempfile_in(&folder)
             .map_err(failed)?;
-        let mut out = BufWriter::new(WriteBehind::new(file.as_file()));
         let rows = batches
-            .write_parquet(&mut out)
+            .write_parquet_file(file.as_file())
             .map_err(|error| match error {
                 PrintError::Scan(error) => error.into(),
                 PrintError::Output(cause) => failed(cause),
             })?;
         self.runner.require_undisturbed(self.consistent)?;
-        out.flush().map_err(failed)?;
-        drop(out);
         let finish = || {
             file.as_file().sync_all()?;
             Ok(file.persist(&path)?.metadata()?.len())

@@ -3,7 +3,6 @@
 mod printer;
 mod rows;
 mod table;
-mod write_behind;
 
 use std::borrow::Cow;
 use std::fmt;
@@ -15,7 +14,6 @@ use serde_json::Value;
 pub use printer::Printer;
 pub use rows::print_rows;
 pub use table::{lay_out, render, render_sideways};
-pub use write_behind::WriteBehind;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {

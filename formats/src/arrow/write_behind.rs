@@ -7,7 +7,7 @@ use storage_smgr::WriteFile;
 
 const STRETCH_BYTES: u64 = 4 << 20;
 
-pub struct WriteBehind<'a> {
+pub(super) struct WriteBehind<'a> {
     file: &'a File,
     written: u64,
     started: u64,
