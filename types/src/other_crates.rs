@@ -106,7 +106,8 @@ mod dates {
     }
 }
 
-#[cfg(all(test, feature = "jiff", feature = "uuid"))]
+#[cfg(test)]
+#[cfg(all(feature = "jiff", feature = "uuid"))]
 mod tests {
     use std::fmt::Debug;
 
