@@ -172,6 +172,7 @@ mod tests {
             let mut header = HeaderEditor::over(&mut bytes);
             header.set(HeaderEditor::XMIN, random.u32(100..104).to_le_bytes());
             header.set_flags(HeaderEditor::INFOMASK, XMIN_FROZEN, is_frozen);
+            header.set_flags(HeaderEditor::INFOMASK, UPDATED, random.bool());
             page.push_item(&bytes).unwrap();
         }
         let places = [
