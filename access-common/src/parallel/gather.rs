@@ -60,11 +60,14 @@ pub fn on_threads<T: Send>(jobs: usize, job: impl Fn() -> Vec<T> + Sync) -> Vec<
     })
 }
 
-/// Takes half as much as it leaves for each other job, in case this range or this core is a slow one.
+/// One job takes half as much as it leaves for each other, in case this range or this core is a slow one.
+pub(super) fn share_of(remaining: &BlockRange, jobs: usize) -> u32 {
+    (remaining.block_count() / (2 * jobs as u32 - 1)).max(RANGE_BLOCKS_MIN)
+}
+
 fn take_range(remaining: &Mutex<BlockRange>, jobs: usize) -> Option<BlockRange> {
     let mut remaining: MutexGuard<'_, BlockRange> = remaining.lock();
-    let share: u32 = remaining.block_count() / (2 * jobs as u32 - 1);
-    let length: u32 = share.clamp(RANGE_BLOCKS_MIN, RANGE_BLOCKS_MAX);
+    let length = share_of(&remaining, jobs).min(RANGE_BLOCKS_MAX);
     (!remaining.is_empty()).then(|| remaining.split_front(length))
 }
 

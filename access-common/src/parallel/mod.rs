@@ -99,8 +99,30 @@ impl RelationFile {
     /// first error ends the work.
     pub fn map_ranges<T: Send, WorkError: Send, E: From<WorkError>>(
         &self,
+        blocks: BlockRange,
+        range_blocks: u32,
+        work: impl Fn(&ResourceOwner, BlockRange, Emit<'_, T>) -> Result<(), WorkError> + Sync,
+        consume: impl FnMut(T) -> Result<(), E>,
+    ) -> Result<(), E> {
+        self.relay(blocks, range_blocks, false, work, consume)
+    }
+
+    /// The same, but the last ranges are shorter, so that the jobs finish together.
+    pub fn map_shortening_ranges<T: Send, WorkError: Send, E: From<WorkError>>(
+        &self,
+        blocks: BlockRange,
+        range_blocks: u32,
+        work: impl Fn(&ResourceOwner, BlockRange, Emit<'_, T>) -> Result<(), WorkError> + Sync,
+        consume: impl FnMut(T) -> Result<(), E>,
+    ) -> Result<(), E> {
+        self.relay(blocks, range_blocks, true, work, consume)
+    }
+
+    fn relay<T: Send, WorkError: Send, E: From<WorkError>>(
+        &self,
         mut blocks: BlockRange,
         range_blocks: u32,
+        shortens: bool,
         work: impl Fn(&ResourceOwner, BlockRange, Emit<'_, T>) -> Result<(), WorkError> + Sync,
         mut consume: impl FnMut(T) -> Result<(), E>,
     ) -> Result<(), E> {
@@ -113,7 +135,12 @@ impl RelationFile {
             Ok(())
         };
         let mut ranges = std::iter::from_fn(move || {
-            Some(blocks.split_front(range_blocks)).filter(|range| !range.is_empty())
+            let share = if shortens {
+                gather::share_of(&blocks, jobs)
+            } else {
+                u32::MAX
+            };
+            Some(blocks.split_front(range_blocks.min(share))).filter(|range| !range.is_empty())
         });
         if jobs > 1 && run_on_threads(jobs, &mut ranges, &new_owner, &work, &mut consume)? {
             return Ok(());

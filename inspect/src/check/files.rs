@@ -176,9 +176,10 @@ pub(super) fn fold<T: Merge>(
         emit(work(owner, range));
         Ok::<(), Infallible>(())
     };
-    let Ok(()) = file.map_ranges(blocks, RelationFile::RANGE_BLOCKS, emit_once, |later: T| {
-        all.merge(later);
-        Ok::<(), Infallible>(())
-    });
+    let Ok(()) =
+        file.map_shortening_ranges(blocks, RelationFile::RANGE_BLOCKS, emit_once, |later: T| {
+            all.merge(later);
+            Ok::<(), Infallible>(())
+        });
     all
 }

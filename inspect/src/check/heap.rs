@@ -128,7 +128,7 @@ impl<'a> HeapCheck<'a> {
                 .iter()
                 .map(|_| ForkFindings::default())
                 .collect();
-            let result = table.heap.file().map_ranges(
+            let result = table.heap.file().map_shortening_ranges(
                 blocks.clone(),
                 range_blocks,
                 work,
