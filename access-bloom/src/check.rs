@@ -91,7 +91,7 @@ impl RowKeys for Signatures {
                 .add_column([&mut low, &mut high], column, &hashes)?;
         }
         for (print, (low, high)) in prints.iter_mut().zip(low.into_iter().zip(high)) {
-            *print = print.with(low).with(high);
+            *print = of_halves(low, high);
         }
         Some(())
     }
@@ -103,12 +103,16 @@ fn fingerprint(bytes: &[u8], length: usize) -> Fingerprint {
     match bytes.last_chunk().filter(|_| length <= SHORT_BYTES) {
         Some(&window) => {
             let signature = u128::from_le_bytes(window) >> (8 * (SHORT_BYTES - length));
-            Fingerprint::default()
-                .with(signature as u64)
-                .with((signature >> 64) as u64)
+            of_halves(signature as u64, (signature >> 64) as u64)
         }
         None => Fingerprint::default().with_bytes(&bytes[bytes.len() - length..]),
     }
+}
+
+/// That of a short signature.
+#[inline(always)]
+fn of_halves(low: u64, high: u64) -> Fingerprint {
+    Fingerprint::default().with(low).with(high)
 }
 
 impl IndexChecker for BloomCheck {

@@ -73,18 +73,13 @@ impl Signer {
     /// none is set, so that a search demands none.
     #[inline]
     pub fn add_value(&self, signature: &mut [u8], column: usize, hash: u32) {
-        self.for_each_bit(column, hash, |bit| signature[bit / 8] |= 1 << (bit % 8));
-    }
-
-    /// Shows `visit` the numbers of those bits.
-    #[inline(always)]
-    pub fn for_each_bit(&self, column: usize, hash: u32, mut visit: impl FnMut(usize)) {
         let Some(&bit_count) = self.bits_per_column.get(column) else {
             return;
         };
         let mut generator: Generator = Generator::seeded(hash ^ COLUMN_SALTS[column]);
         for drawn in (0..bit_count).map_while(|_| generator.draw()) {
-            visit(self.signature_bits.remainder(drawn) as usize);
+            let bit = self.signature_bits.remainder(drawn) as usize;
+            signature[bit / 8] |= 1 << (bit % 8);
         }
     }
 

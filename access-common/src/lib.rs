@@ -37,7 +37,7 @@ pub use index::{ChunkIndex, KeyColumn, TidSource};
 pub use index_tuple::{IndexTuple, partition_point};
 pub use key::{Comparison, Constant, ScanKey, Test};
 pub use options::{Progress, ReadOptions};
-pub use parallel::{Emit, Merge, on_threads, run_inline};
+pub use parallel::{Emit, Merge, RangeLength, on_threads, run_inline};
 pub use pgwal as wal;
 pub use relation::RelationFile;
 pub use space::{SpaceMap, Stretch};

@@ -66,13 +66,17 @@ pub fn check_line_pointers(page: &Page) -> Result<(), PageError> {
     if !page.lower_part().len().is_multiple_of(4) {
         return Err(PageError::Header("pd_lower cuts a line pointer in two"));
     }
-    if let Some(is_stacked) = check_usual_pointers(page) {
-        return if is_stacked {
-            Ok(())
-        } else {
-            check_overlap(page)
-        };
+    let is_stacked = check_usual_pointers(page).map_or_else(|| check_each_pointer(page), Ok)?;
+    // Items mostly lie in the order of their numbers, each below the last, and then cannot overlap.
+    if is_stacked {
+        Ok(())
+    } else {
+        check_overlap(page)
     }
+}
+
+/// Finds the first line pointer that is wrong, or else says whether each item lies below the one before.
+fn check_each_pointer(page: &Page) -> Result<bool, PageError> {
     let mut lowest: usize = PAGE_SIZE;
     let mut is_stacked: bool = true;
     for (index, &pointer) in page.line_pointers().iter().enumerate() {
@@ -92,12 +96,7 @@ pub fn check_line_pointers(page: &Page) -> Result<(), PageError> {
         };
         return Err(PageError::Item { item, problem });
     }
-    // Items mostly lie in the order of their numbers, each below the last, and then cannot overlap.
-    if is_stacked {
-        Ok(())
-    } else {
-        check_overlap(page)
-    }
+    Ok(is_stacked)
 }
 
 /// If every line pointer is in use and sound, says whether each item lies below the one before. Without an early exit,

@@ -29,6 +29,21 @@ pub trait Merge: Default + Send {
     fn merge(&mut self, later: Self);
 }
 
+/// How many blocks each range has.
+#[derive(Clone, Copy, Debug)]
+pub enum RangeLength {
+    /// So many, but for the last.
+    Fixed(u32),
+    /// At most so many, and fewer towards the end, so that the jobs finish together.
+    Shortening(u32),
+}
+
+impl From<u32> for RangeLength {
+    fn from(blocks: u32) -> Self {
+        Self::Fixed(blocks)
+    }
+}
+
 impl RelationFile {
     /// The usual size of a range whose results are relayed: 32 MB. The kernel's read-ahead starts afresh at
     /// each jump, which makes much shorter ranges slower on a cold file.
@@ -94,39 +109,19 @@ impl RelationFile {
         })
     }
 
-    /// Runs `work` on each range of `range_blocks` blocks, and gives what it emits to `consume` on the
+    /// Runs `work` on each range of the given `length`, and gives what it emits to `consume` on the
     /// calling thread, in block order. Only a bounded number of results wait at any time, and the
     /// first error ends the work.
     pub fn map_ranges<T: Send, WorkError: Send, E: From<WorkError>>(
         &self,
-        blocks: BlockRange,
-        range_blocks: u32,
-        work: impl Fn(&ResourceOwner, BlockRange, Emit<'_, T>) -> Result<(), WorkError> + Sync,
-        consume: impl FnMut(T) -> Result<(), E>,
-    ) -> Result<(), E> {
-        self.relay(blocks, range_blocks, false, work, consume)
-    }
-
-    /// The same, but the last ranges are shorter, so that the jobs finish together.
-    pub fn map_shortening_ranges<T: Send, WorkError: Send, E: From<WorkError>>(
-        &self,
-        blocks: BlockRange,
-        range_blocks: u32,
-        work: impl Fn(&ResourceOwner, BlockRange, Emit<'_, T>) -> Result<(), WorkError> + Sync,
-        consume: impl FnMut(T) -> Result<(), E>,
-    ) -> Result<(), E> {
-        self.relay(blocks, range_blocks, true, work, consume)
-    }
-
-    fn relay<T: Send, WorkError: Send, E: From<WorkError>>(
-        &self,
         mut blocks: BlockRange,
-        range_blocks: u32,
-        shortens: bool,
+        length: impl Into<RangeLength>,
         work: impl Fn(&ResourceOwner, BlockRange, Emit<'_, T>) -> Result<(), WorkError> + Sync,
         mut consume: impl FnMut(T) -> Result<(), E>,
     ) -> Result<(), E> {
-        let range_blocks: u32 = range_blocks.max(1);
+        let length = length.into();
+        let (RangeLength::Fixed(range_blocks) | RangeLength::Shortening(range_blocks)) = length;
+        let range_blocks = range_blocks.max(1);
         let jobs: usize = self.jobs_for(&blocks, range_blocks);
         let new_owner = || self.job_owner(jobs);
         let work = |owner: &ResourceOwner, range: BlockRange, emit: Emit<'_, T>| {
@@ -135,12 +130,11 @@ impl RelationFile {
             Ok(())
         };
         let mut ranges = std::iter::from_fn(move || {
-            let share = if shortens {
-                gather::share_of(&blocks, jobs)
-            } else {
-                u32::MAX
+            let next = match length {
+                RangeLength::Fixed(_) => range_blocks,
+                RangeLength::Shortening(_) => range_blocks.min(gather::share_of(&blocks, jobs)),
             };
-            Some(blocks.split_front(range_blocks.min(share))).filter(|range| !range.is_empty())
+            Some(blocks.split_front(next)).filter(|range| !range.is_empty())
         });
         if jobs > 1 && run_on_threads(jobs, &mut ranges, &new_owner, &work, &mut consume)? {
             return Ok(());

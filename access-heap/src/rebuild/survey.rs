@@ -62,6 +62,7 @@ pub(super) struct Surveyor<'a> {
     visibility: Visibility<'a>,
     reformer: Reformer<'a>,
     has_dropped: bool,
+    /// From [`usual_data`].
     usual: Option<(Range<usize>, usize)>,
     dead_items: Vec<ItemNumber>,
     survey: Survey,

@@ -138,6 +138,7 @@ impl<'a> Scan<'a> {
     }
 
     /// Which way the pages' tuples are to be read.
+    #[inline]
     pub(crate) fn direction(&self) -> Direction {
         match &self.kind {
             Kind::Sequential(scan) => scan.direction(),

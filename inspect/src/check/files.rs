@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use access_common::check::ForkFindings;
-use access_common::{Emit, Merge, ReadOptions, RelationFile};
+use access_common::{Emit, Merge, RangeLength, ReadOptions, RelationFile};
 use catalog::Persistence;
 use query::{Error, Relation};
 use storage_page::{BlockNumber, BlockRange, PAGE_SIZE};
@@ -176,10 +176,14 @@ pub(super) fn fold<T: Merge>(
         emit(work(owner, range));
         Ok::<(), Infallible>(())
     };
-    let Ok(()) =
-        file.map_shortening_ranges(blocks, RelationFile::RANGE_BLOCKS, emit_once, |later: T| {
+    let Ok(()) = file.map_ranges(
+        blocks,
+        RangeLength::Shortening(RelationFile::RANGE_BLOCKS),
+        emit_once,
+        |later: T| {
             all.merge(later);
             Ok::<(), Infallible>(())
-        });
+        },
+    );
     all
 }

@@ -3,7 +3,7 @@
 use std::convert::Infallible;
 
 use access_common::check::{Code, ForkFindings};
-use access_common::{Emit, Merge, RelationFile};
+use access_common::{Emit, Merge, RangeLength, RelationFile};
 use query::Relation;
 use storage_page::{BlockNumber, BlockRange};
 use storage_readstream::ResourceOwner;
@@ -128,9 +128,9 @@ impl<'a> HeapCheck<'a> {
                 .iter()
                 .map(|_| ForkFindings::default())
                 .collect();
-            let result = table.heap.file().map_shortening_ranges(
+            let result = table.heap.file().map_ranges(
                 blocks.clone(),
-                range_blocks,
+                RangeLength::Shortening(range_blocks),
                 work,
                 |part: Counted| {
                     wanted.inspect(|(values, _)| values.count(&part.chunks));

@@ -2,8 +2,8 @@
 //! and index a sum of the fingerprints of its live rows.
 //!
 //! An index adds up its entries' fingerprints in whatever order it has them. If the totals differ, it is read again and
-//! subtracts each from its block's sum. Where that does not come to nothing, the two disagree. A table whose summary would not fit its memory is taken in parts, and its
-//! indexes are read once for each.
+//! subtracts each from its block's sum. Where that does not come to nothing, the two disagree. A table whose
+//! summary would not fit its memory is taken in parts, and its indexes are read once for each.
 
 use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicU64, Ordering};

@@ -3,8 +3,7 @@
 use std::ops::Range;
 
 use access_common::Direction;
-use storage_page::ItemNumber;
-use storage_page::{BlockNumber, ItemState, TupleId};
+use storage_page::{BlockNumber, ItemNumber, ItemState, TupleId};
 use types::Attribute;
 
 use super::row::{Place, Row};

@@ -34,7 +34,6 @@ pub struct Cursor<'a> {
     decoder: Decoder<'a>,
     filter: Filter<'a>,
     batch: Batch<'a>,
-    is_forward: bool,
     row: Row,
     losses: Vec<Loss>,
 }
@@ -54,7 +53,6 @@ impl Table {
         Cursor {
             table: self,
             selection,
-            is_forward: scan.direction() == Direction::Forward,
             scan,
             decoder: Decoder::new(self, owner),
             filter: Filter::new(selection, &self.attributes),
@@ -108,12 +106,13 @@ impl Cursor<'_> {
     /// Moves to the next row if that takes no work, as for most on a page, and says whether it has. It cannot fail.
     #[inline(always)]
     pub fn advance_within_page(&mut self) -> bool {
-        let next = self
-            .is_forward
-            .then(|| self.batch.step_to_split())
-            .flatten();
-        next.map(|it| self.row.move_to(it, self.batch.tuples[it].0))
-            .is_some()
+        if self.scan.direction() == Direction::Forward
+            && let Some(next) = self.batch.step_to_split()
+        {
+            self.row.move_to(next, self.batch.tuples[next].0);
+            return true;
+        }
+        false
     }
 
     /// The row that [`Self::advance`] has just moved to.
@@ -125,13 +124,10 @@ impl Cursor<'_> {
     /// Turns a sequential scan round, so that the next row is the one before the current. Returns
     /// false, changing nothing, for other scans.
     pub fn reverse(&mut self) -> bool {
-        let has_turned = self
-            .scan
+        self.scan
             .as_sequential()
             .map(|scan| scan.reverse())
-            .is_some();
-        self.is_forward ^= has_turned;
-        has_turned
+            .is_some()
     }
 
     /// Starts a sequential scan over. Returns false, changing nothing, for other scans.
