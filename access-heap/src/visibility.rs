@@ -8,8 +8,9 @@ use access_common::{MultiXactId, Outcome, TransactionId, TransactionStatus, Visi
 use crate::HeapTuple;
 use crate::tuple::infomask::*;
 
-/// Neighbouring tuples mostly share a few transactions, so a small cache catches nearly all.
-const CACHE_SLOTS: usize = 256;
+/// Neighbouring tuples mostly share a few transactions, so a small cache catches nearly all. A lookup of one row
+/// has to clear it too.
+const CACHE_SLOTS: usize = 64;
 
 /// Where a tuple stands. Queries see only the live ones; the reports differ on the uncommitted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

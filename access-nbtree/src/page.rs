@@ -228,6 +228,12 @@ impl<'page> Node<'page> {
         self.special
     }
 
+    /// A root that splits loses its flag.
+    #[inline]
+    pub fn is_root(self) -> bool {
+        self.special.btpo_flags & ROOT != 0
+    }
+
     /// Its height above the leaves.
     #[inline]
     pub fn level(self) -> u32 {

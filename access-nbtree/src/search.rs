@@ -138,7 +138,11 @@ impl<'a> Search<'a> {
             _ if self.lies_to_the_right(node)? => right?,
             Role::Internal => {
                 self.parent = Some(block);
-                Step::Descend(self.choose_child(node)?)
+                let child = self.choose_child(node)?;
+                if node.level() == 1 {
+                    self.walk.prefetch(child);
+                }
+                Step::Descend(child)
             }
             Role::Leaf => {
                 self.restart_walk();

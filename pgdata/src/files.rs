@@ -97,5 +97,6 @@ pub(crate) fn u16_at(bytes: &[u8], offset: usize) -> Option<u16> {
 
 /// Whether the CRC-32C at `offset` is that of all the bytes before it.
 pub(crate) fn has_crc_at(bytes: &[u8], offset: usize) -> bool {
-    u32_at(bytes, offset).is_some_and(|stored: u32| stored == crc32c::crc32c(&bytes[..offset]))
+    u32_at(bytes, offset)
+        .is_some_and(|stored: u32| stored == storage_page::crc32c(&bytes[..offset]))
 }

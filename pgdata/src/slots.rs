@@ -74,7 +74,7 @@ struct State {
 
 impl State {
     fn parse(bytes: &[u8], version: Version) -> Option<Self> {
-        let crc = crc32c::crc32c(bytes.get(CHECKED..)?);
+        let crc = storage_page::crc32c(bytes.get(CHECKED..)?);
         if u32_at(bytes, 0)? != MAGIC || u32_at(bytes, CRC)? != crc {
             return None;
         }

@@ -254,6 +254,6 @@ pub(crate) fn previous_of(header: &[u8]) -> Option<u64> {
 #[inline]
 pub(crate) fn has_its_crc(record: &[u8]) -> bool {
     let (header, body) = record.split_at(HEADER_BYTES);
-    let crc = crc32c::crc32c_append(crc32c::crc32c(body), &header[..CRC_OFFSET]);
+    let crc = storage_page::crc32c_append(storage_page::crc32c(body), &header[..CRC_OFFSET]);
     header[CRC_OFFSET..] == crc.to_le_bytes()
 }

@@ -20,6 +20,7 @@ compile_error!("pages are viewed in place, in little-endian byte order");
 
 mod address;
 mod checksum;
+mod crc;
 mod edit;
 mod error;
 mod line_pointer;
@@ -29,6 +30,7 @@ mod prefetch;
 
 pub use address::{BlockNumber, BlockRange, ItemNumber, LogPosition, TupleId};
 pub use checksum::PageHash;
+pub use crc::{crc32c, crc32c_append, crc32c_combine};
 pub use edit::item_space;
 pub use error::PageError;
 pub use line_pointer::{ItemState, LinePointer};

@@ -74,7 +74,7 @@ impl Header {
     }
 
     fn checksum_before(&self, offset: usize) -> u32 {
-        crc32c::crc32c(&bytemuck::bytes_of(self)[..offset])
+        storage_page::crc32c(&bytemuck::bytes_of(self)[..offset])
     }
 
     /// What a header that was read from a file says, or what is wrong with it.
@@ -120,9 +120,11 @@ impl Header {
     /// What precedes this payload in a record that starts at `position`.
     pub fn frame(&self, position: LogPosition, payload: &[u8]) -> [u8; FRAME_BYTES] {
         let length: u32 = payload.len() as u32;
-        let seed: u32 =
-            crc32c::crc32c_append(self.salt, bytemuck::bytes_of(&[position.0, length.into()]));
-        bytemuck::cast([length, crc32c::crc32c_append(seed, payload)])
+        let seed: u32 = storage_page::crc32c_append(
+            self.salt,
+            bytemuck::bytes_of(&[position.0, length.into()]),
+        );
+        bytemuck::cast([length, storage_page::crc32c_append(seed, payload)])
     }
 }
 

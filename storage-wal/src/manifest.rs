@@ -157,7 +157,7 @@ impl ManifestFile {
 }
 
 fn checksum(bytes: &[u8]) -> u64 {
-    crc32c::crc32c(bytes).into()
+    storage_page::crc32c(bytes).into()
 }
 
 fn note_of(positions: [LogPosition; 2]) -> [u64; 3] {

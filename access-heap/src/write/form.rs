@@ -54,6 +54,10 @@ impl Tuples {
         self.ends.push(out.len());
     }
 
+    pub(super) fn reserve(&mut self, bytes: usize) {
+        self.bytes.reserve(bytes);
+    }
+
     /// The tuples, in order.
     #[inline]
     pub fn iter(&self) -> impl Iterator<Item = HeapTuple<'_>> {

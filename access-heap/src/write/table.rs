@@ -1,5 +1,6 @@
 //! Inserting, updating and deleting rows, long values included. The indexes are the caller's job.
 
+use smallvec::SmallVec;
 use std::sync::Arc;
 
 use access_common::write::{IndexValues, WriteContext};
@@ -13,6 +14,8 @@ use super::toast::{ROW_BYTES_TARGET, form_to_fit};
 use super::{HeapWriter, Insertion, Privacy, ToastWriter, Tuples};
 use crate::page::HeapPage;
 use crate::{Attribute, HeapTuple, Table, Toast};
+
+type Stored<'t> = SmallVec<[Option<Varlena<'t>>; 8]>;
 
 /// A table that can be changed.
 #[derive(Debug)]
@@ -81,8 +84,7 @@ impl TableWriter {
         let mut shortened: Tuples = Tuples::default();
         for mut tuple in tuples.iter() {
             if tuple.length() > ROW_BYTES_TARGET {
-                let fields: Vec<Option<Varlena<'_>>> =
-                    self.fields_of(tuple).expect("it was formed for this table");
+                let fields = self.fields_of(tuple).expect("it was formed for this table");
                 tuple = self.form(context, insertion, &fields, &mut shortened)?;
             }
             if insertion == Insertion::Ordinary
@@ -108,9 +110,9 @@ impl TableWriter {
         privacy: Privacy,
     ) -> Result<Updated, Error> {
         self.with_tuple(context, row, |old: HeapTuple<'_>| {
-            let mut fields: Vec<Option<Varlena<'_>>> = self.fields_of(old)?;
+            let mut fields = self.fields_of(old)?;
             let mut keeps_keys: bool = true;
-            let mut replaced: Vec<Option<Varlena<'_>>> = Vec::new();
+            let mut replaced = Stored::new();
             for &(column, datum) in changes {
                 let old: Option<Varlena<'_>> =
                     std::mem::replace(&mut fields[column], datum.map(Varlena::Plain));
@@ -172,12 +174,9 @@ impl TableWriter {
             .map_err(|page_error: VisitError| self.table.damage(row, page_error))
     }
 
-    fn fields_of<'t>(
-        &'t self,
-        tuple: HeapTuple<'t>,
-    ) -> Result<Vec<Option<Varlena<'t>>>, PageError> {
+    fn fields_of<'t>(&'t self, tuple: HeapTuple<'t>) -> Result<Stored<'t>, PageError> {
         let mut fields: Fields<'t> = tuple.fields();
-        let mut all = Vec::with_capacity(self.layouts.len());
+        let mut all = Stored::new();
         for (position, attribute) in self.table.attributes.iter().enumerate() {
             all.push(match position < tuple.column_count() {
                 true => fields.next_field(attribute.layout)?,
@@ -205,11 +204,7 @@ impl TableWriter {
         Ok(out.iter().next().expect("one was formed"))
     }
 
-    fn delete_values(
-        &self,
-        context: WriteContext<'_>,
-        fields: Vec<Option<Varlena<'_>>>,
-    ) -> Result<(), Error> {
+    fn delete_values(&self, context: WriteContext<'_>, fields: Stored<'_>) -> Result<(), Error> {
         fields
             .into_iter()
             .try_for_each(|field| match (field, &self.toast) {

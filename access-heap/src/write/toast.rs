@@ -47,6 +47,11 @@ pub(super) fn form_to_fit(
     (layouts, fields): (&[Layout], &[Option<Varlena<'_>>]),
     out: &mut Tuples,
 ) -> Result<(), Error> {
+    if let length @ ..=ROW_BYTES_TARGET = tuple_length(layouts, fields) {
+        out.reserve(length);
+        out.push(layouts, fields.iter().copied());
+        return Ok(());
+    }
     let mut compressed: Vec<Vec<u8>> = vec![Vec::new(); fields.len()];
     let mut fields: Vec<Option<Varlena<'_>>> = fields.to_vec();
     let is_too_long =

@@ -2,21 +2,33 @@
 //!
 //! A reader's link may be stale. Keys only ever move right, so it follows right links until a page covers its key.
 
+use std::sync::atomic::{AtomicU32, Ordering};
+
 use access_common::write::IndexValues;
 use access_common::{Error, RelationFile, Walk, inspect};
-use storage_page::{BlockNumber, CACHE_LINE_BYTES, PAGE_SIZE, TupleId};
+use storage_page::{
+    BlockNumber, CACHE_LINE_BYTES, LinePointer, PAGE_HEADER_SIZE, PAGE_SIZE, TupleId,
+};
 use storage_readstream::ResourceOwner;
 use types::Type;
 
-use super::key::{BEFORE_ALL_ROWS, Columns, Key, Span};
-use crate::page::{BROKEN_LINK, Metadata, Node, Role};
+use super::key::{BEFORE_ALL_ROWS, Columns, INTEGER_ENTRY_BYTES, Key, Span};
+use crate::page::{BROKEN_LINK, Metadata, Node, Role, Special};
 
 /// Looks up whole keys in a tree that a [`BtreeWriter`](super::BtreeWriter) made, more quickly than a search.
 #[derive(Debug)]
 pub struct KeyFinder {
     file: RelationFile,
     columns: Columns,
+    root: LatestRoot,
 }
+
+/// Where the root last was, or 0, which spares a look at the metapage. No other page has the root's flag.
+#[derive(Debug, Default)]
+pub(super) struct LatestRoot(AtomicU32);
+
+/// A leaf, and one of its line pointers.
+pub(super) type LeafPlace = (BlockNumber, usize);
 
 impl KeyFinder {
     /// `descending` has the positions of the columns that are.
@@ -24,6 +36,7 @@ impl KeyFinder {
         Self {
             file,
             columns: Columns::new(types, descending),
+            root: LatestRoot::default(),
         }
     }
 
@@ -35,72 +48,109 @@ impl KeyFinder {
         values: &IndexValues<'_>,
         out: &mut Vec<TupleId>,
     ) -> Result<(), Error> {
-        find_rows(&self.file, &self.columns, owner, values, out)
+        find_rows((&self.file, &self.root), &self.columns, owner, values, out).map(drop)
     }
 }
 
+/// Also says where the entries end.
 pub(super) fn find_rows(
-    file: &RelationFile,
+    (file, root): (&RelationFile, &LatestRoot),
     columns: &Columns,
     owner: &ResourceOwner,
     values: &IndexValues<'_>,
     out: &mut Vec<TupleId>,
-) -> Result<(), Error> {
+) -> Result<Option<LeafPlace>, Error> {
     let key = Key {
         values,
         row: Some(BEFORE_ALL_ROWS),
     };
-    let (mut walk, mut next) = (
-        Walk::new(file, owner),
-        Metadata::read_as(owner, file)?.root(),
-    );
-    let mut span = Span::default();
-    while let Some(block) = next {
-        next = inspect(&walk.step(block)?, |page| {
-            let node = Node::parse(page)?;
-            let entries = node.entries();
-            let start = match node.role() {
-                Role::Internal => entries.start + 1,
-                Role::Leaf => entries.start,
-                Role::HalfDead | Role::Deleted if node.next().is_some() => return Ok(node.next()),
-                _ => return Err(BROKEN_LINK.into()),
-            };
-            let first = columns.first_not_below(node, start..entries.end, key, &mut span)?;
-            if node.role() == Role::Internal {
-                let high_key = node.high_key()?.filter(|_| first == entries.end);
-                return Ok(match high_key {
-                    Some(high_key) if columns.compare(high_key, key)?.is_lt() => node.next(),
-                    _ => Some(node.tuple(first - 1)?.child())
-                        .inspect(|&child| prefetch_if_leaf(file, owner, node, child)),
-                });
-            }
-            for index in first..entries.end {
-                if columns.compare_values(node.tuple(index)?, values)?.is_ne() {
-                    return Ok(None);
+    let (mut walk, mut span, mut end) = (Walk::new(file, owner), Span::default(), None);
+    let mut next = Some(BlockNumber(root.0.load(Ordering::Relaxed)))
+        .filter(|it| (1..file.block_count()).contains(&it.0));
+    let mut is_in_tree = false;
+    loop {
+        while let Some(block) = next {
+            next = inspect(&walk.step(block)?, |page| {
+                let node = Node::parse(page)?;
+                is_in_tree |= node.is_root();
+                let entries = node.entries();
+                let start = match node.role() {
+                    _ if !is_in_tree => return Ok(None),
+                    Role::Internal => entries.start + 1,
+                    Role::Leaf => entries.start,
+                    Role::HalfDead | Role::Deleted if node.next().is_some() => {
+                        return Ok(node.next());
+                    }
+                    _ => return Err(BROKEN_LINK.into()),
+                };
+                let first = columns.first_not_below(node, start..entries.end, key, &mut span)?;
+                if node.role() == Role::Internal {
+                    let high_key = node.high_key()?.filter(|_| first == entries.end);
+                    if high_key.map_or(Ok(false), |it| {
+                        columns.compare(it, key).map(|it| it.is_lt())
+                    })? {
+                        return Ok(node.next());
+                    }
+                    let child = node.tuple(first - 1)?.child();
+                    if node.level() == 1 {
+                        prefetch_leaf(file, owner, child, span);
+                    }
+                    return Ok(Some(child));
                 }
-                node.tuple(index)?.append_rows(out)?;
-            }
-            let order = node
-                .high_key()?
-                .map(|it| columns.compare_values(it, values))
-                .transpose()?;
-            Ok(node.next().filter(|_| order.is_some_and(|it| it.is_le())))
-        })?;
+                for index in first..entries.end {
+                    if columns.compare_values(node.tuple(index)?, values)?.is_ne() {
+                        end = Some((block, index));
+                        return Ok(None);
+                    }
+                    node.tuple(index)?.append_rows(out)?;
+                }
+                end = Some((block, entries.end));
+                let order = node
+                    .high_key()?
+                    .map(|it| columns.compare_values(it, values))
+                    .transpose()?;
+                Ok(node.next().filter(|_| order.is_some_and(|it| it.is_le())))
+            })?;
+        }
+        if is_in_tree {
+            return Ok(end);
+        }
+        (walk, next, is_in_tree) = (
+            Walk::new(file, owner),
+            Metadata::read_as(owner, file)?.root(),
+            true,
+        );
+        root.0.store(next.map_or(0, |it| it.0), Ordering::Relaxed);
     }
-    Ok(())
 }
 
-/// Leaves are too many for the processor's caches. A search needs the line pointers of one, and its end.
+/// Leaves are too many for the processor's caches. A search needs the line pointers of one, and its end. Among
+/// consecutive integers it needs only a few of those, and can ask for its entry at once.
 #[inline]
-pub(super) fn prefetch_if_leaf(
+pub(super) fn prefetch_leaf(
     file: &RelationFile,
     owner: &ResourceOwner,
-    parent: Node<'_>,
-    child: BlockNumber,
+    leaf: BlockNumber,
+    span: Span,
 ) {
     const LINE_POINTER_BYTES_MAX: usize = PAGE_SIZE / 5;
-    if parent.level() == 1 {
-        let lines = (0..LINE_POINTER_BYTES_MAX).step_by(CACHE_LINE_BYTES);
-        owner.prefetch_far(file.file(), child, [PAGE_SIZE - 1].into_iter().chain(lines));
-    }
+    const LINE: usize = CACHE_LINE_BYTES;
+    let Some(place) = span.place_among_consecutive() else {
+        let lines = (0..LINE_POINTER_BYTES_MAX).step_by(LINE);
+        return owner.prefetch_far(file.file(), leaf, [PAGE_SIZE - 1].into_iter().chain(lines));
+    };
+    // The high key comes first.
+    let pointer = PAGE_HEADER_SIZE + (place + 1) * size_of::<LinePointer>();
+    let entry = PAGE_SIZE - size_of::<Special>() - (place + 2) * INTEGER_ENTRY_BYTES;
+    let [before, after] = [entry + INTEGER_ENTRY_BYTES, entry - INTEGER_ENTRY_BYTES];
+    let places = [
+        0,
+        PAGE_SIZE - 1,
+        pointer - 4,
+        before,
+        after,
+        pointer + LINE - 4,
+        pointer + 2 * LINE - 4,
+    ];
+    owner.prefetch(file.file(), leaf, places);
 }

@@ -7,17 +7,20 @@
 use access_common::write::{IndexValues, Patch};
 use access_common::{Error, IndexTuple, inspect, revise};
 use storage_bufmgr::Draft;
-use storage_page::{Page, PageError, TupleId};
+use storage_page::{PAGE_SIZE, Page, PageError, TupleId};
 
 use super::key::Key;
 use super::split_point::Arrival;
 use super::tree::Tree;
 use crate::form::{ENTRY_BYTES_MAX, Posting, start_copy};
-use crate::page::{BROKEN_LINK, Metadata, Node, ROOT, Special};
+use crate::page::{BROKEN_LINK, Metadata, Node, ROOT, Role, Special};
 use crate::tuple::{BtreeTuple, StoredRow};
 
 /// Six of these about fill a page, so that a split can still share them out evenly.
 const POSTING_BYTES_MAX: usize = ENTRY_BYTES_MAX / 2;
+
+/// Deduplication that frees less than this would only put a split off for a few entries.
+const DEDUPLICATION_BYTES_MIN: usize = PAGE_SIZE / 32;
 
 /// Where an entry belongs on its leaf.
 #[derive(Clone, Copy, Debug)]
@@ -36,6 +39,9 @@ impl Tree<'_> {
             values,
             row: Some(row),
         };
+        if self.insert_at_hint(key, &entry)? {
+            return Ok(());
+        }
         loop {
             let Some(path) = self.descend(key)? else {
                 self.plant_root()?;
@@ -77,6 +83,50 @@ impl Tree<'_> {
             };
             self.split(&path, arrival)?;
         }
+    }
+
+    /// Adds `entry` where the latest search ended, if it has room there and its neighbours show that it belongs there.
+    fn insert_at_hint(self, key: Key<'_>, entry: &[u8]) -> Result<bool, Error> {
+        let hint = self.hints.place.take();
+        let Some((block, index)) = hint.filter(|it| it.0.0 < self.file.block_count()) else {
+            return Ok(false);
+        };
+        let (pin, mut patch) = (
+            self.file.pin(self.context.writer.owner(), block)?,
+            Patch::default(),
+        );
+        let belongs = inspect(&pin, |page| {
+            let leaf = Node::parse(page)?;
+            let entries = leaf.entries();
+            if leaf.role() != Role::Leaf
+                || !(entries.start + 1..=entries.end).contains(&index)
+                || !page.has_room_for(entry.len())
+            {
+                return Ok(false);
+            }
+            let before = leaf.tuple(index - 1)?;
+            let after = match index < entries.end {
+                true => Some(leaf.tuple(index)?),
+                false => leaf.high_key()?,
+            };
+            let last_row = before.rows()?.last().copied().map(TupleId::from_bytes);
+            let order = self
+                .columns
+                .compare_values(before, key.values)?
+                .then(last_row.cmp(&key.row));
+            let belongs = order.is_lt()
+                && after.map_or(Ok(true), |it| {
+                    self.columns.compare(it, key).map(|it| it.is_gt())
+                })?;
+            if belongs {
+                patch.insert_item(page, index, entry);
+            }
+            Ok(belongs)
+        })?;
+        if belongs {
+            self.context.writer.patch(pin, &patch)?;
+        }
+        Ok(belongs)
     }
 
     /// Gives a tree with no root an empty leaf for one.
@@ -145,7 +195,7 @@ pub(super) fn add(
     page.insert_item(place.index, entry)
 }
 
-/// Merges neighbours with equal keys into posting tuples, and says whether there were any.
+/// Merges neighbours with equal keys into posting tuples, and says whether that was worth it.
 fn deduplicate(page: &mut Page) -> Result<bool, PageError> {
     let old: Page = *page;
     let leaf: Node<'_> = Node::parse(&old)?;
@@ -160,5 +210,5 @@ fn deduplicate(page: &mut Page) -> Result<bool, PageError> {
         posting.extend(rows);
     }
     posting.finish_on(page)?;
-    Ok(page.line_pointers().len() < old.line_pointers().len())
+    Ok(page.free_gap() >= old.free_gap() + DEDUPLICATION_BYTES_MIN)
 }

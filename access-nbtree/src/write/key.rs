@@ -23,8 +23,14 @@ pub(super) const BEFORE_ALL_ROWS: TupleId = TupleId {
     item: ItemNumber(0),
 };
 
-/// Among a page's random integers, a guess is rarely further off than so many entries.
-const GUESS_MARGIN: usize = 16;
+/// Evenly spread integers are found in fewer guesses than this. Others are left to a binary search.
+const GUESSES_MAX: usize = 6;
+
+/// What an entry of one integer takes.
+pub(super) const INTEGER_ENTRY_BYTES: usize = 16;
+
+/// How many of those a leaf mostly has.
+const INTEGERS_PER_LEAF: Range<i64> = 150..408;
 
 /// The datums of a tuple.
 pub(super) type Values<'a> = SmallVec<[Option<&'a [u8]>; 8]>;
@@ -39,7 +45,21 @@ pub(super) struct Key<'a> {
 /// About the least and the greatest integer on a page, as far as the pages above have shown them. Only a search's speed
 /// depends on it.
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Span([Option<i64>; 2]);
+pub(super) struct Span {
+    bounds: [Option<i64>; 2],
+    wanted: i64,
+}
+
+impl Span {
+    /// The wanted key's place among a leaf's entries, if that seems to have every integer between its bounds.
+    #[inline]
+    pub fn place_among_consecutive(self) -> Option<usize> {
+        let (least, end) = (self.bounds[0]?, self.bounds[1]?);
+        let place = usize::try_from(self.wanted.checked_sub(least)?).ok()?;
+        (self.wanted <= end && INTEGERS_PER_LEAF.contains(&end.checked_sub(least)?))
+            .then_some(place)
+    }
+}
 
 #[derive(Debug)]
 struct Column {
@@ -150,51 +170,47 @@ impl Columns {
         let (wanted, number_of) = (read(wanted).into(), |tuple: BtreeTuple<'_>| {
             tuple.leading_word().map(|it| read(it).into())
         });
-        let known = *span;
-        let mut is_below = |index| {
-            let tuple = node.tuple(index)?;
+        let bound = |side: usize, index| match span.bounds[side] {
+            Some(number) => Ok::<_, PageError>(Some(number)),
+            None => node.tuple(index).map(number_of),
+        };
+        // Each step waits for memory. Integer keys are mostly spread evenly, so the first ones go to the likely place.
+        let (mut guesses, mut next, mut density) = (0, start.midpoint(end), 0.0);
+        let entries_from =
+            |number: i64, density: f64| ((wanted as f64 - number as f64) * density) as isize;
+        if end > start + GUESSES_MAX
+            && let (Some(first), Some(last)) = (bound(0, start)?, bound(1, end - 1)?)
+        {
+            (guesses, density) = (
+                GUESSES_MAX,
+                (end - start) as f64 / (last as f64 - first as f64),
+            );
+            next = start
+                .saturating_add_signed(entries_from(first, density))
+                .min(end);
+            (next.saturating_sub(1)..next + 2).for_each(|near| node.prefetch(near));
+        }
+        span.wanted = wanted;
+        while start < end {
+            let probe = next.clamp(start, end - 1);
+            if guesses == 0 {
+                node.prefetch(start.midpoint(probe));
+                node.prefetch(probe.midpoint(end));
+            }
+            let tuple = node.tuple(probe)?;
             let own = number_of(tuple);
             let is_below = match own {
                 Some(own) if own != wanted => own < wanted,
                 _ => self.compare(tuple, key)?.is_lt(),
             };
-            span.0[usize::from(!is_below)] = own;
-            Ok::<_, PageError>(is_below)
-        };
-        let bound = |side: usize, index| match known.0[side] {
-            Some(number) => Ok::<_, PageError>(Some(number)),
-            None => node.tuple(index).map(number_of),
-        };
-        // Each step waits for memory. Integer keys are mostly spread evenly, so the first ones go to the likely place.
-        if end > start + GUESS_MARGIN
-            && let (Some(first), Some(last)) = (bound(0, start)?, bound(1, end - 1)?)
-        {
-            let share = (wanted as f64 - first as f64) / (last as f64 - first as f64);
-            let guess = start + (share.clamp(0.0, 1.0) * (end - 1 - start) as f64 + 0.5) as usize;
-            (guess.saturating_sub(1)..guess + 3).for_each(|near| node.prefetch(near));
-            for probe in [
-                guess,
-                guess.wrapping_sub(1),
-                guess + 1,
-                guess + GUESS_MARGIN,
-                guess.wrapping_sub(GUESS_MARGIN),
-            ] {
-                if (start..end).contains(&probe) {
-                    (start, end) = if is_below(probe)? {
-                        (probe + 1, end)
-                    } else {
-                        (start, probe)
-                    };
-                }
-            }
-        }
-        while start < end {
-            let middle = start.midpoint(end);
-            node.prefetch(start.midpoint(middle));
-            node.prefetch(middle.midpoint(end));
-            let is_below = is_below(middle)?;
+            span.bounds[usize::from(!is_below)] = own;
             (start, end) =
-                std::hint::select_unpredictable(is_below, (middle + 1, end), (start, middle));
+                std::hint::select_unpredictable(is_below, (probe + 1, end), (start, probe));
+            guesses = guesses.saturating_sub(1);
+            next = match own.filter(|_| guesses > 0) {
+                Some(own) => probe.saturating_add_signed(entries_from(own, density)),
+                None => start.midpoint(end),
+            };
         }
         Ok(start)
     }

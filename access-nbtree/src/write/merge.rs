@@ -12,7 +12,7 @@ use storage_page::{Page, PageError, TupleId};
 
 use super::insert::add;
 use super::key::{Columns, Key};
-use super::tree::Tree;
+use super::tree::{Hints, Tree};
 use crate::form::view;
 use crate::page::Node;
 
@@ -52,6 +52,7 @@ impl<Compare: Fn(&[u8], &[u8]) -> Ordering> IndexMerger for Merger<'_, Compare> 
             file: &file,
             free_space: &free_space,
             columns: &columns,
+            hints: &Hints::default(),
             context,
         };
         let (mut leaf, mut previous) = (

@@ -35,7 +35,7 @@ use build::Builder;
 pub use find::KeyFinder;
 use key::{BEFORE_ALL_ROWS, Columns};
 use merge::Merger;
-use tree::Tree;
+use tree::{Hints, Tree};
 use vacuum::Survey;
 
 /// A B-tree that can be changed. NULL is greater than any value, and text is in bytewise order.
@@ -45,6 +45,7 @@ pub struct BtreeWriter {
     free_space: FreeSpaceMap,
     columns: Arc<Columns>,
     is_unique: bool,
+    hints: Hints,
     /// What a vacuum's last pass saw, which spares its clean-up another.
     survey: Mutex<Option<(FullTransactionId, Survey)>>,
 }
@@ -65,6 +66,7 @@ impl BtreeWriter {
             free_space,
             columns: Arc::new(Columns::new(types, &[])),
             is_unique,
+            hints: Hints::default(),
             survey: Mutex::new(None),
         }
     }
@@ -84,6 +86,7 @@ impl BtreeWriter {
             file: &self.file,
             free_space: &self.free_space,
             columns: &self.columns,
+            hints: &self.hints,
             context,
         }
     }

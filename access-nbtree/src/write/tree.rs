@@ -1,5 +1,6 @@
 //! The writer's view of a tree: finding a key's leaf, and getting pages to change.
 
+use std::cell::Cell;
 use std::ops::Range;
 
 use access_common::write::{FreeSpaceMap, IndexValues, WriteContext};
@@ -9,7 +10,7 @@ use storage_bufmgr::Draft;
 use storage_page::{BlockNumber, Page, PageError, TupleId};
 use storage_readstream::Pin;
 
-use super::find::find_rows;
+use super::find::{LatestRoot, LeafPlace, find_rows, prefetch_leaf};
 use super::key::{Columns, Key, Span};
 use crate::page::{BROKEN_LINK, METAPAGE, Metadata, Node, Role, Special, VERSION};
 
@@ -19,7 +20,16 @@ pub(super) struct Tree<'a> {
     pub file: &'a RelationFile,
     pub free_space: &'a FreeSpaceMap,
     pub columns: &'a Columns,
+    pub hints: &'a Hints,
     pub context: WriteContext<'a>,
+}
+
+/// What earlier operations have seen. It may be stale, and is verified when it is used.
+#[derive(Debug, Default)]
+pub(super) struct Hints {
+    root: LatestRoot,
+    /// Where the latest search for a key ended. An entry with that key often comes next.
+    pub place: Cell<Option<LeafPlace>>,
 }
 
 /// Where on an internal page a descent went down.
@@ -53,17 +63,21 @@ impl<'a> Tree<'a> {
             return Ok(None);
         };
         let mut downlinks: SmallVec<[Downlink; 8]> = SmallVec::new();
+        let mut span = Span::default();
         // A page has one level, so this cannot go round in a circle.
         for level in (1..=metadata.btm_level).rev() {
             let (index, child) = self.inspect(block, |page: &Page| {
                 let node: Node<'_> = Node::parse_on_level(page, level)?;
                 let with_keys: Range<usize> = node.entries().start + 1..node.entries().end;
-                let too_far: usize = self.first_not_below(node, with_keys, key)?;
+                let too_far: usize = self
+                    .columns
+                    .first_not_below(node, with_keys, key, &mut span)?;
                 Ok((too_far - 1, node.tuple(too_far - 1)?.child()))
             })?;
             downlinks.push(Downlink { block, index });
             block = child;
         }
+        prefetch_leaf(self.file, self.context.writer.owner(), block, span);
         Ok(Some(Path {
             downlinks,
             leaf: block,
@@ -84,13 +98,11 @@ impl<'a> Tree<'a> {
 
     /// Appends the rows of all entries with these values.
     pub fn find_rows(self, values: &IndexValues<'_>, out: &mut Vec<TupleId>) -> Result<(), Error> {
-        find_rows(
-            self.file,
-            self.columns,
-            self.context.writer.owner(),
-            values,
-            out,
-        )
+        let (tree, owner) = ((self.file, &self.hints.root), self.context.writer.owner());
+        self.hints
+            .place
+            .set(find_rows(tree, self.columns, owner, values, out)?);
+        Ok(())
     }
 
     #[inline]

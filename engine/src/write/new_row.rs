@@ -1,5 +1,6 @@
 //! A row by the names of its columns.
 
+use smallvec::SmallVec;
 use types::ToValue;
 
 use super::batch::Place;
@@ -27,7 +28,7 @@ pub struct NewRow<'a> {
     table: &'a Definition,
     datums: Vec<u8>,
     /// Each with its column's position.
-    places: Vec<(usize, Place)>,
+    places: SmallVec<[(usize, Place); 4]>,
 }
 
 impl<'a> NewRow<'a> {
@@ -35,7 +36,7 @@ impl<'a> NewRow<'a> {
         Self {
             table,
             datums: Vec::with_capacity(64),
-            places: Vec::new(),
+            places: SmallVec::new(),
         }
     }
 
@@ -83,7 +84,7 @@ impl<'a> NewRow<'a> {
         Some(place.clone().map(|place| &self.datums[place]))
     }
 
-    pub(super) fn changes(&self) -> Vec<(usize, Option<&[u8]>)> {
+    pub(super) fn changes(&self) -> SmallVec<[(usize, Option<&[u8]>); 4]> {
         (self
             .places
             .iter()

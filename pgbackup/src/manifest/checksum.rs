@@ -82,7 +82,7 @@ impl Pieces {
         };
         for buffer in buffers {
             let bytes = &buffer[..buffer.len().min((end - piece.end) as usize)];
-            piece.crc = crc32c::crc32c_append(piece.crc, bytes);
+            piece.crc = storage_page::crc32c_append(piece.crc, bytes);
             piece.end += bytes.len() as u64;
         }
     }
@@ -97,12 +97,12 @@ impl Pieces {
         for (&start, piece) in self.0.iter().chain([(&file.length, &last)]) {
             let gap = file.part(done, start.saturating_sub(done));
             gap.in_order().pass(u64::MAX, |bytes| {
-                crc = crc32c::crc32c_append(crc, bytes);
+                crc = storage_page::crc32c_append(crc, bytes);
                 Ok(())
             })?;
             crc = match start {
                 0 => piece.crc,
-                _ => crc32c::crc32c_combine(crc, piece.crc, (piece.end - start) as usize),
+                _ => storage_page::crc32c_combine(crc, piece.crc, piece.end - start),
             };
             done = piece.end;
         }

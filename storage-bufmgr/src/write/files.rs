@@ -29,7 +29,7 @@ use crate::{BufferPool, Error, PoolFile};
 pub struct StoreFiles {
     pub(super) folder: PathBuf,
     pub(super) pool: BufferPool,
-    forks: Mutex<BTreeMap<ForkName, Arc<StoredFork>>>,
+    forks: Mutex<BTreeMap<ForkName, PoolFile>>,
 }
 
 impl StoreFiles {
@@ -84,20 +84,20 @@ impl StoreFiles {
     /// One fork. No file is touched yet.
     pub fn file(&self, number: FileNumber, fork: Fork) -> PoolFile {
         let name = (number, fork);
-        let hashes = Mutex::default();
-        let unknown = || Arc::new(StoredFork { name, hashes });
-        let mut file = self.pool.open(&self.folder.join(number.path()), fork);
-        file.stored = Some(Arc::clone(
-            self.forks.lock().entry(name).or_insert_with(unknown),
-        ));
-        file
+        let open = || {
+            let mut file = self.pool.open(&self.folder.join(number.path()), fork);
+            let hashes = Mutex::default();
+            file.stored = Some(Arc::new(StoredFork { name, hashes }));
+            file
+        };
+        self.forks.lock().entry(name).or_insert_with(open).clone()
     }
 
     /// The forks that should have files.
     pub(super) fn existing(&self) -> Vec<Arc<StoredFork>> {
         let forks = self.forks.lock();
-        let existing = forks.values().filter(|fork| fork.hashes.lock().exists());
-        existing.cloned().collect()
+        let existing = forks.values().filter(|file| file.hashes().exists());
+        existing.filter_map(|file| file.stored.clone()).collect()
     }
 
     /// Takes a fork out of later manifests, and its pages out of the pool.

@@ -3,20 +3,29 @@
 #![expect(unsafe_code, reason = "changes a frame under its lock")]
 
 use parking_lot::lock_api::RawRwLock as _;
-use smallvec::SmallVec;
 use storage_page::{LinePointer, PAGE_HEADER_SIZE, PAGE_SIZE, Page, PageHeader};
 use storage_wal::Flush;
 
 use super::record::{self, SHIFT, SHIFT_BYTES};
 use super::writer::target_of;
-use crate::{Draft, Error, Pin, Writer};
+use crate::{Error, Pin, Writer};
 
 /// Some writes to a page, in order.
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub struct Patch {
     /// As a log record has them.
-    ranges: SmallVec<[u8; 256]>,
+    ranges: Vec<u8>,
     count: u16,
+}
+
+impl Default for Patch {
+    #[inline]
+    fn default() -> Self {
+        Self {
+            ranges: Vec::with_capacity(256),
+            count: 0,
+        }
+    }
 }
 
 impl Patch {
@@ -96,23 +105,22 @@ impl Writer<'_> {
             "a page is from another pool"
         );
         let mut state = self.prepare(&[])?;
-        // A page's first change after a checkpoint is logged as an image.
-        if pin.lock_shared().log_position() <= state.log.start() {
-            drop(state);
-            let mut draft = Draft::copy_of(pin, false);
-            record::overwrite(&patch.ranges, &mut draft);
-            return self.apply([draft]);
-        }
         if pin.frame().state().is_writing() {
             state.dirty.wait()?;
         }
-        let target = target_of(pin.file, pin.block());
+        let (target, page) = (
+            target_of(pin.file, pin.block()),
+            pin.owner.frames().page(pin.frame_id),
+        );
+        // SAFETY: the frame is valid and pinned, and only the writer changes it.
+        let old = Some(unsafe { &*page });
+        // A page's first change after a checkpoint is logged as an image.
+        let old = old.filter(|old| old.log_position() <= state.log.start());
         let end = (state.log)
-            .append(|out| record::encode_ranges(target, patch.count, &patch.ranges, out))?;
+            .append(|out| record::encode_ranges(target, old, (patch.count, &patch.ranges), out))?;
         pin.frame().content_lock.lock_exclusive();
-        // SAFETY: the frame is valid and pinned. The exclusive lock keeps readers from its bytes, and only the writer
-        // starts a write of it.
-        let page = unsafe { &mut *pin.owner.frames().page(pin.frame_id) };
+        // SAFETY: the exclusive lock keeps readers from its bytes, and only the writer starts a write of it.
+        let page = unsafe { &mut *page };
         record::overwrite(&patch.ranges, page);
         page.set_log_position(end);
         // SAFETY: the lock was taken above, and has no guard.

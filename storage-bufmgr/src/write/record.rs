@@ -76,10 +76,18 @@ pub(super) fn encode_creation(target: Target, out: &mut Vec<u8>) {
     out.extend(bytemuck::bytes_of(&target.header(Kind::Create, 0)));
 }
 
-/// Appends a delta whose `count` ranges are encoded already.
+/// Appends a delta whose `count` ranges are encoded already. With `old`, it is an image of that page, so changed.
 #[inline]
-pub(super) fn encode_ranges(target: Target, count: u16, ranges: &[u8], out: &mut Vec<u8>) {
-    out.extend(bytemuck::bytes_of(&target.header(Kind::Delta, count)));
+pub(super) fn encode_ranges(
+    target: Target,
+    old: Option<&Page>,
+    (count, ranges): (u16, &[u8]),
+    out: &mut Vec<u8>,
+) {
+    match old {
+        Some(old) => encode_differences(target, None, old, count, out),
+        None => out.extend(bytemuck::bytes_of(&target.header(Kind::Delta, count))),
+    }
     out.extend(ranges);
 }
 
@@ -109,6 +117,17 @@ pub(super) fn overwrite(mut ranges: &[u8], page: &mut Page) {
 
 /// Appends how `new` differs from `old`, or without one its image.
 pub(super) fn encode_page(target: Target, old: Option<&Page>, new: &Page, out: &mut Vec<u8>) {
+    encode_differences(target, old, new, 0, out);
+}
+
+/// The same, in an entry to which the caller will add `later_ranges`.
+fn encode_differences(
+    target: Target,
+    old: Option<&Page>,
+    new: &Page,
+    later_ranges: u16,
+    out: &mut Vec<u8>,
+) {
     static ZEROS: Page = Page::zeroed();
     let pieces = |page| Page::bytes(page).as_chunks::<PIECE_BYTES>().0;
     let (old_pieces, new_pieces) = (pieces(old.unwrap_or(&ZEROS)), pieces(new));
@@ -118,7 +137,7 @@ pub(super) fn encode_page(target: Target, old: Option<&Page>, new: &Page, out: &
 
     let header_offset: usize = out.len();
     out.extend([0; size_of::<Header>()]);
-    let (mut ranges, mut end): (u16, usize) = (0, 0);
+    let (mut ranges, mut end): (u16, usize) = (later_ranges, 0);
     while let Some(start) = find(end, true) {
         end = find(start, false).unwrap_or(new_pieces.len());
         let bytes: &[u8] = new_pieces[start..end].as_flattened();
