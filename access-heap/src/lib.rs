@@ -59,6 +59,7 @@
 //! [`common`] has the rest of what these calls take, so this crate can be the only dependency. `pgdata`
 //! finds the heaps of a PostgreSQL directory, and their columns.
 
+mod alike;
 mod approximate;
 pub mod check;
 mod heap;
@@ -79,8 +80,8 @@ pub use approximate::{ApproximateStatistics, Estimate, HeapMaps};
 pub use heap::Heap;
 pub use rebuild::{Causes, HeapForecast, HeapShape, MovedValue, RangeForecast};
 pub use row::{
-    Cursor, Fetched, Loss, Lost, Projection, Rescue, Row, Selection, SystemColumn, Table, Toast,
-    is_missing_chunks,
+    Cursor, Datums, Fetched, Loss, Lost, Projection, Rescue, Row, Selection, SystemColumn, Table,
+    Toast, is_missing_chunks,
 };
 pub use scan::Scan;
 pub use tuple::HeapTuple;

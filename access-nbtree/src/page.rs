@@ -10,7 +10,9 @@ use std::ops::Range;
 
 use access_common::{Error, FullTransactionId, IndexTuple, RelationFile, inspect};
 use bytemuck::{Pod, Zeroable};
-use storage_page::{BlockNumber, ItemState, PAGE_HEADER_SIZE, PAGE_SIZE, Page, PageError, TupleId};
+use storage_page::{
+    BlockNumber, ItemState, PAGE_HEADER_SIZE, PAGE_SIZE, Page, PageError, TupleId, prefetch_far,
+};
 use storage_readstream::ResourceOwner;
 
 use crate::tuple::BtreeTuple;
@@ -305,7 +307,13 @@ impl<'page> Node<'page> {
                 .unwrap_or_default(),
         );
         out.reserve(pointers.len());
-        out.extend(pointers.iter().map_while(|&pointer| {
+        // Whoever takes a whole leaf will want the next, which is often in the next frame and laid out like this one.
+        let ahead = PAGE_SIZE * usize::from(indexes == self.entries());
+        let next_page = self.page.bytes().as_ptr().wrapping_add(ahead);
+        out.extend(pointers.iter().map_while(|place| {
+            let pointer = *place;
+            prefetch_far(std::ptr::from_ref(place).wrapping_byte_add(ahead));
+            prefetch_far(next_page.wrapping_add(pointer.offset()));
             let tuple = IndexTuple::behind(self.page, 0, pointer).ok()?;
             (pointer.state() != ItemState::Dead && !tuple.has_method_flag())
                 .then(|| tuple.tuple_id())

@@ -47,6 +47,8 @@ pub struct ResourceOwner {
     name: &'static str,
     /// The pool's frames, one pointer nearer.
     frames: Arc<Frames>,
+    /// Only a store changes pages, and only a writable pool can have a store.
+    pub(crate) needs_locks: bool,
     account: Rc<Account>,
     pin_list: RefCell<PinList>,
 }
@@ -92,6 +94,7 @@ impl ResourceOwner {
     fn on_account(account: Rc<Account>, name: &'static str) -> Self {
         Self {
             name,
+            needs_locks: account.pool.settings().storage.writable,
             frames: Arc::clone(&account.pool.0.frames),
             pin_list: RefCell::new(PinList::with_capacity(account.budget + LEDGER_SLACK)),
             account,

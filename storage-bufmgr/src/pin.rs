@@ -51,10 +51,12 @@ impl<'a> Pin<'a> {
     /// A thread may lock a page that it has locked already.
     #[inline]
     pub fn lock_shared(&self) -> SharedGuard<'_> {
-        if !self.frame().content_lock.try_lock_shared() {
-            wait_for_shared(&self.frame().content_lock);
+        if self.owner.needs_locks {
+            if !self.frame().content_lock.try_lock_shared() {
+                wait_for_shared(&self.frame().content_lock);
+            }
+            *self.owner.locks(self.entry) += 1;
         }
-        *self.owner.locks(self.entry) += 1;
         SharedGuard(self)
     }
 
@@ -96,7 +98,7 @@ impl Deref for SharedGuard<'_> {
     #[inline]
     fn deref(&self) -> &Page {
         // SAFETY: the frame is valid and pinned, so no read is filling it and none can start. The
-        // guard's lock keeps the writer out, and the reference borrows the guard.
+        // guard's lock keeps the writer out, if the pool can have one, and the reference borrows the guard.
         unsafe { &*self.0.owner.frames().page(self.0.frame_id) }
     }
 }
@@ -104,8 +106,10 @@ impl Deref for SharedGuard<'_> {
 impl Drop for SharedGuard<'_> {
     #[inline]
     fn drop(&mut self) {
-        *self.0.owner.locks(self.0.entry) -= 1;
-        // SAFETY: `lock_shared` took the lock for this guard.
-        unsafe { self.0.frame().content_lock.unlock_shared() };
+        if self.0.owner.needs_locks {
+            *self.0.owner.locks(self.0.entry) -= 1;
+            // SAFETY: `lock_shared` took the lock for this guard.
+            unsafe { self.0.frame().content_lock.unlock_shared() };
+        }
     }
 }

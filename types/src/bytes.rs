@@ -52,6 +52,26 @@ pub(crate) fn write_integer(out: &mut Vec<u8>, value: impl itoa::Integer) {
     out.extend_from_slice(itoa::Buffer::new().format(value).as_bytes());
 }
 
+/// The same, more quickly for one of up to eight digits. Those are made in one word, as copying digits that have just
+/// been stored in pairs would stall the processor.
+#[inline(always)]
+pub(crate) fn write_usual_integer(out: &mut Vec<u8>, value: i64) {
+    let Ok(number @ ..100_000_000) = u64::try_from(value) else {
+        return write_integer(out, value);
+    };
+    // Each step splits every part in two, with the more significant half in the lower bits. The products divide by 100
+    // and by 10.
+    let fours = (number / 10_000) | (number % 10_000) << 32;
+    let hundreds = (fours * 10_486) >> 20 & 0x0000_007F_0000_007F;
+    let pairs = hundreds | (fours - 100 * hundreds) << 16;
+    let tens = (pairs * 103) >> 10 & 0x000F_000F_000F_000F;
+    let digits = tens | (pairs - 10 * tens) << 8;
+    let zeros = (digits | 1 << 56).trailing_zeros() as usize / 8;
+    let text = (digits | u64::from_le_bytes([b'0'; 8])) >> (8 * zeros);
+    out.extend_from_slice(&text.to_le_bytes());
+    out.truncate(out.len() - zeros);
+}
+
 /// The last two decimal digits of `value`.
 #[inline]
 pub(crate) fn two_digits(value: u32) -> [u8; 2] {
@@ -70,4 +90,19 @@ pub(crate) fn four_digits(value: u32) -> [u8; 4] {
 pub(crate) fn hex_digits(byte: u8) -> [u8; 2] {
     const DIGITS: &[u8; 16] = b"0123456789abcdef";
     [byte >> 4, byte & 15].map(|half| DIGITS[usize::from(half)])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn usual_integers_print_as_the_standard_library_prints_them() {
+        let parts = (0..10_000).flat_map(|it| [it, it * 10_000, it * 10_001, 99_990_001 + it, -it]);
+        for value in parts.chain([i64::MIN, i64::MAX]) {
+            let mut text = b"x".to_vec();
+            write_usual_integer(&mut text, value);
+            assert_eq!(text, format!("x{value}").as_bytes());
+        }
+    }
 }

@@ -4,7 +4,7 @@
 //! only when they are printed or compared. The plain types are stored as little-endian numbers
 //! or as their text; each of the others has a file that gives its layout.
 
-use crate::bytes::{fixed, until_nul, write_integer};
+use crate::bytes::{fixed, until_nul, write_integer, write_usual_integer};
 use crate::{
     Array, Date, Inet, Interval, Jsonb, MalformedValue, Numeric, Printed, Time, Timestamp, Type,
     binary, float,
@@ -109,8 +109,8 @@ impl Type {
     #[inline(always)]
     pub fn write_text(&self, datum: &[u8], out: &mut Vec<u8>) -> Result<(), MalformedValue> {
         match self {
-            Type::Int4 => write_integer(out, i32::from_le_bytes(fixed(datum)?)),
-            Type::Int8 => write_integer(out, i64::from_le_bytes(fixed(datum)?)),
+            Type::Int4 => write_usual_integer(out, i32::from_le_bytes(fixed(datum)?).into()),
+            Type::Int8 => write_usual_integer(out, i64::from_le_bytes(fixed(datum)?)),
             Type::Text | Type::Varchar | Type::Bpchar => out.extend_from_slice(datum),
             _ => self.decode(datum)?.write_text(out)?,
         }

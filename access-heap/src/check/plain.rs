@@ -2,8 +2,9 @@
 //!
 //! It only accepts. Any other page takes the checks of one row at a time, which say what is wrong.
 
+use crate::alike::Alike;
 use access_common::check::{ForkFindings, check_line_pointers};
-use storage_page::{BlockNumber, ItemNumber, ItemState, PAGE_SIZE, Page};
+use storage_page::{BlockNumber, ItemNumber, ItemState, LinePointer, PAGE_SIZE, Page};
 
 use super::{Limits, MapBits, RowCheck, check_page, header_problem};
 use crate::page::HeapPage;
@@ -58,6 +59,25 @@ impl<'page> PlainRows<'page> {
         self.live.push(items);
         (end == data.len() && tuple.column_count() <= attributes.len()).then_some(())
     }
+
+    /// Adds a whole page's, if they are frozen and sound, and says whether it has.
+    #[inline(never)]
+    fn add_alike(&mut self, all: Alike<'page>, attributes: &[Attribute]) -> bool {
+        let is_sound = is_settled(all.first)
+            && header_problem(all.first).is_none()
+            && all.first.column_count() <= attributes.len()
+            && all.split_plain(attributes, |_, place| match place {
+                Some(place) => self.datums.extend(all.column(place).map(Some)),
+                None => self.datums.extend(std::iter::repeat_n(None, all.count)),
+            }) == Some(all.first.data().len());
+        match is_sound {
+            true => self
+                .live
+                .extend((0..all.count).map(|it| [ItemNumber::from_index(it); 2])),
+            false => self.datums.clear(),
+        }
+        is_sound
+    }
 }
 
 impl RowCheck<'_> {
@@ -74,14 +94,23 @@ impl RowCheck<'_> {
         let mut rows = PlainRows {
             live: Vec::with_capacity(capacity),
             dead: Vec::new(),
-            datums: vec![None; capacity * attributes.len()],
+            datums: Vec::with_capacity(capacity * attributes.len()),
             capacity,
         };
-        if add_frozen(&mut rows, heap_page, attributes)? {
-            let is_sound = usize::from(page.header().pd_special) == PAGE_SIZE
+        let has_sound_header = || {
+            usize::from(page.header().pd_special) == PAGE_SIZE
+                && page
+                    .lower_part()
+                    .len()
+                    .is_multiple_of(size_of::<LinePointer>())
                 && bits.fit(page)
-                && check_line_pointers(page).is_ok();
-            return is_sound.then_some(rows);
+        };
+        if Alike::on(heap_page).is_some_and(|all| rows.add_alike(all, attributes)) {
+            return has_sound_header().then_some(rows);
+        }
+        rows.datums.resize(capacity * attributes.len(), None);
+        if add_frozen(&mut rows, heap_page, attributes)? {
+            return (has_sound_header() && check_line_pointers(page).is_ok()).then_some(rows);
         }
         rows.live.clear();
         check_page(page, false).ok()?;
@@ -104,15 +133,22 @@ impl RowCheck<'_> {
     }
 }
 
-/// Most pages of a large table hold only frozen tuples, which name no transaction and no other version. Says whether this
-/// is one.
+/// Whether it is frozen, and names no transaction and no other version.
+#[inline(always)]
+fn is_settled(tuple: HeapTuple<'_>) -> bool {
+    const SETTLED: u16 = XMIN_FROZEN | XMAX_INVALID;
+    tuple.infomask() & (SETTLED | XMAX_IS_MULTI) == SETTLED
+        && tuple.raw_xmax() == 0
+        && !tuple.is_in_hot_chain()
+}
+
+/// Most pages of a large table hold only settled tuples. Says whether this is one.
 #[inline(never)]
 fn add_frozen<'page>(
     rows: &mut PlainRows<'page>,
     page: HeapPage<'page>,
     attributes: &[Attribute],
 ) -> Option<bool> {
-    const SETTLED: u16 = XMIN_FROZEN | XMAX_INVALID;
     for (index, &pointer) in page.line_pointers().iter().enumerate() {
         let item = ItemNumber::from_index(index);
         let tuple = match pointer.state() {
@@ -120,10 +156,7 @@ fn add_frozen<'page>(
             ItemState::Unused => continue,
             ItemState::Dead | ItemState::Redirect => return Some(false),
         };
-        if tuple.infomask() & (SETTLED | XMAX_IS_MULTI) != SETTLED
-            || tuple.raw_xmax() != 0
-            || tuple.is_in_hot_chain()
-        {
+        if !is_settled(tuple) {
             return Some(false);
         }
         header_problem(tuple).is_none().then_some(())?;
@@ -161,10 +194,12 @@ mod tests {
     fn random_page(random: &mut fastrand::Rng, attributes: &[Attribute]) -> Page {
         let (mut page, mut tuples, is_frozen) = (Page::zeroed(), Tuples::default(), random.bool());
         let layouts: Vec<_> = attributes.iter().map(|it| it.layout).collect();
+        let is_regular = random.bool();
         page.format(());
         for _ in 0..3 {
-            let datums = [4, random.usize(..4), 8]
-                .map(|length| (random.u8(..4) > 0).then(|| Varlena::Plain(&b"abcdefgh"[..length])));
+            let datums = [4, random.usize(if is_regular { 2..4 } else { 0..4 }), 8].map(|length| {
+                (is_regular || random.u8(..4) > 0).then(|| Varlena::Plain(&b"abcdefgh"[..length]))
+            });
             tuples.push(&layouts, datums.into_iter());
         }
         for tuple in tuples.iter() {
@@ -172,7 +207,7 @@ mod tests {
             let mut header = HeaderEditor::over(&mut bytes);
             header.set(HeaderEditor::XMIN, random.u32(100..104).to_le_bytes());
             header.set_flags(HeaderEditor::INFOMASK, XMIN_FROZEN, is_frozen);
-            header.set_flags(HeaderEditor::INFOMASK, UPDATED, random.bool());
+            header.set_flags(HeaderEditor::INFOMASK, UPDATED, is_regular || random.bool());
             page.push_item(&bytes).unwrap();
         }
         let places = [
@@ -201,12 +236,14 @@ mod tests {
             next_multixact: MultiXactId(5),
         };
         let (mut random, mut accepted, bits) = (fastrand::Rng::with_seed(2), 0, MapBits::default());
+        let mut alike = 0;
         for _ in 0..100_000 {
             let page = random_page(&mut random, &attributes);
             let Some(rows) = check.plain_rows((BlockNumber(0), &page), Some(limits), bits) else {
                 continue;
             };
             accepted += 1;
+            alike += usize::from(Alike::on(HeapPage::parse(&page).unwrap()).is_some());
             let (mut findings, mut live, mut dead) = (ForkFindings::default(), 0, Vec::new());
             check_page(&page, false).unwrap();
             check
@@ -230,5 +267,6 @@ mod tests {
             assert_eq!((live, dead), (rows.live.len(), rows.dead));
         }
         assert!((40_000..90_000).contains(&accepted), "{accepted}");
+        assert!(alike > 10_000, "{alike}");
     }
 }

@@ -1,6 +1,7 @@
 //! One pass over a range of a heap: which rows a rebuild keeps, how long they will be, and what the
 //! pages' bytes are spent on now.
 
+use crate::alike::Alike;
 use std::ops::Range;
 
 use access_common::{Error, Fields, TransactionId, VisitError};
@@ -172,21 +173,29 @@ impl<'a> Surveyor<'a> {
         let (columns, mut space, mut data_bytes) = (self.shape.columns.len(), 0, 0);
         let (lengths, pointers) = (&mut self.survey.lengths, &page.line_pointers()[first..]);
         let known = lengths.len();
-        lengths.extend(pointers.iter().map_while(|&pointer| {
-            // The caller finds the same error, and knows its item.
-            let tuple = page.tuple_at(ItemNumber(0), pointer).ok()?;
-            let is_usual = pointer.state() == ItemState::Normal
-                && tuple.infomask() & (HAS_NULLS | HAS_EXTERNAL) == 0
+        let is_usual = |tuple: HeapTuple<'_>| {
+            tuple.infomask() & (HAS_NULLS | HAS_EXTERNAL) == 0
                 && tuple.column_count() == columns
                 && data_lengths.contains(&tuple.data().len())
                 && tuple.length() <= ROW_BYTES_TARGET
-                && self.visibility.is_surely_live(tuple);
-            is_usual.then(|| {
-                space += item_space(tuple.length());
-                data_bytes += tuple.data().len();
-                tuple.length() as u16
-            })
-        }));
+                && self.visibility.is_surely_live(tuple)
+        };
+        let mut add = |tuple: HeapTuple<'_>, count: usize| {
+            space += count * item_space(tuple.length());
+            data_bytes += count * tuple.data().len();
+            tuple.length() as u16
+        };
+        if first == 0
+            && let Some(all) = Alike::on(page).filter(|all| is_usual(all.first))
+        {
+            lengths.resize(known + all.count, add(all.first, all.count));
+        } else {
+            lengths.extend(pointers.iter().map_while(|&pointer| {
+                // The caller finds the same error, and knows its item.
+                let tuple = page.tuple_at(ItemNumber(0), pointer).ok()?;
+                (pointer.state() == ItemState::Normal && is_usual(tuple)).then(|| add(tuple, 1))
+            }));
+        }
         let count = lengths.len() - known;
         used.live_bytes += space;
         used.header_bytes += count * (LINE_POINTER_BYTES + HEADER_SIZE);

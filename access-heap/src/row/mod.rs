@@ -14,7 +14,7 @@ use types::Attribute;
 
 use access_common::{ChunkIndex, ScanKey};
 
-pub use cursor::{Cursor, Fetched, Row};
+pub use cursor::{Cursor, Datums, Fetched, Row};
 pub use projection::Projection;
 pub use rescue::{Loss, Lost, Rescue, is_missing_chunks};
 pub use system::SystemColumn;

@@ -3,6 +3,7 @@
 use access_common::Error;
 use access_common::value::Type;
 use access_common::write::IndexWriter;
+use access_nbtree::KeyFinder;
 use storage_readstream::ReadMode;
 
 use crate::index::{Index, Key, int, values, wide};
@@ -85,5 +86,41 @@ fn a_build_names_the_row_with_a_malformed_value() -> Outcome {
     let mut index = Index::new(16, ReadMode::Stream, &[Type::Int4, Type::Numeric])?;
     let built = index.build([(7, [int(1), vec![Some(vec![0])]].concat())]);
     assert!(matches!(built, Err(Error::MalformedKey { row: at, .. }) if at == row(7)));
+    Ok(())
+}
+
+/// One writer and one finder remember the root and the latest leaf, while both split under them.
+#[test]
+fn what_earlier_searches_saw_never_misleads() -> Outcome {
+    for (seed, column_type) in [(1, Type::Int4), (2, Type::Text)] {
+        let mut index = Index::of(std::slice::from_ref(&column_type), [])?;
+        index.is_unique = true;
+        let key_of = |number: u32| match column_type {
+            Type::Int4 => int(number as i32),
+            _ => wide(number, 400),
+        };
+        let finder = KeyFinder::new(index.rig.main()?, index.types.clone(), &[]);
+        let (mut random, mut numbers) = (fastrand::Rng::with_seed(seed), Vec::from_iter(0..4000));
+        random.shuffle(&mut numbers);
+        let owner = index.owner();
+        index.write(|tree, context| {
+            for (done, &number) in numbers.iter().enumerate() {
+                // The search before an insert is for its own key, for a neighbour's, or for any other.
+                let sought = [number, number + 1, random.u32(..4000)][done % 3];
+                let (mut conflicts, mut found) = (Vec::new(), Vec::new());
+                tree.find_conflicts(context, &values(&key_of(sought)), &mut conflicts)?;
+                finder.find(&owner, &values(&key_of(sought)), &mut found)?;
+                let expected =
+                    Vec::from_iter(numbers[..done].contains(&sought).then(|| row(sought)));
+                assert_eq!((&conflicts, &found), (&expected, &expected));
+                tree.insert(context, &values(&key_of(number)), row(number))?;
+            }
+            Ok(())
+        })?;
+        index
+            .rows
+            .extend(numbers.iter().map(|&it| (row(it), key_of(it))));
+        index.check()?;
+    }
     Ok(())
 }

@@ -8,6 +8,8 @@ use wide::u8x16;
 
 use super::{PrintError, stream};
 
+const LONG_BYTES: usize = 64;
+
 /// Prints the rows as `COPY ... (FORMAT csv, HEADER)` does, in UTF-8, UTC and ISO style.
 pub fn print_csv(scan: &Scan<'_>, out: &mut dyn Write) -> Result<(), PrintError> {
     let names: Vec<_> = scan.columns().map(|(name, _)| name).collect();
@@ -102,15 +104,14 @@ fn write_line<T: Copy>(
 
 #[inline]
 fn needs_quotes(field: &[u8], is_alone: bool) -> bool {
-    let is_special =
-        |&byte: &u8| (byte == b',') | (byte == b'"') | (byte == b'\n') | (byte == b'\r');
     let mark = |found: u8x16, block: &[u8; 16]| {
         let block = u8x16::from(*block);
         b",\"\n\r".iter().fold(found, |found, &special| {
             found | block.simd_eq(u8x16::splat(special))
         })
     };
-    let has_special = match field.last_chunk() {
+    let is_ambiguous = match field.last_chunk() {
+        Some(_) if field.len() >= LONG_BYTES => has_special(field),
         Some(last) => {
             field
                 .as_chunks()
@@ -122,7 +123,20 @@ fn needs_quotes(field: &[u8], is_alone: bool) -> bool {
         None => field.iter().any(is_special),
     };
     // A line of just `\.` would end the data for `COPY FROM`.
-    has_special || field.is_empty() || (is_alone && field == b"\\.")
+    is_ambiguous || field.is_empty() || (is_alone && field == b"\\.")
+}
+
+#[inline(always)]
+fn is_special(&byte: &u8) -> bool {
+    (byte == b',') | (byte == b'"') | (byte == b'\n') | (byte == b'\r')
+}
+
+/// For a field of at least [`LONG_BYTES`], which is worth a call to use the processor's widest vectors.
+#[multiversion::multiversion(targets("x86_64+avx512f+avx512bw", "x86_64+avx2"))]
+fn has_special(field: &[u8]) -> bool {
+    let in_block =
+        |block: &[u8; LONG_BYTES]| block.iter().fold(false, |any, it| any | is_special(it));
+    field.as_chunks().0.iter().any(in_block) || field.last_chunk().is_some_and(in_block)
 }
 
 /// Quotes `text[start..]`, by writing it again after itself and then removing the original.

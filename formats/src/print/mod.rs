@@ -47,15 +47,17 @@ fn stream(
         // The rows before a bad one are still printed, whole.
         let mut whole_rows_end: usize = 0;
         let mut write_all = || {
-            while let Some(row) = rows.next_row()? {
-                write_row(&row, &mut chunk)?;
-                if chunk.len() >= CHUNK_BYTES {
-                    if !emit(std::mem::take(&mut chunk)) {
-                        break;
+            while let Some(some_rows) = rows.next_rows()? {
+                for row in some_rows {
+                    write_row(&row, &mut chunk)?;
+                    if chunk.len() >= CHUNK_BYTES {
+                        if !emit(std::mem::take(&mut chunk)) {
+                            return Ok(());
+                        }
+                        chunk = new_chunk();
                     }
-                    chunk = new_chunk();
+                    whole_rows_end = chunk.len();
                 }
-                whole_rows_end = chunk.len();
             }
             Ok(())
         };

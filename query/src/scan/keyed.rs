@@ -221,7 +221,7 @@ impl<'db> Relation<'db> {
                             outputs,
                             encoding,
                             origin,
-                            row: &row,
+                            row: row.datums(),
                         })
                         .map(Some),
                     );

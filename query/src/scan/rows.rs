@@ -1,7 +1,7 @@
 //! Rows, lent one at a time.
 
 use access_common::{Direction, VisitError};
-use access_heap::Cursor;
+use access_heap::{Cursor, Datums};
 use catalog::Encoding;
 use storage_page::TupleId;
 use storage_readstream::ResourceOwner;
@@ -69,8 +69,30 @@ impl<'a> Rows<'a> {
             outputs: &self.scan.outputs,
             encoding: self.scan.encoding,
             origin: &self.scan.parts[*position],
-            row: cursor.row(),
+            row: cursor.row().datums(),
         }))
+    }
+
+    /// The next rows, which are one at least and mostly those of a page. A loop over them is quicker than [`Self::next_row`].
+    #[inline(always)]
+    pub fn next_rows(&mut self) -> Result<Option<impl Iterator<Item = Row<'_>>>, Error> {
+        if self.next_row()?.is_none() {
+            return Ok(None);
+        }
+        let (position, cursor) = self.current.as_mut().expect("it has a row");
+        let rows = cursor.take_within_page(self.rows_left.try_into().unwrap_or(usize::MAX));
+        self.rows_left -= rows.len() as u64 - 1;
+        let (outputs, encoding, origin) = (
+            &*self.scan.outputs,
+            self.scan.encoding,
+            &self.scan.parts[*position],
+        );
+        Ok(Some(rows.map(move |row| Row {
+            outputs,
+            encoding,
+            origin,
+            row,
+        })))
     }
 
     #[inline(never)]
@@ -155,7 +177,7 @@ pub struct Row<'a> {
     pub(super) outputs: &'a [Output],
     pub(super) encoding: &'a Encoding,
     pub(super) origin: &'a dyn Origin,
-    pub(super) row: &'a access_heap::Row,
+    pub(super) row: Datums<'a>,
 }
 
 /// Where a row is from, for its errors.
@@ -261,7 +283,7 @@ impl<'a> Row<'a> {
 
     /// Its address in its table.
     pub fn id(&self) -> TupleId {
-        self.row.tuple_id()
+        self.row.id
     }
 
     pub(super) fn require_columns(&self, count: usize) -> Result<(), ValueError> {
@@ -274,13 +296,13 @@ impl<'a> Row<'a> {
     /// A column's stored form, or `None` if it is NULL.
     #[inline]
     pub fn datum(&self, column: usize) -> Option<&'a [u8]> {
-        self.row.datum(column)
+        self.row.get(column)
     }
 
     /// An error that says that the row is damaged in this way.
     #[cold]
     pub fn malformed(&self, error: impl Into<VisitError>) -> Error {
-        self.origin.damage(self.row.tuple_id(), error.into())
+        self.origin.damage(self.row.id, error.into())
     }
 
     /// An error that says that a column's text has no form in UTF-8.
@@ -289,7 +311,7 @@ impl<'a> Row<'a> {
         self.origin.relation().refusal(format!(
             "column {} of the row at {} has bytes that cannot be converted from the encoding {} to UTF-8; leave it out of the columns",
             self.origin.relation().version().quote_identifier(&self.outputs[column].name),
-            self.row.tuple_id(),
+            self.row.id,
             self.encoding,
         )).with_remedy(Remedy::LeaveOutColumn)
     }

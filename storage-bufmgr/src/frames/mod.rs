@@ -6,7 +6,7 @@
 //!    find a frame without any lock, provided that it pins first and checks the tag afterwards.
 //! 2. A frame is never evicted while it is pinned, being read into, or dirty.
 //! 3. Its bytes belong to the one read that has claimed it, until that read ends. Once the frame is
-//!    valid they are reached only under its content lock.
+//!    valid they are reached only under its content lock, which a pool that is not writable does without.
 
 mod eviction;
 mod frame;

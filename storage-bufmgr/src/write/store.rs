@@ -51,11 +51,11 @@ pub struct Store {
 }
 
 impl Store {
-    /// Makes an empty store in `folder`, unless there is one. The pool's storage must be `writable`.
+    /// Makes an empty store in `folder`, unless there is one.
     ///
     /// # Panics
     ///
-    /// If the pool has been given to another store, as does [`Self::open`].
+    /// If the pool's storage is not `writable`, or the pool has been given to another store, as does [`Self::open`].
     pub fn create(folder: &Path, pool: BufferPool, settings: StoreSettings) -> Result<Self, Error> {
         let files = StoreFiles::new(folder, pool);
         let (file_system, relations) = (files.file_system(), folder.join(FileNumber::FOLDER));
@@ -136,6 +136,10 @@ impl Store {
             files.sync_names("")?;
         }
         let (manifest, pool) = (Manifest::new(file, &files, is_new), &files.pool);
+        assert!(
+            pool.settings().storage.writable,
+            "a store needs a writable pool"
+        );
         let is_taken: bool = pool.0.has_store.swap(true, Ordering::Relaxed);
         assert!(!is_taken, "a pool can have only one writer");
         let pages: usize = pool.settings().pages;

@@ -1,14 +1,15 @@
 //! The wanted tuples of a scan's current page, and where their columns lie.
 
+use crate::alike::Alike;
 use std::ops::Range;
 
 use access_common::Direction;
-use storage_page::{BlockNumber, ItemNumber, ItemState, TupleId};
+use storage_page::{BlockNumber, ItemNumber, TupleId};
 use types::Attribute;
 
 use super::row::{Place, Row};
 use crate::page::HeapPage;
-use crate::visibility::{TupleState, Visibility};
+use crate::visibility::Visibility;
 use crate::{HeapTuple, Selection};
 
 pub(super) struct Batch<'a> {
@@ -56,6 +57,17 @@ impl<'a> Batch<'a> {
         (next < self.split).then(|| *self.current.insert(next))
     }
 
+    /// Steps forward over at most `limit` such tuples, and gives the numbers of the current one and of those.
+    #[inline]
+    pub fn step_over_split(&mut self, limit: usize) -> Range<usize> {
+        let Some(first) = self.current else {
+            return 0..0;
+        };
+        let last = first + limit.min(self.split.saturating_sub(first + 1));
+        self.current = Some(last);
+        first..last + 1
+    }
+
     /// Adds a copy of `tuple`.
     #[inline(always)]
     pub fn push(&mut self, row: &mut Row, id: TupleId, tuple: HeapTuple<'_>) {
@@ -73,23 +85,54 @@ impl<'a> Batch<'a> {
         (block, page): (BlockNumber, HeapPage<'_>),
         visibility: &mut Visibility<'_>,
     ) -> Option<()> {
-        let ((first, bytes), is_all_visible) = (page.tuple_space()?, page.is_all_visible());
+        let (_, bytes) = page.tuple_space()?;
         row.tuples.extend_from_slice(bytes);
         row.reserve(page.line_pointers().len());
-        for (index, &pointer) in page.line_pointers().iter().enumerate() {
-            if pointer.state() == ItemState::Normal {
-                let item = ItemNumber::from_index(index);
-                let tuple = page.tuple_at(item, pointer).ok()?;
-                if is_all_visible || visibility.state_of(tuple).ok()? == TupleState::Live {
-                    self.add(
-                        row,
-                        TupleId { block, item },
-                        tuple,
-                        pointer.offset() - first,
-                    );
-                }
-            }
+        let start_of = |tuple: HeapTuple<'_>| tuple.bytes().as_ptr().addr() - bytes.as_ptr().addr();
+        if let Some(all) = Alike::on(page)
+            && (page.is_all_visible() || visibility.is_surely_live(all.first))
+            && self
+                .add_alike(row, block, all, start_of(all.first))
+                .is_some()
+        {
+            return Some(());
         }
+        page.for_each_visible(
+            visibility,
+            #[inline(always)]
+            |item, tuple| {
+                self.add(row, TupleId { block, item }, tuple, start_of(tuple));
+                Ok(())
+            },
+        )
+        .ok()
+    }
+
+    /// Adds a whole page's tuples, if they can be split together. The copy of the first begins at `start`.
+    #[inline(always)]
+    fn add_alike(
+        &mut self,
+        row: &mut Row,
+        block: BlockNumber,
+        all: Alike<'_>,
+        start: usize,
+    ) -> Option<()> {
+        let ((attributes, positions), length) = (self.columns?, all.first.length());
+        let starts = (0..all.count).map(|number| start - number * all.stride);
+        let data = length - all.first.data().len();
+        all.split_plain(attributes, |column, datum| {
+            let Some(position) = positions[column] else {
+                return;
+            };
+            for (places, start) in row.places.chunks_exact_mut(row.width).zip(starts.clone()) {
+                places[position] = Place::in_data(start + data, datum.clone());
+            }
+        })?;
+        self.tuples.extend(starts.enumerate().map(|(index, start)| {
+            let item = ItemNumber::from_index(index);
+            (TupleId { block, item }, start..start + length)
+        }));
+        self.split = all.count;
         Some(())
     }
 
@@ -109,9 +152,7 @@ impl<'a> Batch<'a> {
                 #[inline(always)]
                 |column, datum| {
                     if let Some(position) = positions[column] {
-                        places[position] = datum.map_or(Place::Null, |it| {
-                            Place::InTuple(data + it.start..data + it.end)
-                        });
+                        places[position] = Place::in_data(data, datum);
                     }
                 },
             );

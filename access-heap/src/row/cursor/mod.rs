@@ -23,7 +23,7 @@ use crate::scan::Reached;
 use crate::{HeapTuple, Scan};
 use batch::Batch;
 pub use point::Fetched;
-pub use row::Row;
+pub use row::{Datums, Row};
 
 /// Reads the rows that a [`Scan`] reaches and a [`Selection`] wants. Nothing is allocated per row,
 /// except to fetch out-of-line values.
@@ -113,6 +113,20 @@ impl Cursor<'_> {
             return true;
         }
         false
+    }
+
+    /// The current row, and at most `limit` of those that [`Self::advance_within_page`] would go on to. It moves to the last.
+    #[inline(always)]
+    pub fn take_within_page(&mut self, limit: usize) -> impl ExactSizeIterator<Item = Datums<'_>> {
+        let is_forward = self.scan.direction() == Direction::Forward;
+        let numbers = self
+            .batch
+            .step_over_split(if is_forward { limit } else { 0 });
+        let (tuples, first_place) = (&self.batch.tuples[numbers.clone()], self.row.first_place);
+        if let [_, .., (id, _)] = tuples {
+            self.row.move_to(numbers.end - 1, *id);
+        }
+        self.row.datums_of(tuples, first_place)
     }
 
     /// The row that [`Self::advance`] has just moved to.

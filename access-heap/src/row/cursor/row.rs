@@ -17,6 +17,43 @@ pub(super) enum Place {
     Expanded(Range<usize>),
 }
 
+impl Place {
+    /// That of `datum` within a tuple's data, which begins at `data`.
+    #[inline(always)]
+    pub fn in_data(data: usize, datum: Option<Range<usize>>) -> Self {
+        datum.map_or(Self::Null, |it| {
+            Self::InTuple(data + it.start..data + it.end)
+        })
+    }
+}
+
+/// What a [`Row`] holds, in a form that a loop can keep in registers.
+#[derive(Clone, Copy, Debug)]
+pub struct Datums<'a> {
+    /// Where the row's tuple is.
+    pub id: TupleId,
+    places: &'a [Place],
+    tuples: &'a [u8],
+    expanded: &'a [u8],
+}
+
+impl<'a> Datums<'a> {
+    /// See [`Row::datum`].
+    #[inline(always)]
+    pub fn get(self, position: usize) -> Option<&'a [u8]> {
+        match self
+            .places
+            .get(position)
+            .expect("the row has such a column")
+            .clone()
+        {
+            Place::Null => None,
+            Place::InTuple(range) => Some(&self.tuples[range]),
+            Place::Expanded(range) => Some(&self.expanded[range]),
+        }
+    }
+}
+
 /// The selected columns of one row, detoasted. It lives until the cursor moves.
 #[derive(Clone, Debug)]
 pub struct Row {
@@ -57,12 +94,37 @@ impl Row {
     /// If fewer columns were selected.
     #[inline]
     pub fn datum(&self, position: usize) -> Option<&[u8]> {
-        assert!(position < self.width, "the row has no such column");
-        match self.places[self.first_place + position].clone() {
-            Place::Null => None,
-            Place::InTuple(range) => Some(&self.tuples[range]),
-            Place::Expanded(range) => Some(&self.expanded[range]),
+        self.datums().get(position)
+    }
+
+    /// All its datums.
+    #[inline(always)]
+    pub fn datums(&self) -> Datums<'_> {
+        Datums {
+            id: self.id,
+            places: &self.places[self.first_place..][..self.width],
+            tuples: &self.tuples,
+            expanded: &self.expanded,
         }
+    }
+
+    /// Those of `tuples`, whose places follow each other from `first_place` on.
+    #[inline(always)]
+    pub(super) fn datums_of<'a>(
+        &'a self,
+        tuples: &'a [(TupleId, Range<usize>)],
+        first_place: usize,
+    ) -> impl ExactSizeIterator<Item = Datums<'a>> {
+        let (any, width, mut places) = (self.datums(), self.width, &self.places[first_place..]);
+        tuples.iter().map(move |&(id, _)| {
+            let own;
+            (own, places) = places.split_at(width);
+            Datums {
+                id,
+                places: own,
+                ..any
+            }
+        })
     }
 
     /// Makes room for the places of so many tuples.
