@@ -177,10 +177,29 @@ impl RelationFile {
         owner: &'a ResourceOwner,
         block: BlockNumber,
     ) -> Result<Pin<'a>, Error> {
-        if block.0 >= self.block_count() {
-            return Err(self.damage(block, "it is needed, but the file ends before it"));
-        }
+        self.require(block)?;
         Ok(owner.read(&self.file, block, Strategy::Normal)?)
+    }
+
+    /// Looks at such a block under a shared lock.
+    #[inline(always)]
+    pub fn inspect<T>(
+        &self,
+        owner: &ResourceOwner,
+        block: BlockNumber,
+        look: impl FnOnce(&Page) -> Result<T, VisitError>,
+    ) -> Result<T, Error> {
+        self.require(block)?;
+        (owner.inspect(&self.file, block, look)?)
+            .map_err(|error| error.placed(|page_error| self.file.damage(block, page_error)))
+    }
+
+    #[inline]
+    fn require(&self, block: BlockNumber) -> Result<(), Error> {
+        match block.0 < self.block_count() {
+            true => Ok(()),
+            false => Err(self.damage(block, "it is needed, but the file ends before it")),
+        }
     }
 
     /// Looks at block 0, where indexes keep their metapage.
@@ -189,7 +208,7 @@ impl RelationFile {
         look: impl FnOnce(&Page) -> Result<T, VisitError>,
     ) -> Result<T, Error> {
         let owner: ResourceOwner = ResourceOwner::with_budget(&self.pool, "metapage", 0);
-        inspect(&self.pin(&owner, BlockNumber(0))?, look)
+        self.inspect(&owner, BlockNumber(0), look)
     }
 
     /// Tells whoever wants to know that this many more blocks are done.

@@ -5,7 +5,6 @@ use std::sync::{Arc, OnceLock};
 use access_common::{Direction, Error, RelationFile, TransactionStatus, VisitError};
 use storage_page::TupleId;
 use storage_page::{BlockNumber, PageError};
-use storage_readstream::Pin;
 use storage_readstream::ResourceOwner;
 
 use crate::page::{HeapPage, likely_later_offsets, likely_offsets};
@@ -82,21 +81,23 @@ impl Heap {
         Ok(())
     }
 
-    /// Pins the page of `row`, and has the processor fetch the likely places of that row meanwhile.
+    /// Looks at the page of `row`, and has the processor fetch the likely places of that row meanwhile.
     #[inline]
-    pub(crate) fn pin_row<'a>(
-        &'a self,
-        owner: &'a ResourceOwner,
+    pub(crate) fn inspect_row<T>(
+        &self,
+        owner: &ResourceOwner,
         row: TupleId,
-    ) -> Result<Pin<'a>, Error> {
+        look: impl FnOnce(HeapPage<'_>) -> Result<T, VisitError>,
+    ) -> Result<T, Error> {
         let stride = self.stride.get().map_or(1, |&it| it.max(1));
         let places = likely_offsets(row.item, stride)
             .into_iter()
             .chain(likely_later_offsets(row.item, stride));
         owner.prefetch(self.main.file(), row.block, places);
-        let pin = self.main.pin(owner, row.block)?;
-        self.stride
-            .get_or_init(|| HeapPage::parse(&pin.lock_shared()).map_or(0, HeapPage::tuple_stride));
-        Ok(pin)
+        self.main.inspect(owner, row.block, |page| {
+            let page = HeapPage::parse(page)?;
+            self.stride.get_or_init(|| page.tuple_stride());
+            look(page)
+        })
     }
 }

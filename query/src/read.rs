@@ -1,6 +1,8 @@
 //! Read transactions, and finding relations.
 
+use crate::scan::FirstKeyed;
 use std::sync::Arc;
+use std::sync::OnceLock;
 
 use catalog::{Catalog, Oid};
 use storage_readstream::ResourceOwner;
@@ -14,12 +16,18 @@ use crate::{Error, FromRow, Query, ReadSettings, Relation, Scan, names};
 pub struct ReadTransaction<'db> {
     catalog: Arc<dyn Catalog + 'db>,
     settings: &'db ReadSettings,
+    /// The first table that a row was sought in by its key. Most transactions have no other.
+    pub(crate) first_keyed: OnceLock<FirstKeyed>,
 }
 
 impl<'db> ReadTransaction<'db> {
     /// Reads the relations of `catalog`.
     pub fn new(catalog: Arc<dyn Catalog + 'db>, settings: &'db ReadSettings) -> Self {
-        Self { catalog, settings }
+        Self {
+            catalog,
+            settings,
+            first_keyed: OnceLock::new(),
+        }
     }
 
     /// Every relation, catalogs included, ordered by schema and name.

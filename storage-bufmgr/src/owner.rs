@@ -96,7 +96,11 @@ impl ResourceOwner {
             name,
             needs_locks: account.pool.settings().storage.writable,
             frames: Arc::clone(&account.pool.0.frames),
-            pin_list: RefCell::new(PinList::with_capacity(account.budget + LEDGER_SLACK)),
+            // One without a budget may well never pin.
+            pin_list: RefCell::new(PinList::with_capacity(match account.budget {
+                0 => 0,
+                budget => budget + LEDGER_SLACK,
+            })),
             account,
         }
     }

@@ -1,4 +1,4 @@
-//! Pins, and the lock guard through which alone a page's bytes are reached.
+//! Pins, and the lock guards through which alone a page's bytes are reached.
 
 #![expect(unsafe_code, reason = "turns a frame's memory into a reference")]
 
@@ -10,9 +10,9 @@ use parking_lot::RawRwLock;
 use parking_lot::lock_api::{RawRwLock as _, RawRwLockRecursive as _, RawRwLockTimed as _};
 use storage_page::{BlockNumber, Page, PageError};
 
-use crate::frames::{Frame, FrameId};
+use crate::frames::{Frame, FrameId, Frames};
 use crate::pin_list::EntryId;
-use crate::{Error, PoolFile, ResourceOwner};
+use crate::{Error, PoolFile, ResourceOwner, Strategy};
 
 /// Keeps one verified page in the pool until it is dropped.
 // Inside this crate a `PendingPin` wraps a `Pin` whose page is not valid yet. It never locks it.
@@ -111,5 +111,52 @@ impl Drop for SharedGuard<'_> {
             // SAFETY: `lock_shared` took the lock for this guard.
             unsafe { self.0.frame().content_lock.unlock_shared() };
         }
+    }
+}
+
+impl ResourceOwner {
+    /// Runs `look` on a page under a shared lock. That is quicker than [`Self::read`], as a much-used page needs no pin.
+    #[inline(always)]
+    pub fn inspect<T>(
+        &self,
+        file: &PoolFile,
+        block: BlockNumber,
+        look: impl FnOnce(&Page) -> T,
+    ) -> Result<T, Error> {
+        let (unpinned, pin, guard);
+        let page = match self.frames().lock_unpinned(file.tag(block)) {
+            Some(frame_id) => {
+                self.counters().hits += 1;
+                unpinned = UnpinnedGuard(self.frames(), frame_id);
+                &*unpinned
+            }
+            None => {
+                pin = self.read(file, block, Strategy::Normal)?;
+                guard = pin.lock_shared();
+                &*guard
+            }
+        };
+        Ok(look(page))
+    }
+}
+
+/// The shared lock of a popular frame. It is never handed out, since no owner would release it if it were forgotten.
+struct UnpinnedGuard<'a>(&'a Frames, FrameId);
+
+impl Deref for UnpinnedGuard<'_> {
+    type Target = Page;
+
+    #[inline]
+    fn deref(&self) -> &Page {
+        // SAFETY: the frame is valid, and its lock keeps out both the writer and eviction.
+        unsafe { &*self.0.page(self.1) }
+    }
+}
+
+impl Drop for UnpinnedGuard<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        // SAFETY: `lock_unpinned` took the lock for this guard.
+        unsafe { self.0.get(self.1).content_lock.unlock_shared() };
     }
 }

@@ -21,8 +21,8 @@ use std::cell::Cell;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use access_common::Error;
 use access_common::write::{FreeSpaceMap, WriteContext};
-use access_common::{Error, inspect};
 use storage_bufmgr::Draft;
 use storage_page::{BlockNumber, PAGE_SIZE, Page, PageHeader, TupleId};
 use storage_readstream::PoolFile;
@@ -126,14 +126,10 @@ impl HeapWriter {
         context: WriteContext<'_>,
         root: TupleId,
     ) -> Result<Option<TupleId>, Error> {
-        inspect(
-            &self.heap.pin_row(context.writer.owner(), root)?,
-            |page: &Page| {
-                let found = HeapPage::parse(page)?
-                    .visible_version(root.item, &mut self.heap.visibility())?;
-                Ok(found.map(|(item, _)| TupleId { item, ..root }))
-            },
-        )
+        self.heap.inspect_row(context.writer.owner(), root, |page| {
+            let found = page.visible_version(root.item, &mut self.heap.visibility())?;
+            Ok(found.map(|(item, _)| TupleId { item, ..root }))
+        })
     }
 
     /// Whether it has such a version.
@@ -143,14 +139,13 @@ impl HeapWriter {
 
     /// Whether no snapshot, open or yet to come, sees any version of that row.
     pub fn is_gone(&self, context: WriteContext<'_>, root: TupleId) -> Result<bool, Error> {
-        inspect(
-            &self.heap.main.pin(context.writer.owner(), root.block)?,
-            |page: &Page| {
+        self.heap
+            .main
+            .inspect(context.writer.owner(), root.block, |page: &Page| {
                 let mut plan = prune::Plan::default();
                 plan.survey(page, &mut self.heap.visibility(), context)?;
                 Ok(plan.dead_roots().any(|item| item == root.item))
-            },
-        )
+            })
     }
 
     fn edit<'a>(

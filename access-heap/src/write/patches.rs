@@ -187,9 +187,9 @@ impl HeapWriter {
         row: TupleId,
         private_from: FullTransactionId,
     ) -> Result<Privacy, Error> {
-        inspect(
-            &self.heap.main.pin(context.writer.owner(), row.block)?,
-            |page| {
+        self.heap
+            .main
+            .inspect(context.writer.owner(), row.block, |page| {
                 let tuple = HeapPage::parse(page)?.tuple(row.item)?;
                 Ok(match tuple.is_heap_only() {
                     _ if tuple.is_frozen()
@@ -200,8 +200,7 @@ impl HeapWriter {
                     true => Privacy::Version,
                     false => Privacy::Whole,
                 })
-            },
-        )
+            })
     }
 
     /// Puts `new` in the place of the private tuple `old` at `row`, if the page has room.

@@ -4,9 +4,8 @@ use smallvec::SmallVec;
 use std::sync::Arc;
 
 use access_common::write::{IndexValues, WriteContext};
-use access_common::{Error, Fields, VisitError, inspect};
-use storage_page::{Page, PageError, TupleId};
-use storage_readstream::Pin;
+use access_common::{Error, Fields, VisitError};
+use storage_page::{PageError, TupleId};
 use types::{Layout, Varlena};
 
 use super::insert::Inserter;
@@ -165,11 +164,13 @@ impl TableWriter {
         row: TupleId,
         work: impl FnOnce(HeapTuple<'_>) -> Result<T, VisitError>,
     ) -> Result<T, Error> {
-        let pin: Pin<'_> = self.heap.heap.main.pin(context.writer.owner(), row.block)?;
-        let bytes: Vec<u8> = inspect(&pin, |page: &Page| {
-            Ok(HeapPage::parse(page)?.tuple(row.item)?.bytes().to_vec())
-        })?;
-        drop(pin);
+        let bytes = self
+            .heap
+            .heap
+            .main
+            .inspect(context.writer.owner(), row.block, |page| {
+                Ok(HeapPage::parse(page)?.tuple(row.item)?.bytes().to_vec())
+            })?;
         work(HeapTuple::parse(&bytes).expect("it parsed on its page"))
             .map_err(|page_error: VisitError| self.table.damage(row, page_error))
     }

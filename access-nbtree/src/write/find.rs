@@ -5,7 +5,7 @@
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use access_common::write::IndexValues;
-use access_common::{Error, RelationFile, Walk, inspect};
+use access_common::{Error, RelationFile, Walk};
 use storage_page::{
     BlockNumber, CACHE_LINE_BYTES, LinePointer, PAGE_HEADER_SIZE, PAGE_SIZE, TupleId,
 };
@@ -70,7 +70,8 @@ pub(super) fn find_rows(
     let mut is_in_tree = false;
     loop {
         while let Some(block) = next {
-            next = inspect(&walk.step(block)?, |page| {
+            walk.count_step(block)?;
+            next = file.inspect(owner, block, |page| {
                 let node = Node::parse(page)?;
                 is_in_tree |= node.is_root();
                 let entries = node.entries();

@@ -4,11 +4,10 @@ use std::cell::Cell;
 use std::ops::Range;
 
 use access_common::write::{FreeSpaceMap, IndexValues, WriteContext};
-use access_common::{Error, RelationFile, VisitError, inspect, revise};
+use access_common::{Error, RelationFile, VisitError, revise};
 use smallvec::SmallVec;
 use storage_bufmgr::Draft;
 use storage_page::{BlockNumber, Page, PageError, TupleId};
-use storage_readstream::Pin;
 
 use super::find::{LatestRoot, LeafPlace, find_rows, prefetch_leaf};
 use super::key::{Columns, Key, Span};
@@ -111,8 +110,7 @@ impl<'a> Tree<'a> {
         block: BlockNumber,
         look: impl FnOnce(&Page) -> Result<T, VisitError>,
     ) -> Result<T, Error> {
-        let pin: Pin<'_> = self.file.pin(self.context.writer.owner(), block)?;
-        inspect(&pin, look)
+        self.file.inspect(self.context.writer.owner(), block, look)
     }
 
     /// A draft of a page that a link leads to.

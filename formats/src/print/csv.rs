@@ -8,6 +8,7 @@ use wide::u8x16;
 
 use super::{PrintError, stream};
 
+const SPECIAL: [u8; 4] = *b",\"\n\r";
 const LONG_BYTES: usize = 64;
 
 /// Prints the rows as `COPY ... (FORMAT csv, HEADER)` does, in UTF-8, UTC and ISO style.
@@ -106,7 +107,7 @@ fn write_line<T: Copy>(
 fn needs_quotes(field: &[u8], is_alone: bool) -> bool {
     let mark = |found: u8x16, block: &[u8; 16]| {
         let block = u8x16::from(*block);
-        b",\"\n\r".iter().fold(found, |found, &special| {
+        SPECIAL.iter().fold(found, |found, &special| {
             found | block.simd_eq(u8x16::splat(special))
         })
     };
@@ -120,23 +121,29 @@ fn needs_quotes(field: &[u8], is_alone: bool) -> bool {
                 .fold(mark(u8x16::ZERO, last), mark)
                 != u8x16::ZERO
         }
-        None => field.iter().any(is_special),
+        None => field.iter().any(|byte| SPECIAL.iter().any(|it| it == byte)),
     };
     // A line of just `\.` would end the data for `COPY FROM`.
     is_ambiguous || field.is_empty() || (is_alone && field == b"\\.")
 }
 
-#[inline(always)]
-fn is_special(&byte: &u8) -> bool {
-    (byte == b',') | (byte == b'"') | (byte == b'\n') | (byte == b'\r')
-}
-
 /// For a field of at least [`LONG_BYTES`], which is worth a call to use the processor's widest vectors.
 #[multiversion::multiversion(targets("x86_64+avx512f+avx512bw", "x86_64+avx2"))]
 fn has_special(field: &[u8]) -> bool {
+    // A special byte is at distance 0. Unlike comparisons, this is sure to become vector instructions.
+    let distance = |&byte: &u8| {
+        SPECIAL
+            .iter()
+            .fold(u8::MAX, |least, it| least.min(byte ^ it))
+    };
     let in_block =
-        |block: &[u8; LONG_BYTES]| block.iter().fold(false, |any, it| any | is_special(it));
-    field.as_chunks().0.iter().any(in_block) || field.last_chunk().is_some_and(in_block)
+        |block: &[u8; LONG_BYTES]| block.iter().map(distance).fold(u8::MAX, u8::min) == 0;
+    for block in field.as_chunks().0 {
+        if in_block(block) {
+            return true;
+        }
+    }
+    field.last_chunk().is_some_and(in_block)
 }
 
 /// Quotes `text[start..]`, by writing it again after itself and then removing the original.

@@ -1,5 +1,6 @@
 //! One row by its key. In a Millrace database that needs no scan: all but the values is remembered from the last time.
 
+use std::borrow::Cow;
 use std::sync::{Arc, OnceLock};
 
 use access_common::{Comparison, VisitError};
@@ -24,6 +25,13 @@ pub(super) struct Known {
     pub definitions: Definitions,
     /// `None` if a file does not open, which a scan will report.
     keyed: OnceLock<Option<Keyed>>,
+}
+
+/// What a transaction keeps at hand, so that a lookup takes no lock and counts no reference for it.
+#[derive(Debug)]
+pub(crate) struct FirstKeyed {
+    table: Oid,
+    known: Arc<Known>,
 }
 
 #[derive(Debug)]
@@ -59,6 +67,22 @@ impl<'db> Relation<'db> {
         Ok(Some(known))
     }
 
+    #[inline]
+    fn known_for_keys(&self) -> Result<Option<Cow<'db, Arc<Known>>>, Error> {
+        let (first, table) = (&self.transaction.first_keyed, self.entry.oid);
+        if let Some(first) = first.get().filter(|it| it.table == table) {
+            return Ok(Some(Cow::Borrowed(&first.known)));
+        }
+        let known = self.known()?;
+        if let Some(known) = &known {
+            first.get_or_init(|| FirstKeyed {
+                table,
+                known: Arc::clone(known),
+            });
+        }
+        Ok(known.map(Cow::Owned))
+    }
+
     /// The index of its primary key, and the positions of that key's columns.
     pub fn primary_key(&self) -> Result<Option<(Relation<'db>, Vec<usize>)>, Error> {
         let all = self
@@ -80,7 +104,7 @@ impl<'db> Relation<'db> {
 
     /// The row with this primary key, with the columns that a [`Query`] has by default.
     pub fn get<T: FromRow>(&self, key: &[&dyn ToValue]) -> Result<Option<T>, Error> {
-        if let Some(known) = self.known()?
+        if let Some(known) = self.known_for_keys()?
             && let Some(keyed) = known.keyed(*self)
             && let Some(primary) = keyed
                 .keys
@@ -135,7 +159,7 @@ impl<'db> Relation<'db> {
 
     /// `None` unless the conditions are just a unique key. Whatever is wrong with a query, a scan says it better.
     fn select_by_key<T: FromRow>(&self, query: &Query) -> Option<Result<Option<T>, Error>> {
-        let known = self.known().ok()??;
+        let known = self.known_for_keys().ok()??;
         let named = match &query.access {
             Access::Index { name, .. }
                 if !query.rescue.is_on() && query.share.is_none() && !query.backward =>

@@ -27,6 +27,7 @@ use types::Type;
 pub use columns::printed_as;
 pub use condition::{Condition, ConditionError};
 pub use from_row::FromRow;
+pub(crate) use keyed::FirstKeyed;
 pub use loss::{Loss, OnLoss};
 pub use prepared::{Parameter, Prepared};
 pub use request::{Query, Share};

@@ -8,10 +8,8 @@
 use std::collections::VecDeque;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use super::frame::USES_MAX;
 use super::{Frame, FrameId};
-
-/// How many sweeps a much-used page survives.
-const USES_MAX: u64 = 5;
 
 /// Passes over all frames before the pool counts as exhausted.
 const LAST_RESORT_PASSES: usize = 3;

@@ -10,6 +10,8 @@
 //! and acted on in one compare-and-swap. `READING` serves as the read's own pin, and `DIRTY` as
 //! the writer's.
 
+#![expect(unsafe_code, reason = "releases content locks that have no guard")]
+
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 
 use parking_lot::lock_api::RawRwLock as _;
@@ -57,6 +59,11 @@ const REJECTED: u64 = 1 << 53;
 const EVICTING: u64 = 1 << 54;
 const DIRTY: u64 = 1 << 55;
 const WRITING: u64 = 1 << 56;
+/// It has had the most uses, so someone may [hold its lock without a pin](Frame::lock_unpinned). Only eviction clears this.
+const POPULAR: u64 = 1 << 57;
+
+/// How many sweeps of the clock a much-used page survives.
+pub(super) const USES_MAX: u64 = 5;
 
 /// A frame's pin count, usage count and flags at one moment.
 #[derive(Clone, Copy, Debug)]
@@ -174,7 +181,8 @@ impl Frame {
         }
         let pinned: bool = self.update(|state: State| {
             let used: u64 = if state.uses() < uses_max { USE } else { 0 };
-            (state.0 & EVICTING == 0).then_some(state.0 + PIN + used)
+            let popular = POPULAR * u64::from(state.uses() == USES_MAX);
+            (state.0 & EVICTING == 0).then_some((state.0 + PIN + used) | popular)
         });
         // The frame may have changed hands between the first look and the pin.
         if pinned && self.tag() != tag {
@@ -189,11 +197,38 @@ impl Frame {
         self.state.fetch_sub(PIN, Ordering::Release);
     }
 
+    /// Takes the shared lock without a pin, if the frame has the page `tag` and a pin would not raise its usage count.
+    #[inline]
+    pub(super) fn lock_unpinned(&self, tag: Tag) -> bool {
+        // The state comes first. Once it has been seen to be popular under the lock, the tag cannot change.
+        let has_page = || {
+            const WANTED: u64 = POPULAR | VALID | (USES_MAX * USE);
+            self.state().0 & (POPULAR | VALID | USES) == WANTED && self.tag() == tag
+        };
+        if !has_page() || !self.content_lock.try_lock_shared() {
+            return false;
+        }
+        let still_has_it = has_page();
+        if !still_has_it {
+            // SAFETY: the lock was taken above, and has no guard.
+            unsafe { self.content_lock.unlock_shared() };
+        }
+        still_has_it
+    }
+
     /// Takes an idle frame with at most `uses_max` uses, pinned and closed to everyone else.
     pub(super) fn seize(&self, uses_max: u64) -> bool {
-        self.update(|state: State| {
-            (!state.is_in_use() && state.uses() <= uses_max).then_some(EVICTING | PIN)
-        })
+        let is_idle = |state: State| !state.is_in_use() && state.uses() <= uses_max;
+        if self.update(|it| (is_idle(it) && it.0 & POPULAR == 0).then_some(EVICTING | PIN)) {
+            return true;
+        }
+        if !is_idle(self.state()) || !self.content_lock.try_lock_exclusive() {
+            return false;
+        }
+        let is_seized = self.update(|it| is_idle(it).then_some(EVICTING | PIN));
+        // SAFETY: the lock was taken above, and has no guard.
+        unsafe { self.content_lock.unlock_exclusive() };
+        is_seized
     }
 
     /// Opens a seized frame again, now empty, still pinned, and used once.

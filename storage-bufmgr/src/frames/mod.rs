@@ -4,7 +4,8 @@
 //!
 //! 1. A frame's tag changes only while one thread, the evictor, holds its only pin. So a reader may
 //!    find a frame without any lock, provided that it pins first and checks the tag afterwards.
-//! 2. A frame is never evicted while it is pinned, being read into, or dirty.
+//! 2. A frame is never evicted while it is pinned, being read into, or dirty. Nor is a popular one while it is
+//!    locked, so a short look at such a page needs no pin.
 //! 3. Its bytes belong to the one read that has claimed it, until that read ends. Once the frame is
 //!    valid they are reached only under its content lock, which a pool that is not writable does without.
 
@@ -62,6 +63,12 @@ impl Frames {
     #[inline]
     pub fn pin_existing(&self, tag: Tag, strategy: Strategy) -> Option<FrameId> {
         self.table.pin(&self.frames, tag, strategy)
+    }
+
+    /// Takes the shared lock of the frame that holds `tag`, if that is valid and popular.
+    #[inline]
+    pub fn lock_unpinned(&self, tag: Tag) -> Option<FrameId> {
+        self.table.lock_unpinned(&self.frames, tag)
     }
 
     #[inline]

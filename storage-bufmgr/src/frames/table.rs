@@ -83,6 +83,14 @@ impl PageTable {
             .find(|id: &FrameId| frames[id.index()].pin_if_holding(tag, strategy.uses_max()))
     }
 
+    /// Finds it, and [locks it without a pin](Frame::lock_unpinned).
+    #[inline]
+    pub fn lock_unpinned(&self, frames: &[Frame], tag: Tag) -> Option<FrameId> {
+        self.chain(frames, self.bucket_of(tag))
+            .take(UNLOCKED_HOPS_MAX)
+            .find(|id: &FrameId| frames[id.index()].lock_unpinned(tag))
+    }
+
     /// Gives `tag` to the empty frame `spare` and returns it, unless another frame has the tag by
     /// now: then that one is pinned and returned.
     pub fn insert(

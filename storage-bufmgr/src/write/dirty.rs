@@ -60,14 +60,13 @@ pub(super) struct DirtyPages {
 }
 
 impl DirtyPages {
-    /// Keeps to about `limit` pages, of which `streamed` for streamed ones.
+    /// Keeps to about `limit` pages, of which streamed ones may be `streamed`, half at most.
     pub fn new(pool: &BufferPool, limit: usize, streamed: usize) -> Self {
-        let ordinary: usize = limit - streamed;
         Self {
             frames: Arc::clone(&pool.0.frames),
             file_system: Arc::clone(&pool.settings().storage.file_system),
             queues: [
-                Queue::new(ordinary, ordinary / 4),
+                Queue::new(limit, limit / 4),
                 Queue::new(streamed, streamed / 2),
             ],
             in_flight: None,
@@ -93,10 +92,14 @@ impl DirtyPages {
     /// Starts writing the oldest pages of each queue that is full.
     #[inline]
     pub fn make_room(&mut self, log: &mut Log) -> Result<(), Error> {
-        for queue in 0..self.queues.len() {
-            if self.queues[queue].pages.len() >= self.queues[queue].full {
-                self.start_batch(queue, self.queues[queue].kept, log)?;
-            }
+        let streamed = &self.queues[1];
+        if streamed.pages.len() >= streamed.full {
+            self.start_batch(1, streamed.kept, log)?;
+        }
+        // Ordinary pages have all the room that streamed ones leave.
+        let (ordinary, taken) = (&self.queues[0], self.queues[1].pages.len());
+        if ordinary.pages.len() + taken >= ordinary.full {
+            self.start_batch(0, ordinary.kept.saturating_sub(taken), log)?;
         }
         Ok(())
     }

@@ -9,6 +9,7 @@ use crate::search::race;
 
 explore!(
     a_lookup_races_with_the_reuse_of_its_frame: 3,
+    a_look_without_a_pin_races_with_the_reuse_of_its_frame: 3,
     a_lookup_walks_a_chain_that_is_changing: 3,
     two_evictors_change_one_chain: 2,
     a_page_is_wanted_again_while_it_is_evicted: 2,
@@ -39,6 +40,27 @@ fn a_lookup_races_with_the_reuse_of_its_frame() {
             visit_if_there_is_room(&rig, &evictor, 8);
             visit_if_there_is_room(&rig, &evictor, 0);
         },
+    );
+}
+
+fn a_look_without_a_pin_races_with_the_reuse_of_its_frame() {
+    let rig = Rig::holding(&[0]);
+    let [reader, evictor] = rig.owners();
+    // Enough uses to make it popular.
+    (0..6).for_each(|_| rig.visit(&reader, 0));
+    race(
+        || {
+            let look = |page: &_| {
+                // This is also a step at which the other thread can run, with the lock held.
+                assert!(reader.is_cached(&rig.file, BlockNumber(0)));
+                rig.disk.look_at(page).0
+            };
+            match reader.inspect(&rig.file, BlockNumber(0), look) {
+                Ok(0) | Err(Error::PoolExhausted { .. }) => {}
+                other => panic!("{other:?}"),
+            }
+        },
+        || visit_if_there_is_room(&rig, &evictor, 8),
     );
 }
 

@@ -1,11 +1,10 @@
 //! Fetching one row, which needs no scan and no stream.
 
-use access_common::{Error, TransactionStatus, inspect};
+use access_common::{Error, TransactionStatus};
 use storage_page::TupleId;
 use storage_readstream::ResourceOwner;
 
 use super::Row;
-use crate::page::HeapPage;
 use crate::row::decoder::Decoder;
 use crate::tuple::infomask::HAS_EXTERNAL;
 use crate::visibility::Visibility;
@@ -35,11 +34,9 @@ impl Table {
         if !self.heap.has_block(root.block)? {
             return Ok(Fetched::Nothing);
         }
-        inspect(&self.heap.pin_row(owner, root)?, |page| {
+        self.heap.inspect_row(owner, root, |page| {
             let mut visibility = Visibility::new(status, self.heap.main.is_settled());
-            let Some((item, tuple)) =
-                HeapPage::parse(page)?.visible_version(root.item, &mut visibility)?
-            else {
+            let Some((item, tuple)) = page.visible_version(root.item, &mut visibility)? else {
                 return Ok(Fetched::Nothing);
             };
             if tuple.infomask() & HAS_EXTERNAL != 0 {
