@@ -21,6 +21,9 @@ const BUFFER_BYTES: usize = 256 << 10;
 /// The device is set going on each stretch of this size, so that a flush has little left to wait for.
 const WRITE_BEHIND_BYTES: u64 = 1 << 20;
 
+/// Only recovery reads the log, so the kernel may reuse the memory of all but so much of what the device has been given.
+const CACHED_BYTES: u64 = 8 << 20;
+
 const NAME: &str = "log";
 
 const FILE_BLOCK_BYTES: u64 = 4096;
@@ -207,6 +210,10 @@ impl Log {
             self.shared
                 .file
                 .start_sync(self.started, whole - self.started);
+            if whole > CACHED_BYTES {
+                let from = self.started.saturating_sub(2 * CACHED_BYTES);
+                self.shared.file.evict(from, whole - CACHED_BYTES - from);
+            }
             self.started = whole;
         }
         Ok(())

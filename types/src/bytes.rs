@@ -66,7 +66,8 @@ pub(crate) fn write_usual_integer(out: &mut Vec<u8>, value: i64) {
     let pairs = hundreds | (fours - 100 * hundreds) << 16;
     let tens = (pairs * 103) >> 10 & 0x000F_000F_000F_000F;
     let digits = tens | (pairs - 10 * tens) << 8;
-    let zeros = (digits | 1 << 56).trailing_zeros() as usize / 8;
+    // Not counted in `digits`, or whatever is written next would have to wait for those.
+    let zeros = 7 - (number as u32 | 1).ilog10() as usize;
     let text = (digits | u64::from_le_bytes([b'0'; 8])) >> (8 * zeros);
     out.extend_from_slice(&text.to_le_bytes());
     out.truncate(out.len() - zeros);

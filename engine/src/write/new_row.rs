@@ -1,5 +1,6 @@
 //! A row by the names of its columns.
 
+use super::one_row::Change;
 use smallvec::SmallVec;
 use types::ToValue;
 
@@ -84,7 +85,7 @@ impl<'a> NewRow<'a> {
         Some(place.clone().map(|place| &self.datums[place]))
     }
 
-    pub(super) fn changes(&self) -> SmallVec<[(usize, Option<&[u8]>); 4]> {
+    pub(super) fn changes(&self) -> SmallVec<[Change<'_>; 4]> {
         (self
             .places
             .iter()

@@ -13,8 +13,9 @@ use super::open_index::OpenIndex;
 use super::open_table::OpenTable;
 use crate::Error;
 
-/// Pairs of a column's position and its new datum.
-pub(super) type Changes<'a> = [(usize, Option<&'a [u8]>)];
+/// A column's position, and its new datum.
+pub(super) type Change<'a> = (usize, Option<&'a [u8]>);
+pub(super) type Changes<'a> = [Change<'a>];
 
 impl OpenTable {
     fn primary_key(&self) -> Result<&OpenIndex, Error> {
