@@ -3,7 +3,6 @@
 use access_common::method::{Forecast, IndexShape, VersionCounter};
 use access_common::{Error, RelationFile, SpaceMap};
 use storage_page::{BlockNumber, Page, TupleId};
-use storage_readstream::ResourceOwner;
 
 use crate::BloomShape;
 use crate::page::{COLUMNS_MAX, Metadata, PAGE_CAPACITY, SIGNATURE_BITS_MAX};
@@ -16,7 +15,7 @@ pub(crate) fn forecast(
 ) -> Result<Forecast, Error> {
     let old: Metadata = Metadata::read(index)?;
     let mut new_entries: u64 = 0;
-    let owner: ResourceOwner = ResourceOwner::new(index.pool(), "bloom forecast");
+    let owner = index.pass_owner();
     index.visit_pages(
         &owner,
         index.blocks_from(1),

@@ -2,7 +2,7 @@
 
 use access_common::method::{Forecast, IndexShape, VersionCounter};
 use access_common::value::{Layout, Length};
-use access_common::{Error, ItemNumber, Page, RelationFile, ResourceOwner, SpaceMap};
+use access_common::{Error, ItemNumber, Page, RelationFile, SpaceMap};
 
 use crate::page::{DATA_OFFSET, IS_EMPTY, IS_PLACEHOLDER, PAGE_BYTES, PageKind, RANGES_PER_PAGE};
 
@@ -19,7 +19,7 @@ pub(crate) fn forecast(
     _: &mut VersionCounter<'_>,
     map: &mut SpaceMap,
 ) -> Result<Forecast, Error> {
-    let (owner, mut count, mut bytes) = (ResourceOwner::new(index.pool(), "BRIN forecast"), 0, 0);
+    let (owner, mut count, mut bytes) = (index.pass_owner(), 0, 0);
     index.visit_pages(&owner, index.blocks_from(1), |block, page: &Page| {
         if page.is_new() || PageKind::of(page)? != PageKind::Summaries {
             return Ok(());

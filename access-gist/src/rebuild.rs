@@ -3,7 +3,7 @@
 //! Where a page splits is up to the operator class. So this takes the share of a page that builds were seen to fill.
 
 use access_common::method::{Forecast, IndexShape, VersionCounter};
-use access_common::{Error, IndexTuple, RelationFile, ResourceOwner, SpaceMap};
+use access_common::{Error, IndexTuple, RelationFile, SpaceMap};
 use storage_page::Page;
 
 use crate::page::{DELETED, LEAF, flags_of};
@@ -25,7 +25,7 @@ pub(crate) fn forecast(
     counter: &mut VersionCounter<'_>,
     map: &mut SpaceMap,
 ) -> Result<Forecast, Error> {
-    let (owner, mut live_bytes) = (ResourceOwner::new(index.pool(), "GiST forecast"), 0);
+    let (owner, mut live_bytes) = (index.pass_owner(), 0);
     let (mut downlinks, mut downlink_bytes, mut leaves_now) = (0, 0, 0);
     index.visit_pages(&owner, index.blocks_from(0), |block, page: &Page| {
         if page.is_new() || flags_of(page)? & DELETED != 0 {

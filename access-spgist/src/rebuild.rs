@@ -4,7 +4,7 @@
 //! both fill the share of their pages that builds were seen to.
 
 use access_common::method::{Forecast, IndexShape, VersionCounter};
-use access_common::{Error, Page, RelationFile, ResourceOwner, SpaceMap};
+use access_common::{Error, Page, RelationFile, SpaceMap};
 
 use crate::page::for_each_tuple;
 
@@ -33,7 +33,7 @@ pub(crate) fn forecast(
     counter: &mut VersionCounter<'_>,
     map: &mut SpaceMap,
 ) -> Result<Forecast, Error> {
-    let owner = ResourceOwner::new(index.pool(), "SP-GiST forecast");
+    let owner = index.pass_owner();
     let (mut leaf_bytes, mut live_bytes, mut inner_bytes) = (0, 0, 0);
     let (mut spread, mut leaf_pages) = (0, 0);
     index.visit_pages(&owner, index.blocks_from(1), |block, page: &Page| {

@@ -1,5 +1,6 @@
 //! Spreading work over threads: across small tables, and within large ones.
 
+use std::cmp::Reverse;
 use std::num::NonZeroUsize;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -13,10 +14,18 @@ const SMALL_FAMILY_BYTES: u64 = 32 << 20;
 /// The frames that a thread needs to read ahead beside others.
 const POOL_PAGES_PER_JOB: usize = 128;
 
+/// How large families take their turns.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Turns {
+    OneByOne,
+    /// Two at a time, for work that leaves threads idle in places and needs little memory.
+    Overlapping,
+}
+
 /// Runs `work` on every family, and tells it how many threads it may use. Results keep their order.
 pub(crate) fn for_each_family<'db, T: Send>(
     families: &[Family<'db>],
-    settings: &ReadSettings,
+    (settings, turns): (&ReadSettings, Turns),
     work: impl Fn(&Family<'db>, NonZeroUsize) -> T + Sync,
 ) -> Vec<T> {
     let affordable: Option<NonZeroUsize> =
@@ -34,15 +43,34 @@ pub(crate) fn for_each_family<'db, T: Send>(
         }
         result
     };
-    let small: Vec<Option<T>> = map(families, jobs, |family: &Family<'db>| {
+    let mut results = map(families, jobs, |family| {
         let size_of = |member: Relation<'_>| member.size_bytes().ok()?;
-        let is_small: bool =
-            family.members().filter_map(size_of).sum::<u64>() <= SMALL_FAMILY_BYTES;
-        is_small.then(|| work(family, NonZeroUsize::MIN))
+        match family.members().filter_map(size_of).sum() {
+            ..=SMALL_FAMILY_BYTES => Ok(work(family, NonZeroUsize::MIN)),
+            large_bytes => Err(large_bytes),
+        }
     });
-    (small.into_iter().zip(families))
-        .map(|(result, family)| result.unwrap_or_else(|| work(family, jobs)))
-        .collect()
+    let sizes = results.iter().map(|it| it.as_ref().err().copied());
+    let mut large: Vec<_> = sizes
+        .enumerate()
+        .filter_map(|(place, it)| Some((Reverse(it?), place)))
+        .collect();
+    // The largest first, so that they end together.
+    large.sort_unstable();
+    let threads_max = (settings.pool.settings().storage.readers_max())
+        .min(affordable.unwrap_or(NonZeroUsize::MIN));
+    let at_once = match turns {
+        Turns::Overlapping if (2..=threads_max.get() / 2).contains(&jobs.get()) => {
+            NonZeroUsize::MIN.saturating_add(1)
+        }
+        _ => NonZeroUsize::MIN,
+    };
+    for (place, result) in map(&large, at_once, |&(_, place)| {
+        (place, work(&families[place], jobs))
+    }) {
+        results[place] = Ok(result);
+    }
+    results.into_iter().flatten().collect()
 }
 
 /// Runs `work` on every item, on up to `jobs` threads. Results keep their order.

@@ -154,9 +154,20 @@ impl RelationFile {
             .max(1)
     }
 
-    /// The owner for one of `jobs`, which together look ahead through half of the pool at most.
+    /// The owner for one thread's pass over the fork, while the other jobs do the same to other forks.
+    pub fn pass_owner(&self) -> ResourceOwner {
+        self.job_owner(
+            self.options
+                .jobs
+                .get()
+                .min(self.pool.settings().pages / POOL_PAGES_PER_JOB)
+                .max(1),
+        )
+    }
+
+    /// The owner for one of `jobs`, which together look ahead through a quarter of the pool at most.
     fn job_owner(&self, jobs: usize) -> ResourceOwner {
-        let budget: usize = JOB_BUDGET_MAX.min(self.pool.settings().pages / (2 * jobs));
+        let budget: usize = JOB_BUDGET_MAX.min(self.pool.settings().pages / (4 * jobs));
         ResourceOwner::with_budget(&self.pool, "scan job", budget)
     }
 }

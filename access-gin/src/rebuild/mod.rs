@@ -114,7 +114,7 @@ pub(crate) fn forecast(
             }
         })
     };
-    let owner = ResourceOwner::new(index.pool(), "GIN forecast");
+    let owner = index.pass_owner();
     let mut pending = BTreeMap::<_, (usize, Vec<_>)>::new();
     unless_changing(visit_tuples(index, &owner, |tuple| {
         let (length, key) = key_of(tuple, false);

@@ -4,7 +4,6 @@
 use access_common::method::{Forecast, IndexShape, VersionCounter};
 use access_common::{Error, IndexTuple, RelationFile, SpaceMap};
 use storage_page::{BlockNumber, Page};
-use storage_readstream::ResourceOwner;
 
 use super::entry::{ENTRIES_PER_PAGE, ENTRY_SPACE};
 use crate::metadata::Metadata;
@@ -27,7 +26,7 @@ pub(crate) fn forecast(
         .filter(|other| other.bucket_count() != exact.metadata.bucket_count())
         .map(Build::new)
         .collect();
-    let owner: ResourceOwner = ResourceOwner::new(index.pool(), "hash forecast");
+    let owner = index.pass_owner();
     index.visit_pages(
         &owner,
         index.blocks_from(1),

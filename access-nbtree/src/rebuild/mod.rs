@@ -12,7 +12,6 @@ use std::ops::Range;
 use access_common::method::{Forecast, IndexShape, VersionCounter};
 use access_common::{Error, Fields, IndexTuple, RelationFile, SpaceMap};
 use storage_page::{BlockNumber, PageError, TupleId, item_space};
-use storage_readstream::ResourceOwner;
 use types::{Layout, Varlena};
 
 pub use chunk_index::ChunkIndexForecast;
@@ -78,7 +77,7 @@ pub(crate) fn forecast(
         carried = recent.map(<[u8]>::to_vec);
         Ok(())
     };
-    let owner: ResourceOwner = ResourceOwner::new(index.pool(), "B-tree forecast");
+    let owner = index.pass_owner();
     match shape.has_sound_links {
         true => leaves::in_key_order(index, &owner, metadata.root(), add_leaf)?,
         false => leaves::in_file_order(index, &owner, add_leaf)?,

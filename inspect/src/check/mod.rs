@@ -42,7 +42,7 @@ pub use unopened::check_unopened;
 
 use crate::Scope;
 use crate::scope::Family;
-use crate::workers::for_each_family;
+use crate::workers::{Turns, for_each_family};
 use collector::{Collector, Setting};
 use context::Context;
 use heap::HeapCheck;
@@ -105,9 +105,11 @@ fn check_as(snapshot: &ReadTransaction<'_>, scope: Scope<'_>, is_settled: bool) 
     );
 
     let families: Vec<Family<'_>> = scope.families(snapshot, context.definitions);
-    for check in for_each_family(&families, snapshot.settings(), |family, _| {
-        context.check_changing_family(family)
-    }) {
+    for check in for_each_family(
+        &families,
+        (snapshot.settings(), Turns::OneByOne),
+        |family, _| context.check_changing_family(family),
+    ) {
         collector.check.append(check);
     }
     let strays = (snapshot.relations())

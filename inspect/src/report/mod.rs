@@ -33,7 +33,7 @@ pub use wraparound::{Ages, Wraparound};
 
 use crate::Scope;
 use crate::scope::{Family, lineage};
-use crate::workers::for_each_family;
+use crate::workers::{Turns, for_each_family};
 use context::Context;
 use family::FamilyReport;
 use horizons::Horizons;
@@ -117,7 +117,7 @@ pub fn report_with(
     families.retain(|family: &Family<'_>| family.table.kind().holds_rows());
     let results: Vec<FamilyReport> = for_each_family(
         &families,
-        snapshot.settings(),
+        (snapshot.settings(), Turns::Overlapping),
         |family, jobs: NonZeroUsize| family::report(context, family, jobs),
     );
 

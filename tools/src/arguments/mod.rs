@@ -62,8 +62,8 @@ impl Arguments {
                 .as_ref()
                 .is_some_and(|it| std::path::Path::new(it).is_dir())
         {
-            let pages = POOL_PAGES_PER_JOB.saturating_mul(common.engine_options().jobs.get());
-            common.buffers = common.buffers.min(pages.max(POOL_PAGES_MIN));
+            let shares = (common.engine_options().jobs.get() - 1).max(1);
+            common.buffers = common.buffers.min(POOL_SHARE_PAGES.saturating_mul(shares));
         }
         arguments
     }
@@ -227,7 +227,7 @@ pub struct Common {
     /// Read around the kernel's page cache, leaving it undisturbed
     #[arg(long, global = true)]
     pub direct: bool,
-    /// The size of the buffer pool; by default report, check and list take 6MB for each job, from 12MB up to the default
+    /// The size of the buffer pool; by default report, check and list take only 12MB, and as much again for each job after the second
     #[arg(long, value_name = "SIZE", default_value = "128MB", value_parser = values::pool_pages, global = true)]
     pub buffers: usize,
     /// Threads that scan [default: the cores available]
@@ -303,9 +303,8 @@ impl Common {
     }
 }
 
-/// 12 MB, whose ring holds as much as a scan reads ahead. It has room for the rings and pins of two jobs.
-const POOL_PAGES_MIN: usize = 1536;
-const POOL_PAGES_PER_JOB: usize = POOL_PAGES_MIN / 2;
+/// 12 MB, whose ring holds as much as a scan reads ahead. The first two jobs fit in one.
+const POOL_SHARE_PAGES: usize = 1536;
 
 #[cfg(test)]
 mod tests {
