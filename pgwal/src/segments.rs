@@ -26,6 +26,8 @@ pub(crate) struct Segments {
     /// The files that have been read, each with the position from which it counts.
     pub used: Vec<(u64, Arc<SegmentFile>)>,
     open: Option<Open>,
+    /// The segment before it, in a growing log. A record that starts there may not be whole until the server has renamed it.
+    earlier: Option<Open>,
     window: Window,
 }
 
@@ -45,6 +47,7 @@ impl Segments {
             choices: HashMap::new(),
             used: Vec::new(),
             open: None,
+            earlier: None,
             window: Window::default(),
         }
     }
@@ -70,7 +73,7 @@ impl Segments {
     /// Goes on to the next copy of a segment, or back to the first.
     pub fn choose_another(&mut self, number: u64) {
         *self.choices.entry(number).or_default() += 1;
-        self.open = None;
+        (self.open, self.earlier) = (None, None);
         self.window.clear();
     }
 
@@ -80,7 +83,13 @@ impl Segments {
         number: u64,
     ) -> Result<Option<(&Arc<SegmentFile>, &OpenSegment)>, Error> {
         if self.open.as_ref().is_none_or(|open| open.number != number) {
-            self.open = None;
+            let wanted = self.earlier.take_if(|it| it.number == number);
+            let left = std::mem::replace(&mut self.open, wanted);
+            if self.is_growing && left.as_ref().is_some_and(|it| it.number < number) {
+                self.earlier = left;
+            }
+        }
+        if self.open.is_none() {
             let candidates = self.candidates(number);
             let choice = self.choices.get(&number).copied().unwrap_or(0);
             let Some(candidate) = candidates.get(choice % candidates.len().max(1)) else {

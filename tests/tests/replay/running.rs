@@ -7,6 +7,7 @@ use inspect::{GapKind, Scope};
 use tests::{Cluster, newest, on_every_installation};
 
 use crate::bank::{self, Load};
+use crate::records::reader_of;
 use crate::{IMAGES, random, workload};
 
 fn open(cluster: &Cluster) -> Database {
@@ -127,6 +128,39 @@ fn what_the_server_does_after_the_opening_is_unseen_or_refused() {
             && is_put_off("public.dropped")
             && !is_put_off("public.hinted")
     );
+}
+
+#[test]
+fn a_record_across_two_segments_is_read_although_the_first_is_recycled() {
+    let cluster = Cluster::new(newest());
+    let start = pgdata::DataDirectory::open(cluster.path())
+        .unwrap()
+        .moment()
+        .redo;
+    let server = cluster.start_with(&["wal_keep_size=1GB"]);
+    let last = server.client().execute(
+        "DO $$ BEGIN PERFORM pg_switch_wal(); END $$;
+         SELECT pg_walfile_name(pg_logical_emit_message(true, 'long', repeat('x', 1500000)))",
+    );
+    server.stop();
+    let (second, aside) = (
+        cluster.file("pg_wal").join(last.trim()),
+        cluster.file("aside"),
+    );
+    std::fs::rename(&second, &aside).unwrap();
+    let mut reader = reader_of(&cluster, start).following();
+    while reader.next_record().unwrap().is_some() {}
+
+    for entry in std::fs::read_dir(cluster.file("pg_wal")).unwrap() {
+        let path = entry.unwrap().path();
+        if path < second {
+            std::fs::remove_file(path).unwrap();
+        }
+    }
+    std::fs::rename(&aside, &second).unwrap();
+    let before = reader.position();
+    assert!(reader.next_record().unwrap().is_some());
+    assert!(reader.position().0 - before.0 > 1_500_000);
 }
 
 #[test]
