@@ -77,7 +77,8 @@ fn scans_under_pgbench_are_of_one_snapshot() {
 #[test]
 fn what_the_server_does_after_the_opening_is_unseen_or_refused() {
     let cluster = Cluster::new(newest());
-    let server = cluster.start_with(&[IMAGES]);
+    // The server could otherwise fill and recycle a whole segment between two looks at its WAL, which refuses everything.
+    let server = cluster.start_with(&[IMAGES, "wal_keep_size=64MB"]);
     let client = server.client();
     client.execute(
         "CREATE TABLE changed AS SELECT generate_series(1, 5000) id; CREATE INDEX changed_id ON changed (id);
