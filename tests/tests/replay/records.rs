@@ -74,6 +74,9 @@ fn each_leaves_its_pages_as_the_server_did() {
         let start = DataDirectory::open(cluster.path()).unwrap().moment().redo;
         let server = cluster.start_with(&[
             "wal_keep_size=10GB",
+            // After a checkpoint that came by itself, a kind's only record might have nothing but images.
+            "max_wal_size=100GB",
+            "checkpoint_timeout=1d",
             "wal_log_hints=on",
             crate::IMAGES,
             &compression,
