@@ -11,7 +11,7 @@ use storage_readstream::ResourceOwner;
 use crate::cluster::Directory;
 use crate::embedded::Embedded;
 use crate::embedded::folder::{self, Folder};
-use crate::{Cluster, Error, Options, ReadTransaction, WriteTransaction};
+use crate::{Cluster, Error, ErrorClass, Options, ReadTransaction, WriteTransaction};
 
 /// An open database, Millrace's own or one in a PostgreSQL data directory. Threads can share it.
 ///
@@ -28,8 +28,13 @@ impl Database {
     /// Opens a Millrace database, recovering it if need be, or the database that `options` name in a
     /// PostgreSQL data directory.
     pub fn open(path: impl AsRef<Path>, options: Options) -> Result<Self, Error> {
-        let name: Option<String> = options.database.clone();
-        Cluster::open(path, options)?.database(name.as_deref())
+        let open = || Cluster::open(path.as_ref(), options.clone());
+        let name = options.database.as_deref();
+        // A running server may rewrite the catalogs between the moment and their reading. A later moment does as well.
+        open()?.database(name).or_else(|error| match error.class() {
+            ErrorClass::Changed => open()?.database(name),
+            _ => Err(error),
+        })
     }
 
     /// Makes an empty Millrace database in a folder that is absent or empty, and opens it.

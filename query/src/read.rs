@@ -1,12 +1,12 @@
 //! Read transactions, and finding relations.
 
-use crate::scan::FirstKeyed;
 use std::sync::Arc;
 use std::sync::OnceLock;
 
 use catalog::{Catalog, Oid};
 use storage_readstream::ResourceOwner;
 
+use crate::scan::FirstKeyed;
 use crate::{Error, FromRow, Query, ReadSettings, Relation, Scan, names};
 
 /// A database as it was at one moment, for as long as this lives. Threads can share it.

@@ -2,11 +2,11 @@
 //!
 //! It only accepts. Any other page takes the checks of one row at a time, which say what is wrong.
 
-use crate::alike::Alike;
 use access_common::check::{ForkFindings, check_line_pointers};
 use storage_page::{BlockNumber, ItemNumber, ItemState, LinePointer, PAGE_SIZE, Page};
 
 use super::{Limits, MapBits, RowCheck, check_page, header_problem};
+use crate::alike::Alike;
 use crate::page::HeapPage;
 use crate::tuple::infomask::*;
 use crate::{Attribute, HeapTuple};

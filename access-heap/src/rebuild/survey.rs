@@ -1,9 +1,9 @@
 //! One pass over a range of a heap: which rows a rebuild keeps, how long they will be, and what the
 //! pages' bytes are spent on now.
 
-use crate::alike::Alike;
 use std::ops::Range;
 
+use access_common::method::KeptVersions;
 use access_common::{Error, Fields, TransactionId, VisitError};
 use storage_page::{
     BlockNumber, BlockRange, ItemNumber, ItemState, PAGE_HEADER_SIZE, PAGE_SIZE, Page, PageError,
@@ -14,13 +14,13 @@ use types::{Length, Varlena};
 
 use super::reform::Reformer;
 use super::{Causes, HeapShape, MovedValue};
+use crate::alike::Alike;
 use crate::page::{HeapPage, TUPLES_PER_PAGE_MAX};
 use crate::tuple::HEADER_SIZE;
 use crate::tuple::infomask::{HAS_EXTERNAL, HAS_NULLS, XMAX_IS_MULTI};
 use crate::visibility::{TupleState, Visibility};
 use crate::write::ROW_BYTES_TARGET;
 use crate::{Heap, HeapTuple};
-use access_common::method::KeptVersions;
 
 const LINE_POINTER_BYTES: usize = item_space(0);
 

@@ -10,9 +10,9 @@ mod toast;
 mod totals;
 
 use std::sync::{Arc, OnceLock};
-use types::Attribute;
 
 use access_common::{ChunkIndex, ScanKey};
+use types::Attribute;
 
 pub use cursor::{Cursor, Datums, Fetched, Row};
 pub use projection::Projection;

@@ -1,10 +1,10 @@
 //! Inserting, updating and deleting rows, long values included. The indexes are the caller's job.
 
-use smallvec::SmallVec;
 use std::sync::Arc;
 
 use access_common::write::{IndexValues, WriteContext};
 use access_common::{Error, Fields, VisitError};
+use smallvec::SmallVec;
 use storage_page::{PageError, TupleId};
 use types::{Layout, Varlena};
 

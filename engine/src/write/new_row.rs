@@ -1,10 +1,10 @@
 //! A row by the names of its columns.
 
-use super::one_row::Change;
 use smallvec::SmallVec;
 use types::ToValue;
 
 use super::batch::Place;
+use super::one_row::Change;
 use crate::Error;
 use crate::embedded::column::Column;
 use crate::embedded::relations::Definition;

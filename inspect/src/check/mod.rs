@@ -30,10 +30,11 @@ mod table;
 mod unopened;
 mod values;
 
-use crate::definitions::Definitions;
 use catalog::{DirectoryState, Drift, RelationKind};
 use hashbrown::HashSet;
 use query::{Error, ReadTransaction, Relation};
+
+use crate::definitions::Definitions;
 
 pub use access_common::check::Code;
 pub use backup::{BackupCheck, check_backup, check_unopened_backup};

@@ -1,6 +1,5 @@
 //! The wanted tuples of a scan's current page, and where their columns lie.
 
-use crate::alike::Alike;
 use std::ops::Range;
 
 use access_common::Direction;
@@ -8,6 +7,7 @@ use storage_page::{BlockNumber, ItemNumber, TupleId};
 use types::Attribute;
 
 use super::row::{Place, Row};
+use crate::alike::Alike;
 use crate::page::HeapPage;
 use crate::visibility::Visibility;
 use crate::{HeapTuple, Selection};
