@@ -74,6 +74,14 @@ impl Database {
             .client()
             .execute(&format!("\\set scale {}\n{script}", self.scale));
         server.stop();
+        self.renew_served();
+    }
+
+    /// Makes the two copies equal. Queries prune the one that is served, after which its statistics differ from ours.
+    pub fn renew_served(&self) {
+        if self.served.path().exists() {
+            fs::remove_dir_all(self.served.path()).unwrap();
+        }
         self.stopped.copy_to(&self.served);
         // Write-back would otherwise run during the first timings.
         run(&mut Command::new("sync"));

@@ -112,6 +112,7 @@ fn main() {
 
 fn read(selected: &[&Row]) {
     let database: Database = Database::open_or_build();
+    database.renew_served();
     println!("The database that is read has scale {}.", database.scale);
     for group in Group::ALL {
         let rows: Vec<_> = selected
