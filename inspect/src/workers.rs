@@ -28,12 +28,9 @@ pub(crate) fn for_each_family<'db, T: Send>(
     (settings, turns): (&ReadSettings, Turns),
     work: impl Fn(&Family<'db>, NonZeroUsize) -> T + Sync,
 ) -> Vec<T> {
-    let affordable: Option<NonZeroUsize> =
-        NonZeroUsize::new(settings.pool.settings().pages / POOL_PAGES_PER_JOB);
-    let jobs: NonZeroUsize = settings
-        .options
-        .jobs
-        .min(affordable.unwrap_or(NonZeroUsize::MIN));
+    let affordable = NonZeroUsize::new(settings.pool.settings().pages / POOL_PAGES_PER_JOB)
+        .unwrap_or(NonZeroUsize::MIN);
+    let jobs = settings.options.jobs.min(affordable);
     // The pool cannot keep a page of each of so many, and remembering their files would only take memory.
     let are_many = families.len() > settings.pool.settings().pages;
     let work = |family: &Family<'db>, jobs| {
@@ -57,14 +54,10 @@ pub(crate) fn for_each_family<'db, T: Send>(
         .collect();
     // The largest first, so that they end together.
     large.sort_unstable();
-    let threads_max = (settings.pool.settings().storage.readers_max())
-        .min(affordable.unwrap_or(NonZeroUsize::MIN));
-    let at_once = match turns {
-        Turns::Overlapping if (2..=threads_max.get() / 2).contains(&jobs.get()) => {
-            NonZeroUsize::MIN.saturating_add(1)
-        }
-        _ => NonZeroUsize::MIN,
-    };
+    let threads_max = || affordable.min(settings.pool.settings().storage.readers_max());
+    let overlaps =
+        turns == Turns::Overlapping && (2..=threads_max().get() / 2).contains(&jobs.get());
+    let at_once = NonZeroUsize::MIN.saturating_add(overlaps.into());
     for (place, result) in map(&large, at_once, |&(_, place)| {
         (place, work(&families[place], jobs))
     }) {

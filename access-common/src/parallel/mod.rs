@@ -148,21 +148,16 @@ impl RelationFile {
 
     /// As many jobs as the options, the amount of work and the pool allow.
     fn jobs_for(&self, blocks: &BlockRange, blocks_per_job: u32) -> usize {
-        (self.options.jobs.get())
-            .min(blocks.block_count().div_ceil(blocks_per_job) as usize)
-            .min(self.pool.settings().pages / POOL_PAGES_PER_JOB)
-            .max(1)
+        (blocks.block_count().div_ceil(blocks_per_job) as usize).clamp(1, self.jobs_max())
+    }
+
+    fn jobs_max(&self) -> usize {
+        (self.pool.settings().pages / POOL_PAGES_PER_JOB).clamp(1, self.options.jobs.get())
     }
 
     /// The owner for one thread's pass over the fork, while the other jobs do the same to other forks.
     pub fn pass_owner(&self) -> ResourceOwner {
-        self.job_owner(
-            self.options
-                .jobs
-                .get()
-                .min(self.pool.settings().pages / POOL_PAGES_PER_JOB)
-                .max(1),
-        )
+        self.job_owner(self.jobs_max())
     }
 
     /// The owner for one of `jobs`, which together look ahead through a quarter of the pool at most.

@@ -7,7 +7,7 @@
 //! 2. A frame is never evicted while it is pinned, being read into, or dirty. Nor is a popular one while it is
 //!    locked, so a short look at such a page needs no pin.
 //! 3. Its bytes belong to the one read that has claimed it, until that read ends. Once the frame is
-//!    valid they are reached only under its content lock, which a pool that is not writable does without.
+//!    valid they are reached only under its content lock. In a pool that is not writable, a pin does as well.
 
 mod eviction;
 mod frame;
