@@ -132,19 +132,12 @@ pub struct Flush {
     pub(crate) file: Arc<LogFile>,
     pub(crate) header: Header,
     pub(crate) end: LogPosition,
-    /// How much of the file will not be written again before a restart.
-    pub(crate) finished_bytes: u64,
 }
 
 impl Flush {
     /// Returns once they are durable.
     pub fn wait(&self) -> Result<(), Error> {
-        self.file.flush(&self.header, self.end)?;
-        // Only recovery reads the log, so a long one should not fill the kernel's cache.
-        if self.finished_bytes > 0 {
-            self.file.file.evict(0, self.finished_bytes);
-        }
-        Ok(())
+        self.file.flush(&self.header, self.end)
     }
 
     /// The same, but any failure [stops](crate::Log::stop) the log.

@@ -1,7 +1,7 @@
 //! Appending and flushing.
 //!
-//! A failed write can be tried again, since its bytes are still here. A failed sync cannot: the
-//! kernel may have dropped the bytes and would then report the next sync as a success.
+//! A failed write can be tried again. A failed sync cannot: the kernel may have dropped the bytes, and would
+//! then report the next sync as a success.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -10,23 +10,13 @@ use bytemuck::Zeroable;
 use storage_page::LogPosition;
 use storage_smgr::{Caching, ReadFile, ReadFiles};
 
+use crate::buffer::Buffer;
 use crate::error::Named;
 use crate::flush::LogFile;
 use crate::format::{FRAME_BYTES, Header, RECORDS_OFFSET};
 use crate::{Error, Flush, ManifestPlace, RECORD_BYTES_MAX, Records};
 
-/// Records are gathered up to this size, which still fits in a processor's cache.
-const BUFFER_BYTES: usize = 256 << 10;
-
-/// The device is set going on each stretch of this size, so that a flush has little left to wait for.
-const WRITE_BEHIND_BYTES: u64 = 1 << 20;
-
-/// Only recovery reads the log, so the kernel may reuse the memory of all but so much of what the device has been given.
-const CACHED_BYTES: u64 = 8 << 20;
-
 const NAME: &str = "log";
-
-const FILE_BLOCK_BYTES: u64 = 4096;
 
 /// The file keeps this size when closed, so that a full disk does not prevent a change that makes room.
 const RESERVED_BYTES: u64 = 1 << 20;
@@ -68,12 +58,8 @@ pub struct Log {
     /// The next header's salt. It counts on from a random number.
     next_salt: u32,
     next_manifest: Option<ManifestPlace>,
-    /// The bytes from `written` on.
-    buffer: Vec<u8>,
-    written: LogPosition,
-    /// The offset in the file up to which the device has been set going.
-    started: u64,
-    /// How far into the file records have been written.
+    buffer: Buffer,
+    /// How far into the file the records before the last restart reached, or any before those.
     reached: u64,
 }
 
@@ -123,15 +109,18 @@ impl Log {
     fn new(file_system: &dyn ReadFiles, shared: LogFile, header: Header) -> Self {
         shared.start_at(header.start());
         Self {
+            buffer: Buffer::new(Arc::clone(&shared.file)),
             shared: Arc::new(shared),
             header,
             next_salt: file_system.writer().random() as u32,
             next_manifest: header.manifest(),
-            buffer: Vec::new(),
-            written: header.start(),
-            started: RECORDS_OFFSET,
             reached: RECORDS_OFFSET,
         }
+    }
+
+    /// Has a long series of records written by the [jobs](storage_smgr::Job) of `file_system`, while appending goes on.
+    pub fn write_in_background(&mut self, file_system: Arc<dyn ReadFiles>) {
+        self.buffer.file_system = Some(file_system);
     }
 
     /// What its header says.
@@ -160,7 +149,7 @@ impl Log {
     /// Where the last record that was appended ends.
     #[inline]
     pub fn end(&self) -> LogPosition {
-        LogPosition(self.written.0 + self.buffer.len() as u64)
+        LogPosition(self.start().0 + (self.buffer.end() - RECORDS_OFFSET))
     }
 
     /// Adds the record that `encode` appends to its argument, and says where it ends. After an error
@@ -171,15 +160,12 @@ impl Log {
     /// If the record is longer than [`RECORD_BYTES_MAX`].
     pub fn append(&mut self, encode: impl FnOnce(&mut Vec<u8>)) -> Result<LogPosition, Error> {
         self.require_running()?;
-        if self.buffer.len() >= BUFFER_BYTES {
-            // To overwrite a part of a block, the kernel would first have to read it.
-            let partial: u64 = self.header.offset_of(self.end()) % FILE_BLOCK_BYTES;
-            self.write_front(self.buffer.len() - partial as usize)?;
-        }
-        let (position, offset) = (self.end(), self.buffer.len());
-        self.buffer.extend([0; FRAME_BYTES]);
-        encode(&mut self.buffer);
-        let (frame, payload) = self.buffer[offset..].split_at_mut(FRAME_BYTES);
+        (self.buffer.make_room()).map_err(self.shared.named.failure("write"))?;
+        let (position, bytes) = (self.end(), &mut self.buffer.bytes);
+        let offset = bytes.len();
+        bytes.extend([0; FRAME_BYTES]);
+        encode(bytes);
+        let (frame, payload) = bytes[offset..].split_at_mut(FRAME_BYTES);
         assert!(
             payload.len() <= RECORD_BYTES_MAX,
             "a log record is too long"
@@ -191,31 +177,8 @@ impl Log {
     /// Hands all records to the operating system, without waiting for the device.
     pub fn write(&mut self) -> Result<(), Error> {
         self.require_running()?;
-        self.write_front(self.buffer.len())?;
-        self.shared.note_written(self.written);
-        Ok(())
-    }
-
-    fn write_front(&mut self, bytes: usize) -> Result<(), Error> {
-        let LogFile { file, named, .. } = &*self.shared;
-        (file.write_fully(&self.buffer[..bytes], self.header.offset_of(self.written)))
-            .map_err(named.failure("write"))?;
-        self.written.0 += bytes as u64;
-        self.buffer.drain(..bytes);
-        self.reached = self.reached.max(self.header.offset_of(self.written));
-
-        let whole: u64 =
-            self.header.offset_of(self.written) / WRITE_BEHIND_BYTES * WRITE_BEHIND_BYTES;
-        if whole > self.started {
-            self.shared
-                .file
-                .start_sync(self.started, whole - self.started);
-            if whole > CACHED_BYTES {
-                let from = self.started.saturating_sub(2 * CACHED_BYTES);
-                self.shared.file.evict(from, whole - CACHED_BYTES - from);
-            }
-            self.started = whole;
-        }
+        (self.buffer.write_all()).map_err(self.shared.named.failure("write"))?;
+        self.shared.note_written(self.end());
         Ok(())
     }
 
@@ -232,12 +195,10 @@ impl Log {
             return Ok(None);
         }
         self.write()?;
-        let is_large: bool = self.written.0 - self.flushed().0 >= WRITE_BEHIND_BYTES;
         Ok(Some(Flush {
             file: Arc::clone(&self.shared),
             header: self.header,
-            end: self.written,
-            finished_bytes: if is_large { self.started } else { 0 },
+            end: self.end(),
         }))
     }
 
@@ -264,11 +225,10 @@ impl Log {
         self.require_running()?;
         let header: Header = Header::new(start, self.next_salt, is_closed, self.next_manifest);
         self.next_salt = self.next_salt.wrapping_add(1);
+        self.reached = self.reached.max(self.buffer.end());
         self.shared.restart(&header)?;
         self.header = header;
-        self.buffer.clear();
-        self.written = header.start();
-        self.started = RECORDS_OFFSET;
+        self.buffer.restart();
         Ok(())
     }
 

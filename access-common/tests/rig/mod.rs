@@ -62,9 +62,12 @@ impl Rig {
         std::fs::write(manifest_path, manifest)?;
 
         let bytes = std::fs::read(&path)?;
-        let next_record = |&start: &usize| {
+        let length_at = |start: usize| {
             let length = u32::from_le_bytes(*bytes.get(start..)?.first_chunk()?);
-            Some(start + 8 + length as usize).filter(|&next| next < bytes.len())
+            (length > 0).then_some(length as usize)
+        };
+        let next_record = |&start: &usize| {
+            Some(start + 8 + length_at(start)?).filter(|&next| length_at(next).is_some())
         };
         // The last record is the commit's.
         let starts: Vec<usize> = std::iter::successors(Some(RECORDS_OFFSET), next_record).collect();

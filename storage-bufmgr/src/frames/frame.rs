@@ -265,8 +265,9 @@ impl Frame {
     }
 
     /// Keeps a pinned, valid frame in the pool until it is marked clean. Says whether it was clean.
+    #[inline]
     pub fn mark_dirty(&self) -> bool {
-        self.state.fetch_or(DIRTY, Ordering::AcqRel) & DIRTY == 0
+        self.state().0 & DIRTY == 0 && self.state.fetch_or(DIRTY, Ordering::AcqRel) & DIRTY == 0
     }
 
     pub fn set_writing(&self, is_writing: bool) {

@@ -1,8 +1,9 @@
-//! Writing some dirty pages back, on any thread.
+//! Writing some dirty pages back, on any number of threads.
 
 #![expect(unsafe_code, reason = "copies dirty frames out")]
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use bytemuck::{Pod, Zeroable};
 use storage_page::{BlockNumber, LogPosition, Page, PageHash};
@@ -13,6 +14,9 @@ use crate::{Error, PoolFile};
 
 /// The most adjacent pages in one transfer: 256 kB.
 pub(super) const COMBINE_LIMIT: usize = 32;
+
+/// A thread takes so many pages at a time, 4 MB, and then sets the device going on them.
+const SHARE_PAGES: usize = 512;
 
 #[derive(Clone, Debug)]
 pub(super) struct DirtyPage {
@@ -34,6 +38,7 @@ pub(super) struct Batch {
     pub pages: Vec<DirtyPage>,
     /// The rule that recovery rests on: no page reaches its file before its log record.
     flush: Option<Flush>,
+    shares_taken: AtomicUsize,
 }
 
 impl Batch {
@@ -51,6 +56,7 @@ impl Batch {
             frames: Arc::clone(frames),
             pages,
             flush: None,
+            shares_taken: AtomicUsize::new(0),
         };
         let latest: Option<LogPosition> = batch
             .pages
@@ -67,14 +73,20 @@ impl Batch {
         unsafe { &*self.frames.page(page.frame) }
     }
 
+    /// Writes the pages that no other call has taken. They are all written once every call has succeeded.
     pub fn write(&self) -> Result<(), Error> {
+        let take_share = || {
+            let number = self.shares_taken.fetch_add(1, Ordering::Relaxed);
+            self.pages.chunks(SHARE_PAGES).nth(number)
+        };
+        std::iter::from_fn(take_share).try_for_each(|share| self.write_share(share))
+    }
+
+    fn write_share(&self, share: &[DirtyPage]) -> Result<(), Error> {
         self.flush.as_ref().map_or(Ok(()), Flush::wait)?;
         // Checksums are set on copies, since readers may be looking at the pages.
-        let mut copies: Vec<Aligned> = Vec::with_capacity(COMBINE_LIMIT.min(self.pages.len()));
-        for pages in self
-            .pages
-            .chunk_by(|left, right| left.file.id == right.file.id)
-        {
+        let mut copies: Vec<Aligned> = Vec::with_capacity(COMBINE_LIMIT.min(share.len()));
+        for pages in share.chunk_by(|left, right| left.file.id == right.file.id) {
             let runs = pages.chunk_by(|left, right| left.block.plus(1) == right.block);
             for run in runs.flat_map(|run: &[DirtyPage]| run.chunks(COMBINE_LIMIT)) {
                 copies.clear();

@@ -4,7 +4,7 @@
 //! the writer's ring. The others stay for as long as there is room, as they may well change again.
 //!
 //! A large batch is written by a thread of its own, so that the writer does not wait for the device. There
-//! is at most one such batch, and the writer waits for it before changing one of its pages.
+//! is at most one such batch. Before the writer changes one of its pages, it helps to finish it.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
@@ -130,12 +130,13 @@ impl DirtyPages {
         self.end_batch(&batch, batch.write())
     }
 
-    /// Waits for the batch that is being written, if there is one, and reports its failure.
+    /// Finishes the batch that is being written, if there is one, and reports its failure.
     pub fn wait(&mut self) -> Result<(), Error> {
         let Some(InFlight { job, batch }) = self.in_flight.take() else {
             return Ok(());
         };
-        self.end_batch(&batch, job.wait())
+        let own = batch.write();
+        self.end_batch(&batch, job.wait().and(own))
     }
 
     /// After a failure its pages all stay dirty.

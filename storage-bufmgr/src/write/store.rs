@@ -126,7 +126,7 @@ impl Store {
     fn new(
         files: StoreFiles,
         settings: StoreSettings,
-        log: Log,
+        mut log: Log,
         lock: Arc<dyn WriteFile>,
     ) -> Result<Self, Error> {
         let path = files.folder.join(StoreFiles::MANIFEST);
@@ -142,6 +142,7 @@ impl Store {
         );
         let is_taken: bool = pool.0.has_store.swap(true, Ordering::Relaxed);
         assert!(!is_taken, "a pool can have only one writer");
+        log.write_in_background(Arc::clone(&pool.settings().storage.file_system));
         let pages: usize = pool.settings().pages;
         let share: usize = if pages < SMALL_POOL_PAGES { 4 } else { 2 };
         let limit: usize = pool.grant_budget(pages / share).max(2);

@@ -12,14 +12,40 @@ use storage_smgr::{Caching, LockMode, OsFileSystem, ReadFile, ReadFiles, WriteFi
 pub struct Watch {
     pub fails_log_writes: bool,
     pub fails_page_writes: bool,
+    /// One write to a relation fails, after so many others.
+    pub fails_page_write_after: Option<usize>,
     pub fails_syncs: bool,
     pub syncs: usize,
     /// How many pages each write to a relation had.
     pub page_writes: Vec<usize>,
     pub log_bytes_max: u64,
     log_start: u64,
+    /// What has been written after the log's header.
+    log: Vec<u8>,
+    /// Where the whole records among that end.
     log_written: u64,
     log_synced: u64,
+}
+
+impl Watch {
+    fn note_log_write(&mut self, bytes: &[u8], offset: usize) {
+        assert!(offset <= self.log.len(), "the log has a gap");
+        self.log.truncate(offset);
+        self.log.extend(bytes);
+        while let Some((frame, rest)) =
+            self.log[(self.log_written - self.log_start) as usize..].split_first_chunk::<8>()
+            && let [length @ (1..), _] = bytemuck::cast::<_, [u32; 2]>(*frame)
+            && length as usize <= rest.len()
+        {
+            self.log_written += 8 + u64::from(length);
+        }
+    }
+
+    fn fails_page_write(&mut self) -> bool {
+        let left = self.fails_page_write_after.take();
+        self.fails_page_write_after = left.and_then(|it| it.checked_sub(1));
+        self.fails_page_writes || left == Some(0)
+    }
 }
 
 #[derive(Clone, Debug, Default)]
@@ -100,7 +126,7 @@ impl WriteFile for Watched {
         if self.is_manifest {
             return self.file.write_fully(bytes, offset);
         } else if (self.is_log && watch.fails_log_writes)
-            || (!self.is_log && watch.fails_page_writes)
+            || (!self.is_log && watch.fails_page_write())
         {
             self.file.write_fully(&bytes[..bytes.len() / 3], offset)?;
             return Err(io::ErrorKind::StorageFull.into());
@@ -110,7 +136,7 @@ impl WriteFile for Watched {
                 (watch.log_start, watch.log_written) = (start, start);
             }
         } else if self.is_log {
-            watch.log_written = watch.log_start + end - 4096;
+            watch.note_log_write(bytes, offset as usize - 4096);
             watch.log_bytes_max = watch.log_bytes_max.max(end);
         } else {
             watch.page_writes.push(bytes.len() / PAGE_SIZE);

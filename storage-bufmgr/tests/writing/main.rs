@@ -52,8 +52,12 @@ fn stamp(mut draft: Draft<'_>, value: u64) -> Draft<'_> {
 
 impl Rig {
     fn new(pages: usize) -> Self {
+        Self::with(pages, settings())
+    }
+
+    fn with(pages: usize, settings: StoreSettings) -> Self {
         let (folder, disk) = (tempfile::tempdir().unwrap(), Disk::default());
-        let store = Store::create(folder.path(), pool(pages, &disk), settings()).unwrap();
+        let store = Store::create(folder.path(), pool(pages, &disk), settings).unwrap();
         let file = store.writer().create(FILE).unwrap();
         Self {
             store,
@@ -87,6 +91,12 @@ impl Rig {
             writer.edit_or_blank(&self.file, BlockNumber(block))?,
             value,
         ))
+    }
+
+    fn set_without_flush(&self, block: u32, value: u64) -> Result<(), Error> {
+        let writer = self.store.writer();
+        let draft = writer.edit_or_blank(&self.file, BlockNumber(block))?;
+        writer.apply([stamp(draft, value)])
     }
 
     /// Without the all-zero pages at the end.
@@ -219,6 +229,35 @@ fn a_full_disk_changes_nothing_and_writing_goes_on_after_it() {
     rig.set(failed, 7).unwrap();
     let expected = rig.values();
     assert_eq!(rig.crash(|_| ()).values(), expected);
+}
+
+#[test]
+fn records_whose_write_failed_in_the_background_are_written_later() {
+    let rig = Rig::with(2048, StoreSettings::default());
+    rig.watch().fails_log_writes = true;
+    let fails = |block: &u32| rig.set_without_flush(*block, 7999).is_err();
+    let failed = (0..200).find(fails).unwrap();
+    // No more is taken on meanwhile.
+    assert!([failed; 3].iter().all(fails));
+    rig.watch().fails_log_writes = false;
+    assert!(!(failed..400).any(|block| fails(&block)));
+    rig.set(400, 7999).unwrap();
+    assert!(rig.watch().page_writes.is_empty());
+    assert_eq!(rig.crash(|_| ()).values(), [7999; 401]);
+}
+
+#[test]
+fn a_checkpoint_on_two_threads_writes_each_page_once_and_reports_the_failure_of_either() {
+    let rig = Rig::with(8192, StoreSettings::default());
+    for value in 1..=8 {
+        (0..1600).for_each(|block| rig.set_without_flush(block, value).unwrap());
+        rig.watch().fails_page_write_after = Some(9 * value as usize);
+        assert!(rig.store.writer().checkpoint().is_err());
+        rig.watch().page_writes.clear();
+        rig.store.writer().checkpoint().unwrap();
+        assert_eq!(rig.watch().page_writes.iter().sum::<usize>(), 1600);
+    }
+    assert_eq!(rig.crash(|_| ()).values(), [8; 1600]);
 }
 
 #[test]

@@ -64,6 +64,7 @@ const EVENTS: &[&str] = &[
     "commits in doubt that were kept",
     "commits in doubt that were lost",
     "background jobs in Load",
+    "full buffers of the log",
     "sorts that spilled",
     "tables truncated",
     "later segments",

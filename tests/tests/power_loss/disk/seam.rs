@@ -168,7 +168,10 @@ impl ReadFile for OpenFile {
 
 impl WriteFile for OpenFile {
     fn write_fully(&self, bytes: &[u8], offset: u64) -> io::Result<()> {
-        self.disk.perhaps_run_job(8);
+        // The log's header is written within a sync's turn, for which a job on the same thread would wait for ever.
+        if offset > 0 || !self.path.ends_with("wal") {
+            self.disk.perhaps_run_job(8);
+        }
         let state = &mut *self.disk.state();
         state.require_alive()?;
         if self.path.ends_with("wal") {
@@ -176,6 +179,9 @@ impl WriteFile for OpenFile {
             let is_restart =
                 offset == 0 && state.contents(self.inode).bytes().get(SALT) != bytes.get(SALT);
             (state.has_written_log, state.has_just_written_header) = (true, is_restart);
+            if bytes.len() > 500 << 10 {
+                state.tally.count("full buffers of the log");
+            }
             if offset > 0 {
                 state.next_flush_offset.get_or_insert(offset as usize);
             }
