@@ -124,10 +124,9 @@ impl ResourceOwner {
         look: impl FnOnce(&Page) -> T,
     ) -> Result<T, Error> {
         let (unpinned, pin, guard);
-        let page = match self.frames().lock_unpinned(file.tag(block)) {
-            Some(frame_id) => {
-                self.counters().hits += 1;
-                unpinned = UnpinnedGuard(self.frames(), frame_id);
+        let page = match self.lock_unpinned(file, block) {
+            Some(guard) => {
+                unpinned = guard;
                 &*unpinned
             }
             None => {
@@ -137,6 +136,24 @@ impl ResourceOwner {
             }
         };
         Ok(look(page))
+    }
+
+    /// The same, but only for a page that needs no pin. So it never waits.
+    #[inline(always)]
+    pub fn inspect_if_popular<T>(
+        &self,
+        file: &PoolFile,
+        block: BlockNumber,
+        look: impl FnOnce(&Page) -> T,
+    ) -> Option<T> {
+        Some(look(&*self.lock_unpinned(file, block)?))
+    }
+
+    #[inline(always)]
+    fn lock_unpinned(&self, file: &PoolFile, block: BlockNumber) -> Option<UnpinnedGuard<'_>> {
+        let guard = UnpinnedGuard(self.frames(), self.frames().lock_unpinned(file.tag(block))?);
+        self.counters().hits += 1;
+        Some(guard)
     }
 }
 

@@ -32,7 +32,9 @@ macro_rules! from_value {
             #[inline(always)]
             fn from_value(value: Option<Value<'a>>) -> Result<Self, ConversionError> {
                 let name: &str = stringify!($rust);
-                let $value: Value<'a> = value.ok_or(ConversionError::Null(name))?;
+                let Some($value) = value else {
+                    return Err(ConversionError::Null(name));
+                };
                 let converted: Option<Self> = match $value {
                     $($pattern => $outcome,)*
                     _ => return Err(ConversionError::mismatch($value.type_name(), name)),

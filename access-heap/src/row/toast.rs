@@ -87,7 +87,7 @@ impl<'a> ToastReader<'a> {
             }
             Ok(())
         };
-        while self.chunks.next_page(&mut self.visibility, &mut append)? {}
+        while self.chunks.next_pages(&mut self.visibility, &mut append)? {}
         if !is_whole || out.len() != end {
             return Err(INCOMPLETE.into());
         }

@@ -95,7 +95,7 @@ impl Heap {
 
 impl<'a> Scan<'a> {
     /// Shows the next page's tuples to `visit`, or returns false at the end. A sequential scan shows
-    /// them in ascending order whichever way it moves.
+    /// them in ascending order whichever way it moves. An index scan may show those of several pages.
     #[inline]
     pub(crate) fn next_page(
         &mut self,
@@ -114,7 +114,7 @@ impl<'a> Scan<'a> {
         match &mut self.kind {
             Kind::Sequential(scan) => scan.next_page(&mut self.visibility, take_whole, visit),
             Kind::Bitmap(scan) => scan.next_page(&mut self.visibility, take_whole, visit),
-            Kind::Index(scan) => scan.next_page(&mut self.visibility, visit),
+            Kind::Index(scan) => scan.next_pages(&mut self.visibility, visit),
         }
     }
 

@@ -11,11 +11,14 @@
 //! stops early has read little more than it used.
 //!
 //! Pages that are in the pool still have to come from main memory, so the consumer also prefetches for
-//! the TIDs a little ahead of it. That takes no pins.
+//! the TIDs a little ahead of it. That takes no pins. Nor do much-used pages need any, so while the stream has nothing
+//! under way, the consumer takes those by itself, many in one call.
 
 use access_common::{Error, TidSource, VisitError, inspect};
 use storage_page::{BlockNumber, CACHE_LINE_BYTES, Page, TupleId};
-use storage_readstream::{BlockReader, BlockSource, Next, ResourceOwner, Strategy, StreamSettings};
+use storage_readstream::{
+    BlockReader, BlockSource, Next, PoolFile, ResourceOwner, Strategy, StreamSettings,
+};
 
 use super::Reached;
 use crate::page::{HeapPage, TUPLES_PER_PAGE_MAX, likely_later_offsets, likely_offsets};
@@ -24,6 +27,9 @@ use crate::{Heap, HeapTuple};
 
 /// How many TIDs ahead the processor is asked for tuples: enough to cover a trip to main memory.
 const PREFETCH_DISTANCE: usize = 16;
+
+/// The most TIDs on much-used pages that one call goes through. The first takes fewer, for a caller that wants one row.
+const TIDS_AT_ONCE: [usize; 2] = [8, 128];
 
 struct Runs<'a, Search> {
     heap: &'a Heap,
@@ -89,9 +95,64 @@ impl<Search: TidSource> BlockSource for Runs<'_, Search> {
     }
 }
 
-pub(crate) struct TidScan<'a, Search: TidSource> {
+/// Finds the tuples of one page after another, and prefetches for the next.
+#[derive(Clone, Copy)]
+struct Fetcher<'a> {
     owner: &'a ResourceOwner,
+    file: &'a PoolFile,
+    /// What tuples take on a recent page. 0 before the first.
+    stride: usize,
+}
+
+impl Fetcher<'_> {
+    /// Shows `visit` the rows of the first `length` of `ids`, which are on `page`.
+    #[inline(always)]
+    fn visit_run(
+        &mut self,
+        page: &Page,
+        (ids, length): (&[TupleId], usize),
+        visibility: &mut Visibility<'_>,
+        visit: &mut impl FnMut(TupleId, HeapTuple<'_>, Reached) -> Result<(), VisitError>,
+    ) -> Result<(), VisitError> {
+        let page = HeapPage::parse(page)?;
+        let is_first = std::mem::replace(&mut self.stride, page.tuple_stride().max(1)) == 0;
+        if is_first {
+            let near = ids.iter().take(PREFETCH_DISTANCE).skip(length);
+            near.for_each(|&id| self.prefetch(id));
+        }
+        for (position, root) in ids[..length].iter().enumerate() {
+            match ids.get(position + PREFETCH_DISTANCE) {
+                // This page needs no lookup, and its line pointers say where the tuple is.
+                Some(ahead) if ahead.block == root.block => page.prefetch_tuple(ahead.item),
+                Some(&ahead) => self.prefetch(ahead),
+                None => {}
+            }
+            if let Some((item, tuple)) = page.visible_version(root.item, visibility)? {
+                visit(TupleId { item, ..*root }, tuple, Reached::ByIndex)?;
+            }
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn prefetch(&self, id: TupleId) {
+        let first = likely_offsets(id.item, self.stride);
+        match self.stride > CACHE_LINE_BYTES {
+            true => {
+                let later = likely_later_offsets(id.item, self.stride);
+                (self.owner).prefetch_far(self.file, id.block, first.into_iter().chain(later));
+            }
+            false => self.owner.prefetch_far(self.file, id.block, first),
+        }
+    }
+}
+
+pub(crate) struct TidScan<'a, Search: TidSource> {
     reader: BlockReader<'a, Runs<'a, Search>>,
+    fetcher: Fetcher<'a>,
+    tids_at_once: usize,
+    /// That of a page after others in one call, whose tuples the caller is to have first.
+    failure: Option<Error>,
 }
 
 impl<'a, Search: TidSource> TidScan<'a, Search> {
@@ -115,26 +176,38 @@ impl<'a, Search: TidSource> TidScan<'a, Search> {
             settings
         };
         Self {
-            owner,
             reader: heap.main.reader(owner, runs, hints),
+            fetcher: Fetcher {
+                owner,
+                file: heap.main.file(),
+                stride: 0,
+            },
+            tids_at_once: TIDS_AT_ONCE[0],
+            failure: None,
         }
     }
 
     /// Forgets the TIDs so far, and lends the search, to be pointed at something else.
     pub fn restart(&mut self) -> &mut Search {
         self.reader.reset();
+        (self.fetcher.stride, self.failure) = (0, None);
         let runs: &mut Runs<'a, Search> = self.reader.source_mut();
         runs.ids.clear();
         (runs.consumed, runs.announced, runs.is_exhausted) = (0, 0, false);
         &mut runs.search
     }
 
+    /// Shows `visit` the rows on the next page, or on several, and says whether there was one.
     #[inline]
-    pub(crate) fn next_page(
+    pub(crate) fn next_pages(
         &mut self,
         visibility: &mut Visibility<'_>,
         mut visit: impl FnMut(TupleId, HeapTuple<'_>, Reached) -> Result<(), VisitError>,
     ) -> Result<bool, Error> {
+        self.failure.take().map_or(Ok(()), Err)?;
+        if self.visit_popular(visibility, &mut visit) {
+            return Ok(true);
+        }
         let next = self.reader.next_block().inspect_err(|_| {
             // The failed block's run has no length any more, so the cursors cannot be kept in step.
             self.restart();
@@ -146,41 +219,44 @@ impl<'a, Search: TidSource> TidScan<'a, Search> {
         };
         let ids: &[TupleId] = &runs.ids[runs.consumed..];
         runs.consumed += length;
-        inspect(&pin, |page: &Page| {
-            let page: HeapPage<'_> = HeapPage::parse(page)?;
-            let stride: usize = page.tuple_stride();
-            let prefetch = |ahead: &TupleId| {
-                let (file, first) = (runs.heap.main.file(), likely_offsets(ahead.item, stride));
-                match stride > CACHE_LINE_BYTES {
-                    true => self.owner.prefetch_far(
-                        file,
-                        ahead.block,
-                        first
-                            .into_iter()
-                            .chain(likely_later_offsets(ahead.item, stride)),
-                    ),
-                    false => self.owner.prefetch_far(file, ahead.block, first),
-                }
-            };
-            if runs.consumed == length {
-                ids.iter()
-                    .take(PREFETCH_DISTANCE)
-                    .skip(length)
-                    .for_each(prefetch);
-            }
-            for (position, root) in ids[..length].iter().enumerate() {
-                match ids.get(position + PREFETCH_DISTANCE) {
-                    // This page needs no lookup, and its line pointers say where the tuple is.
-                    Some(ahead) if ahead.block == root.block => page.prefetch_tuple(ahead.item),
-                    Some(ahead) => prefetch(ahead),
-                    None => {}
-                }
-                if let Some((item, tuple)) = page.visible_version(root.item, visibility)? {
-                    visit(TupleId { item, ..*root }, tuple, Reached::ByIndex)?;
-                }
-            }
-            Ok(())
+        inspect(&pin, |page| {
+            (self.fetcher).visit_run(page, (ids, length), visibility, &mut visit)
         })?;
         Ok(true)
+    }
+
+    /// Takes the much-used pages that come next, unless the stream is ahead. Says whether there were any.
+    #[inline]
+    fn visit_popular(
+        &mut self,
+        visibility: &mut Visibility<'_>,
+        visit: &mut impl FnMut(TupleId, HeapTuple<'_>, Reached) -> Result<(), VisitError>,
+    ) -> bool {
+        let (runs, Fetcher { owner, file, .. }) = (self.reader.source_mut(), self.fetcher);
+        if runs.announced > runs.consumed || (runs.consumed == runs.ids.len() && !runs.refill()) {
+            return false;
+        }
+        let (mut ids, block_count) = (&runs.ids[runs.consumed..], runs.heap.main.block_count());
+        let wanted = std::mem::replace(&mut self.tids_at_once, TIDS_AT_ONCE[1]);
+        let left = ids.len().saturating_sub(wanted);
+        while ids.len() > left && ids[0].block.0 < block_count {
+            let block = ids[0].block;
+            let length = ids.iter().take_while(|id| id.block == block).count();
+            let Some(visited) = owner.inspect_if_popular(
+                file,
+                block,
+                #[inline(always)]
+                |page| (self.fetcher).visit_run(page, (ids, length), visibility, visit),
+            ) else {
+                break;
+            };
+            ids = &ids[length..];
+            if let Err(error) = visited {
+                self.failure = Some(error.placed(|page_error| file.damage(block, page_error)));
+                break;
+            }
+        }
+        runs.announced = runs.ids.len() - ids.len();
+        std::mem::replace(&mut runs.consumed, runs.announced) < runs.announced
     }
 }

@@ -52,3 +52,47 @@ fn a_long_index_scan_reads_its_leaves_ahead_and_no_others() {
         );
     }
 }
+
+#[test]
+fn ranges_agree_with_a_model_over_pages_that_are_much_used_little_used_or_not_in_the_pool() {
+    let (folder, mut random) = (scratch(), fastrand::Rng::with_seed(1));
+    let mut keys = Vec::from_iter(0..6000);
+    random.shuffle(&mut keys);
+    let database = create(&folder);
+    let transaction = database.begin_write().unwrap();
+    let table = (transaction.create_table("t", "key int4 primary key, note text")).unwrap();
+    (keys.iter()).for_each(|key| table.insert(&[key, &format!("{key:200}")]).unwrap());
+    transaction.commit().unwrap();
+    let transaction = database.begin_write().unwrap();
+    let table = transaction.table("t").unwrap();
+    (0..6000)
+        .step_by(7)
+        .for_each(|key| assert!(table.remove(&[&key]).unwrap()));
+    transaction.commit().unwrap();
+    drop(database);
+
+    // The table has some 180 pages.
+    for (pages, mode) in [
+        (128, ReadMode::Stream),
+        (128, ReadMode::Block),
+        (512, ReadMode::Stream),
+    ] {
+        let mut options = options(pages);
+        options.read_modes = ReadModes::all(mode);
+        let database = Database::open(folder.path(), options).unwrap();
+        for _ in 0..100 {
+            let (start, length) = (random.i32(0..5000), 1 << random.u8(..10));
+            let query = those(&format!("key >= {start}"))
+                .filter(format!("key < {}", start + length).parse().unwrap())
+                .index("t_pkey");
+            let expected = (start..start + length).filter(|key| key % 7 != 0);
+            assert_eq!(
+                database
+                    .begin_read()
+                    .select::<(i32, String)>("t", &query)
+                    .unwrap(),
+                Vec::from_iter(expected.map(|key| (key, format!("{key:200}"))))
+            );
+        }
+    }
+}

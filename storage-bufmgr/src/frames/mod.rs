@@ -77,7 +77,7 @@ impl Frames {
     }
 
     /// Prefetches the frame that probably holds `tag`, and the bytes at `offsets` of its page.
-    #[inline]
+    #[inline(always)]
     pub fn prefetch(
         &self,
         tag: Tag,

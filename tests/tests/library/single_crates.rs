@@ -12,6 +12,7 @@ use pgdata::common::{
 use pgdata::{
     Catalog, DataDirectory, DirectoryState, Error, PostgresCatalog, RelationEntry, RelationFiles,
 };
+use storage_page::{BlockNumber, ItemNumber, TupleId};
 use tests::Cluster;
 
 use crate::cluster;
@@ -93,6 +94,44 @@ fn a_catalog_leads_to_the_rows_that_the_server_has() {
     }
     assert_eq!(notes, expected.lines().collect::<Vec<&str>>());
     assert_eq!(directory.state(), DirectoryState::Consistent);
+}
+
+#[test]
+fn an_index_scan_gives_the_rows_before_a_bad_entry_however_often_their_pages_have_been_used() {
+    let (directory, pool, catalog) = open(cluster());
+    let main = main_fork(&catalog, named(&catalog, "numbers"));
+    let attributes = [Type::Int4, Type::Text].map(|column| Attribute::new(column.layout()));
+    let table = Table::new(
+        directory.heap(main.unwrap().unwrap()),
+        attributes.into(),
+        None,
+    );
+    let (owner, selection) = (
+        ResourceOwner::new(&pool, "test"),
+        Selection::new(Vec::new(), &[0]),
+    );
+    let id = |block, item| TupleId {
+        block: BlockNumber(block),
+        item: ItemNumber(item),
+    };
+    for (bad, problem) in [
+        (id(9, 200), "it is unused"),
+        (id(90_000, 1), "the table ends before it"),
+    ] {
+        for _ in 0..8 {
+            let ids = vec![id(1, 1), id(0, 1), id(0, 2), bad, id(0, 3)];
+            let scan = table.heap.index_scan(&owner, Box::new(ids.clone()));
+            let mut cursor = table.cursor(&owner, scan, &selection);
+            for expected in &ids[..3] {
+                assert_eq!(cursor.next_row().unwrap().unwrap().tuple_id(), *expected);
+            }
+            let error = cursor.next_row().unwrap_err().to_string();
+            assert!(
+                error.contains(problem) && error.contains(&format!("block {}", bad.block)),
+                "{error}"
+            );
+        }
+    }
 }
 
 #[test]
