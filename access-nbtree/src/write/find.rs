@@ -60,69 +60,92 @@ pub(super) fn find_rows(
     values: &IndexValues<'_>,
     out: &mut Vec<TupleId>,
 ) -> Result<Option<LeafPlace>, Error> {
+    let known = BlockNumber(root.0.load(Ordering::Relaxed));
+    if (1..file.block_count()).contains(&known.0)
+        && let Some(end) = find_below(
+            (file, Start::Remembered(known)),
+            columns,
+            owner,
+            values,
+            out,
+        )?
+    {
+        return Ok(Some(end));
+    }
+    let Some(block) = Metadata::read_as(owner, file)?.root() else {
+        return Ok(None);
+    };
+    root.0.store(block.0, Ordering::Relaxed);
+    find_below((file, Start::Root(block)), columns, owner, values, out)
+}
+
+enum Start {
+    /// It may be any page by now, so the search gives up unless it still has the root's flag.
+    Remembered(BlockNumber),
+    Root(BlockNumber),
+}
+
+fn find_below(
+    (file, start): (&RelationFile, Start),
+    columns: &Columns,
+    owner: &ResourceOwner,
+    values: &IndexValues<'_>,
+    out: &mut Vec<TupleId>,
+) -> Result<Option<LeafPlace>, Error> {
     let key = Key {
         values,
         row: Some(BEFORE_ALL_ROWS),
     };
     let (mut walk, mut span, mut end) = (Walk::new(file, owner), Span::default(), None);
-    let mut next = Some(BlockNumber(root.0.load(Ordering::Relaxed)))
-        .filter(|it| (1..file.block_count()).contains(&it.0));
-    let mut is_in_tree = false;
-    loop {
-        while let Some(block) = next {
-            walk.count_step(block)?;
-            next = file.inspect(owner, block, |page| {
-                let node = Node::parse(page)?;
-                is_in_tree |= node.is_root();
-                let entries = node.entries();
-                let start = match node.role() {
-                    _ if !is_in_tree => return Ok(None),
-                    Role::Internal => entries.start + 1,
-                    Role::Leaf => entries.start,
-                    Role::HalfDead | Role::Deleted if node.next().is_some() => {
-                        return Ok(node.next());
-                    }
-                    _ => return Err(BROKEN_LINK.into()),
-                };
-                let first = columns.first_not_below(node, start..entries.end, key, &mut span)?;
-                if node.role() == Role::Internal {
-                    let high_key = node.high_key()?.filter(|_| first == entries.end);
-                    if high_key.map_or(Ok(false), |it| {
-                        columns.compare(it, key).map(|it| it.is_lt())
-                    })? {
-                        return Ok(node.next());
-                    }
-                    let child = node.tuple(first - 1)?.child();
-                    if node.level() == 1 {
-                        prefetch_leaf(file, owner, child, span);
-                    }
-                    return Ok(Some(child));
+    let (mut next, mut is_in_tree) = match start {
+        Start::Remembered(block) => (Some(block), false),
+        Start::Root(block) => (Some(block), true),
+    };
+    while let Some(block) = next {
+        walk.count_step(block)?;
+        next = file.inspect(owner, block, |page| {
+            let node = Node::parse(page)?;
+            is_in_tree |= node.is_root();
+            let entries = node.entries();
+            let start = match node.role() {
+                _ if !is_in_tree => return Ok(None),
+                Role::Internal => entries.start + 1,
+                Role::Leaf => entries.start,
+                Role::HalfDead | Role::Deleted if node.next().is_some() => {
+                    return Ok(node.next());
                 }
-                for index in first..entries.end {
-                    if columns.compare_values(node.tuple(index)?, values)?.is_ne() {
-                        end = Some((block, index));
-                        return Ok(None);
-                    }
-                    node.tuple(index)?.append_rows(out)?;
+                _ => return Err(BROKEN_LINK.into()),
+            };
+            let first = columns.first_not_below(node, start..entries.end, key, &mut span)?;
+            if node.role() == Role::Internal {
+                let high_key = node.high_key()?.filter(|_| first == entries.end);
+                if high_key.map_or(Ok(false), |it| {
+                    columns.compare(it, key).map(|it| it.is_lt())
+                })? {
+                    return Ok(node.next());
                 }
-                end = Some((block, entries.end));
-                let order = node
-                    .high_key()?
-                    .map(|it| columns.compare_values(it, values))
-                    .transpose()?;
-                Ok(node.next().filter(|_| order.is_some_and(|it| it.is_le())))
-            })?;
-        }
-        if is_in_tree {
-            return Ok(end);
-        }
-        (walk, next, is_in_tree) = (
-            Walk::new(file, owner),
-            Metadata::read_as(owner, file)?.root(),
-            true,
-        );
-        root.0.store(next.map_or(0, |it| it.0), Ordering::Relaxed);
+                let child = node.tuple(first - 1)?.child();
+                if node.level() == 1 {
+                    prefetch_leaf(file, owner, child, span);
+                }
+                return Ok(Some(child));
+            }
+            for index in first..entries.end {
+                if columns.compare_values(node.tuple(index)?, values)?.is_ne() {
+                    end = Some((block, index));
+                    return Ok(None);
+                }
+                node.tuple(index)?.append_rows(out)?;
+            }
+            end = Some((block, entries.end));
+            let order = node
+                .high_key()?
+                .map(|it| columns.compare_values(it, values))
+                .transpose()?;
+            Ok(node.next().filter(|_| order.is_some_and(|it| it.is_le())))
+        })?;
     }
+    Ok(end)
 }
 
 /// Leaves are too many for the processor's caches. A search needs the line pointers of one, and its end. Among
