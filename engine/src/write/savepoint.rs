@@ -61,6 +61,8 @@ impl Savepoint<'_> {
         watchers.truncate(own.ok_or(Error::Misuse(
             "the transaction has gone back to an earlier savepoint",
         ))?);
+        // This comes first, so that after a failure no call is refused for a name that has been taken back.
+        self.restore_relations();
         if transaction.phase.replace(Phase::Broken) == Phase::InStatement {
             return Err(Error::Misuse(
                 "a load was under way; roll the transaction back",
@@ -70,15 +72,17 @@ impl Savepoint<'_> {
         transaction.has_aborted.set(true);
         let next = transaction.state().next_transaction;
         (transaction.embedded.outcomes).abort(&transaction.writer, self.first_id.0..next.0)?;
+        transaction.phase.set(Phase::Idle);
+        Ok(())
+    }
 
-        let changes = &mut *transaction.changes.borrow_mut();
+    fn restore_relations(&self) {
+        let changes = &mut *self.transaction.changes.borrow_mut();
         changes.catalog = Arc::clone(&self.catalog);
         changes.open_tables.clear();
         // A snapshot may still be reading the new files, so they go when the transaction ends.
         changes.dropped.truncate(self.files.1);
         changes.dropped.extend(&changes.created[self.files.0..]);
-        transaction.phase.set(Phase::Idle);
-        Ok(())
     }
 }
 

@@ -85,6 +85,36 @@ fn a_growth_that_cannot_be_undone_at_once_is_undone_before_closing() {
     }
 }
 
+#[test]
+fn after_a_rollback_to_a_savepoint_has_failed_each_change_says_to_roll_back_further() {
+    let disk = stocked(10);
+    let database = open(&disk, NO_LOG);
+    let transaction = database.begin_write().unwrap();
+    let (outer, inner) = (
+        transaction.savepoint().unwrap(),
+        transaction.savepoint().unwrap(),
+    );
+    transaction.create_table("new", "note text").unwrap();
+    transaction.rename_relation(TABLE, "renamed").unwrap();
+    disk.set_hazards(failing(Call::Write));
+    inner.rollback().unwrap_err();
+    disk.set_hazards(Hazards::default());
+
+    let changes = || {
+        [
+            transaction.create_table("new", "note text").map(drop),
+            transaction.rename_relation(TABLE, "renamed"),
+        ]
+    };
+    for error in changes().map(|it| it.unwrap_err().to_string()) {
+        assert!(error.contains("roll the transaction back"), "{error}");
+    }
+    outer.rollback().unwrap();
+    changes().into_iter().for_each(Result::unwrap);
+    transaction.rollback();
+    judge(&database, [10; 2]);
+}
+
 /// A relation that gets a stray's number would take over its maps.
 #[test]
 fn strays_that_recovery_has_removed_stay_away() {
