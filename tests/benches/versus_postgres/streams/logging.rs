@@ -68,6 +68,8 @@ fn log(folder: &Path, state: State, options: &Options) -> Sample {
     let mut sample: Sample = Sample::take(&pool, || {
         let writer: Writer<'_> = store.writer();
         NewPages::new(&writer, &index).finish().unwrap();
+        // The system gets the last records too, but the device is not waited for.
+        drop(writer.begin_flush().unwrap());
         String::new()
     });
     sample.answer = format!(
