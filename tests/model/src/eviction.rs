@@ -9,7 +9,7 @@ use crate::search::race;
 
 explore!(
     a_lookup_races_with_the_reuse_of_its_frame: 3,
-    a_look_without_a_pin_races_with_the_reuse_of_its_frame: 2,
+    a_look_without_a_pin_races_with_the_reuse_of_its_frame: 3,
     a_lookup_walks_a_chain_that_is_changing: 3,
     two_evictors_change_one_chain: 2,
     a_page_is_wanted_again_while_it_is_evicted: 2,
