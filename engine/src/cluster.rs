@@ -63,12 +63,8 @@ impl Cluster {
         }
     }
 
-    /// A running server may rewrite `pg_database` between the moment and its reading.
     fn open_postgres(path: &Path, options: Options) -> Result<Self, Error> {
-        Self::open_postgres_once(path, options.clone()).or_else(|error| match error.class() {
-            ErrorClass::Changed => Self::open_postgres_once(path, options),
-            _ => Err(error),
-        })
+        retry_if_changed(|| Self::open_postgres_once(path, options.clone()))
     }
 
     fn open_postgres_once(path: &Path, options: Options) -> Result<Self, Error> {
@@ -191,4 +187,12 @@ impl Cluster {
     pub fn pool(&self) -> &BufferPool {
         &self.0.settings.pool
     }
+}
+
+/// A running server may rewrite its catalogs between the moment and their reading. A later moment does as well.
+pub(crate) fn retry_if_changed<T>(open: impl Fn() -> Result<T, Error>) -> Result<T, Error> {
+    open().or_else(|error| match error.class() {
+        ErrorClass::Changed => open(),
+        _ => Err(error),
+    })
 }

@@ -8,10 +8,10 @@ use catalog::Catalog;
 use pgdata::{DataDirectory, PostgresCatalog};
 use storage_readstream::ResourceOwner;
 
-use crate::cluster::Directory;
+use crate::cluster::{Directory, retry_if_changed};
 use crate::embedded::Embedded;
 use crate::embedded::folder::{self, Folder};
-use crate::{Cluster, Error, ErrorClass, Options, ReadTransaction, WriteTransaction};
+use crate::{Cluster, Error, Options, ReadTransaction, WriteTransaction};
 
 /// An open database, Millrace's own or one in a PostgreSQL data directory. Threads can share it.
 ///
@@ -28,13 +28,8 @@ impl Database {
     /// Opens a Millrace database, recovering it if need be, or the database that `options` name in a
     /// PostgreSQL data directory.
     pub fn open(path: impl AsRef<Path>, options: Options) -> Result<Self, Error> {
-        let open = || Cluster::open(path.as_ref(), options.clone());
         let name = options.database.as_deref();
-        // A running server may rewrite the catalogs between the moment and their reading. A later moment does as well.
-        open()?.database(name).or_else(|error| match error.class() {
-            ErrorClass::Changed => open()?.database(name),
-            _ => Err(error),
-        })
+        retry_if_changed(|| Cluster::open(path.as_ref(), options.clone())?.database(name))
     }
 
     /// Makes an empty Millrace database in a folder that is absent or empty, and opens it.
