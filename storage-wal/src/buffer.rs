@@ -2,13 +2,15 @@
 //!
 //! A full buffer is written by a job while the next one fills. A failed write can be tried again, since its bytes are
 //! still here.
+//!
+//! Writes end with a file block where they can. To overwrite a part of one, the kernel would first have to read it.
 
 use std::io;
 use std::sync::Arc;
 
 use storage_smgr::{Job, ReadFiles, WriteFile};
 
-use crate::format::RECORDS_OFFSET;
+use crate::format::{FILE_BLOCK_BYTES, RECORDS_OFFSET};
 
 /// Large enough to be worth a thread, and small enough for a processor's cache.
 const FULL_BYTES: usize = 512 << 10;
@@ -18,9 +20,6 @@ const WRITE_BEHIND_BYTES: u64 = 1 << 20;
 
 /// Only recovery reads the log, so the kernel may reuse the memory of all but so much of what the device has been given.
 const CACHED_BYTES: u64 = 8 << 20;
-
-/// Writes end at multiples of this where they can. To overwrite a part of a block, the kernel would first have to read it.
-const FILE_BLOCK_BYTES: u64 = 4096;
 
 #[derive(Debug)]
 pub(crate) struct Buffer {

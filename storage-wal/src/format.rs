@@ -21,6 +21,9 @@ use storage_page::LogPosition;
 /// The longest payload.
 pub const RECORD_BYTES_MAX: usize = 1 << 20;
 
+/// What the kernel reads and writes as one.
+pub(crate) const FILE_BLOCK_BYTES: u64 = 4096;
+
 /// Where the first record starts in the file.
 pub(crate) const RECORDS_OFFSET: u64 = 4096;
 

@@ -59,7 +59,7 @@ pub struct Log {
     next_salt: u32,
     next_manifest: Option<ManifestPlace>,
     buffer: Buffer,
-    /// How far into the file the records before the last restart reached, or any before those.
+    /// How far into the file records have reached, as of the last restart.
     reached: u64,
 }
 

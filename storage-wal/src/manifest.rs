@@ -5,7 +5,8 @@
 //! ```
 //!
 //! A new manifest is written beside the one in force, and replaces it when the log's header names its
-//! [place](ManifestPlace). So the manifest and the log's start change in one step.
+//! [place](ManifestPlace). So the manifest and the log's start change in one step. Each manifest starts a
+//! file block, so that writing one cannot tear another.
 //!
 //! The file also notes where the log starts and how far it has been flushed, which exposes an older copy of
 //! the log. No sync waits for that note: whichever version survives a crash is true.
@@ -18,12 +19,10 @@ use storage_smgr::{Caching, ReadFiles, WriteFile};
 
 use crate::ManifestPlace;
 use crate::error::Named;
+use crate::format::FILE_BLOCK_BYTES;
 use crate::{Error, Log, LogStatus};
 
 const NAME: &str = "manifest";
-
-/// Manifests start at multiples of this, so that writing one cannot tear another.
-const FILE_BLOCK_BYTES: u64 = 4096;
 
 /// What a manifest's file holds.
 #[derive(Debug)]

@@ -28,8 +28,11 @@ use crate::{Heap, HeapTuple};
 /// How many TIDs ahead the processor is asked for tuples: enough to cover a trip to main memory.
 const PREFETCH_DISTANCE: usize = 16;
 
-/// The most TIDs on much-used pages that one call goes through. The first takes fewer, for a caller that wants one row.
-const TIDS_AT_ONCE: [usize; 2] = [8, 128];
+/// The most TIDs on much-used pages that one call goes through.
+const TIDS_AT_ONCE: usize = 128;
+
+/// The first call takes fewer, for a caller that wants one row.
+const TIDS_AT_FIRST: usize = 8;
 
 struct Runs<'a, Search> {
     heap: &'a Heap,
@@ -96,7 +99,6 @@ impl<Search: TidSource> BlockSource for Runs<'_, Search> {
 }
 
 /// Finds the tuples of one page after another, and prefetches for the next.
-#[derive(Clone, Copy)]
 struct Fetcher<'a> {
     owner: &'a ResourceOwner,
     file: &'a PoolFile,
@@ -182,7 +184,7 @@ impl<'a, Search: TidSource> TidScan<'a, Search> {
                 file: heap.main.file(),
                 stride: 0,
             },
-            tids_at_once: TIDS_AT_ONCE[0],
+            tids_at_once: TIDS_AT_FIRST,
             failure: None,
         }
     }
@@ -232,12 +234,13 @@ impl<'a, Search: TidSource> TidScan<'a, Search> {
         visibility: &mut Visibility<'_>,
         visit: &mut impl FnMut(TupleId, HeapTuple<'_>, Reached) -> Result<(), VisitError>,
     ) -> bool {
-        let (runs, Fetcher { owner, file, .. }) = (self.reader.source_mut(), self.fetcher);
+        let Fetcher { owner, file, .. } = self.fetcher;
+        let runs = self.reader.source_mut();
         if runs.announced > runs.consumed || (runs.consumed == runs.ids.len() && !runs.refill()) {
             return false;
         }
         let (mut ids, block_count) = (&runs.ids[runs.consumed..], runs.heap.main.block_count());
-        let wanted = std::mem::replace(&mut self.tids_at_once, TIDS_AT_ONCE[1]);
+        let wanted = std::mem::replace(&mut self.tids_at_once, TIDS_AT_ONCE);
         let left = ids.len().saturating_sub(wanted);
         while ids.len() > left && ids[0].block.0 < block_count {
             let block = ids[0].block;

@@ -1,4 +1,4 @@
-//! The wanted tuples of a scan's current page, and where their columns lie.
+//! The wanted tuples of a scan's current page or pages, and where their columns lie.
 
 use std::ops::Range;
 
