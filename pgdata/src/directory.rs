@@ -16,16 +16,13 @@ use crate::backup_label::BackupLabel;
 use crate::control::ControlFile;
 use crate::files::Root;
 use crate::places::{DEFAULT_TABLESPACE, GLOBAL_TABLESPACE, Places};
-use crate::recovery::{self, Follower, Recovered, Source};
+use crate::recovery::{self, Recovered, Source};
 use crate::server::{Presence, ServerWatch};
 use crate::transactions::Transactions;
 use crate::{
     DirectoryState, Drift, Error, Moment, Oid, OutsidePlace, Persistence, RecoveryOptions,
     TablespaceMapping, Version, backups, files,
 };
-
-/// How often a running server may reuse the WAL from its last checkpoint before we have copied it.
-const OPEN_ATTEMPTS: usize = 10;
 
 /// Long enough for a server to finish writing a page that we read half of.
 const REREAD_PAUSE: Duration = Duration::from_millis(20);
@@ -119,21 +116,7 @@ impl DataDirectory {
                 .try_for_each(|(oid, folder)| backup.move_tablespace(oid.0, folder))
                 .map_err(backups::backup_error)?;
         }
-        let mut recovered = recovery::run(&source);
-        let is_whole = |it: &Recovered| {
-            it.lost_wal.is_none() && !it.follower().is_some_and(Follower::is_left_behind)
-        };
-        for _ in 1..OPEN_ATTEMPTS {
-            if recovered.as_ref().is_ok_and(is_whole) || source.server == Presence::Absent {
-                break;
-            }
-            let now = ControlFile::read(&source.root, version)?;
-            if std::mem::replace(&mut source.control, now) == source.control {
-                break;
-            }
-            recovered = recovery::run(&source);
-        }
-        let recovered = recovered?;
+        let recovered = recovery::run(&mut source)?;
         if let Some(lost) = (recovered.lost_wal.as_ref()).filter(|_| !options.allow_inconsistent) {
             return Err(lost.to_error());
         }

@@ -42,7 +42,8 @@ impl<'server> Client<'server> {
         (command.stdout(Stdio::null()).stderr(Stdio::null()).spawn()).unwrap()
     }
 
-    fn command(&self, script: &str) -> Command {
+    /// The command that runs a script.
+    pub fn command(&self, script: &str) -> Command {
         // A file rather than a pipe, which would need a thread to keep it fed.
         let mut input = tempfile::tempfile_in(scratch::root()).unwrap();
         input.write_all(script.as_bytes()).unwrap();

@@ -2,10 +2,11 @@
 //!
 //! A page that the server has since written over is no longer in its file as it was. But its first change after a
 //! checkpoint is logged with an image, and unless that change removes tuples, a table's page then still has every row
-//! of the moment. A thread keeps those images, since the server reuses its segments.
+//! of the moment. A thread keeps those images, since the server reuses its segments. Where the change does remove
+//! tuples, it takes the page from its file instead, if it gets there before the server's write.
 
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, OnceLock, Weak};
 use std::time::Duration;
 
 use access_common::TransactionId;
@@ -18,7 +19,7 @@ use pgwal::{
 use storage_page::{BlockNumber, Page};
 use storage_readstream::Fork;
 
-use super::{Plan, Source};
+use super::{Pages, Plan, Source};
 use crate::{Drift, Error};
 
 const POLL_PAUSE: Duration = Duration::from_millis(10);
@@ -48,6 +49,7 @@ pub(super) struct RelationChange {
 pub(crate) struct Follower {
     reader: Mutex<Reader>,
     later: Mutex<Later>,
+    pages: OnceLock<Arc<Pages>>,
     has_drift: AtomicBool,
     pub has_lost_rows: AtomicBool,
     drift: Mutex<HashMap<Locator, Drift>>,
@@ -64,6 +66,8 @@ pub(super) struct Later {
     pub dropped: HashSet<Folder>,
     pub remapped: HashSet<Folder>,
     pub spool: Spool,
+    /// The pages whose first image lacks rows of the moment, and which are yet to be looked for in their files.
+    pruned: Vec<(Locator, BlockNumber)>,
     /// Only the transactions before this can have changed a page before the checkpoint.
     first_recent: TransactionId,
     /// The oldest transaction that has committed since the moment.
@@ -90,6 +94,7 @@ impl Follower {
                 first_recent: checkpoint.next_transaction,
                 ..Later::default()
             }),
+            pages: OnceLock::new(),
             has_drift: AtomicBool::new(false),
             has_lost_rows: AtomicBool::new(false),
             drift: Mutex::default(),
@@ -109,6 +114,11 @@ impl Follower {
         Ok(follower)
     }
 
+    /// It starts before there are `pages`, so that the server has no time to reuse its WAL.
+    pub(super) fn read_files_with(&self, pages: Arc<Pages>) {
+        self.pages.get_or_init(|| pages);
+    }
+
     /// Reads the WAL to its present end. The server logs a change before it writes its page, so the result covers
     /// whatever has been read from the files.
     pub(super) fn catch_up(&self) -> MutexGuard<'_, Later> {
@@ -126,6 +136,9 @@ impl Follower {
             Ok::<_, pgwal::Error>(true)
         };
         later.is_incomplete = later.is_incomplete || read(&mut later).unwrap_or(true);
+        if let Some(pages) = self.pages.get() {
+            later.keep_pruned(pages);
+        }
         later
     }
 
@@ -185,7 +198,11 @@ impl Later {
                 Some(_) => continue,
                 None if heap::is_only_a_mark(record) && !block.is_restored() => continue,
                 None if block.is_initialized => Earlier::Empty,
-                None if image_loses_rows || (loses_rows && !block.is_restored()) => Earlier::Lost,
+                None if loses_rows && !block.is_restored() => Earlier::Lost,
+                None if image_loses_rows => {
+                    self.pruned.push((block.locator, block.number));
+                    Earlier::Lost
+                }
                 None if block.is_restored() && block.copy_image(&mut page) == Ok(true) => {
                     // An image that is logged for a hint differs only in hints.
                     let drift = if record.manager == Manager::XLOG {
@@ -222,6 +239,17 @@ impl Later {
             _ => {}
         }
         Ok(())
+    }
+
+    /// A page that cannot be kept stays lost, which fails only a scan that needs it.
+    fn keep_pruned(&mut self, pages: &Pages) {
+        for (locator, block) in self.pruned.drain(..) {
+            if let Ok(Some(page)) = pages.page_at_moment(locator, block)
+                && let Ok(offset) = self.spool.append(page.bytes())
+            {
+                (self.pages).insert((locator, block), Earlier::Image(offset, Drift::None));
+            }
+        }
     }
 
     pub fn relation(&self, locator: Locator) -> RelationChange {

@@ -4,6 +4,7 @@
 //! lengths of forks, relation maps. The [`View`] then stands in for the directory's files, and redoes a page when
 //! somebody reads it. So the work follows the question, runs on the readers' threads, and writes nothing.
 
+mod attempts;
 mod follower;
 mod forks;
 mod free_space;
@@ -18,6 +19,7 @@ use std::sync::Arc;
 
 use pgwal::{Checkpoint, Event, Reader};
 
+pub(crate) use attempts::run;
 pub(crate) use follower::Follower;
 pub(crate) use forks::Forks;
 pub(crate) use options::Source;
@@ -49,8 +51,8 @@ impl Recovered {
     }
 }
 
-/// Replays as much of the WAL as the directory and the options call for, or as there is.
-pub(crate) fn run(source: &Source) -> Result<Recovered, Error> {
+/// One attempt, from the checkpoint that `source` names.
+fn replay(source: &Source) -> Result<Recovered, Error> {
     let (control, options) = (&source.control, &source.options);
     let is_at_rest = source.state() == ClusterState::ShutDown;
     if is_at_rest && !options.chooses_moment() {
@@ -102,13 +104,16 @@ pub(crate) fn run(source: &Source) -> Result<Recovered, Error> {
         _ => true,
     };
     let transactions = Arc::new(pass.transactions.finish(unfinished, follower.is_some()));
-    let pages = Pages::new(
+    let pages = Arc::new(Pages::new(
         source,
         pass.forks,
         pass.reader,
         pass.position,
         follower.is_some(),
-    );
+    ));
+    if let Some(follower) = &follower {
+        follower.read_files_with(pages.clone());
+    }
     Ok(Recovered {
         view: Some(View::new(pages, follower, transactions.clone())),
         moment,

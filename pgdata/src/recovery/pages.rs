@@ -22,6 +22,9 @@ use crate::places::Places;
 /// How many pages are redone together when nobody has asked for particular ones.
 pub(super) const BATCH_BLOCKS: u32 = 32;
 
+/// How often pages without checksums are read again, until two reads agree.
+const REREADS_MAX: usize = 20;
+
 /// All that it takes to redo any page.
 #[derive(Debug)]
 pub(crate) struct Pages {
@@ -185,6 +188,61 @@ impl Pages {
         }
         (pages[filled / PAGE_SIZE..].iter_mut()).for_each(|page| **page = Page::zeroed());
         Ok(())
+    }
+
+    /// The same for the blocks that the WAL has not cut off, and so that no page is half of a running server's write.
+    pub(super) fn read_whole(
+        &self,
+        file: Option<&dyn ReadFile>,
+        (locator, fork): (Locator, Fork),
+        first: BlockNumber,
+        pages: &mut [&mut Page],
+        is_cached_only: bool,
+    ) -> io::Result<()> {
+        let kept = (self.history(locator, fork)).map_or(u32::MAX, ForkHistory::kept_blocks);
+        self.read_stored(file, first, kept, pages, is_cached_only)?;
+        // Nothing else shows that a read has met the server's write.
+        for _ in (0..REREADS_MAX).filter(|_| self.is_live && !self.has_checksums) {
+            let before: Vec<_> = pages.iter().map(|page| **page).collect();
+            self.read_stored(file, first, kept, pages, is_cached_only)?;
+            if before.iter().eq(pages.iter().map(|page| &**page)) {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// A page of a main fork as of the moment, unless its file has none that is sound and old enough.
+    pub(super) fn page_at_moment(
+        &self,
+        locator: Locator,
+        block: BlockNumber,
+    ) -> io::Result<Option<Page>> {
+        let (fork, mut page) = (Fork::Main, Page::zeroed());
+        let segment = (locator, fork, block.0 / self.segment_blocks);
+        let file = self.open_stored(segment, Caching::Buffered)?;
+        self.read_whole(
+            file.as_deref(),
+            (locator, fork),
+            block,
+            &mut [&mut page],
+            false,
+        )?;
+        let mut slots = Slot::all([&mut page]);
+        self.redo(
+            locator,
+            fork,
+            block,
+            &mut slots,
+            Depth::FromLastImage,
+            &mut |_, _, _, _| (),
+        )?;
+        let is_sound = match slots[0].state {
+            State::Stored => self.is_valid(slots[0].page, block),
+            State::Changed => true,
+            _ => false,
+        };
+        Ok((is_sound && !page.is_new()).then_some(page))
     }
 
     pub(super) fn is_valid(&self, page: &Page, block: BlockNumber) -> bool {

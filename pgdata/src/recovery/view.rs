@@ -23,15 +23,12 @@ const PAGE_BYTES: u64 = PAGE_SIZE as u64;
 const MAP_NAME: &str = "pg_filenode.map";
 const VERSION_NAME: &str = "PG_VERSION";
 
-/// How often pages without checksums are read again, until two reads agree.
-const REREADS_MAX: usize = 20;
-
 #[derive(Clone, Debug)]
 pub(crate) struct View(Arc<Shared>);
 
 #[derive(Debug)]
 struct Shared {
-    pages: Pages,
+    pages: Arc<Pages>,
     follower: Option<Arc<Follower>>,
     transactions: Arc<Transactions>,
 }
@@ -53,7 +50,7 @@ fn absent<T>() -> io::Result<T> {
 
 impl View {
     pub fn new(
-        pages: Pages,
+        pages: Arc<Pages>,
         follower: Option<Arc<Follower>>,
         transactions: Arc<Transactions>,
     ) -> Self {
@@ -342,22 +339,8 @@ impl RedoneFile {
     ) -> io::Result<usize> {
         let (pages, (locator, fork, segment)) = (&self.view.0.pages, self.segment);
         let first = BlockNumber(segment * pages.segment_blocks).plus((offset / PAGE_BYTES) as u32);
-        let kept = pages
-            .history(locator, fork)
-            .map_or(u32::MAX, ForkHistory::kept_blocks);
-        let read = |frames: &mut [&mut Page]| {
-            pages.read_stored(self.stored.as_deref(), first, kept, frames, is_cached_only)
-        };
-        read(frames)?;
-        // Nothing else shows that a read has met the server's write.
-        for _ in (0..REREADS_MAX).filter(|_| self.view.follower().is_some() && !pages.has_checksums)
-        {
-            let before: Vec<_> = frames.iter().map(|page| **page).collect();
-            read(frames)?;
-            if before.iter().eq(frames.iter().map(|page| &**page)) {
-                break;
-            }
-        }
+        let file = self.stored.as_deref();
+        pages.read_whole(file, (locator, fork), first, frames, is_cached_only)?;
 
         let mut slots = Slot::all(frames.iter_mut().map(|page| &mut **page));
         match fork {

@@ -134,6 +134,15 @@ impl Transactions {
             )
     }
 
+    /// Whether a transaction that was running at `checkpoint` still is, as far as the server has kept track.
+    pub fn has_running_from(&self, checkpoint: &Checkpoint) -> bool {
+        let next = checkpoint.next_transaction;
+        let oldest = checkpoint.oldest_running.unwrap_or(next);
+        (0..next.0.wrapping_sub(oldest.0).min(RUNNING_SPAN))
+            .map(|step| TransactionId(oldest.0.wrapping_add(step)))
+            .any(|transaction| matches!(self.outcome(transaction), Ok(Outcome::Running)))
+    }
+
     /// What is wrong with the pages that a server goes on writing when it starts. It makes a page afresh
     /// only for the first entry.
     pub fn check_last_pages(&self) -> Vec<crate::Error> {

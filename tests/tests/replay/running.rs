@@ -1,8 +1,9 @@
 //! Servers that write while they are read.
 
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use engine::{Database, DirectoryState, Error, Options, Query};
+use engine::{Database, DirectoryState, Error, Options, Query, WalProgress};
 use inspect::{GapKind, Scope};
 use tests::{Cluster, newest, on_every_installation};
 
@@ -129,6 +130,69 @@ fn what_the_server_does_after_the_opening_is_unseen_or_refused() {
             && is_put_off("public.dropped")
             && !is_put_off("public.hinted")
     );
+}
+
+/// Only the file has the old rows of these tables: without checksums, no image is logged before they are pruned.
+fn leave_updates_open_across_a_checkpoint(tables: &[&str]) -> String {
+    let each = tables.iter().map(|table| {
+        format!(
+            "CREATE TABLE {table} AS SELECT generate_series(1, 100) id;
+             BEGIN; UPDATE {table} SET id = id + 1000 WHERE id <= 10; PREPARE TRANSACTION '{table}';"
+        )
+    });
+    each.collect::<String>() + "CHECKPOINT"
+}
+
+#[test]
+fn the_opening_waits_for_a_short_transaction_from_before_the_checkpoint() {
+    let cluster = Cluster::new(newest()).without_checksums();
+    let server = cluster.start_with(&[IMAGES, "wal_keep_size=64MB"]);
+    let client = server.client();
+    client.execute(&leave_updates_open_across_a_checkpoint(&["short"]));
+
+    // It ends once the WAL has been copied for the first time.
+    let end = Mutex::new(Some(
+        client.command("COMMIT PREPARED 'short'; VACUUM short; CHECKPOINT"),
+    ));
+    let mut options = Options::default();
+    options.recovery.progress = Some(WalProgress(Arc::new(move |_, _| {
+        if let Some(mut command) = end.lock().unwrap().take() {
+            tests::run(&mut command);
+        }
+    })));
+    let database = Database::open(cluster.path(), options).unwrap();
+    assert_eq!(sum(&database, "short", Query::new()).unwrap(), "15050");
+}
+
+#[test]
+fn rows_that_a_long_transaction_deleted_are_kept_from_the_file_or_refused() {
+    on_every_installation(|installation| {
+        let cluster = Cluster::new(installation).without_checksums();
+        let server = cluster.start_with(&[IMAGES, "wal_keep_size=64MB"]);
+        let client = server.client();
+        client.execute("CREATE TABLE quiet AS SELECT 1 id");
+        client.execute(&leave_updates_open_across_a_checkpoint(&["kept", "lost"]));
+        let database = open(&cluster);
+
+        // The server has logged the pruning, but still has the page in its pool.
+        client.execute("COMMIT PREPARED 'kept'; VACUUM kept; CREATE TABLE flushes_the_wal ()");
+        // Any read follows the WAL to its end.
+        sum(&database, "quiet", Query::new()).unwrap();
+        client.execute("CHECKPOINT");
+        assert_eq!(sum(&database, "kept", Query::new()).unwrap(), "5050");
+
+        // A later LSN in the file stands for a server that writes the page before its WAL can be followed.
+        let file = cluster.file(&client.file_of("lost"));
+        let mut page = std::fs::read(&file).unwrap();
+        page[..4].copy_from_slice(&1_u32.to_le_bytes());
+        std::fs::write(&file, page).unwrap();
+        client.execute("COMMIT PREPARED 'lost'; VACUUM lost; CHECKPOINT");
+        let error = sum(&database, "lost", Query::new()).unwrap_err();
+        assert!(
+            !error.is_damage() && error.to_string().contains("try again"),
+            "{error}"
+        );
+    });
 }
 
 #[test]
