@@ -44,7 +44,18 @@ fn build() -> PathBuf {
         folder
     };
 
-    let messages = run(Command::new(env!("CARGO"))
+    // Cargo describes this package in our environment. The build script of `ring` watches those variables, so with them
+    // this build and the one that runs us would each undo the other.
+    let mut cargo = Command::new(env!("CARGO"));
+    for (name, _) in env::vars_os() {
+        if ["CARGO_MANIFEST_", "CARGO_PKG_"]
+            .iter()
+            .any(|start| name.to_string_lossy().starts_with(start))
+        {
+            cargo.env_remove(name);
+        }
+    }
+    let messages = run(cargo
         .args([
             "build",
             "-p",
