@@ -124,16 +124,18 @@ impl Follower {
     pub(super) fn catch_up(&self) -> MutexGuard<'_, Later> {
         let (mut reader, mut later) = (self.reader.lock(), self.later.lock());
         let mut read = |later: &mut Later| {
-            // The segment that is open can still be read to its end after the server has renamed it.
-            for _ in 0..2 {
+            // The segment that is open can still be read to its end after the server has renamed it. So only a turn
+            // that gets no further shows a gap.
+            let mut last_stop = None;
+            loop {
                 while let Some(record) = reader.next_record()? {
                     later.note(&record)?;
                 }
-                if !reader.is_left_behind()? {
-                    return Ok(false);
+                let is_behind = reader.is_left_behind()?;
+                if !is_behind || last_stop.replace(reader.position()) == Some(reader.position()) {
+                    return Ok::<_, pgwal::Error>(is_behind);
                 }
             }
-            Ok::<_, pgwal::Error>(true)
         };
         later.is_incomplete = later.is_incomplete || read(&mut later).unwrap_or(true);
         if let Some(pages) = self.pages.get() {

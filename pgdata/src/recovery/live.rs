@@ -24,6 +24,11 @@ pub(super) fn changed(what: &str) -> io::Error {
     io::Error::new(io::ErrorKind::ResourceBusy, message)
 }
 
+/// For a file that is absent, where the record that dropped it could have been missed.
+pub(super) fn missed() -> io::Error {
+    changed("reused WAL before it could be read, and may have dropped it")
+}
+
 impl Live<'_> {
     /// To be called after a relation's file has been measured or read: fails if it has been dropped.
     pub fn require_present(&self, later: &Later, locator: Locator) -> io::Result<()> {

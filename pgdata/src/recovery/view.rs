@@ -15,8 +15,9 @@ use storage_readstream::{Caching, Fork, MemoryFiles, ReadFile, ReadFiles};
 
 use super::Follower;
 use super::forks::{Existence, ForkHistory};
-use super::live::{Live, changed};
+use super::live::{Live, changed, missed};
 use super::pages::{Depth, Pages, Slot, State, unless_absent};
+use crate::Drift;
 use crate::transactions::Transactions;
 
 const PAGE_BYTES: u64 = PAGE_SIZE as u64;
@@ -46,6 +47,10 @@ enum Found {
 
 fn absent<T>() -> io::Result<T> {
     Err(io::ErrorKind::NotFound.into())
+}
+
+fn is_absent<T>(result: &io::Result<T>) -> bool {
+    matches!(result, Err(cause) if cause.kind() == io::ErrorKind::NotFound)
 }
 
 impl View {
@@ -134,6 +139,7 @@ impl View {
             Some(later) if is_map && later.remapped.contains(&folder) => {
                 Err(changed("rewritten a catalog"))
             }
+            Some(later) if later.is_incomplete && is_absent(&read) => Err(missed()),
             _ => read.map(|_| Found::Bytes(bytes)),
         }
     }
@@ -193,6 +199,18 @@ impl View {
         }
     }
 
+    /// The same for a segment that ought to exist. Its absence is damage only if all the later WAL has been read.
+    fn required_length(&self, segment: Segment) -> io::Result<u64> {
+        let length = self.redone_length(segment);
+        match self.follower() {
+            Some(follower) if is_absent(&length) && follower.is_left_behind() => {
+                follower.note_drift(segment.0, Drift::Gone);
+                Err(missed())
+            }
+            _ => length,
+        }
+    }
+
     /// The names in a database's folder.
     fn list_folder(&self, folder: Folder, path: &Path) -> io::Result<Vec<OsString>> {
         let pages = &self.0.pages;
@@ -238,7 +256,7 @@ impl ReadFiles for View {
             Found::Bytes(bytes) => Ok(MemoryFiles::single(bytes)),
             Found::Redone(segment) => Ok(Arc::new(RedoneFile {
                 stored: self.0.pages.open_stored(segment, caching)?,
-                length: self.redone_length(segment)?,
+                length: self.required_length(segment)?,
                 view: self.clone(),
                 segment,
             })),
@@ -249,6 +267,7 @@ impl ReadFiles for View {
         match self.find(path)? {
             Found::Stored(path) => self.0.pages.root.files.length(&path),
             Found::Bytes(bytes) => Ok(bytes.len() as u64),
+            Found::Redone(segment @ (_, Fork::Main, 0)) => self.required_length(segment),
             Found::Redone(segment) => self.redone_length(segment),
         }
     }

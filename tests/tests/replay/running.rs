@@ -196,6 +196,63 @@ fn rows_that_a_long_transaction_deleted_are_kept_from_the_file_or_refused() {
 }
 
 #[test]
+fn after_wal_that_was_reused_unread_an_absent_file_is_no_damage() {
+    let cluster = Cluster::new(newest());
+    let server = cluster.start();
+    let client = server.client();
+    client.execute(
+        "CREATE TABLE dropped AS SELECT 1 id; CREATE TABLE measured AS TABLE dropped; CREATE TABLE harmed AS TABLE dropped;
+         CREATE DATABASE other; CHECKPOINT",
+    );
+    let files = ["dropped", "measured", "harmed"].map(|table| client.file_of(table));
+    let other = client.value("SELECT oid FROM pg_database WHERE datname = 'other'");
+    // A server that cannot be seen may be running, so we can play its part.
+    let lock = std::fs::read(cluster.file("postmaster.pid")).unwrap();
+    server.crash();
+    std::fs::write(cluster.file("postmaster.pid"), lock).unwrap();
+    let whole = engine::Cluster::open(cluster.path(), Options::default()).unwrap();
+    let database = whole.database(Some("postgres")).unwrap();
+    let snapshot = database.begin_read();
+    let planned = snapshot.scan("measured", &Query::new()).unwrap();
+
+    for entry in std::fs::read_dir(cluster.file("pg_wal")).unwrap() {
+        let path = entry.unwrap().path();
+        if path.is_file() {
+            std::fs::rename(path, cluster.file("pg_wal/000000010000000F00000000")).unwrap();
+        }
+    }
+    for file in &files[..2] {
+        std::fs::remove_file(cluster.file(file)).unwrap();
+    }
+    std::fs::remove_dir_all(cluster.file(format!("base/{other}"))).unwrap();
+    cluster.edit_page(&files[2], 0, |page| page[12..16].fill(0xff));
+
+    for error in [
+        sum(&database, "dropped", Query::new()).unwrap_err(),
+        planned.sum(0).unwrap_err(),
+        whole.database(Some("other")).unwrap_err(),
+    ] {
+        assert!(
+            !error.is_damage() && error.to_string().contains("try again"),
+            "{error}"
+        );
+    }
+    let check = inspect::check(&snapshot, Scope::Database);
+    let blamed: Vec<_> = check
+        .findings
+        .iter()
+        .map(|it| it.relation.as_deref())
+        .collect();
+    assert_eq!(blamed, [Some("public.harmed")], "{check:?}");
+    assert!(
+        check
+            .gaps
+            .iter()
+            .any(|gap| gap.relation == "public.dropped" && gap.kind == GapKind::Changed)
+    );
+}
+
+#[test]
 fn a_record_across_two_segments_is_read_although_the_first_is_recycled() {
     let cluster = Cluster::new(newest());
     let start = pgdata::DataDirectory::open(cluster.path())
