@@ -30,7 +30,13 @@ fn scans_under_pgbench_are_of_one_snapshot() {
         if installation.major % 2 == 1 {
             cluster = cluster.without_checksums();
         }
-        let server = cluster.start_with(&[IMAGES, "shared_buffers=1MB", "max_wal_size=8MB"]);
+        // With five checkpoints a second, the server would otherwise reuse WAL while this process waits for a core.
+        let server = cluster.start_with(&[
+            IMAGES,
+            "shared_buffers=1MB",
+            "max_wal_size=8MB",
+            "wal_keep_size=32MB",
+        ]);
         let _load = Load::start(&server.client(), 300);
         let mut chores = (server.client()).spawn(
             &"SELECT pg_sleep(0.1); CHECKPOINT; SELECT pg_sleep(0.1); VACUUM;\n".repeat(2000),
