@@ -46,16 +46,19 @@ impl Reader {
         self
     }
 
-    /// A reader of the oldest record from which the segments run on without a gap up to `position`.
+    /// A reader of the oldest record from which the segments run on without a gap up to `position`, and that is at most
+    /// `segments_max` before that one's.
     pub fn from_oldest(
         archive: Arc<Archive>,
         history: History,
         position: LogPosition,
+        segments_max: u64,
     ) -> Result<Self, Error> {
         let mut reader = Self::new(archive, history, position);
         let (layout, segments) = (reader.layout, &mut reader.segments);
         let mut number = layout.segment_of(position.0);
-        while number > 0 && !segments.candidates(number - 1).is_empty() {
+        let oldest = number.saturating_sub(segments_max);
+        while number > oldest && !segments.candidates(number - 1).is_empty() {
             number -= 1;
         }
         for address in

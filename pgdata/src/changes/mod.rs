@@ -160,7 +160,7 @@ impl DataDirectory {
     ) -> Result<(LogPosition, TransactionId), Error> {
         let (archive, history) = (plan.archive.clone(), plan.history.clone());
         let mut reader = match looks_back {
-            true => Reader::from_oldest(archive, history, plan.redo)?,
+            true => Reader::from_oldest(archive, history, plan.redo, u64::MAX)?,
             false => Reader::new(archive, history, plan.redo),
         };
         let oldest = reader.position();

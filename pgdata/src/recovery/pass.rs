@@ -10,6 +10,9 @@ use crate::{ClusterState, Error};
 
 const PROGRESS_STEP_BYTES: u64 = 4 << 20;
 
+/// How far before the checkpoint its last commit is looked for.
+const EARLIER_SEGMENTS_MAX: u64 = 8;
+
 pub(super) struct Pass<'a> {
     source: &'a Source,
     plan: &'a Plan,
@@ -24,6 +27,8 @@ pub(super) struct Pass<'a> {
     /// That of the last commit, abort or checkpoint.
     pub time: Timestamp,
     pub has_passed_checkpoint: bool,
+    /// When the checkpoint began, rounded down to the second.
+    start_time: Timestamp,
 }
 
 impl<'a> Pass<'a> {
@@ -55,6 +60,7 @@ impl<'a> Pass<'a> {
             consistent: None,
             time: checkpoint.time,
             has_passed_checkpoint: false,
+            start_time: checkpoint.time,
         })
     }
 
@@ -122,7 +128,7 @@ impl<'a> Pass<'a> {
             }
         }
         let is_before_start = match target {
-            Target::Time(time) => !has_ended_transaction && time < self.time,
+            Target::Time(time) => !has_ended_transaction && self.is_before_start(time)?,
             Target::Position(position) => position < self.plan.redo,
             _ => false,
         };
@@ -130,6 +136,27 @@ impl<'a> Pass<'a> {
             Some(_) if !is_before_start => Ok(true),
             _ => Err(self.too_early(&target)?),
         }
+    }
+
+    /// Whether the files may have a commit that is stamped later than `time`. Within the second in which the checkpoint
+    /// began, only the WAL before it can tell.
+    fn is_before_start(&self, time: Timestamp) -> Result<bool, Error> {
+        let (plan, start) = (self.plan, self.start_time);
+        if time < start || time.microseconds() - start.microseconds() >= 1_000_000 {
+            return Ok(time < start);
+        }
+        let (archive, history) = (plan.archive.clone(), plan.history.clone());
+        let mut reader = Reader::from_oldest(archive, history, plan.redo, EARLIER_SEGMENTS_MAX)?;
+        let mut latest = None;
+        while let Some(record) = reader.next_record()? {
+            if record.start >= plan.redo {
+                return Ok(latest.is_none_or(|latest| time < latest));
+            }
+            if let Some(Event::TransactionEnd(end)) = record.event()? {
+                latest = latest.max(Some(end.time));
+            }
+        }
+        Ok(true)
     }
 
     fn too_early(&mut self, target: &Target) -> Result<Error, Error> {
@@ -144,8 +171,14 @@ impl<'a> Pass<'a> {
             },
             (_, Consistency::EndOfWal) => "the end of their WAL".to_owned(),
         };
+        let is = match target {
+            Target::Time(time) if self.consistent.is_some() && *time >= self.start_time => {
+                "is in the second of the checkpoint, and so may be"
+            }
+            _ => "is",
+        };
         Ok(Error::Target(format!(
-            "the target {target} is before these files are consistent, which is at {earliest}; \
+            "the target {target} {is} before these files are consistent, which is at {earliest}; \
              an earlier moment needs an earlier backup"
         )))
     }

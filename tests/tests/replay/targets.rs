@@ -237,6 +237,34 @@ fn databases_that_are_copied_moved_and_dropped() {
 }
 
 #[test]
+fn times_in_the_second_of_a_backup_s_checkpoint() {
+    let (cluster, folder) = (Cluster::new(newest()), temporary_folder());
+    let server = bank::start_archiving(&cluster, folder.path(), &[]);
+    let client = server.client();
+    client.execute("CREATE TABLE events (id int); CHECKPOINT");
+    let next_second = "DO $$ BEGIN PERFORM pg_sleep(1 - extract(epoch FROM now()) % 1); END $$;";
+    let before = client.execute(&format!(
+        "{next_second} SELECT now(); INSERT INTO events VALUES (1)"
+    ));
+    let backup = server.base_backup(&["--wal-method=none"]);
+    let after = client.value("SELECT now()");
+    // A later checkpoint says nothing about the moments before it.
+    client.execute(&format!(
+        "{next_second} CHECKPOINT; INSERT INTO events VALUES (2)"
+    ));
+    bank::archive_all(&server);
+
+    let count = |time: &str| {
+        (backup
+            .tools("scan events --count --wal")
+            .argument(folder.path()))
+        .arguments(["--at", time.trim()])
+    };
+    count(&before).run().assert_error(1, &["earlier backup"]);
+    assert_eq!(count(&after).text(), "1\n");
+}
+
+#[test]
 fn compressed_archives_and_targets_out_of_reach() {
     let (cluster, folder) = (bank::new(newest()), temporary_folder());
     let archive = folder.path().to_str().unwrap();
