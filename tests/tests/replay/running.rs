@@ -188,7 +188,7 @@ fn rows_that_a_long_transaction_deleted_are_kept_from_the_file_or_refused() {
         assert_eq!(sum(&database, "kept", Query::new()).unwrap(), "5050");
 
         // A later LSN in the file stands for a server that writes the page before its WAL can be followed.
-        let file = cluster.file(&client.file_of("lost"));
+        let file = cluster.file(client.file_of("lost"));
         let mut page = std::fs::read(&file).unwrap();
         page[..4].copy_from_slice(&1_u32.to_le_bytes());
         std::fs::write(&file, page).unwrap();
