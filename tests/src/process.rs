@@ -19,18 +19,24 @@ pub(crate) static STAND_IN: LazyLock<Option<(u32, u32)>> = LazyLock::new(|| {
         .then(|| (id("-u"), id("-g")))
 });
 
-/// A command that cannot be steered to the developer's own cluster or buckets by `PGDATA`, `AWS_REGION` or their
-/// like, and whose messages are in English. It has the locales of `tests/install`.
-pub(crate) fn isolated(program: impl AsRef<OsStr>) -> Command {
+/// A command that inherits no variable whose name has one of these `starts`.
+pub(crate) fn without_variables(program: impl AsRef<OsStr>, starts: &[&str]) -> Command {
     let mut command = Command::new(program);
     for (name, _) in std::env::vars_os() {
-        if ["PG", "AWS_", "MINIO_"]
+        if starts
             .iter()
             .any(|start| name.to_string_lossy().starts_with(start))
         {
             command.env_remove(name);
         }
     }
+    command
+}
+
+/// A command that cannot be steered to the developer's own cluster or buckets by `PGDATA`, `AWS_REGION` or their
+/// like, and whose messages are in English. It has the locales of `tests/install`.
+pub(crate) fn isolated(program: impl AsRef<OsStr>) -> Command {
+    let mut command = without_variables(program, &["PG", "AWS_", "MINIO_"]);
     command
         .env("LC_ALL", "C")
         .env("LOCPATH", crate::cache_folder().join("locales"));

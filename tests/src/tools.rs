@@ -10,7 +10,7 @@ use std::{env, thread};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 
-use crate::process::{drop_privileges, isolated};
+use crate::process::{drop_privileges, isolated, without_variables};
 use crate::{Outcome, Row, run, scratch};
 
 /// Far longer than any run needs: it only turns a hang into a failure that names the command.
@@ -46,15 +46,7 @@ fn build() -> PathBuf {
 
     // Cargo describes this package in our environment. The build script of `ring` watches those variables, so with them
     // this build and the one that runs us would each undo the other.
-    let mut cargo = Command::new(env!("CARGO"));
-    for (name, _) in env::vars_os() {
-        if ["CARGO_MANIFEST_", "CARGO_PKG_"]
-            .iter()
-            .any(|start| name.to_string_lossy().starts_with(start))
-        {
-            cargo.env_remove(name);
-        }
-    }
+    let mut cargo = without_variables(env!("CARGO"), &["CARGO_MANIFEST_", "CARGO_PKG_"]);
     let messages = run(cargo
         .args([
             "build",

@@ -23,6 +23,14 @@ fn sum(database: &Database, table: &str, query: Query) -> Result<String, Error> 
         .unwrap_or_default())
 }
 
+#[track_caller]
+fn assert_says_to_try_again(error: &Error) {
+    assert!(
+        !error.is_damage() && error.to_string().contains("try again"),
+        "{error}"
+    );
+}
+
 #[test]
 fn scans_under_pgbench_are_of_one_snapshot() {
     on_every_installation(|installation| {
@@ -109,10 +117,7 @@ fn what_the_server_does_after_the_opening_is_unseen_or_refused() {
         sum(&database, "changed", Query::new().index("changed_id")),
     ] {
         let error = refused.unwrap_err();
-        assert!(
-            !error.is_damage() && error.to_string().contains("try again"),
-            "{error}"
-        );
+        assert_says_to_try_again(&error);
     }
     assert!(
         all("fleeting")
@@ -188,16 +193,12 @@ fn rows_that_a_long_transaction_deleted_are_kept_from_the_file_or_refused() {
         assert_eq!(sum(&database, "kept", Query::new()).unwrap(), "5050");
 
         // A later LSN in the file stands for a server that writes the page before its WAL can be followed.
-        let file = cluster.file(client.file_of("lost"));
-        let mut page = std::fs::read(&file).unwrap();
-        page[..4].copy_from_slice(&1_u32.to_le_bytes());
-        std::fs::write(&file, page).unwrap();
+        cluster.edit_page(&client.file_of("lost"), 0, |page| {
+            page[..4].copy_from_slice(&1_u32.to_le_bytes())
+        });
         client.execute("COMMIT PREPARED 'lost'; VACUUM lost; CHECKPOINT");
         let error = sum(&database, "lost", Query::new()).unwrap_err();
-        assert!(
-            !error.is_damage() && error.to_string().contains("try again"),
-            "{error}"
-        );
+        assert_says_to_try_again(&error);
     });
 }
 
@@ -238,10 +239,7 @@ fn after_wal_that_was_reused_unread_an_absent_file_is_no_damage() {
         planned.sum(0).unwrap_err(),
         whole.database(Some("other")).unwrap_err(),
     ] {
-        assert!(
-            !error.is_damage() && error.to_string().contains("try again"),
-            "{error}"
-        );
+        assert_says_to_try_again(&error);
     }
     let check = inspect::check(&snapshot, Scope::Database);
     let blamed: Vec<_> = check
