@@ -127,14 +127,15 @@ impl<'a> Pass<'a> {
                 next_report = record.end.0 + PROGRESS_STEP_BYTES;
             }
         }
-        let is_before_start = match target {
+        let is_too_early = match target {
+            _ if self.consistent.is_none() => true,
             Target::Time(time) => !has_ended_transaction && self.is_before_start(time)?,
             Target::Position(position) => position < self.plan.redo,
             _ => false,
         };
-        match self.consistent {
-            Some(_) if !is_before_start => Ok(true),
-            _ => Err(self.too_early(&target)?),
+        match is_too_early {
+            true => Err(self.too_early(&target)?),
+            false => Ok(true),
         }
     }
 
